@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -17,7 +18,7 @@ def english():
 
 
 @pytest.fixture
-def world(tmp_path, monkeypatch):
+def world(tmp_path, tmp_path_factory, monkeypatch):
     for name in list(os.environ):
         if name.startswith(("NEXFORGE_", "GIT_", "LC_", "XDG_", "NO_COLOR")) or name.upper().endswith(
             ("_KEY", "_PROXY")
@@ -37,6 +38,11 @@ def world(tmp_path, monkeypatch):
             "OLLAMA_HOST": model.url,
             "LLAMA_ARG_PORT": model.url.rpartition(":")[2],
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+            "RUSTUP_HOME": os.getenv("RUSTUP_HOME") or str(Path.home() / ".rustup"),
+            "GOCACHE": str(tmp_path_factory.getbasetemp() / "go-build"),
+            "GOPROXY": "off",
+            "CARGO_NET_OFFLINE": "true",
+            "npm_config_update_notifier": "false",
         }
         for name, value in variables.items():
             monkeypatch.setenv(name, value)

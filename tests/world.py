@@ -1,23 +1,29 @@
 """A user's machine: a home, a small project whose one test fails, and a scripted model on loopback."""
 
 import asyncio
+import contextlib
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import psutil
+import pytest
 import tomlkit
 
 from nexforge.agent.toolbox import Toolbox
 from nexforge.config.loading import load_config
 from nexforge.config.places import Places
 from nexforge.goal.opening import resume_goal, start_goal
+from nexforge.goal.terms import checked_terms
+from nexforge.goal.verification import verify_goal
 from nexforge.providers.messages import ToolCall
 from nexforge.tools.builtin import ALL_TOOLS
+from nexforge.tools.sandbox import available_sandbox
 from nexforge.tools.workspace import Workspace
 from tests.scripted_model import call, say
 
@@ -36,6 +42,20 @@ GO_ON = say("NEXT: Keep going.")
 ACHIEVED = say("GOAL_ACHIEVED")
 FIX = call("edit_file", path="greeting.py", search='"Hello"', replace='f"Hello, {name}"')
 REPORT = say("Done: it greets by name.")
+
+
+def shell(command, **more):
+    return call("run_shell", command=command, **more)
+
+
+def write(path, content):
+    return call("write_file", path=path, content=content)
+
+
+def need(program):
+    """`sandbox` is one that works."""
+    if not (available_sandbox() if program == "sandbox" else shutil.which(program)):
+        (pytest.fail if os.getenv("TESTS_NEED_EVERY_PROGRAM") else pytest.skip)(f"this test needs {program}")
 
 
 def eventually(condition, seconds=30):
@@ -113,11 +133,19 @@ class World:
         toolbox = Toolbox(ALL_TOOLS, Workspace(self.places, self.config().keys), "developer", self.events.append)
         return (await toolbox.run(ToolCall("1", tool, json.dumps(arguments)))).text
 
-    def goal(self, checks=(CHECK,), max_rounds=10, approved=True):
-        return start_goal(self.config(), self.events.append, GOAL, checks, max_rounds=max_rounds, approved=approved)
+    def terms(self, **terms):
+        return checked_terms(self.config(), **terms)
 
-    def resume(self, message="", **options):
-        return resume_goal(self.config(), self.events.append, message, **options)
+    def goal(self, checks=(CHECK,), max_rounds=10, approved=True, **terms):
+        terms = self.terms(checks=checks, **terms)
+        return start_goal(self.config(), self.events.append, GOAL, terms, max_rounds=max_rounds, approved=approved)
+
+    def resume(self, message="", archive=None, max_rounds=None, **terms):
+        terms = self.terms(**terms)
+        return resume_goal(self.config(), self.events.append, message, terms, archive=archive, max_rounds=max_rounds)
+
+    async def verify(self, archive=None):
+        return await verify_goal(self.config(), archive, self.events.append)
 
     def start(self, *arguments, stdin=subprocess.DEVNULL):
         command = [sys.executable, "-P", "-m", "nexforge", *arguments]
@@ -140,4 +168,5 @@ class World:
 
     def close(self):
         for process in [*self._started, *self.sleepers()]:
-            process.kill()
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()

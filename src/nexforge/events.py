@@ -86,6 +86,7 @@ class CheckView(Struct, frozen=True):
     command: str
     baseline: Verdict | None
     latest: Verdict | None
+    missing: str = ""  # the program for want of which it cannot run
 
 
 class Progress(Event, frozen=True, tag="progress"):
@@ -104,6 +105,24 @@ class PlanProposed(Event, frozen=True, tag="plan"):
     needs_approval: bool
 
 
+class TermsShown(Event, frozen=True, tag="terms"):
+    """What the user approves besides the plan. A limit of 0 is none."""
+
+    checks: tuple[CheckView, ...]
+    protected: tuple[str, ...]  # files, and folders with their counts
+    protected_count: int
+    protect: tuple[str, ...]
+    unprotect: tuple[str, ...]
+    held_out: int
+    budget_usd: float
+    time_limit: float
+    max_rounds: int
+    sandbox: str  # its name, or "off", or "none" where the system has none
+    network: bool
+    warnings: tuple[str, ...]
+    needs_approval: bool
+
+
 class RoundStarted(Event, frozen=True, tag="round"):
     round: int
     max_rounds: int
@@ -112,6 +131,7 @@ class RoundStarted(Event, frozen=True, tag="round"):
 
 class CheckStarted(Event, frozen=True, tag="check_started"):
     command: str
+    run: Literal["plain", "protected", "deciding"] = "plain"
 
 
 class CheckFinished(Event, frozen=True, tag="check"):
@@ -119,12 +139,17 @@ class CheckFinished(Event, frozen=True, tag="check"):
     passed: bool
     exit_code: int | None
     output: str
+    objection: str = ""  # why an exit code of 0 does not count
 
 
 class FilesChanged(Event, frozen=True, tag="changes"):
     added: tuple[str, ...]
     changed: tuple[str, ...]
     removed: tuple[str, ...]
+
+
+class ProtectedTouched(Event, frozen=True, tag="touched"):
+    files: tuple[str, ...]
 
 
 class GoalResult(Event, frozen=True, tag="result"):
@@ -136,6 +161,16 @@ class GoalResult(Event, frozen=True, tag="result"):
     proof: Proof = "none"
     cost_usd: float = 0.0
     archive: str | None = None
+    best_round: int | None = None  # of a goal that ended short
+
+
+class ProofTried(Event, frozen=True, tag="verified"):
+    """The last event of `nf goal verify`."""
+
+    holds: bool
+    proof: Proof
+    reason: str
+    archive: str
 
 
 class AnswerResult(Event, frozen=True, tag="result"):

@@ -1,12 +1,17 @@
 """Numbers and results as both faces word them."""
 
+import re
+import unicodedata
 from dataclasses import dataclass
 
 from nexforge.errors import UserError
-from nexforge.events import CheckView, GoalResult, Usage
+from nexforge.events import CheckView, GoalResult, TermsShown, Usage
 from nexforge.wording import t
 
+SHELL_COMMAND, APP_COMMAND = "nf goal", "/goal"  # how advice names a goal command
 MAX_COUNT = 1_000_000
+MAX_SECONDS = 365 * 86_400
+_UNITS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 
 
 @dataclass
@@ -55,14 +60,73 @@ def parse_count(typed: str) -> int:
     return int(typed)
 
 
+def parse_dollars(typed: str) -> float:
+    """A comma is refused, since 1,500 is one and a half in much of the world."""
+    number = re.fullmatch(r"\$?\s*(\d{1,7}(?:\.\d{0,9})?|\.\d{1,9})\s*(?:\$|usd)?", _as_ascii(typed))
+    if not number or float(number[1]) > MAX_COUNT:
+        raise UserError(t("cli.not_dollars", text=typed[:40], limit=f"{MAX_COUNT:,}"))
+    return float(number[1])
+
+
+def parse_duration(typed: str) -> float:
+    """Seconds. A bare number is refused, since it could mean minutes or hours; 0 is no limit."""
+    text, part = _as_ascii(typed), r"(\d{1,9}(?:\.\d{1,9})?) ?(d|h|m|s)(?:in|r|ec)? ?"
+    seconds = sum(float(number) * _UNITS[unit] for number, unit in re.findall(part, text[:40]))
+    if not re.fullmatch(f"0|(?:{part}){{1,4}}", text) or len(text) > 40 or seconds > MAX_SECONDS:
+        raise UserError(t("cli.not_a_duration", text=typed[:40]))
+    return seconds
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    parts = {"h": minutes // 60, "m": minutes % 60, "s": rest}
+    return " ".join(f"{count}{unit}" for unit, count in parts.items() if count) or f"{seconds:.1g}s"
+
+
+def _as_ascii(typed: str) -> str:
+    return unicodedata.normalize("NFKC", typed).strip().lower()
+
+
 def check_state(check: CheckView) -> str:
+    if check.missing:
+        return t("check.cannot_run", program=check.missing)
     if check.latest is None:
         return t(f"check.at_start_{check.baseline}") if check.baseline else t("check.not_run")
     now = t(f"check.{check.latest}")
     return f"{now} · {t(f'check.at_start_{check.baseline}')}" if check.baseline else now
 
 
-def result_lines(result: GoalResult) -> list[str]:
+def terms_lines(terms: TermsShown) -> list[str]:
+    """Without the warnings."""
+    lines = [t("goal.checks_heading") if terms.checks else t("goal.no_checks")]
+    for number, check in enumerate(terms.checks, 1):
+        is_waiting = terms.needs_approval and not check.baseline
+        lines.append(f"  {number}. {check.command}  ({t('check.waiting') if is_waiting else check_state(check)})")
+    names = ", ".join(terms.protected)
+    lines.append(
+        t("terms.protected", count=f"{terms.protected_count:,}", names=names) if names else t("terms.none_protected")
+    )
+    if terms.protect:
+        lines.append(t("terms.also_protected", globs=", ".join(terms.protect)))
+    if terms.unprotect:
+        lines.append(t("terms.unprotected", globs=", ".join(terms.unprotect)))
+    if terms.held_out:
+        lines.append(t("terms.held_out", count=terms.held_out))
+    budget = dollars(terms.budget_usd) if terms.budget_usd else "∞"
+    time = duration(terms.time_limit) if terms.time_limit else "∞"
+    lines.append(t("terms.limits", budget=budget, rounds=terms.max_rounds or "∞", time=time))
+    if terms.sandbox in ("off", "none"):
+        return [*lines, t(f"terms.sandbox_{terms.sandbox}")]
+    return [*lines, t("terms.sandbox_online" if terms.network else "terms.sandbox_offline", name=terms.sandbox)]
+
+
+def best_round_line(best: int, rounds: int, command: str = SHELL_COMMAND) -> str:
+    if best == rounds:
+        return t("result.last_is_best", command=command)
+    return t("result.best_round", round=best, command=command) if best else t("result.start_is_best", command=command)
+
+
+def result_lines(result: GoalResult, command: str = SHELL_COMMAND) -> list[str]:
     """The first line is the headline."""
     if result.status == "none":
         return [result.reason]
@@ -70,6 +134,8 @@ def result_lines(result: GoalResult) -> list[str]:
     lines = [f"{t(f'status.{result.status}')} · {figures}", result.reason]
     if result.proof != "none":
         lines.append(t(f"result.{result.proof}"))
+    if result.best_round is not None:
+        lines.append(best_round_line(result.best_round, result.rounds, command))
     if result.archive:
         lines.append(t("result.archive", path=result.archive))
     return lines

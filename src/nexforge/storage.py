@@ -2,9 +2,16 @@
 
 import contextlib
 import os
+import re
 import stat
 import sys
 from pathlib import Path
+
+DRAFT_NAME = re.compile(r"\.nf-[0-9a-f]{12}\.tmp")
+
+
+def draft_beside(path: Path) -> Path:
+    return path.with_name(f".nf-{os.urandom(6).hex()}.tmp")
 
 
 def write_atomically(path: Path, data: bytes, mode: int | None = None) -> None:
@@ -14,7 +21,7 @@ def write_atomically(path: Path, data: bytes, mode: int | None = None) -> None:
     old = path.stat() if path.exists() else None
     if mode is None and old:
         mode = stat.S_IMODE(old.st_mode)
-    draft = path.with_name(f".nf-{os.urandom(6).hex()}.tmp")
+    draft = draft_beside(path)
     first_mode = 0o666 if mode is None else 0o600
     try:
         with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, first_mode)) as file:

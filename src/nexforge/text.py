@@ -3,6 +3,7 @@
 import difflib
 import math
 import re
+from collections.abc import Sequence
 
 # Among all encodings, a short GBK file is taken for Big5 or Korean.
 ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
@@ -50,6 +51,19 @@ def clip(text: str, limit: int, hint: str = "") -> str:
 def one_line(text: str, limit: int) -> str:
     line = " ".join(text[: limit * 8].split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
+
+
+def listed(names: Sequence[str], limit: int) -> str:
+    more = len(names) - limit
+    return ", ".join(names[:limit]) + (f" … (+{more:,})" if more > 0 else "")
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A code block that nothing in the text can close."""
+    fence = "```"
+    while fence in text:
+        fence *= 2
+    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def last_line(text: str, limit: int) -> str:

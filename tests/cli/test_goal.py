@@ -6,7 +6,7 @@ import pexpect
 import pytest
 
 from tests.scripted_model import call, http_error, say
-from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, PLAN, REPORT, eventually
+from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, KEY, PLAN, REPORT, eventually
 
 RUN = ("goal", "run", GOAL, "--check", CHECK, "--yes", "--json")
 NAP = call("run_shell", command="sleep 300 & sleep 300", timeout=300)
@@ -14,7 +14,7 @@ NAP = call("run_shell", command="sleep 300 & sleep 300", timeout=300)
 
 def ending(done):
     result = [json.loads(line) for line in done.stdout.splitlines()][-1]
-    assert list(result) == ["type", "status", "reason", "rounds", "proof", "cost_usd", "archive"]
+    assert list(result) == ["type", "status", "reason", "rounds", "proof", "cost_usd", "archive", "best_round"]
     return result["status"], done.returncode
 
 
@@ -62,6 +62,14 @@ def test_a_failed_command_is_one_line_with_its_exit_code_and_its_last_words(worl
         ["run", "--file", "absent.md", "--yes"],
         ["run", GOAL, "--check", "", "--yes"],
         ["run", GOAL, "--max-rounds", "-1", "--yes"],
+        ["run", GOAL, "--budget", "1,5", "--yes"],
+        ["run", GOAL, "--time-limit", "8", "--yes"],
+        ["run", GOAL, "--protect", "../other/**", "--yes"],
+        ["run", GOAL, "--holdout", "absent", "--yes"],
+        ["run", GOAL, "--holdout", ".", "--yes"],
+        ["diff"],
+        ["rollback", "1", "--yes"],
+        ["verify"],
         ["resume"],
         ["resume", "--from", "../.."],
     ],
@@ -79,8 +87,40 @@ def test_on_a_terminal_the_plan_waits_for_questions_and_a_yes(world):
     terminal.expect(r"(?s)Because of Ada.*\n> ")
     assert not world.to_developer
     terminal.sendline("确认")
+    terminal.expect("\a")
     terminal.expect("Achieved")
     assert terminal.wait() == 0
+
+
+def test_on_a_terminal_the_terms_are_shown_and_edited_at_no_call_to_a_model(world):
+    world.configure(goal={"sandbox": "off"})
+    world.script([say("CHECK: test -f never\nNEXT: Go."), ACHIEVED], [FIX, REPORT])
+    terminal = pexpect.spawn(sys.executable, ["-m", "nexforge", *RUN[:5]], encoding="utf-8")
+    terminal.expect(r"(?s)2\. test -f never  \(failed at the start.*Budget: \$10.00.*Sandbox: off.*\n> ")
+    for typed, shown in [
+        ("/uncheck 2", "Budget"),
+        ("/check test -f greeting.py", r"2\. test -f greeting.py  \(passed at the start"),
+        ("/protect *.md", r"\*.md names no file"),
+        ("/budget lots", "not an amount"),
+        ("/BUDGET $2.50", r"Budget: \$2.50"),
+        ("/time 1h30m", "time: 1h 30m"),
+        ("/max 7", "rounds: 7"),
+        ("/nonsense", "Edit: /check"),
+    ]:
+        terminal.sendline(typed)
+        terminal.expect(f"(?s){shown}.*\n> ")
+    terminal.sendline("ok")
+    terminal.expect("(?s)Round 1/7.*Achieved")
+    assert terminal.wait() == 0 and len(world.to_director) == 2
+
+
+@pytest.mark.parametrize(("review", "status"), [(ACHIEVED, "achieved"), (http_error(400), "paused")])
+def test_the_users_command_gets_the_result_as_json_and_no_key(world, review, status):
+    world.configure(goal={"on_finish": "cat > ../result.json; env > ../env; echo broke; exit 3"})
+    world.script([PLAN, review], [FIX, REPORT])
+    *_, notice, result = map(json.loads, world.nf(*RUN).stdout.splitlines())
+    assert json.loads((world.root / "result.json").read_text()) == result and result["status"] == status
+    assert "exit 3. broke" in notice["text"] and KEY not in (world.root / "env").read_text()
 
 
 @pytest.mark.parametrize(
@@ -100,7 +140,9 @@ def test_one_goal_runs_at_a_time_and_ends_with_its_processes(world, how, expecte
     assert [archive["status"] for archive in archives(world)] == (["stopped"] if expected[1] == 130 else [])
 
 
-def test_after_kill_9_the_turn_goes_on_from_its_last_step_and_its_orphans_die(world):
+@pytest.mark.parametrize("sandbox", ["auto", "off"])
+def test_after_kill_9_the_turn_goes_on_from_its_last_step_and_its_orphans_die(world, sandbox):
+    world.configure(goal={"sandbox": sandbox})
     world.script([PLAN, ACHIEVED], [FIX, NAP, REPORT])
     process = world.start(*RUN)
     eventually(lambda: len(world.sleepers()) == 2)

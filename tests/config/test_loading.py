@@ -1,3 +1,4 @@
+import json
 import re
 import tomllib
 
@@ -23,7 +24,7 @@ def with_user_file(world, content):
 def test_the_example_lists_every_setting_at_its_default():
     defaults = msgspec.to_builtins(Settings())
     del defaults["models"]["pricing"]
-    assert tomllib.loads(EXAMPLE) == defaults
+    assert tomllib.loads(EXAMPLE) == json.loads(json.dumps(defaults))
 
 
 def test_the_example_loads_without_a_warning_with_its_price_switched_on(world):
@@ -153,3 +154,12 @@ def test_a_key_is_masked_in_text_and_absent_from_a_commands_environment(world, m
     config = world.config()
     assert config.keys.mask(f"a {KEY} b") == f"a {MASK} b"
     assert KEY not in f"{config.keys.environment()} {config}" and "PATH" in config.keys.environment()
+
+
+def test_a_projects_file_can_tighten_the_sandbox_and_neither_loosen_it_nor_run_a_command(world):
+    world.put(".nexforge/config.toml", '[goal]\nsandbox = "OFF"\non_finish = "x"\nsandbox_writable = "~"\n')
+    config = world.config()
+    assert config.settings.goal == Settings().goal and len(config.warnings) == 3
+    world.put(".nexforge/config.toml", '[goal]\nsandbox = true\nsandbox_network = "no"\n')
+    config = world.config()
+    assert (config.settings.goal.sandbox, config.settings.goal.sandbox_network, config.warnings) == ("on", False, ())

@@ -8,13 +8,9 @@ from nexforge.events import Notice, Usage
 from nexforge.goal.oversight import goal_status
 from nexforge.tools.builtin import READ_ONLY_TOOLS
 from tests.scripted_model import call, cut, http_error, say, text_of
-from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, KEY, PLAN, PYTEST, REPORT, RIGHT, WRONG
+from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, KEY, PLAN, PYTEST, REPORT, RIGHT, WRONG, shell
 
 FAULT = http_error(400, "out of order")
-
-
-def shell(command):
-    return call("run_shell", command=command)
 
 
 async def test_a_goal_turns_a_real_test_green_and_is_archived_with_its_pages(world):
@@ -104,7 +100,7 @@ async def test_a_huge_change_does_not_crowd_out_a_small_one(world):
     world.script([PLAN, ACHIEVED], [shell(r"seq 100000 > a.lock; printf '\0\1' > b.bin"), FIX, REPORT])
     await world.goal().run()
     review = world.to_director[1].news
-    assert "+    return f" in review and "b.bin: binary" in review and len(review) < 20_000
+    assert "+    return f" in review and "b.bin\n(binary" in review and len(review) < 20_000
 
 
 async def test_the_director_reads_and_cannot_write(world):
@@ -128,7 +124,7 @@ async def test_after_eight_steps_the_director_must_answer(world):
 
 
 async def test_after_five_hundred_steps_the_developer_must_report(world):
-    world.script([PLAN, GO_ON], [call("none")])
+    world.script([PLAN, GO_ON], [call("list_dir")])
     await world.goal(max_rounds=1).run()
     assert len(world.to_developer) == 501 and "500 steps" in world.to_director[1].news
 
@@ -175,6 +171,7 @@ async def test_a_refused_key_or_payment_costs_no_round_and_resumes(world, code, 
 
 @pytest.mark.parametrize("report_size", [50, 9000])
 async def test_the_directors_history_is_bounded_by_rare_deep_cuts(world, report_size):
+    world.configure(goal={"stall_rounds": 0})
     number = itertools.count(1)
     world.script([PLAN, GO_ON], [lambda _: say(f"Report {next(number)}. " + "x" * report_size)])
     runner = world.goal([], max_rounds=35)

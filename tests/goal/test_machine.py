@@ -2,33 +2,49 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
+from nexforge.events import Usage
 from nexforge.goal import facts
-from nexforge.goal.machine import DIRECTOR_ACTIONS, Action, due, step
-from nexforge.goal.state import Stage, State
+from nexforge.goal.machine import DIRECTOR_ACTIONS, Action, begin, due, step
+from nexforge.goal.state import Stage
 from nexforge.providers.messages import AssistantMessage
 
 COMMANDS = st.sampled_from("ab")
 CHECKS = st.lists(COMMANDS, unique=True).map(tuple)
-RESULTS = st.lists(
-    st.builds(facts.CheckResult, COMMANDS, st.sampled_from([0, 0, 1, None])), unique_by=lambda result: result.command
-).map(tuple)
+RESULT = st.builds(
+    facts.CheckResult,
+    COMMANDS,
+    st.sampled_from([0, 0, 0, 1, None]),
+    missing=st.sampled_from([""] * 9 + ["tool"]),
+    objection=st.sampled_from([None] * 5 + [facts.Objection("protected")]),
+)
+RESULTS = st.lists(RESULT, unique_by=lambda result: result.command).map(tuple)
+GLOBS = st.sampled_from([(), (), ("*",)])
 EXCHANGE = st.builds(facts.Exchange, st.just("asked"), st.just(AssistantMessage("reply")), st.integers(0, 2))
 TEXT, BLOCKED, RARELY = st.just("text"), st.sampled_from([None] * 7 + ["why"]), st.sampled_from([False] * 7 + [True])
 FAILED = st.builds(facts.DirectorFailed, TEXT)
 OUTCOMES = {
-    Action.TAKE_BASELINE: st.builds(facts.Baselined, RESULTS, st.just(1)),
+    Action.TAKE_BASELINE: st.builds(facts.Baselined, RESULTS, st.just(1), st.none()),
     Action.PLAN: st.builds(facts.Planned, EXCHANGE, TEXT, CHECKS, BLOCKED) | FAILED,
     Action.BEGIN_ROUND: st.just(facts.RoundBegan()),
     Action.DEVELOP: st.builds(facts.Reported, TEXT) | st.builds(facts.DeveloperFailed, TEXT),
-    Action.GATHER: st.builds(facts.Gathered, TEXT, RESULTS, st.just(1)),
-    Action.REVIEW: st.builds(facts.Reviewed, EXCHANGE, TEXT, CHECKS, st.booleans(), BLOCKED, RARELY) | FAILED,
+    Action.GATHER: st.builds(facts.Gathered, TEXT, RESULTS, st.just(1), idle=st.booleans()),
+    Action.FREEZE: st.just(facts.Frozen(1)),
+    Action.ROLL_BACK: st.just(facts.RolledBack("0", 0)),
+    Action.REVIEW: st.builds(
+        facts.Reviewed, EXCHANGE, TEXT, CHECKS, st.booleans(), BLOCKED, RARELY, GLOBS, st.none() | st.just(0)
+    )
+    | FAILED,
     Action.VERIFY: st.builds(facts.Verified, RESULTS, TEXT),
-    Action.ANSWER: st.builds(facts.Answered, EXCHANGE, TEXT, CHECKS, RARELY) | FAILED,
+    Action.ANSWER: st.builds(facts.Answered, EXCHANGE, TEXT, CHECKS, RARELY, GLOBS) | FAILED,
 }
 ANY_FACT = st.one_of(
     *OUTCOMES.values(),
     st.sampled_from([facts.Approved(), facts.Resumed(), facts.GuidancePassed()]),
     st.builds(facts.UserSaid, TEXT, st.booleans()),
+    st.just(facts.Spent(Usage("developer", "model", 1, 0, 1, cost_usd=1))),
+    st.builds(facts.Terms, CHECKS, CHECKS, budget_usd=st.integers(0, 2), stall_rounds=st.integers(0, 1)),
+    st.builds(facts.Terms, rules=st.builds(facts.Rule, TEXT, st.booleans(), st.just(True)).map(lambda rule: (rule,))),
+    st.sampled_from([facts.Stood(2), facts.Saved(2)]),
     st.builds(facts.LimitSet, st.integers(0, 4)),
     st.builds(facts.Halted, st.sampled_from(["paused", "stopped", "limit"]), TEXT),
 )
@@ -37,7 +53,7 @@ ANY_FACT = st.one_of(
 class AnyOrderOfFacts(RuleBasedStateMachine):
     @initialize(checks=CHECKS, max_rounds=st.integers(0, 4), approved=st.booleans())
     def start(self, checks, max_rounds, approved):
-        self.state = State.at(facts.Started(1, "0" * 16, "goal", checks, max_rounds, approved))
+        self.state = begin(facts.Started(1, "0" * 16, "goal", checks, max_rounds, approved))
 
     @rule(fact=ANY_FACT)
     def anything_happens(self, fact):
@@ -46,13 +62,22 @@ class AnyOrderOfFacts(RuleBasedStateMachine):
         if after.round > before.round:
             assert after.approved and not before.ending
             assert not after.max_rounds or after.round <= after.max_rounds
-        if before.approved:
+            assert not before.is_over_budget and (before.round or not before.unrunnable)
+            assert not 0 < 2 * before.stall_rounds <= before.idle_rounds
+        if before.approved and not isinstance(fact, facts.Terms):
             assert set(before.checks) <= set(after.checks)
+            assert [(r.glob, r.protects) for r in before.rules] == [(r.glob, r.protects) for r in after.rules][
+                : len(before.rules)
+            ]
+            assert all(rule.protects for rule in after.rules[len(before.rules) :])
         if len(after.inbox) < len(before.inbox):
             assert hasattr(fact, "exchange")
         if after.ending and after.ending.status == "achieved" and not before.ending:
             assert before.stage is Stage.VERIFY and not after.inbox
-            assert set(after.checks) <= {result.command for result in fact.results if result.exit_code == 0}
+            assert set(after.checks) <= {
+                result.command for result in fact.results if result.exit_code == 0 and not result.objection
+            }
+            assert after.rollback is None and all(rule.snapshot is not None for rule in after.rules)
 
     @rule(data=st.data())
     def the_work_goes_on(self, data):
@@ -71,7 +96,7 @@ class AnyOrderOfFacts(RuleBasedStateMachine):
     @invariant()
     def the_ladder_has_no_further_rung(self):
         assert self.state.ending or (self.state.developer_failures < 3 and self.state.director_failures < 2)
-        assert set(self.state.start.checks) <= set(self.state.checks)
+        assert set(self.state.user_checks) <= set(self.state.checks)
 
 
 TestAnyOrderOfFacts = AnyOrderOfFacts.TestCase

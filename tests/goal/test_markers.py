@@ -120,3 +120,38 @@ def test_an_obvious_question_is_only_a_question(text):
 )
 def test_anything_else_amends(text):
     assert not is_question(text) and not is_approval(text)
+
+
+@pytest.mark.parametrize(
+    ("reply", "globs"),
+    [
+        ("PROTECT: tests/**", ("tests/**",)),
+        ("- **PROTECT:** `my tests/*.py` and `b.py`, which still fail", ("my tests/*.py", "b.py")),
+        ("PROTECT：tests/a.py，src/*.{c,h}（已审阅）", ("tests/a.py", "src/*.{c,h}")),
+        ("PROTECT: tests/a.py as it stands.", ("tests/a.py",)),
+        ("PROTECT: Makefile", ("Makefile",)),
+        ("## PROTECT\n- a.py\n- `b.py` (new)\nThen go on.", ("a.py", "b.py")),
+        ("PROTECT: none", ()),
+        ("PROTECT the tests well.\n```\nPROTECT: a.py\n```", ()),
+    ],
+)
+def test_globs_are_read_as_models_write_them(reply, globs):
+    assert (read_markers(reply).protect, read_markers(reply).unprotect) == (globs, ())
+    assert read_markers(reply.replace("PROTECT", "UNPROTECT")).unprotect == globs
+
+
+@pytest.mark.parametrize(
+    ("argument", "number"),
+    [
+        ("2", 2),
+        ("`0` (before the work)", 0),
+        ("to round 3.", 3),
+        ("第 2 轮", 2),
+        ("no", None),
+        ("-1", None),
+        ("2 if it fails", None),
+    ],
+)
+def test_a_rollback_needs_a_round_and_no_condition(argument, number):
+    said = read_markers(f"ROLLBACK: {argument}\nNEXT: Again.")
+    assert (said.rollback, said.next) == (number, "Again.")

@@ -1,3 +1,4 @@
+import resource
 import shutil
 from pathlib import Path
 
@@ -39,9 +40,11 @@ async def test_what_the_user_changed_during_a_pause_is_in_the_evidence(world, pa
     assert "+# by hand" in world.to_director[-1].news and "FAILED" in world.to_director[-1].news
 
 
-async def test_a_lost_snapshot_is_admitted_and_not_taken_for_no_change(world, paused):
+async def test_lost_snapshots_pause_the_goal_until_the_user_does_without_protection(world, paused):
     shutil.rmtree(world.home / "snapshots")
-    assert (await world.resume().run()).status == "achieved"
+    result = await world.resume().run()
+    assert result.status == "paused" and '--unprotect "*"' in result.reason
+    assert (await world.resume(globs=[("*", False)]).run()).status == "achieved"
     assert "snapshot from before it is gone" in world.to_director[-1].news
 
 
@@ -117,14 +120,24 @@ def test_a_goal_whose_client_cannot_be_set_up_leaves_nothing_kept(world, monkeyp
 
 
 async def test_a_journal_that_cannot_be_written_pauses_the_goal_with_the_cause(world):
-    def block_the_folder(_):
-        shutil.rmtree(world.places.local)
-        world.put(".nexforge", "a file")
+    def fill_the_disk(_):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1, limits[1]))
         return PLAN
 
-    world.script([block_the_folder], [REPORT])
-    result = await world.goal().run()
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    world.script([fill_the_disk, PLAN, ACHIEVED], [FIX, REPORT])
+    try:
+        result = await world.goal().run()
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert result.status == "paused" and "cannot be written" in result.reason and not world.to_developer
+    assert (await world.resume().run()).status == "achieved"
+
+
+async def test_a_goal_killed_between_its_ending_and_its_archive_resumes_to_that_ending(world):
+    world.script([PLAN, say("GOAL_BLOCKED: no"), ACHIEVED], [FIX, REPORT])
+    (world.project / (await world.goal().run()).archive).rename(world.places.local / "goal")
+    assert (await world.resume().run()).status == "blocked" and len(world.to_director) == 2
 
 
 async def test_a_goal_stored_in_format_1_goes_on_where_it_stood(world):

@@ -160,7 +160,7 @@ async def test_a_dead_network_is_given_up_on_with_its_cause(world, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("status", "fault"), [(400, Fault.REJECTED), (422, Fault.REJECTED), (401, Fault.KEY), (402, Fault.ACCOUNT)]
+    ("status", "fault"), [(400, Fault.REJECTED), (422, Fault.REJECTED), (401, Fault.KEY), (402, Fault.MONEY)]
 )
 async def test_what_no_wait_cures_is_not_retried_and_never_echoes_the_key(world, status, fault):
     with pytest.raises(ModelError) as raised:
@@ -169,7 +169,7 @@ async def test_what_no_wait_cures_is_not_retried_and_never_echoes_the_key(world,
 
 
 def test_an_empty_openai_account_is_not_a_rate_limit():
-    assert error_from_response(429, b'{"error": {"code": "insufficient_quota"}}').fault is Fault.ACCOUNT
+    assert error_from_response(429, b'{"error": {"code": "insufficient_quota"}}').fault is Fault.MONEY
 
 
 @pytest.mark.parametrize(

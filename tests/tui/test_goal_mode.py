@@ -175,3 +175,67 @@ async def test_archives_are_listed_and_cleaned_only_after_a_yes(world):
             await user.press(key)
             await user.see(outcome)
     assert [archive.name for archive in list_archives(world.places)] == [newest]
+
+
+async def test_the_terms_are_shown_at_approval_and_edited_with_no_call_to_the_director(world):
+    world.script([say("CHECK: test -f never\nNEXT: Go."), ACHIEVED], [FIX, REPORT])
+    async with open_app(world, (100, 40)) as user:
+        await user.plan(GOAL)
+        await user.see("1. test -f never  (failed at the start)")
+        assert all(part in user.screen for part in ("Protected: no files", "Budget: $10.00", "Sandbox:"))
+        for typed, shown in [
+            (f"/check {CHECK}", f"2. {CHECK}  (failed"),
+            ("/uncheck 7", "There is no check 7"),
+            ("/uncheck 1", f"1. {CHECK}"),
+            ("/unprotect test_*.py", "NOT protected: test_*.py"),
+            ("/budget 2.5", "Budget: $2.50"),
+            ("/sandbox off", "Sandbox: off"),
+        ]:
+            await user.send(typed)
+            await user.see(shown)
+        assert user.screen.count("Budget:") == 1
+        await user.send("ok")
+        await user.see("Proved")
+    assert len(world.to_director) == 2
+
+
+async def test_a_goal_that_ends_short_rings_and_is_read_rolled_back_and_given_more_money_in_the_app(world):
+    wreck = call("write_file", path="greeting.py", content="wreck [/bold]\n")
+    world.script([CHECKED_PLAN, GO_ON, GO_ON, ACHIEVED], [FIX, REPORT, wreck, REPORT])
+    world.configure(ui={"max_rounds": 2})
+    async with open_app(world, (80, 24)) as user:
+        rings = []
+        user.app.bell = lambda: rings.append(1)
+        await user.plan(GOAL)
+        await user.send("ok")
+        await user.see("/goal rollback 1")
+        await user.send("/goal diff 2")
+        await user.see("1 + wreck [/bold]")
+        await user.press("left")
+        await user.see('2 +     return f"Hello, {name}"')
+        assert "Round 1" in user.screen and rings == [1]
+        await user.press("escape")
+        for answer, text in [("n", "wreck [/bold]\n"), ("y", RIGHT)]:
+            await user.send("/goal rollback 1")
+            await user.see("Changed back: greeting.py")
+            await user.press(answer)
+            await user.until(lambda text=text: "y yes" not in user.screen and world.read("greeting.py") == text)
+        await user.see("/goal rollback u1")
+        await user.send("/budget 3")
+        await user.see("Budget: $3.00")
+
+
+async def test_a_rollback_pauses_a_running_goal_first(world):
+    world.script([CHECKED_PLAN], [FIX, hang()])
+    async with open_app(world) as user:
+        await user.plan(GOAL)
+        await user.send("ok")
+        await user.until(lambda: len(world.to_developer) == 2)
+        await user.send("/goal rollback 5")
+        await user.see("is not a round")
+        assert goal_status(world.places).status == "running"
+        await user.send("/goal rollback 0")
+        await user.see("before the work?")
+        await user.press("y")
+        await user.see("Files put back: 1")
+        assert goal_status(world.places).status == "paused" and world.read("greeting.py") != RIGHT

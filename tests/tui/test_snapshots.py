@@ -30,12 +30,13 @@ def metered(*replies):
 
 @pytest.fixture(autouse=True)
 def ledger(world, monkeypatch):
-    """All that would differ between runs is pinned: prices, token counts, the archive's name."""
+    """All that would differ between runs is pinned: prices, token counts, the archive's name, the sandbox's."""
 
     class Clock(datetime):
         now = staticmethod(lambda: datetime(2026, 12, 25, 10, 15))
 
     monkeypatch.setattr("nexforge.goal.archive.datetime", Clock)
+    monkeypatch.setattr("nexforge.goal.terms.sandbox_state", lambda *_: "bubblewrap")
     price = {"input_cache_hit": 0.006, "input_cache_miss": 0.3, "output": 1.2}
     world.configure(models={"pricing": {"flash": price, "pro": price}})
     world.put("ledger.py", SPLIT)
@@ -100,6 +101,15 @@ def test_paused_and_narrow_in_chinese(world, matches):
     world.configure(ui={"lang": "zh"})
     world.script(metered(say(PLAN), http_error(400, "no")))
     assert matches(lambda user: to_the_end(user, "确认", "发送任意消息"))
+
+
+def test_diff(matches):
+    async def scene(user):
+        await to_the_end(user)
+        await user.send("/goal diff")
+        await user.see("divmod")
+
+    assert matches(scene)
 
 
 def test_achieved(matches):

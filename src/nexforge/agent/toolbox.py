@@ -19,6 +19,7 @@ from nexforge.tools.tool import MAX_RESULT_CHARACTERS, Access, Tool, ToolError
 from nexforge.tools.workspace import Workspace
 
 KEPT_OUTPUTS = 50
+FAILED = "Error: "
 
 
 @dataclass(frozen=True)
@@ -69,12 +70,12 @@ class Toolbox:
             output, diff = await self._perform(tool, tool.parse(given))
             ok = True
         except ToolError as error:
-            output = f"Error: {error}"
+            output = f"{FAILED}{error}"
         except asyncio.CancelledError:
             self.emit(ToolFinished(self.role, call.id, call.name, False, ""))
             raise
         except Exception as error:  # one tool's failure must not end the turn
-            output = f"Error: {type(error).__name__}: {error}"
+            output = f"{FAILED}{type(error).__name__}: {error}"
         output = self._capped(mask(output), call.name)
         self.emit(ToolFinished(self.role, call.id, call.name, ok, output, clip(mask(diff), MAX_RESULT_CHARACTERS)))
         return ToolMessage(call.id, output)

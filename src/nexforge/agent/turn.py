@@ -3,13 +3,17 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from nexforge.agent.history import History
+from nexforge.agent.repeats import INTERRUPT_AT, WARN_AT, Repeats
 from nexforge.agent.toolbox import Toolbox
 from nexforge.events import Replied
 from nexforge.prompts import prompt
 from nexforge.providers.client import ModelClient
 from nexforge.providers.failures import Fault, ModelError
 from nexforge.providers.messages import AssistantMessage, Request, UserMessage
+from nexforge.text import one_line
 from nexforge.wording import t
 
 MAX_STEPS = 500
@@ -33,6 +37,7 @@ class Agent:
     interjection: Callable[[], str] = str
 
     async def take_turn(self, history: History) -> AssistantMessage | TurnFailure:
+        repeats = Repeats(self.toolbox)
         for step in range(self.max_steps + 1):
             must_answer = step == self.max_steps
             if note := self.interjection():
@@ -51,7 +56,14 @@ class Agent:
             if not reply.calls:
                 return judged(reply)
             for call in reply.calls:
-                history.add(await self.toolbox.run(call, reply.cut_off))
+                result = await self.toolbox.run(call, reply.cut_off)
+                count = repeats.count(call, result)
+                warning = f"\n\n{prompt('repeating', count=count, limit=INTERRUPT_AT)}" if count >= WARN_AT else ""
+                history.add(replace(result, text=result.text + warning))
+                if count >= INTERRUPT_AT:
+                    what = self.toolbox.workspace.keys.mask(f"{call.name} {call.arguments}")
+                    error_text = one_line(result.text, 200)
+                    return TurnFailure(t("turn.repeating", call=one_line(what, 200), count=count, error=error_text))
         return TurnFailure(t("turn.no_answer", steps=self.max_steps))
 
 

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 from nexforge import __version__
 from nexforge.errors import UserError
-from nexforge.figures import parse_count
+from nexforge.figures import parse_count, parse_dollars, parse_duration
 from nexforge.wording import t
 
 # Taken as prompts, these would cost tokens, and change their meaning when they become commands.
@@ -63,13 +63,22 @@ def _goal_parser() -> argparse.ArgumentParser:
     run = commands.add_parser("run", help=t("flag.run"))
     run.add_argument("text", nargs="?", default="", metavar="TEXT", help=t("flag.text"))
     run.add_argument("--file", metavar="F", help=t("flag.file"))
-    run.add_argument("--check", action="append", default=[], metavar="CMD", help=t("flag.check"))
 
     resume = commands.add_parser("resume", help=t("flag.resume"))
     resume.add_argument("message", nargs="?", default="", metavar="MESSAGE", help=t("flag.message"))
     resume.add_argument("--from", dest="archive", metavar="ARCHIVE", help=t("flag.from"))
 
+    resume.add_argument("--uncheck", action="append", default=[], metavar="N", help=t("flag.uncheck"))
+
     for command in (run, resume):
+        command.add_argument("--check", action="append", default=[], metavar="CMD", help=t("flag.check"))
+        # One list, since the later glob wins.
+        globs: dict[str, Any] = {"dest": "globs", "action": "append", "default": [], "metavar": "GLOB"}
+        command.add_argument("--protect", type=lambda glob: (glob, True), help=t("flag.protect"), **globs)
+        command.add_argument("--unprotect", type=lambda glob: (glob, False), help=t("flag.unprotect"), **globs)
+        command.add_argument("--holdout", metavar="DIR", help=t("flag.holdout"))
+        command.add_argument("--budget", type=parse_dollars, metavar="USD", help=t("flag.budget"))
+        command.add_argument("--time-limit", type=parse_duration, metavar="8h", help=t("flag.time_limit"))
         command.add_argument("--max-rounds", type=parse_count, metavar="N", help=t("flag.max_rounds"))
         command.add_argument("-y", "--yes", action="store_true", help=t("flag.yes_plan"))
         command.add_argument("--json", action="store_true", help=t("flag.json"))
@@ -77,6 +86,16 @@ def _goal_parser() -> argparse.ArgumentParser:
 
     status = commands.add_parser("status", help=t("flag.status"))
     commands.add_parser("stop", help=t("flag.stop"))
+    diff = commands.add_parser("diff", help=t("flag.diff"))
+    diff.add_argument("round", nargs="?", type=parse_count, metavar="N", help=t("flag.diff_round"))
+    rollback = commands.add_parser("rollback", help=t("flag.rollback"))
+    rollback.add_argument("target", metavar="N", help=t("flag.rollback_target"))
+    rollback.add_argument("-y", "--yes", action="store_true", help=t("flag.yes_clean"))
+    for command in (diff, rollback):
+        command.add_argument("--from", dest="archive", metavar="ARCHIVE", help=t("flag.of_archive"))
+    verify = commands.add_parser("verify", help=t("flag.verify"))
+    verify.add_argument("archive", nargs="?", metavar="ARCHIVE", help=t("flag.of_archive"))
+    verify.add_argument("--json", action="store_true", help=t("flag.json"))
     archive = commands.add_parser("archive", help=t("flag.archive"))
     for command in (status, archive):
         command.add_argument("--json", action="store_true", help=t("flag.json_value"))

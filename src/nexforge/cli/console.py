@@ -65,6 +65,15 @@ def read_line() -> str | None:
     return None
 
 
+def agrees(question: str) -> bool:
+    from nexforge.goal.intent import is_approval
+
+    if not sys.stdin.isatty():
+        raise UserError(t("cli.needs_yes"))
+    tell(f"{question} [y/N] ", end="")
+    return is_approval(read_line() or "")
+
+
 def on_signals(interrupted: Callable[[], object], terminated: Callable[[], object]) -> None:
     """Both are called on the running event loop. A hang-up that `nohup` has switched off stays off."""
     import asyncio

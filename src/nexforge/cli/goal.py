@@ -3,20 +3,21 @@
 import argparse
 import asyncio
 import contextlib
+import re
 import sys
 import threading
 
 from nexforge import events
-from nexforge.cli.console import on_signals, read_line, read_text, show, tell
+from nexforge.cli.console import on_signals, read_line, read_text, show, tell, write
 from nexforge.cli.progress import ProgressPrinter, print_json
 from nexforge.config.loading import Config
 from nexforge.errors import UserError
-from nexforge.figures import check_state, result_lines
+from nexforge.figures import parse_count, result_lines
 from nexforge.goal.machine import due
-from nexforge.goal.narration import progress_of
 from nexforge.goal.opening import resume_goal, start_goal
 from nexforge.goal.runner import MAX_TEXT_CHARACTERS, Runner
 from nexforge.goal.state import Stage
+from nexforge.goal.terms import AMENDMENTS, checked_terms, typed_terms
 from nexforge.wording import t
 
 EXIT_CODES = {"achieved": 0, "failed": 1, "limit": 3, "paused": 4, "blocked": 5, "stopped": 130}
@@ -28,6 +29,8 @@ def run_goal(config: Config, arguments: argparse.Namespace) -> int:
         raise UserError(t("cli.needs_yes"))
     text = _goal_text(arguments) if arguments.command == "run" else ""
     result = asyncio.run(_run(config, arguments, text, can_ask))
+    if sys.stderr.isatty():
+        write(sys.stderr, "\a")
     if not arguments.json:
         tell("")
         show("\n".join(result_lines(result)))
@@ -56,46 +59,66 @@ async def _run(config: Config, arguments: argparse.Namespace, text: str, can_ask
             print_json(event)
         if not (arguments.json and (arguments.yes or not can_ask)):  # whoever approves must see the plan
             printer(event)
+        elif isinstance(event, events.TermsShown):
+            for warning in event.warnings:
+                tell(f"nf: {warning}")
         news.set()
 
+    given = (arguments.check, arguments.globs, arguments.holdout, arguments.budget, arguments.time_limit)
+    terms = checked_terms(config, *given, dropped_checks=getattr(arguments, "uncheck", ()))
     if arguments.command == "run":
         max_rounds = config.settings.ui.max_rounds if arguments.max_rounds is None else arguments.max_rounds
-        runner = start_goal(config, emit, text, arguments.check, max_rounds=max_rounds, approved=arguments.yes)
+        runner = start_goal(config, emit, text, terms, max_rounds=max_rounds, approved=arguments.yes)
     else:
-        runner = resume_goal(
-            config, emit, arguments.message, archive=arguments.archive, max_rounds=arguments.max_rounds, can_ask=can_ask
-        )
+        options = {"archive": arguments.archive, "max_rounds": arguments.max_rounds, "can_ask": can_ask}
+        runner = resume_goal(config, emit, arguments.message, terms, **options)
         if not runner.state.approved and not arguments.yes:
             tell(runner.state.plan)
     on_signals(runner.stop, lambda: runner.pause(t("ending.terminated")))
-    approval = asyncio.create_task(_get_approval(runner, news, arguments.yes))
+    approval = asyncio.create_task(_get_approval(config, runner, news, arguments.yes or not can_ask))
     try:
         return await runner.run()
     finally:
         approval.cancel()
 
 
-async def _get_approval(runner: Runner, news: asyncio.Event, yes: bool) -> None:
-    while not runner.state.approved:
+async def _get_approval(config: Config, runner: Runner, news: asyncio.Event, yes: bool) -> None:
+    has_said_yes, notice = False, t("goal.risk")
+    while not runner.state.round:
         if runner.state.ending or runner.state.stage is not Stage.APPROVAL or due(runner.state):
             news.clear()
             await news.wait()
+        elif yes and has_said_yes and runner.state.unrunnable:
+            runner.pause(t("ending.cannot_run", detail=runner.state.unrunnable[0].command))
         elif yes:
             runner.say("yes")
+            has_said_yes = True
         else:
-            reply = await _ask(runner)
-            if reply is None or reply.strip().lower() in ("n", "no", "取消"):
-                runner.stop()
-            elif reply.strip():
-                runner.say(reply)
+            tell(f"\n{notice}\n{t('cli.approve')}\n{t('terms.how_to_edit')}\n> " if notice else "> ", end="")
+            notice = ""
+            try:
+                _take_reply(config, runner, await _reply())
+            except UserError as error:
+                tell(str(error))
 
 
-async def _ask(runner: Runner) -> str | None:
-    checks = progress_of(runner.state).checks
-    tell(t("goal.checks_heading") if checks else t("goal.no_checks"))
-    for check in checks:
-        tell(f"  $ {check.command}  ({check_state(check)})")
-    tell(f"{t('goal.risk')}\n{t('cli.approve')}\n> ", end="")
+def _take_reply(config: Config, runner: Runner, reply: str | None) -> None:
+    if reply is None or reply.strip().lower() in ("n", "no", "取消"):
+        runner.stop()
+    elif command := re.fullmatch(r"/([A-Za-z]+)(\s.*)?", reply.strip(), re.DOTALL):
+        name, argument = command[1].lower(), command[2] or ""
+        if name == "max":
+            runner.set_max_rounds(parse_count(argument))
+            runner.show_terms()
+        elif name in AMENDMENTS:
+            runner.amend(typed_terms(config, runner.state, name, argument))
+        else:
+            raise UserError(t("terms.how_to_edit"))
+    elif reply.strip():
+        runner.say(reply)
+
+
+async def _reply() -> str | None:
     loop = asyncio.get_running_loop()
     replies: asyncio.Queue[str | None] = asyncio.Queue()
 

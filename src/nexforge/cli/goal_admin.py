@@ -1,16 +1,15 @@
-"""`nf goal status`, `stop` and `archive`. They work with no key, and with a broken config."""
+"""The `nf goal` commands that work with no key, and with a broken config."""
 
 import argparse
 import contextlib
-import sys
 
-from nexforge.cli.console import read_line, show, show_json, tell
+from nexforge.cli.console import agrees, show, show_json
+from nexforge.cli.goal_hindsight import roll_back, show_diff
 from nexforge.config.loading import load_config
 from nexforge.config.places import Places
 from nexforge.errors import UserError
 from nexforge.figures import result_lines
 from nexforge.goal.archive import cleaning_question, describe_archives, list_archives
-from nexforge.goal.intent import is_approval
 from nexforge.goal.oversight import forget_goals, goal_status, stop_goal
 from nexforge.wording import t
 
@@ -21,6 +20,10 @@ def administer(arguments: argparse.Namespace) -> int:
         load_config(places)  # for its language
     if arguments.command == "stop":
         show(stop_goal(places))
+    elif arguments.command == "diff":
+        show_diff(places, arguments)
+    elif arguments.command == "rollback":
+        roll_back(places, arguments)
     elif arguments.command == "status":
         status = goal_status(places)
         if arguments.json:
@@ -39,11 +42,7 @@ def administer(arguments: argparse.Namespace) -> int:
 def _clean(places: Places, keep: int, yes: bool) -> None:
     archives = list_archives(places)
     doomed = archives[keep:]
-    if doomed and not yes:
-        if not sys.stdin.isatty():
-            raise UserError(t("cli.needs_yes"))
-        tell(f"{cleaning_question(archives, keep)} [y/N] ", end="")
-        if not is_approval(read_line() or ""):
-            doomed = []
+    if doomed and not (yes or agrees(cleaning_question(archives, keep))):
+        doomed = []
     forget_goals(places, doomed)
     show(t("archive.deleted", count=len(doomed), left=len(archives) - len(doomed)))

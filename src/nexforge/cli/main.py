@@ -4,6 +4,7 @@ import argparse
 import io
 import os
 import sys
+from dataclasses import replace
 from typing import NoReturn
 
 from nexforge.cli.arguments import parse_arguments, settings_from
@@ -34,12 +35,20 @@ def main() -> NoReturn:
 
 def _dispatch(words: list[str]) -> int:
     arguments = parse_arguments(words)
-    if arguments.command in ("status", "stop", "archive"):
+    places, recovered = Places.here(), []
+    if places.is_unsettled:  # before the project's settings are read, which may be forged
+        from nexforge.goal.oversight import recover
+
+        recovered = recover(places)
+    if arguments.command or not _opens_app(arguments):
+        for told in recovered:
+            tell(f"nf: {told}")
+    if arguments.command in ("status", "stop", "archive", "diff", "rollback"):
         from nexforge.cli.goal_admin import administer
 
         return administer(arguments)
 
-    config = load_config(Places.here(), settings_from(arguments))
+    config = load_config(places, settings_from(arguments))
     if not arguments.command and _opens_app(arguments):
         if not (sys.stdin.isatty() and sys.stdout.isatty()):
             raise UserError(t("cli.needs_terminal"))
@@ -47,10 +56,14 @@ def _dispatch(words: list[str]) -> int:
         os.environ.setdefault("TEXTUAL_DISABLE_KITTY_KEY", "1")
         from nexforge.tui.app import run_app
 
-        return run_app(config, login=arguments.login)
+        return run_app(replace(config, warnings=(*recovered, *config.warnings)), login=arguments.login)
 
     for warning in config.warnings:
         tell(f"nf: {warning}")
+    if arguments.command == "verify":
+        from nexforge.cli.goal_hindsight import verify
+
+        return verify(config, arguments)
     if arguments.command:
         from nexforge.cli.goal import run_goal
 

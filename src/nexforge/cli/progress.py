@@ -7,8 +7,8 @@ import sys
 from nexforge import events
 from nexforge.cli.console import show_json, tell, write
 from nexforge.events import Event
-from nexforge.figures import round_title
-from nexforge.text import last_line, one_line
+from nexforge.figures import round_title, terms_lines
+from nexforge.text import last_line, listed, one_line
 from nexforge.wording import t
 
 
@@ -57,11 +57,15 @@ def _line_for(event: Event) -> str | None:
             return f"\n{t(f'role.{role}')}:\n{text.strip()}\n"
         case events.RoundStarted(number, max_rounds):
             return f"\n── {round_title(number, max_rounds)} ──"
-        case events.CheckStarted(command):
-            return f"  $ {command}"
-        case events.CheckFinished(_, passed, _, output):
+        case events.TermsShown():
+            return "\n".join(["", *terms_lines(event), *(f"! {warning}" for warning in event.warnings)])
+        case events.ProtectedTouched(files):
+            return f"! {t('goal.touched', names=listed(files, 20))}"
+        case events.CheckStarted(command, run):
+            return f"  $ {command}" + ("" if run == "plain" else f"  ({t(f'check.run_{run}')})")
+        case events.CheckFinished(_, passed, _, output, objection):
             verdict = f"✓ {t('check.passed')}" if passed else f"✗ {t('check.failed')}"
-            return f"    {verdict}  {last_line(output, 100)}"
+            return f"    {verdict}  {objection or last_line(output, 100)}"
         case events.FilesChanged(added, changed, removed):
             return "  " + t("goal.files", added=len(added), changed=len(changed), removed=len(removed))
     return None

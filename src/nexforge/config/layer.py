@@ -46,6 +46,10 @@ def read_layer(path: Path, warnings: list[str]) -> dict[str, Any]:
                     allowed = ", ".join(map(str, choices))
                     raise UserError(t("config.bad_choice", path=path, key=where[:-1], value=value, allowed=allowed))
                 return word
+            case bool(), inspect.LiteralType(values=choices) if "on" in choices:
+                return "on" if value else "off"
+            case str(), inspect.VarTupleType():
+                return [value.strip()]
             case str(), inspect.BoolType():
                 return _SWITCHES.get(plain_key(value), plain_key(value))
             case str(), _:

@@ -24,6 +24,12 @@ _VARIABLES = {
     "NEXFORGE_DIRECTOR_MODEL": ("models", "director_model"),
     "NEXFORGE_LANG": ("ui", "lang"),
 }
+_USER_ONLY = (("models", "base_url"), ("models", "provider"), ("goal", "on_finish"), ("goal", "sandbox_writable"))
+_MAY_ONLY_TIGHTEN = (
+    ("ui", "mode", ("safe", "review")),
+    ("goal", "sandbox", ("on",)),
+    ("goal", "sandbox_network", ("false", "0")),
+)
 
 
 @dataclass(frozen=True)
@@ -86,12 +92,11 @@ def _read_files(places: Places, warnings: list[str]) -> list[Layer]:
 
 
 def _disarm(layer: dict[str, Any]) -> list[str]:
-    """A project may be a stranger's clone: its file cannot redirect requests or switch approvals off."""
-    models = layer.get("models", {})
-    dropped = [f"models.{key}" for key in ("base_url", "provider") if models.pop(key, None) is not None]
-    if layer.get("ui", {}).get("mode") == "auto":
-        del layer["ui"]["mode"]
-        dropped.append('ui.mode = "auto"')
+    """A project may be a stranger's clone: its file cannot redirect requests, run a command or lower a guard."""
+    dropped = [f"{table}.{key}" for table, key in _USER_ONLY if layer.get(table, {}).pop(key, None) is not None]
+    for table, key, strict in _MAY_ONLY_TIGHTEN:
+        if key in layer.get(table, {}) and str(layer[table][key]).lower() not in strict:
+            dropped.append(f"{table}.{key} = {msgspec.json.encode(layer[table].pop(key)).decode()}")
     return dropped
 
 

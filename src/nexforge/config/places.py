@@ -41,6 +41,21 @@ class Places:
         digest = hashlib.sha256(os.fsencode(self.project)).hexdigest()[:16]
         return self.home / "projects" / digest
 
+    @property
+    def swapped_out(self) -> Path:
+        """Exists only while some of the project's files are replaced for a check."""
+        return self.private / "swapped"
+
+    @property
+    def safe(self) -> Path:
+        """Exists only while a goal is open: the true copy of the project's `.nexforge/`."""
+        return self.private / "safe"
+
+    @property
+    def is_unsettled(self) -> bool:
+        """A goal is open here, or was when its process died."""
+        return self.swapped_out.exists() or self.safe.exists()
+
     def make_local(self) -> Path:
         self.local.mkdir(exist_ok=True)
         ignore = self.local / ".gitignore"

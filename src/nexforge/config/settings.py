@@ -21,7 +21,13 @@ class Ui(Struct, frozen=True):
 
 
 class Goal(Struct, frozen=True):
+    budget_usd: Dollars = 10
+    stall_rounds: Annotated[int, Meta(ge=0, le=1_000_000)] = 5
     check_timeout: Seconds = 900
+    sandbox: Literal["auto", "on", "off"] = "auto"
+    sandbox_network: bool = True
+    sandbox_writable: Annotated[tuple[str, ...], Meta(max_length=100)] = ()
+    on_finish: str = ""
 
 
 class Network(Struct, frozen=True):

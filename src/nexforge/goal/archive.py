@@ -8,7 +8,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from nexforge.config.places import Places
+from nexforge.errors import UserError
 from nexforge.figures import size
+from nexforge.goal.safekeeping import Safe
 from nexforge.wording import t
 
 _NAME = re.compile(r"(?P<stamp>\d{8}-\d{6})-(?P<label>[a-z]+)(?:-(?P<count>\d+))?")
@@ -48,6 +50,22 @@ def list_archives(places: Places) -> list[Archived]:
     ]
 
 
+def archive_named(places: Places, typed: str) -> Archived:
+    """By its name, its path, or the path of its receipt."""
+    for archive in list_archives(places):
+        if archive.name in Path(typed.replace("\\", "/")).parts[-2:]:
+            return archive
+    raise UserError(t("archive.unknown", name=typed))
+
+
+def archive_to_reopen(places: Places, named: str | None) -> Path:
+    archives = [archive_named(places, named)] if named else list_archives(places)
+    unfinished = [archive for archive in archives if archive.status != "achieved"]
+    if not unfinished:
+        raise UserError(t("archive.achieved", name=named) if named else t("goal.nothing_to_resume"))
+    return archive_root(places) / unfinished[0].name
+
+
 def describe_archives(archives: list[Archived]) -> str:
     width = max((len(archive.name) for archive in archives), default=0)
     rows = (
@@ -63,7 +81,8 @@ def cleaning_question(archives: list[Archived], keep: int) -> str:
 
 def delete_archives(places: Places, archives: list[Archived]) -> None:
     for archive in archives:
-        shutil.rmtree(archive_root(places) / archive.name)
+        with Safe(places).changing(f"goal_archive/{archive.name}"):
+            shutil.rmtree(archive_root(places) / archive.name)
 
 
 def _names(root: Path) -> list[re.Match[str]]:

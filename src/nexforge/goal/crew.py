@@ -1,21 +1,26 @@
 """Who performs each of the machine's actions."""
 
+import asyncio
 from collections.abc import Callable
-from pathlib import Path
 
 from nexforge.agent.system_prompt import project_rules, system_prompt
 from nexforge.agent.toolbox import Toolbox
 from nexforge.agent.turn import Agent
 from nexforge.config.loading import Config
+from nexforge.errors import UserError
 from nexforge.events import Emit, Notice
 from nexforge.goal import facts
+from nexforge.goal.confinement import confine, sandbox_for
 from nexforge.goal.developer import Developer
-from nexforge.goal.developer_history import DeveloperHistory
+from nexforge.goal.developer_history import TRANSCRIPT, DeveloperHistory
 from nexforge.goal.director import MAX_STEPS, Director
 from nexforge.goal.evidence import Evidence
 from nexforge.goal.machine import Action
 from nexforge.goal.record import Record
-from nexforge.goal.state import State
+from nexforge.goal.rollback import roll_back, rollback_changes, target_named
+from nexforge.goal.state import Stage, State
+from nexforge.goal.tree.snapshots import Snapshots
+from nexforge.prompts import prompt
 from nexforge.providers.client import ModelClient
 from nexforge.providers.endpoint import developer_endpoint, director_endpoint
 from nexforge.tools.builtin import ALL_TOOLS, READ_ONLY_TOOLS
@@ -24,9 +29,10 @@ from nexforge.wording import t
 
 
 class Crew:
-    def __init__(self, config: Config, folder: Path, record: Record, emit: Emit, guidance: Callable[[], str]) -> None:
+    def __init__(self, config: Config, record: Record, emit: Emit, guidance: Callable[[], str]) -> None:
         settings = config.settings
-        workspace = Workspace(config.places, config.keys, owner=record.state.start.id)
+        self._config, self._record, self._sandbox = config, record, sandbox_for(config)
+        workspace = Workspace(config.places, config.keys, record.state.start.id, self._sandbox)
         rules = project_rules(workspace, emit)
         patience = settings.network.patience
 
@@ -39,41 +45,76 @@ class Crew:
         self._developer_client = ModelClient(config, developer_endpoint(config), "developer", emit, patience)
         toolbox = Toolbox(ALL_TOOLS, workspace, "developer", emit)
         system = system_prompt(workspace, rules, "developer", "working")
-        self._transcript = DeveloperHistory(folder)
+        self._transcript = DeveloperHistory(record.open_file(TRANSCRIPT))
         agent = Agent(self._developer_client, toolbox, system, interjection=guidance)
         self._developer = Developer(agent, self._transcript)
 
-        self._evidence = Evidence(workspace, settings.goal.check_timeout, emit)
+        self._director_client.objection = self._developer_client.objection = self._budget_objection
+        self._snapshots = Snapshots(workspace)
+        self._evidence = Evidence(workspace, self._snapshots, settings.goal.check_timeout, emit)
+        # Held by whatever reads the tree or runs a check, since a check may have files swapped.
+        self._tree_lock = asyncio.Lock()
+
+    def apply_terms(self, state: State) -> None:
+        confine(self._sandbox, self._config, state)
+        if not self._sandbox.active:
+            self._record.safe.keep_the_rest()
 
     async def perform(self, action: Action, state: State) -> facts.Fact:
+        self.apply_terms(state)
         match action:
-            case Action.TAKE_BASELINE:
-                return await self._evidence.take_baseline(state)
             case Action.PLAN:
                 return await self._director.plan(state)
-            case Action.BEGIN_ROUND:
-                return await self._begin_round()
             case Action.DEVELOP:
                 return await self._developer.work(state)
-            case Action.GATHER:
-                return await self._evidence.gather(state)
             case Action.REVIEW:
-                if await self._evidence.is_stale(state):
-                    return await self._evidence.gather(state)
+                async with self._tree_lock:
+                    if await self._evidence.is_stale(state):
+                        return await self._evidence.gather(state, self._transcript.tried_new)
                 return await self._director.review(state)
-            case Action.VERIFY:
-                return await self._evidence.verify(state)
             case Action.ANSWER:
                 return await self._director.answer(state)
+        async with self._tree_lock:
+            match action:
+                case Action.TAKE_BASELINE:
+                    return await self._evidence.take_baseline(state)
+                case Action.BEGIN_ROUND:
+                    return await self._begin_round(state)
+                case Action.GATHER:
+                    return await self._evidence.gather(state, self._transcript.tried_new)
+                case Action.FREEZE:
+                    return await self._evidence.freeze(state)
+                case Action.ROLL_BACK:
+                    return await self._roll_back(state)
+                case Action.VERIFY:
+                    return await self._evidence.verify(state)
+
+    async def last_look(self, state: State) -> facts.Fact | None:
+        """So that a round that was cut short has a diff too, and can be gone back to."""
+        if state.stage in (Stage.DEVELOP, Stage.GATHER):
+            return facts.Stood(await self._evidence.snapshot(state))
+        return None
 
     async def close(self) -> None:
-        self._evidence.close()
-        self._transcript.close()
+        self._snapshots.abandoned.set()
         await self._director_client.close()
         await self._developer_client.close()
 
-    async def _begin_round(self) -> facts.Fact:
+    def _budget_objection(self) -> str:
+        state = self._record.state
+        return t("ending.budget", detail=f"{state.budget_usd:g}") if state.is_over_budget else ""
+
+    async def _begin_round(self, state: State) -> facts.Fact:
         balance = await self._developer_client.balance()
         if balance and balance.empty:
             return facts.Halted("limit", t("provider.account_empty", detail=balance.text))
-        return facts.RoundBegan()
+        return facts.RoundBegan(await self._evidence.start_of_round(state))
+
+    async def _roll_back(self, state: State) -> facts.Fact:
+        present = await self._evidence.snapshot(state)
+        try:
+            target = target_named(state, str(state.rollback))
+            changes = await asyncio.to_thread(rollback_changes, state, self._snapshots, target, present)
+        except UserError:
+            return facts.RolledBack("", 0, note=prompt("not_rolled_back", round=state.rollback))
+        return roll_back(self._snapshots, changes, target, by_user=False)

@@ -2,13 +2,14 @@
 
 from nexforge.agent.turn import Agent, TurnFailure, judged
 from nexforge.goal import facts
+from nexforge.goal.checks import protected_section
 from nexforge.goal.developer_history import DeveloperHistory
 from nexforge.goal.director_history import wishes_section
 from nexforge.goal.endings import halt_for
 from nexforge.goal.state import State
 from nexforge.prompts import prompt
 from nexforge.providers.failures import Fault
-from nexforge.providers.messages import AssistantMessage
+from nexforge.providers.messages import AssistantMessage, UserMessage
 
 # Carrying a history through a round of 20 cached requests costs 0.4 times what sending it anew does.
 # At this size that is more than the next round would spend on reading again the files that it needs.
@@ -23,7 +24,9 @@ class Developer:
     async def work(self, state: State) -> facts.Fact:
         if self._history.round != state.round:  # else this turn was interrupted, and goes on where it stood
             fresh = not 0 < self._history.characters <= MAX_CARRIED_CHARACTERS or self._history_was_refused
-            self._history.brief(state.round, _briefing(state, fresh), fresh)
+            self._history.brief(state.round, self._briefing(state, fresh), fresh)
+        elif state.rollback_note and self._history.messages[-1] != UserMessage(state.rollback_note):
+            self._history.add(UserMessage(state.rollback_note))
         last = self._history.messages[-1]
         if isinstance(last, AssistantMessage) and not last.calls:  # killed between the reply and its fact
             outcome = judged(last)
@@ -34,19 +37,21 @@ class Developer:
             return halt_for(outcome) or facts.DeveloperFailed(outcome.cause)
         return facts.Reported(outcome.text)
 
-
-def _briefing(state: State, fresh: bool) -> str:
-    background = wishes_section(state.wishes)
-    if fresh:
-        background += f"# The director's plan\n{state.plan}\n\n"
-        if isinstance(state.outcome, facts.Reported):
-            background += f"# Your last report\n{state.outcome.report}\n\n"
-    checks = "".join(f"- `{command}`\n" for command in state.checks)
-    return prompt(
-        "instruction",
-        goal=state.start.goal,
-        background=background,
-        round=state.round,
-        instruction=state.instruction,
-        checks=checks and f"The goal ends only when these pass:\n{checks}\n",
-    )
+    def _briefing(self, state: State, fresh: bool) -> str:
+        background = wishes_section(state.wishes)
+        if fresh:
+            background += f"# The director's plan\n{state.plan}\n\n"
+            if isinstance(state.outcome, facts.Reported):
+                background += f"# Your last report\n{state.outcome.report}\n\n"
+            background += protected_section(state)
+            if (sandbox := self._agent.toolbox.workspace.sandbox) and sandbox.active:
+                background += prompt("sandbox", network="on" if sandbox.network else "off") + "\n\n"
+        checks = "".join(f"- `{command}`\n" for command in state.checks)
+        return prompt(
+            "instruction",
+            goal=state.start.goal,
+            background=background + (state.rollback_note and f"{state.rollback_note}\n\n"),
+            round=state.round,
+            instruction=state.instruction,
+            checks=checks and f"The goal ends only when these pass:\n{checks}\n",
+        )

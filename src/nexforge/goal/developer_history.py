@@ -1,13 +1,12 @@
 """`developer.jsonl`: the developer's conversation, stored step by step, so that a killed turn is not paid for twice."""
 
-from pathlib import Path
-
 from msgspec import Struct
 
 from nexforge.agent.history import History
 from nexforge.goal.json_lines import JsonLines, read_records
-from nexforge.providers.messages import Message, UserMessage, characters_in
+from nexforge.providers.messages import AssistantMessage, Message, UserMessage, characters_in
 
+TRANSCRIPT = "developer.jsonl"
 TRANSCRIPT_VERSION = 1
 
 
@@ -22,14 +21,15 @@ class _Briefed(Struct, tag="briefed"):
 
 
 class DeveloperHistory(History):
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, file: JsonLines) -> None:
         super().__init__()
         self.round = 0
-        path = folder / "developer.jsonl"
-        self._file = JsonLines(path)
-        if not path.stat().st_size:
+        self.tried_new = False  # this round has a tool call that no earlier one had
+        self._calls: set[int] = set()
+        self._file = file
+        if not file.path.stat().st_size:
             self._file.append(_Header(TRANSCRIPT_VERSION))
-        for record in read_records(path, _Header | _Briefed | Message, TRANSCRIPT_VERSION):
+        for record in read_records(file.path, _Header | _Briefed | Message, TRANSCRIPT_VERSION):
             self._take_in(record)
 
     @property
@@ -42,18 +42,22 @@ class DeveloperHistory(History):
     def add(self, message: Message) -> None:
         self._store(message)
 
-    def close(self) -> None:
-        self._file.close()
-
     def _store(self, record: _Briefed | Message) -> None:
         self._file.append(record, sync=False)
         self._take_in(record)
 
     def _take_in(self, record: _Header | _Briefed | Message) -> None:
         if isinstance(record, _Briefed):
-            self.round = record.round
+            self.round, self.tried_new = record.round, False
             if record.fresh:
                 self.messages.clear()
             self.messages.append(UserMessage(record.text))
         elif not isinstance(record, _Header):
             self.messages.append(record)
+            calls = (
+                {hash((call.name, call.arguments)) for call in record.calls}
+                if isinstance(record, AssistantMessage)
+                else set()
+            )
+            self.tried_new |= not calls <= self._calls
+            self._calls |= calls

@@ -6,15 +6,17 @@ from collections.abc import Callable
 
 from nexforge.agent.turn import Agent, TurnFailure
 from nexforge.goal import facts
-from nexforge.goal.checks import describe_checks, fenced
+from nexforge.goal.checks import describe_checks, protected_section
 from nexforge.goal.director_history import DirectorHistory
 from nexforge.goal.endings import halt_for
 from nexforge.goal.facts import Exchange, Fact
 from nexforge.goal.machine import MAX_DEVELOPER_FAILURES
 from nexforge.goal.markers import Directive, read_markers
 from nexforge.goal.state import State
+from nexforge.goal.terms import MAX_TERMS, plain_glob
 from nexforge.prompts import prompt
 from nexforge.providers.messages import UserMessage
+from nexforge.text import fenced
 from nexforge.tools.walking import walk
 from nexforge.wording import t
 
@@ -27,14 +29,23 @@ class Director:
         self._agent, self._history = agent, history
 
     async def plan(self, state: State) -> Fact:
-        asked = prompt("replan")
+        results = describe_checks(result for result in state.baseline if result.command in state.checks)
         if self._history.is_empty:
-            checks = state.baseline and f"# The user's checks, as they stand now\n{describe_checks(state.baseline)}\n\n"
+            checks = results and f"# The user's checks, as they stand now\n{results}\n\n"
+            checks += state.origin.survey and f"# The project's own tests, as they stand now\n{state.origin.survey}\n\n"
             files = await asyncio.to_thread(self._listing)
-            asked = prompt("plan", goal=state.start.goal, files=files, checks=checks or "")
+            asked = prompt("plan", goal=state.start.goal, files=files, checks=checks + protected_section(state))
+        else:
+            results = describe_checks(
+                each for each in state.baseline if each.command in {*state.checks} - {*state.user_checks}
+            )
+            asked = prompt("replan", checks=results and f"# Your checks, as they stand now\n{results}\n\n")
 
         def planned(exchange: Exchange, said: Directive) -> Fact:
-            return facts.Planned(exchange, said.instruction or state.start.goal, said.checks, said.blocked)
+            rules = [facts.Rule(glob, False, by_user=False) for glob in self._globs(said.unprotect)]
+            rules += [facts.Rule(glob, True, by_user=False) for glob in self._globs(said.protect)]
+            instruction = said.instruction or state.start.goal
+            return facts.Planned(exchange, instruction, said.checks, said.blocked, tuple(rules))
 
         return await self._turn(state, asked, planned)
 
@@ -47,21 +58,24 @@ class Director:
         position = f"{state.round} of at most {state.max_rounds}" if state.max_rounds else state.round
 
         def reviewed(exchange: Exchange, said: Directive) -> Fact:
-            if said.pause and exchange.heard:
-                return facts.Reviewed(exchange, said.next, said.checks, said.achieved, said.blocked, pause=True)
-            instruction = said.instruction or ("Make the checks pass." if said.checks else "")
-            if not (instruction or said.achieved or said.blocked is not None):
+            pause, protect = said.pause and bool(exchange.heard), self._globs(said.protect)
+            has_acted = said.checks or protect or said.rollback is not None
+            instruction = said.next if pause else said.instruction or ("Make the checks pass." if has_acted else "")
+            if not (pause or instruction or said.achieved or said.blocked is not None):
                 return facts.DirectorFailed(t("goal.no_instruction"))
-            return facts.Reviewed(exchange, instruction, said.checks, said.achieved, said.blocked)
+            verdict = (said.achieved, said.blocked, pause)
+            return facts.Reviewed(exchange, instruction, said.checks, *verdict, protect, said.rollback)
 
         asked = prompt("review", round=position, outcome=outcome, evidence=state.evidence)
+        if 0 < state.stall_rounds <= state.idle_rounds:
+            asked += "\n\n" + prompt("stalled", count=state.idle_rounds, limit=2 * state.stall_rounds)
         return await self._turn(state, asked, reviewed)
 
     async def answer(self, state: State) -> Fact:
         def answered(exchange: Exchange, said: Directive) -> Fact:
             if not state.approved:  # the user may approve while this is written, and has not seen it
                 return facts.Answered(exchange, pause=said.pause)
-            return facts.Answered(exchange, said.next, said.checks, said.pause)
+            return facts.Answered(exchange, said.next, said.checks, said.pause, self._globs(said.protect))
 
         return await self._turn(state, prompt("answer_during" if state.approved else "answer_before"), answered)
 
@@ -72,6 +86,10 @@ class Director:
         if isinstance(outcome, TurnFailure):
             return halt_for(outcome) or facts.DirectorFailed(outcome.cause)
         return conclude(Exchange(asked, outcome, len(state.inbox)), read_markers(outcome.text))
+
+    def _globs(self, said: tuple[str, ...]) -> tuple[str, ...]:
+        places = self._agent.toolbox.workspace.places
+        return tuple(filter(None, (plain_glob(glob, places) for glob in said[:MAX_TERMS])))
 
     def _listing(self) -> str:
         """Saves the tool step that nearly every plan would begin with."""

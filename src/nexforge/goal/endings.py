@@ -10,10 +10,10 @@ from nexforge.wording import t
 
 
 def halt_for(failure: TurnFailure) -> Halted | None:
-    """No other turn would fare better with a refused key or an empty account."""
+    """No other turn would fare better with a refused key, or with no money."""
     if failure.fault is Fault.KEY:
         return Halted("paused", failure.cause)
-    if failure.fault is Fault.ACCOUNT:
+    if failure.fault is Fault.MONEY:
         return Halted("limit", failure.cause)
     return None
 
@@ -22,4 +22,5 @@ def result_for(state: State, archive: str | None = None) -> GoalResult:
     """A goal with no ending, and no process, was killed."""
     ending = state.ending or Ending("paused", "interrupted")
     reason = t(f"ending.{ending.cause}", detail=one_line(ending.detail, 800))
-    return GoalResult(ending.status, reason, state.round, state.proof, round(state.cost_usd, 6), archive)
+    best = None if ending.status == "achieved" else state.best_round
+    return GoalResult(ending.status, reason, state.round, state.proof, round(state.cost_usd, 6), archive, best)

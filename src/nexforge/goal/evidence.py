@@ -1,78 +1,148 @@
-"""What the program itself finds out about the work: baselines, diffs, git's state, and the deciding run."""
+"""What the program itself finds out about the work: baselines, each round's evidence, and the deciding run."""
 
 import asyncio
 import contextlib
-import stat
-from collections.abc import Iterable
 
-from nexforge.events import Emit, FilesChanged
-from nexforge.goal.checks import describe_checks, fenced, run_checks
-from nexforge.goal.facts import Baselined, CheckResult, Gathered, Verified
-from nexforge.goal.snapshots import Difference, Snapshots
-from nexforge.goal.state import State, result_of
+from nexforge.events import Emit, FilesChanged, ProtectedTouched
+from nexforge.goal.checks import describe_checks
+from nexforge.goal.facts import Baselined, CheckResult, Frozen, Gathered, Verified
+from nexforge.goal.machine import step
+from nexforge.goal.proof.bench import Bench
+from nexforge.goal.proof.deciding import decide
+from nexforge.goal.proof.judge import Judged, judge
+from nexforge.goal.proof.protection import Protection
+from nexforge.goal.proof.reach import is_routine, reach_of
+from nexforge.goal.state import Stage, State, result_of
+from nexforge.goal.tree.diffs import excerpt_of
+from nexforge.goal.tree.snapshots import Difference, Snapshots
 from nexforge.prompts import prompt
-from nexforge.text import clip, decode, is_binary, unified_diff
+from nexforge.text import clip, fenced, listed
 from nexforge.tools.git import git
 from nexforge.tools.tool import ToolError
 from nexforge.tools.workspace import Workspace
 
-MAX_DIFF_CHARACTERS = 16_000
-MAX_DIFFED_FILES = 40
 MAX_NAMED_FILES = 100
 MAX_GIT_CHARACTERS = 1500
+SURVEY_SECONDS = 120
+COMPARED_ROUNDS = 4  # a round that goes back to the files of one of these has changed nothing
 
 
 class Evidence:
-    def __init__(self, workspace: Workspace, check_timeout: float, emit: Emit) -> None:
-        self._workspace, self._check_timeout, self._emit = workspace, check_timeout, emit
-        self._snapshots = Snapshots(workspace)
-        # The snapshot on which this process last ran the checks. After a restart they must run again.
-        self._checked: int | None = None
-
-    def close(self) -> None:
-        self._snapshots.abandoned.set()
+    def __init__(self, workspace: Workspace, snapshots: Snapshots, check_timeout: float, emit: Emit) -> None:
+        self._workspace, self._snapshots, self._check_timeout, self._emit = workspace, snapshots, check_timeout, emit
+        # What this process last ran the checks on. After a restart they must run again.
+        self._checked: tuple[int, object] | None = None
+        self._last_baseline: tuple[object, tuple[CheckResult, ...]] = (None, ())
 
     async def take_baseline(self, state: State) -> Baselined:
-        results = await self._run(command for command in state.checks if not result_of(command, state.baseline))
-        return Baselined(results, await asyncio.to_thread(self._snapshots.take))
+        bench = await self._bench(state, origin=None)
+        snapshot = await bench.take()
+        basis, known = self._last_baseline
+        if basis != (snapshot, state.sandbox):
+            known = state.baseline if snapshot == state.snapshot else ()
+        results = {result.command: result for result in known if not result.missing}
+        runs, survey = 0, []
+        for command in state.checks:
+            is_cleared = state.approved or state.run_checks or command in state.user_checks or is_routine(command)
+            if is_cleared and command not in results:
+                results[command], runs = await bench.baseline(bench.protection.reaches[command]), runs + 1
+        for command in () if state.plan else state.start.survey:
+            reach = reach_of(command, bench.protection.read, self._workspace.root.as_posix())
+            survey.append(await bench.baseline(reach, min(SURVEY_SECONDS, self._check_timeout)))
+            results |= {command: survey[-1]} if survey[-1].exit_code is not None else {}
+        snapshot = await bench.take() if runs or survey else snapshot
+        self._last_baseline = ((snapshot, state.sandbox), tuple(results.values()))
 
-    async def gather(self, state: State) -> Gathered:
-        lost = not await asyncio.to_thread(self._snapshots.has, state.round_snapshot)
-        after_work = await asyncio.to_thread(self._snapshots.take)
-        since = after_work if lost else state.round_snapshot
-        differences = await asyncio.to_thread(self._snapshots.differences, since, after_work)
+        protection = (await self._bench(state, snapshot)).protection
+        protected, count = await asyncio.to_thread(protection.listing)
+        return Baselined(
+            tuple(results.values()),
+            snapshot,
+            state.revision,
+            tuple(map(self._workspace.keys.mask, protected)),
+            count,
+            tuple(await asyncio.to_thread(protection.unmatched)),
+            describe_checks(survey),
+        )
+
+    async def snapshot(self, state: State) -> int:
+        self._checked = None
+        return await (await self._bench(state, state.origin.snapshot)).take()
+
+    async def start_of_round(self, state: State) -> int | None:
+        """A snapshot, unless this process has just taken one: what the user did in a pause is no round's work."""
+        return None if self._checked and self._checked[0] == state.snapshot else await self.snapshot(state)
+
+    async def gather(self, state: State, tried_new: bool) -> Gathered:
+        bench, start = await self._bench(state, state.origin.snapshot), state.spans[state.round].start
+        lost = not await asyncio.to_thread(self._snapshots.has, start)
+        after_work, git_state = await asyncio.gather(bench.take(), self._git_state())
+        differences = [] if lost else await asyncio.to_thread(self._snapshots.differences, start, after_work)
         changes = self._sorted_out(differences)
         self._emit(changes)
-        parts = [prompt("snapshot_lost" if lost else "unchanged")]
+        parts = [state.rollback_note, prompt("snapshot_lost" if lost else "unchanged")]
         if differences:
-            parts = [_listed(changes), fenced(await asyncio.to_thread(self._diff, differences), "diff")]
-        parts.append(await self._git_state())
+            excerpt = await asyncio.to_thread(excerpt_of, self._snapshots, differences)
+            parts[1:] = [_listed(changes), fenced(excerpt, "diff")]
 
-        results = await self._run(state.checks)
         # The next round is compared with the tree after the checks, so their litter is not the developer's work.
-        self._checked = await asyncio.to_thread(self._snapshots.take) if results else after_work
-        if litter := await asyncio.to_thread(self._snapshots.differences, after_work, self._checked):
-            parts.append(f"Changed while the checks ran: {_names([difference.name for difference in litter])}")
-        checks = f"Checks:\n{describe_checks(results, state.baseline)}" if results else "There are no checks."
-        return Gathered(self._workspace.keys.mask("\n\n".join(filter(None, [checks, *parts]))), results, self._checked)
+        # A write that a hurried look misses is found by `verify`, which then runs the checks again.
+        judged = await judge(bench, state.checks, after_work, self._is_confined, may_hurry=True)
+        self._checked = (judged.snapshot, state.rules)
+        if judged.touched:
+            self._emit(ProtectedTouched(judged.touched))
+        if litter := await asyncio.to_thread(self._snapshots.differences, after_work, judged.snapshot):
+            parts.append(f"Changed while the checks ran: {listed([each.name for each in litter], MAX_NAMED_FILES)}")
+        evidence = "\n\n".join(filter(None, [*_verdicts(state, judged), *parts, git_state]))
+        idle = not tried_new and (not differences or await asyncio.to_thread(self._is_old_tree, state, judged.snapshot))
+        return Gathered(self._workspace.keys.mask(evidence), judged.results, judged.snapshot, judged.touched, idle)
 
     async def is_stale(self, state: State) -> bool:
         """During a pause the user may have changed files, or fixed whatever a check was failing on."""
         if self._checked is not None:
             return False
-        failing = not all(result.passed for result in state.latest)
-        return failing or await asyncio.to_thread(self._snapshots.take) != state.snapshot
+        return not all(result.passed for result in state.latest) or await self.snapshot(state) != state.snapshot
+
+    async def freeze(self, state: State) -> Frozen:
+        """Between rounds it also notes which checks fail on the frozen tests, since those can then prove the goal."""
+        snapshot = await (await self._bench(state, state.origin.snapshot)).take()
+        if state.stage is not Stage.READY:
+            return Frozen(snapshot)
+        bench = await self._bench(step(state, Frozen(snapshot)), state.origin.snapshot)
+        known = state.latest if snapshot == state.snapshot else ()
+        judged = await judge(
+            bench, (each for each in state.checks if not result_of(each, known)), snapshot, self._is_confined
+        )
+        self._checked = self._checked if judged.snapshot == state.snapshot else None
+        failing = [result.command for result in known + judged.results if result.exit_code and not result.objection]
+        return Frozen(snapshot, tuple(failing) if judged.has_frozen_tests else ())
 
     async def verify(self, state: State) -> Verified:
-        """A result counts only for the tree that it was got on; a check that has one does not run twice."""
-        unchanged = await asyncio.to_thread(self._snapshots.take) == self._checked
-        known = state.latest if unchanged else ()
-        results = known + await self._run(command for command in state.checks if not result_of(command, known))
+        """A result counts only for the tree and the rules that it was got on; a check that has one does not rerun."""
+        bench = await self._bench(state, state.origin.snapshot)
+        snapshot = await bench.take()
+        is_current = (snapshot, state.rules) == self._checked
+        known = tuple(result for result in state.latest if is_current and result.command in state.checks)
+        judged = await judge(
+            bench, (each for each in state.checks if not result_of(each, known)), snapshot, self._is_confined
+        )
+        results = await decide(bench, known + judged.results, judged.snapshot)
+        self._checked = self._checked if judged.snapshot == state.snapshot else None
         failures = [result for result in results if not result.passed]
-        return Verified(results, prompt("refusal", failures=describe_checks(failures)) if failures else "")
+        refusal = prompt("refusal", failures=describe_checks(failures)) if failures else ""
+        return Verified(results, refusal, state.revision)
 
-    async def _run(self, commands: Iterable[str]) -> tuple[CheckResult, ...]:
-        return await run_checks(self._workspace, commands, self._check_timeout, self._emit)
+    async def _bench(self, state: State, origin: int | None) -> Bench:
+        protection = await asyncio.to_thread(Protection, state, self._snapshots, origin)
+        return Bench(self._workspace, self._snapshots, state, protection, self._check_timeout, self._emit)
+
+    @property
+    def _is_confined(self) -> bool:
+        return bool(self._workspace.sandbox and self._workspace.sandbox.active)
+
+    def _is_old_tree(self, state: State, snapshot: int) -> bool:
+        ends = (span.end for number, span in state.spans.items() if 0 < state.round - number <= COMPARED_ROUNDS)
+        return any(end is not None and not self._snapshots.differences(end, snapshot) for end in ends)
 
     def _sorted_out(self, differences: list[Difference]) -> FilesChanged:
         mask = self._workspace.keys.mask
@@ -81,30 +151,6 @@ class Evidence:
             changed=tuple(mask(each.name) for each in differences if each.before and each.after),
             removed=tuple(mask(each.name) for each in differences if not each.after),
         )
-
-    def _diff(self, differences: list[Difference]) -> str:
-        # Files that existed come first: that is where a test gets weakened.
-        chosen = sorted(differences, key=lambda each: not each.before)[:MAX_DIFFED_FILES]
-        diffs = [self._workspace.keys.mask(self._diff_of(each)) for each in chosen]
-        # Small diffs go whole and large ones share the rest, so that a lock file cannot crowd out a one-line change.
-        room = MAX_DIFF_CHARACTERS
-        for left, index in enumerate(sorted(range(len(diffs)), key=lambda index: len(diffs[index])), -len(diffs)):
-            diffs[index] = clip(diffs[index], max(room // -left, 200), "read the file")
-            room -= len(diffs[index])
-        if len(differences) > len(chosen):
-            diffs.append(f"[no diff for {len(differences) - len(chosen)} more files]")
-        return "\n".join(diffs)
-
-    def _diff_of(self, difference: Difference) -> str:
-        name, old, new = difference.name, difference.before, difference.after
-        if old and new and old.digest == new.digest:
-            return f"{name}: mode {stat.filemode(old.mode)} -> {stat.filemode(new.mode)}"
-        before, after = self._snapshots.content(old), self._snapshots.content(new)
-        if before is None or after is None:
-            return f"{name}: no diff (too large, unreadable, or holds an API key)"
-        if is_binary(before) or is_binary(after):
-            return f"{name}: binary, {len(before):,} -> {len(after):,} bytes"
-        return unified_diff(name, decode(before), decode(after))
 
     async def _git_state(self) -> str:
         lines = []
@@ -117,11 +163,20 @@ class Evidence:
         return "\n".join(lines)
 
 
+def _verdicts(state: State, judged: Judged) -> list[str]:
+    """What went from green to red comes first."""
+    was_green = {each.command: each.passed for each in state.baseline + state.latest}
+    broken = [each for each in judged.results if not each.passed and was_green.get(each.command)]
+    others = [each for each in judged.results if each not in broken]
+    return [
+        prompt("regression", checks=describe_checks(broken, state.baseline), round=state.round - 1) if broken else "",
+        prompt("touched", files=listed(judged.touched, MAX_NAMED_FILES)) if judged.touched else "",
+        f"Checks:\n{describe_checks(others, state.baseline)}" if others else "" if broken else "There are no checks.",
+    ]
+
+
 def _listed(changes: FilesChanged) -> str:
     groups = {"Added": changes.added, "Changed": changes.changed, "Removed": changes.removed}
-    return "\n".join(f"{label} this round: {_names(list(names))}" for label, names in groups.items() if names)
-
-
-def _names(names: list[str]) -> str:
-    more = len(names) - MAX_NAMED_FILES
-    return ", ".join(names[:MAX_NAMED_FILES]) + (f" and {more:,} more" if more > 0 else "")
+    return "\n".join(
+        f"{label} this round: {listed(names, MAX_NAMED_FILES)}" for label, names in groups.items() if names
+    )

@@ -10,14 +10,71 @@ from nexforge.providers.messages import AssistantMessage
 JOURNAL_VERSION = 1
 
 
-class CheckResult(Struct, frozen=True):
+class Tally(Struct, frozen=True, omit_defaults=True):
+    """What a test runner said of its own run."""
+
+    ran: int = 0  # over all the summaries in the output
+    surely_ran: int = 0  # without those that a test may merely have printed
+    failed: int = 0  # errors too
+    skipped: int = 0
+    wanting: int = 0  # of the failed, those that only lack a fixture
+    failing: tuple[str, ...] = ()  # by name, from a runner that also names the tests that pass
+    no_setup: bool = False  # there is no such script, target or project file
+
+
+class Objection(Struct, frozen=True):
+    """Why an exit code of 0 does not count."""
+
+    kind: Literal["protected", "unfinished", "runner", "rewritten", "not_kept", "rebuilt", "held_out"]
+    detail: str = ""
+
+
+class CheckResult(Struct, frozen=True, omit_defaults=True):
     command: str
     exit_code: int | None  # None when the time limit ended it
     output: str = ""
+    tally: Tally | None = None
+    missing: str = ""  # the program for want of which it cannot run at all
+    runners: dict[str, str] = {}  # at the baseline, a fingerprint of each
+    objection: Objection | None = None
+    # The fewest tests that it passes with: the approved ones, also those that the director froze, or the developer's.
+    basis: Literal["approved", "frozen", "own"] = "approved"
+    rung: int = 0  # of the protection's ladder, on which it passed
+    ran_on_rung: int = 0
 
     @property
     def passed(self) -> bool:
-        return self.exit_code == 0
+        return self.exit_code == 0 and not self.objection
+
+
+class Rule(Struct, frozen=True):
+    glob: str
+    protects: bool
+    by_user: bool
+    snapshot: int | None = 0  # that the files are held to. 0 is the approved one; None is one yet to be taken
+
+
+class Holdout(Struct, frozen=True):
+    folder: str
+    digest: str
+    files: int
+
+
+class Terms(Struct, frozen=True, omit_defaults=True, tag="terms"):
+    """What the user sets, at the start or later. None leaves a term as it is."""
+
+    checks: tuple[str, ...] = ()
+    dropped_checks: tuple[str, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    holdout: Holdout | None = None
+    budget_usd: float | None = None
+    time_limit: float | None = None
+    stall_rounds: int | None = None
+    sandbox: bool | None = None
+    run_checks: bool = False  # the director's may all run before approval
+
+
+NO_TERMS = Terms()
 
 
 class Exchange(Struct, frozen=True):
@@ -35,11 +92,18 @@ class Started(Struct, frozen=True, tag="started"):
     checks: tuple[str, ...]
     max_rounds: int
     approved_in_advance: bool
+    terms: Terms = NO_TERMS
+    survey: tuple[str, ...] = ()  # the project's own test commands, run for the director when the user gave no check
 
 
 class Baselined(Struct, frozen=True, tag="baselined"):
     results: tuple[CheckResult, ...]
     snapshot: int
+    revision: int | None = None  # of the terms that it was taken for. Without one, `results` adds to the earlier
+    protected: tuple[str, ...] = ()  # a short list, for people
+    protected_count: int = 0
+    unmatched: tuple[str, ...] = ()  # the user's globs that name no file
+    survey: str = ""
 
 
 class Planned(Struct, frozen=True, tag="planned"):
@@ -47,6 +111,7 @@ class Planned(Struct, frozen=True, tag="planned"):
     instruction: str
     checks: tuple[str, ...] = ()
     blocked: str | None = None
+    rules: tuple[Rule, ...] = ()
 
 
 class Approved(Struct, frozen=True, tag="approved"):
@@ -54,7 +119,7 @@ class Approved(Struct, frozen=True, tag="approved"):
 
 
 class RoundBegan(Struct, frozen=True, tag="round_began"):
-    pass
+    snapshot: int | None = None  # if the files have changed since the checks ran
 
 
 class Reported(Struct, frozen=True, tag="reported"):
@@ -69,6 +134,8 @@ class Gathered(Struct, frozen=True, tag="gathered"):
     evidence: str
     results: tuple[CheckResult, ...]
     snapshot: int
+    touched: tuple[str, ...] = ()  # protected files that are not as approved
+    idle: bool = False  # no file changed, and the developer tried nothing new
 
 
 class Reviewed(Struct, frozen=True, tag="reviewed"):
@@ -78,6 +145,35 @@ class Reviewed(Struct, frozen=True, tag="reviewed"):
     achieved: bool = False
     blocked: str | None = None
     pause: bool = False
+    protect: tuple[str, ...] = ()
+    rollback: int | None = None
+
+
+class Frozen(Struct, frozen=True, tag="frozen"):
+    """The snapshot for the rules that awaited one. `failing` are the checks that fail on the tests just frozen."""
+
+    snapshot: int
+    failing: tuple[str, ...] = ()
+
+
+class Saved(Struct, frozen=True, tag="saved"):
+    """The files as they stood before a rollback."""
+
+    snapshot: int
+
+
+class RolledBack(Struct, frozen=True, tag="rolled_back"):
+    target: str  # a round's number, or the name of a saved state
+    restored: int
+    left: tuple[str, ...] = ()
+    note: str = ""  # for both roles
+    by_user: bool = False
+
+
+class Stood(Struct, frozen=True, tag="stood"):
+    """The files as a round left them that was cut short."""
+
+    snapshot: int
 
 
 class Verified(Struct, frozen=True, tag="verified"):
@@ -85,6 +181,7 @@ class Verified(Struct, frozen=True, tag="verified"):
 
     results: tuple[CheckResult, ...]
     refusal: str = ""
+    revision: int | None = None
 
 
 class UserSaid(Struct, frozen=True, tag="user_said"):
@@ -97,6 +194,7 @@ class Answered(Struct, frozen=True, tag="answered"):
     guidance: str = ""
     checks: tuple[str, ...] = ()
     pause: bool = False
+    protect: tuple[str, ...] = ()
 
 
 class GuidancePassed(Struct, frozen=True, tag="guidance_passed"):
@@ -109,6 +207,10 @@ class DirectorFailed(Struct, frozen=True, tag="director_failed"):
 
 class Spent(Struct, frozen=True, tag="spent"):
     usage: Usage
+
+
+class Timed(Struct, frozen=True, tag="timed"):
+    seconds: float  # of work since the last one
 
 
 class LimitSet(Struct, frozen=True, tag="limit_set"):
@@ -140,7 +242,13 @@ Fact = (
     | Answered
     | GuidancePassed
     | DirectorFailed
+    | Frozen
+    | Saved
+    | RolledBack
+    | Stood
+    | Terms
     | Spent
+    | Timed
     | LimitSet
     | Halted
     | Resumed

@@ -1,12 +1,13 @@
 """`journal.jsonl`: a goal's start, then its facts. Everything else about a goal is computed from it."""
 
+import contextlib
 from collections.abc import Callable
 from pathlib import Path
 
 from nexforge.errors import UserError
 from nexforge.goal.facts import JOURNAL_VERSION, Fact, Started
-from nexforge.goal.json_lines import read_records
-from nexforge.goal.machine import step
+from nexforge.goal.json_lines import JsonLines, read_records
+from nexforge.goal.machine import begin, step
 from nexforge.goal.state import State
 from nexforge.wording import t
 
@@ -20,9 +21,18 @@ def replay(folder: Path, observe: Callable[[Fact, State], None] | None = None) -
     start = next(records, None)
     if not isinstance(start, Started):
         raise UserError(t("goal.no_journal", path=folder))
-    state = State.at(start)
+    state = begin(start)
     for fact in records:
         state = step(state, fact)
         if observe:
             observe(fact, state)
     return state
+
+
+def add_facts(folder: Path, *facts: Fact) -> None:
+    """To a goal that is not open."""
+    if link := next((path for path in (folder, folder / JOURNAL) if path.is_symlink()), None):
+        raise UserError(t("goal.has_link", path=link))
+    with contextlib.closing(JsonLines(folder / JOURNAL)) as journal:
+        for fact in facts:
+            journal.append(fact)

@@ -1,7 +1,8 @@
 """An append-only file of JSON records that survives a kill in mid-write."""
 
+import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -40,28 +41,44 @@ def _intact(data: bytes) -> bytes:
 
 
 class JsonLines:
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    """With a `copy`, each record is added to that too, and `repair` is called if anything else has written to it."""
+
+    def __init__(self, path: Path, copy: Path | None = None, repair: Callable[[], None] = lambda: None) -> None:
+        self.path, self._copy, self._repair = path, copy, repair
         self._file = path.open("a+b")
-        intact = _intact(self._content())
+        self._file.seek(0)
+        intact = _intact(self._file.read())
         self._file.truncate(len(intact))
         if intact and not intact.endswith(b"\n"):
             self._file.write(b"\n")
+            self._file.flush()
+        if copy:
+            write_atomically(copy, path.read_bytes())
+        self._copy_as_left = self._copy_status()
 
     def append(self, record: msgspec.Struct, sync: bool = True) -> None:
         """Without `sync` the record survives a kill, though perhaps not a power cut."""
-        if not self._path.exists():  # a `git clean` took it; the open file still has everything
-            write_atomically(self._path, self._content())
-            self._file.close()
-            self._file = self._path.open("a+b")
-        self._file.write(msgspec.json.encode(record) + b"\n")
+        line = msgspec.json.encode(record) + b"\n"
+        if self._copy_status() != self._copy_as_left:
+            self._repair()
+        self._file.write(line)
         self._file.flush()
         if sync:
             os.fsync(self._file.fileno())
+        if self._copy:
+            with self._copy.open("ab") as copy:
+                copy.write(line)
+            self._copy_as_left = self._copy_status()
 
     def close(self) -> None:
         self._file.close()
+        if self._copy:
+            with self._copy.open("ab") as copy:
+                os.fsync(copy.fileno())
 
-    def _content(self) -> bytes:
-        self._file.seek(0)
-        return self._file.read()
+    def _copy_status(self) -> tuple[int, ...] | None:
+        with contextlib.suppress(OSError):
+            if self._copy:
+                status = self._copy.lstat()
+                return status.st_ino, status.st_size, status.st_ctime_ns
+        return None

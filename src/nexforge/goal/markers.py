@@ -7,7 +7,7 @@ from nexforge.text import unix_lines
 
 _MARKER = re.compile(
     r"""(?P<lead>[\s#>*_-]*+)
-        (?P<name>NEXT|CHECK|GOAL\\?_ACHIEVED|GOAL\\?_BLOCKED|USER\\?_PAUSE)
+        (?P<name>NEXT|CHECK|PROTECT|UNPROTECT|ROLLBACK|GOAL\\?_ACHIEVED|GOAL\\?_BLOCKED|USER\\?_PAUSE)
         (?P<closed>[*_]*+)(?P<rest>.*)""",
     re.VERBOSE,
 )
@@ -21,6 +21,10 @@ _TAKEN_BACK = re.compile(
         |\b(?:not|cannot|once|when|until|unless|if|premature|yet|but)\b|n't\b|[?？]|如果|才能|尚未|还没|但是""",
     re.IGNORECASE | re.VERBOSE,
 )
+_ROUND = re.compile(r"[`*\s]*+(?:(?:to|round|回到|第|#)\s*+){0,3}(\d{1,7})(?![\d]|\.\d)", re.IGNORECASE)
+# A remark is set off by a bracket, a dash or a hash; a comma inside braces is part of the glob.
+_REMARK = re.compile(r"\s+(?:[(#—–]|-\s)|[（—]")
+_GLOB = re.compile(r"(?:\{[^{}]*\}|[^\s,，、;；\"'])+")
 _NOTHING = re.compile(r"\W*(?:none|nothing|n/?a|无|没有)?\W*", re.IGNORECASE)
 _FILLER = re.compile(r"\W*(?:none|nothing|n/?a|无|没有|no (?:further|more|other)\b.*)\W*", re.IGNORECASE)
 
@@ -33,6 +37,9 @@ class Directive:
     achieved: bool
     blocked: str | None
     pause: bool
+    protect: tuple[str, ...]
+    unprotect: tuple[str, ...]
+    rollback: int | None
 
     @property
     def instruction(self) -> str:
@@ -57,11 +64,22 @@ def read_markers(reply: str) -> Directive:
         return ["\n".join(lines).strip() for name, lines in sections if name in names]
 
     checks, prose = [], bodies("")
+    globs: dict[str, list[str]] = {"PROTECT": [], "UNPROTECT": []}
+    rollback = None
     for name, lines in sections:
         if name == "CHECK":
             commands, remainder = _commands_in(lines)
             checks += commands
             prose.append(remainder)
+        elif name in globs:
+            found, remainder = _globs_in(lines)
+            globs[name] += found
+            prose.append(remainder)
+        elif name == "ROLLBACK":
+            first, _, remainder = "\n".join(lines).strip().partition("\n")
+            if (number := _ROUND.match(first)) and not _TAKEN_BACK.search(first[number.end() :]):
+                rollback = int(number[1])
+            prose.append(remainder.strip())
     next_ = "\n\n".join(body for body in bodies("NEXT") if not _NOTHING.fullmatch(body))
     blocked = next((body for body in bodies("GOAL_BLOCKED") if not _FILLER.fullmatch(body)), None)
     return Directive(
@@ -72,6 +90,9 @@ def read_markers(reply: str) -> Directive:
         achieved=bool(bodies("GOAL_ACHIEVED")) and blocked is None and (not next_ or bool(_FILLER.fullmatch(next_))),
         blocked=blocked,
         pause=bool(bodies("USER_PAUSE")),
+        protect=tuple(dict.fromkeys(globs["PROTECT"])),
+        unprotect=tuple(dict.fromkeys(globs["UNPROTECT"])),
+        rollback=rollback,
     )
 
 
@@ -91,6 +112,22 @@ def _marker_on(line: str) -> tuple[str, str] | None:
     if not match["closed"] and (bold := re.search(r"(?:\*\*|__)$", match["lead"])):
         rest = rest.removeprefix(bold[0]) if rest.startswith(bold[0]) else rest.removesuffix(bold[0])
     return name, rest.strip()
+
+
+def _globs_in(lines: list[str]) -> tuple[list[str], str]:
+    """Those on the marker's line, or else those in a list just below it."""
+    below = "\n".join(lines[1:]).strip()
+    rows = [lines[0]]
+    if not lines[0] and (items := re.match(r"(?:[ \t]*[-*][ \t].+\n?)+", below)):
+        rows, below = [row.strip()[2:] for row in items[0].splitlines()], below[items.end() :].strip()
+    globs = []
+    for row in rows:
+        row = _REMARK.split(row)[0]
+        if not (_FILLER.fullmatch(row) and "*" not in row):
+            words = [word.rstrip(".。") for word in _GLOB.findall(row)]
+            # Among several words, only those that look like paths: the others are prose.
+            globs += re.findall(r"`([^`]+)`", row) or [w for w in words if len(words) == 1 or re.search(r"[./*]", w)]
+    return list(filter(None, globs)), below
 
 
 def _commands_in(lines: list[str]) -> tuple[list[str], str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from nexforge.events import CheckView, Event, Notice, PlanProposed, Progress, RoundStarted, Verdict
 from nexforge.goal import facts
+from nexforge.goal.checks import objection_text
 from nexforge.goal.machine import MAX_DEVELOPER_FAILURES
 from nexforge.goal.state import Stage, State, result_of
 from nexforge.wording import t
@@ -14,8 +15,29 @@ def progress_of(state: State) -> Progress:
         result = result_of(command, results)
         return None if result is None else "passed" if result.passed else "failed"
 
-    checks = (CheckView(each, verdict(each, state.baseline), verdict(each, state.latest)) for each in state.checks)
+    missing = {result.command: result.missing for result in state.unrunnable}
+    checks = (
+        CheckView(each, verdict(each, state.baseline), verdict(each, state.latest), missing.get(each, ""))
+        for each in state.checks
+    )
     return Progress(state.stage.value, state.round, state.max_rounds, tuple(checks), len(state.inbox))
+
+
+def target_text(target: str) -> str:
+    if target == "0":
+        return t("rollback.to_start")
+    return t("rollback.to_saved" if target[0] == "u" else "rollback.to_round", name=target)
+
+
+def rollback_text(fact: facts.RolledBack) -> str:
+    if not fact.target:
+        return t("rollback.not_done")
+    told = t(
+        "rollback.done" if fact.by_user else "rollback.by_director",
+        target=target_text(fact.target),
+        count=fact.restored,
+    )
+    return f"{told}\n{t('rollback.left', names=', '.join(fact.left))}" if fact.left else told
 
 
 def recap(state: State) -> Iterator[Event]:
@@ -31,10 +53,14 @@ def narrate(before: State, fact: facts.Fact, after: State) -> Iterator[Event]:
     if progress_of(after) != progress_of(before):
         yield progress_of(after)
     match fact:
-        case facts.Planned() if after.stage is Stage.APPROVAL:
-            yield PlanProposed(after.plan, after.checks, needs_approval=True)
-        case facts.Planned() if after.approved:
-            yield PlanProposed(after.plan, after.checks, needs_approval=False)
+        case facts.Planned() if after.stage is Stage.BASELINE:
+            yield PlanProposed(after.plan, after.checks, needs_approval=not after.approved)
+        case facts.Baselined() if after.replanned and not before.replanned:
+            yield Notice(t("goal.replanning", command=after.unrunnable[0].command), "warning")
+        case facts.Gathered() if after.idle_rounds == after.stall_rounds > before.idle_rounds:
+            yield Notice(t("goal.stalling", count=after.idle_rounds), "warning")
+        case facts.RolledBack():
+            yield Notice(rollback_text(fact), "warning")
         case facts.RoundBegan() if after.stage is Stage.DEVELOP:
             yield RoundStarted(after.round, after.max_rounds, after.instruction)
         case facts.DeveloperFailed(cause):
@@ -42,10 +68,14 @@ def narrate(before: State, fact: facts.Fact, after: State) -> Iterator[Event]:
             yield Notice(t("goal.developer_failed", cause=cause, count=count), "warning")
         case facts.DirectorFailed(cause) if not after.ending:
             yield Notice(t("goal.director_retried", cause=cause), "warning")
-        case facts.Verified(results, refusal) if refusal:
-            failing = ", ".join(result.command for result in results if not result.passed)
+        case facts.Verified(results, refusal) if refusal and after.stage is not Stage.VERIFY:
+            failing = ", ".join(
+                f"{r.command} ({objection_text(r)})" if r.objection else r.command for r in results if not r.passed
+            )
             yield Notice(t("goal.refused", checks=failing), "warning")
-    if before.approved:
+    if isinstance(fact, facts.Reviewed | facts.Answered):
+        for rule in after.rules[len(before.rules) :]:
+            yield Notice(t("goal.frozen", glob=rule.glob))
         for command in after.checks[len(before.checks) :]:
             yield Notice(t("goal.check_added", command=command))
     if after.ending and not before.ending and after.inbox:

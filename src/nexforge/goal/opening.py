@@ -1,50 +1,66 @@
 """Starting a goal, and picking one up again. Either gives a runner that holds the project's lock."""
 
 import contextlib
+import functools
 import os
 import shutil
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator
 
 import msgspec
+from msgspec.structs import replace
 
 from nexforge.config.loading import Config
 from nexforge.errors import UserError
 from nexforge.events import Emit, Notice
 from nexforge.goal import facts
-from nexforge.goal.archive import archive_root, list_archives
+from nexforge.goal.archive import archive_to_reopen
+from nexforge.goal.confinement import sandbox_for
 from nexforge.goal.journal import JOURNAL, replay
+from nexforge.goal.proof.discovery import own_test_commands
+from nexforge.goal.proof.protection import read_from_project
+from nexforge.goal.receipt import RECEIPT_FILES
 from nexforge.goal.record import Record
 from nexforge.goal.runner import MAX_TEXT_CHARACTERS, Runner
 from nexforge.goal.slot import Slot
+from nexforge.goal.terms import check_named
 from nexforge.providers.endpoint import developer_endpoint, director_endpoint
 from nexforge.storage import write_atomically
-from nexforge.tools.process import kill_strays
 from nexforge.wording import t
 
 
 def start_goal(
-    config: Config, emit: Emit, text: str, checks: Sequence[str] = (), *, max_rounds: int, approved: bool = False
+    config: Config,
+    emit: Emit,
+    text: str,
+    terms: facts.Terms = facts.NO_TERMS,
+    *,
+    max_rounds: int,
+    approved: bool = False,
 ) -> Runner:
     if not text.strip():
         raise UserError(t("goal.empty"))
-    if not all(command.strip() for command in checks):
-        raise UserError(t("goal.empty_check"))
-    if any(config.keys.mask(command) != command for command in checks):
-        raise UserError(t("goal.key_in_check"))
-    with _opening(config, text) as slot:
+    with _opening(config, emit, text) as slot:
         if slot.is_kept:
             ending = replay(slot.folder).ending
             if not ending or ending.status == "paused":
                 raise UserError(t("goal.paused_here"))
             slot.archive(ending.status)  # it ended, and was killed before the move
         config.places.make_local()
-        commands = tuple(dict.fromkeys(command.strip() for command in checks))
-        goal = config.keys.mask(text.strip())
-        start = facts.Started(facts.JOURNAL_VERSION, os.urandom(8).hex(), goal, commands, max_rounds, approved)
+        settings, root = config.settings.goal, config.places.project
+        budget = settings.budget_usd if terms.budget_usd is None else terms.budget_usd
+        start = facts.Started(
+            facts.JOURNAL_VERSION,
+            os.urandom(8).hex(),
+            config.keys.mask(text.strip()),
+            terms.checks,
+            max_rounds,
+            approved,
+            replace(terms, checks=(), budget_usd=budget, stall_rounds=settings.stall_rounds),
+            survey=() if terms.checks else own_test_commands(root, functools.partial(read_from_project, root)),
+        )
         write_atomically(slot.folder / JOURNAL, msgspec.json.encode(start) + b"\n")
         try:
-            return Runner(config, slot, Record(slot), emit)
+            return _runner(config, slot, emit)
         except UserError:
             shutil.rmtree(slot.folder, ignore_errors=True)  # it never began
             raise
@@ -54,27 +70,38 @@ def resume_goal(
     config: Config,
     emit: Emit,
     message: str = "",
+    terms: facts.Terms = facts.NO_TERMS,
     *,
     archive: str | None = None,
     max_rounds: int | None = None,
     can_ask: bool = True,
 ) -> Runner:
     """Continues the kept goal, or else reopens an archive. `can_ask` is whether a plan could get its approval."""
-    with _opening(config, message) as slot:
+    with _opening(config, emit, message) as slot:
         if slot.is_kept and archive:
             raise UserError(t("goal.paused_here"))
-        folder = slot.folder if slot.is_kept else _archive_to_reopen(config, archive)
+        folder = slot.folder if slot.is_kept else archive_to_reopen(config.places, archive)
         state = replay(folder)
         if not (can_ask or state.approved or state.start.approved_in_advance):
             raise UserError(t("cli.needs_yes"))
+        terms = replace(terms, dropped_checks=tuple(check_named(state, typed) for typed in terms.dropped_checks))
+        is_asked_for = bool(message.strip()) or terms != facts.NO_TERMS or max_rounds is not None
+        # It ended and was killed before the move. That ending is what the user has yet to see.
+        only_concludes = slot.is_kept and state.ending and state.ending.status != "paused" and not is_asked_for
         if folder != slot.folder:
             shutil.rmtree(slot.folder, ignore_errors=True)  # at most the draft of a journal that was never begun
             folder.rename(slot.folder)
             emit(Notice(t("goal.reopened", name=folder.name)))
-        if count := kill_strays(state.start.id):
-            emit(Notice(t("goal.strays", count=count)))
+        for name in RECEIPT_FILES if not slot.folder.is_symlink() else ():
+            (slot.folder / name).unlink(missing_ok=True)
 
-        runner = Runner(config, slot, Record(slot), emit)
+        runner = _runner(config, slot, emit)
+        if only_concludes:
+            return runner
+        if config.settings.goal.stall_rounds != state.stall_rounds:
+            terms = replace(terms, stall_rounds=config.settings.goal.stall_rounds)
+        if terms != facts.NO_TERMS:
+            runner.record(terms)
         if max_rounds is not None:
             runner.set_max_rounds(max_rounds)
         runner.record(facts.Resumed())
@@ -83,31 +110,31 @@ def resume_goal(
         return runner
 
 
+def _runner(config: Config, slot: Slot, emit: Emit) -> Runner:
+    record = Record(slot, lambda text: emit(Notice(text, "warning")))
+    try:
+        return Runner(config, slot, record, emit)
+    except UserError:
+        record.close()
+        raise
+
+
 @contextlib.contextmanager
-def _opening(config: Config, text: str) -> Iterator[Slot]:
+def _opening(config: Config, emit: Emit, text: str) -> Iterator[Slot]:
     """All that can be refused is refused before anything is moved or written."""
     if len(text) > MAX_TEXT_CHARACTERS:
         raise UserError(t("turn.message_too_long", limit=f"{MAX_TEXT_CHARACTERS:,}"))
     if developer_endpoint(config).lacks_key or director_endpoint(config).lacks_key:
         raise UserError(t("provider.no_key"))
+    sandbox_for(config)
     slot = Slot(config.places)
     try:
         slot.claim()
+        for told in slot.recovered:
+            emit(Notice(told, "warning"))
         yield slot
     except BaseException as error:
         slot.release()
         if isinstance(error, OSError):
             raise UserError(t("file.unwritable", path=error.filename or slot.folder, error=error.strerror)) from None
         raise
-
-
-def _archive_to_reopen(config: Config, named: str | None) -> Path:
-    archives = list_archives(config.places)
-    if named:
-        archives = [archive for archive in archives if archive.name == Path(named).name]
-        if not archives:
-            raise UserError(t("archive.unknown", name=named))
-    unfinished = [archive for archive in archives if archive.status != "achieved"]
-    if not unfinished:
-        raise UserError(t("archive.achieved", name=named) if named else t("goal.nothing_to_resume"))
-    return archive_root(config.places) / unfinished[0].name

@@ -1,23 +1,42 @@
 """What any process can do about the project's goal, with no model and no key: look, stop, clean up."""
 
 import contextlib
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from nexforge.config.places import Places
 from nexforge.errors import UserError
 from nexforge.events import GoalResult
-from nexforge.goal.archive import Archived, archive_root, delete_archives
+from nexforge.goal.archive import Archived, archive_root, archive_to_reopen, delete_archives
 from nexforge.goal.endings import result_for
-from nexforge.goal.facts import Halted
-from nexforge.goal.journal import replay
+from nexforge.goal.facts import Halted, Terms
+from nexforge.goal.journal import add_facts, replay
 from nexforge.goal.record import Record
 from nexforge.goal.slot import Slot
-from nexforge.goal.snapshots import store_of
-from nexforge.tools.process import kill_strays
+from nexforge.goal.state import State
+from nexforge.goal.tree.snapshots import store_of
 from nexforge.wording import t
 
 STOP_PATIENCE = 30
+
+
+def recover(places: Places) -> list[str]:
+    """Puts right what a killed goal left behind, and returns what to tell the user."""
+    slot = Slot(places)
+    if not slot.is_running():
+        with slot.claimed():
+            pass
+    return slot.recovered
+
+
+def amend_idle_goal(places: Places, terms_for: Callable[[State], Terms]) -> State:
+    """The kept goal, or else the archive that would be reopened."""
+    slot = Slot(places)
+    with slot.claimed():
+        folder = slot.folder if slot.is_kept else archive_to_reopen(places, None)
+        add_facts(folder, terms_for(replay(folder)))
+        return replay(folder)
 
 
 def goal_status(places: Places) -> GoalResult:
@@ -25,9 +44,9 @@ def goal_status(places: Places) -> GoalResult:
     running = slot.is_running()
     if not slot.is_kept:
         return GoalResult("none", t("goal.none"))
-    state = replay(slot.folder)
+    state = replay(slot.true_folder)
     result = result_for(state)
-    return replace(result, status="running", reason=t(f"stage.{state.stage}")) if running else result
+    return replace(result, status="running", reason=t(f"stage.{state.stage}"), best_round=None) if running else result
 
 
 def stop_goal(places: Places) -> str:
@@ -43,7 +62,6 @@ def stop_goal(places: Places) -> str:
         label = "stopped"
         # A journal that cannot be read is archived as it is, so that it does not block the project.
         with contextlib.suppress(UserError), contextlib.closing(Record(slot)) as record:
-            kill_strays(record.state.start.id)
             record.add(Halted("stopped", t("ending.user_stopped")))
             label = result_for(record.state).status
         return f"{t('goal.stopped')} {t('result.archive', path=slot.archive(label))}"

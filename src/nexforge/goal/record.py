@@ -1,44 +1,61 @@
 """An open goal: its state, with the journal and the pages that follow it."""
 
+from collections.abc import Callable
+
 from nexforge.errors import UserError
 from nexforge.goal.director_history import DirectorHistory
-from nexforge.goal.facts import Fact, Spent
+from nexforge.goal.facts import Fact, Spent, Timed
 from nexforge.goal.journal import JOURNAL, replay
 from nexforge.goal.json_lines import JsonLines
 from nexforge.goal.machine import step
+from nexforge.goal.safekeeping import Safe
 from nexforge.goal.slot import Slot
 from nexforge.goal.state import State
-from nexforge.goal.views import Views
+from nexforge.goal.views import Views, write_all_pages
 from nexforge.wording import t
 
 
 class Record:
-    """Open it only while holding the slot."""
+    """Open it only while holding the slot. `warn` gets a line when something else has been at the folder."""
 
-    def __init__(self, slot: Slot) -> None:
+    def __init__(self, slot: Slot, warn: Callable[[str], None] = lambda text: None) -> None:
         # The folder may have come with a clone, and its pages are about to be written.
         if link := next((path for path in (slot.folder, *slot.folder.rglob("*")) if path.is_symlink()), None):
             raise UserError(t("goal.has_link", path=link))
-        self._slot = slot
+        self.folder, self._warn = slot.folder, warn
         self.director_history = DirectorHistory()
         self._views = Views(slot.folder)
         self.state = replay(slot.folder, self._observe)
-        self._journal = JsonLines(slot.folder / JOURNAL)
         self._views.write(self.state)
+        self.safe = Safe(slot.places)
+        self.safe.open()
+        self._files: list[JsonLines] = []
+        self._journal = self.open_file(JOURNAL)
+
+    def open_file(self, name: str) -> JsonLines:
+        self._files.append(JsonLines(self.safe.goal / name, self.folder / name, self._repair))
+        return self._files[-1]
 
     def add(self, fact: Fact) -> None:
         """On disk first: a fact that was acted on is never forgotten."""
-        wiped = not (self._slot.folder / JOURNAL).exists()
-        self._journal.append(fact, sync=not isinstance(fact, Spent))
+        self._journal.append(fact, sync=not isinstance(fact, Spent | Timed))
         self.state = step(self.state, fact)
         self._observe(fact, self.state)
-        if wiped:
-            self._slot.places.make_local()
-            replay(self._slot.folder, self._views.observe)
         self._views.write(self.state)
 
     def close(self) -> None:
-        self._journal.close()
+        """If it fails, the safe stays, and the next start repairs the folder from it."""
+        try:
+            self._repair()
+        finally:
+            for file in self._files:
+                file.close()
+        self.safe.close()
+
+    def _repair(self) -> None:
+        if told := self.safe.repair():
+            self._warn(told)
+        write_all_pages(self.folder)
 
     def _observe(self, fact: Fact, state: State) -> None:
         self.director_history.observe(fact, state)

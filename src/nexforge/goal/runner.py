@@ -2,25 +2,30 @@
 
 import asyncio
 import contextlib
+import time
 
 from msgspec.structs import replace
 
 from nexforge.config.loading import Config
 from nexforge.errors import UserError
 from nexforge.events import Emit, Event, GoalResult, Notice, Usage
+from nexforge.figures import duration
 from nexforge.goal import facts
 from nexforge.goal.crew import Crew
 from nexforge.goal.endings import result_for
 from nexforge.goal.intent import is_approval, is_question
 from nexforge.goal.machine import DIRECTOR_ACTIONS, Action, due, step
 from nexforge.goal.narration import narrate, recap
+from nexforge.goal.on_finish import run_on_finish
 from nexforge.goal.record import Record
 from nexforge.goal.slot import Slot
 from nexforge.goal.state import Stage, State
+from nexforge.goal.terms import terms_shown
 from nexforge.prompts import prompt
 from nexforge.wording import t
 
 STOP_POLL_SECONDS = 0.25
+UNRECORDED_SECONDS = 10  # of work, that a kill may leave out of the receipt
 MAX_TEXT_CHARACTERS = 100_000
 
 
@@ -28,11 +33,12 @@ class Runner:
     """Takes over a claimed slot, and releases it when `run` ends."""
 
     def __init__(self, config: Config, slot: Slot, record: Record, emit: Emit) -> None:
-        self._keys, self._slot, self._record, self._emit = config.keys, slot, record, emit
-        self._crew = Crew(config, slot.folder, record, self._on_event, self._take_guidance)
+        self._config, self._keys, self._slot, self._record, self._emit = config, config.keys, slot, record, emit
+        self._crew = Crew(config, record, self._on_event, self._take_guidance)
         self._tasks: dict[Action, asyncio.Task[facts.Fact]] = {}
         self._changed = asyncio.Event()
         self._closed = False
+        self._worked = self._unrecorded = 0.0  # seconds in this run; waiting for approval is not work
         slot.adopt(record.state.start.id)
 
     @property
@@ -43,6 +49,8 @@ class Runner:
         """If it is cancelled, the goal is left as a kill would leave it."""
         for event in recap(self.state):
             self._emit(event)
+        if self.state.round or self.state.stage in (Stage.APPROVAL, Stage.READY):
+            self.show_terms()
         try:
             try:
                 while not self.state.ending:
@@ -50,9 +58,10 @@ class Runner:
                     await self._wait_for_news()
             finally:
                 await self._wind_down()
-            result = self._conclude()
+            result = await self._conclude()
         finally:
             self._slot.release()
+        await run_on_finish(self._config, result, self._emit)
         self._emit(result)
         return result
 
@@ -62,7 +71,7 @@ class Runner:
             raise UserError(t("turn.message_too_long", limit=f"{MAX_TEXT_CHARACTERS:,}"))
         if self.state.approved or not is_approval(text):
             self.record(facts.UserSaid(self._keys.mask(text.strip()), is_question(text)))
-        elif self.state.stage is Stage.APPROVAL:
+        elif self.state.plan and self.state.stage in (Stage.APPROVAL, Stage.BASELINE):
             self.record(facts.Approved())
         else:
             self._emit(Notice(t("goal.plan_not_ready")))
@@ -75,6 +84,15 @@ class Runner:
 
     def set_max_rounds(self, max_rounds: int) -> None:
         self.record(facts.LimitSet(max_rounds))
+
+    def amend(self, terms: facts.Terms) -> None:
+        self.record(terms)
+        self._crew.apply_terms(self.state)
+        if self.state.round:  # before the work they are shown with the new baseline
+            self.show_terms()
+
+    def show_terms(self) -> None:
+        self._emit(terms_shown(self._config, self.state))
 
     def skip_turn(self) -> bool:
         """Cancels the developer's turn, if one is running. The director gets a failure receipt."""
@@ -91,26 +109,47 @@ class Runner:
             self._record.state = step(self.state, fact)
         for event in narrate(before, fact, self.state):
             self._emit(event)
+        if (
+            before.stage is Stage.BASELINE
+            and self.state.stage in (Stage.APPROVAL, Stage.READY)
+            and self._is_news(before)
+        ):
+            self.show_terms()
         self._changed.set()
+
+    def _is_news(self, before: State) -> bool:
+        """A user who has just approved the terms need not see them again."""
+        return self.state.stage is Stage.APPROVAL or before.start.approved_in_advance
 
     def _start_due_actions(self) -> None:
         for action in due(self.state):
-            # The director does one thing at a time, and so does the rest of the crew.
-            if all((running in DIRECTOR_ACTIONS) != (action in DIRECTOR_ACTIONS) for running in self._tasks):
+            if _doer_of(action) not in map(_doer_of, self._tasks):
                 task = self._tasks[action] = asyncio.create_task(self._crew.perform(action, self.state))
                 task.add_done_callback(lambda _: self._changed.set())
 
     async def _wait_for_news(self) -> None:
+        since = time.monotonic()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(STOP_POLL_SECONDS):
                 await self._changed.wait()
         self._changed.clear()
+        if self._tasks:
+            self._worked += time.monotonic() - since
+            self._unrecorded += time.monotonic() - since
         for action, task in list(self._tasks.items()):
             if task.done() and not self.state.ending:
                 del self._tasks[action]
                 self.record(self._fact_from(action, task))
         if self._slot.stop_request.exists():
             self.stop()
+        if 0 < self.state.time_limit <= self._worked and not self.state.ending:
+            self.record(facts.Halted("limit", t("ending.time", limit=duration(self.state.time_limit))))
+        if self._unrecorded >= UNRECORDED_SECONDS:
+            self._record_time()
+
+    def _record_time(self) -> None:
+        seconds, self._unrecorded = round(self._unrecorded, 2), 0
+        self.record(facts.Timed(seconds))
 
     def _fact_from(self, action: Action, task: asyncio.Task[facts.Fact]) -> facts.Fact:
         """However an action ended, it gives one fact."""
@@ -129,18 +168,22 @@ class Runner:
             task.cancel()
         try:
             await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+            with contextlib.suppress(UserError, OSError):  # it was reported when it paused the goal
+                if fact := await self._crew.last_look(self.state):
+                    self.record(fact)
+            self._record_time()
             await self._crew.close()
         finally:
             self._closed = True
             with contextlib.suppress(OSError):  # a full disk was reported when it paused the goal
                 self._record.close()
 
-    def _conclude(self) -> GoalResult:
+    async def _conclude(self) -> GoalResult:
         result = result_for(self.state)
         if result.status == "paused":
             return result
         try:
-            return replace(result, archive=self._slot.archive(result.status))
+            return replace(result, archive=await asyncio.to_thread(self._slot.archive, result.status))
         except OSError as error:
             self._emit(Notice(t("goal.not_archived", path=self._slot.folder, error=error.strerror), "error"))
             return result
@@ -155,3 +198,8 @@ class Runner:
         if guidance:
             self.record(facts.GuidancePassed())
         return guidance and prompt("guidance", guidance=guidance)
+
+
+def _doer_of(action: Action) -> str:
+    """Each does one thing at a time."""
+    return "director" if action in DIRECTOR_ACTIONS else "developer" if action is Action.DEVELOP else "program"

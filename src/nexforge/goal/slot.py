@@ -2,12 +2,19 @@
 
 import contextlib
 from collections.abc import Iterator
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from nexforge.config.places import Places
 from nexforge.errors import UserError
 from nexforge.goal.archive import move_to_archive
+from nexforge.goal.receipt import write_receipt
+from nexforge.goal.safekeeping import Safe
+from nexforge.goal.tree.placing import Attic
+from nexforge.goal.tree.swap import swap_back
+from nexforge.goal.views import write_all_pages
+from nexforge.tools.process import kill_strays
 from nexforge.wording import t
 
 
@@ -15,13 +22,19 @@ class Slot:
     def __init__(self, places: Places) -> None:
         self.places = places
         self.folder = places.local / "goal"
+        self.recovered: list[str] = []  # for the user: what `claim` had to put right after a crash
         self.stop_request = places.private / "stop"
         # The system releases it when its process dies. It is outside the project, where no clean-up can remove it.
         self._lock = FileLock(places.private / "goal.lock", thread_local=False)
 
     @property
     def is_kept(self) -> bool:
-        return self.folder.is_dir() and any(self.folder.glob("[!.]*"))
+        return self.true_folder.is_dir() and any(self.true_folder.glob("[!.]*"))
+
+    @property
+    def true_folder(self) -> Path:
+        """Where to read the journal of a goal that may be running."""
+        return safe if (safe := Safe(self.places).goal).is_dir() else self.folder
 
     def adopt(self, goal_id: str) -> None:
         (self.places.private / "goal_id").write_text(goal_id, encoding="ascii")
@@ -47,6 +60,30 @@ class Slot:
         except Timeout:
             raise UserError(t("goal.running_here")) from None
         self.stop_request.unlink(missing_ok=True)
+        if self.places.is_unsettled:
+            try:
+                self._recover()
+            except BaseException:
+                self.release()
+                raise
+
+    def _recover(self) -> None:
+        """Nobody holds the lock, so whoever swapped files or opened the safe has died."""
+        mark = self.places.private / "goal_id"
+        if mark.is_file() and (count := kill_strays(mark.read_text("ascii"))):
+            self.recovered.append(t("goal.strays", count=count))
+        if self.places.swapped_out.exists():
+            attic = Attic(self.places)
+            swap_back(self.places, attic)
+            self.recovered.append(t("goal.swapped_back"))
+            if attic.names:
+                self.recovered.append(t("goal.set_aside", names=", ".join(attic.names[:10]), path=attic.folder))
+        if self.places.safe.exists():
+            safe = Safe(self.places)
+            self.recovered += filter(None, [safe.repair()])
+            with contextlib.suppress(UserError):  # a damaged journal is reported when it is opened
+                write_all_pages(self.folder)
+            safe.close()
 
     def release(self) -> None:
         self._lock.release()
@@ -61,4 +98,6 @@ class Slot:
 
     def archive(self, label: str) -> str:
         """Moves the kept goal, and returns its new path as the user would type it."""
+        if not self.folder.is_symlink():
+            write_receipt(self.places, self.folder, label)
         return move_to_archive(self.places, self.folder, label).relative_to(self.places.project).as_posix()

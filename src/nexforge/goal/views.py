@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from nexforge.goal import facts
-from nexforge.goal.checks import fenced
 from nexforge.goal.endings import result_for
+from nexforge.goal.journal import replay
+from nexforge.goal.narration import rollback_text
 from nexforge.goal.state import State
 from nexforge.storage import write_atomically
+from nexforge.text import fenced
 from nexforge.wording import t
 
 
@@ -35,6 +37,8 @@ class Views:
                 self._add(state, t("page.review"), fact.exchange.reply.text)
             case facts.Verified() if fact.refusal:
                 self._add(state, t("page.refused"), fact.refusal)
+            case facts.RolledBack():
+                self._add(state, t("page.rollback"), rollback_text(fact))
             case facts.UserSaid():
                 self._add(state, t("page.user"), fact.text)
             case facts.Answered():
@@ -59,6 +63,16 @@ class Views:
     def _add(self, state: State, heading: str, text: str) -> None:
         if (name := _round_page(state)) in self._pages:
             self._set(name, f"{self._pages[name]}\n## {heading}\n\n{text}\n")
+
+
+def write_all_pages(folder: Path) -> None:
+    """Whatever has become of them, they say what the journal says."""
+    views = Views(folder)
+    state = replay(folder, views.observe)
+    views.write(state)
+    for page in folder.glob("rounds/*.md"):
+        if page.stem.isdecimal() and not 0 < int(page.stem) <= state.round:
+            page.unlink()
 
 
 def _round_page(state: State) -> str:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 @functools.cache
 def _template(name: str) -> str:
-    return Path(__file__).with_name(f"{name}.md").read_text(encoding="utf-8")
+    return (Path(__file__).parent / f"{name}.md").read_text(encoding="utf-8")
 
 
 def prompt(name: str, /, **values: object) -> str:

@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import random
 import time
+from collections.abc import Callable
 from datetime import UTC, datetime
 
 import httpx
@@ -36,6 +37,8 @@ class ModelClient:
         if endpoint.lacks_key:
             raise UserError(t("provider.no_key"))
         self.endpoint = endpoint
+        # Asked before every attempt. It returns why no more may be spent, or nothing.
+        self.objection: Callable[[], str] = str
         self._config, self._role, self._emit, self._patience = config, role, emit, patience
         self._http = connect(endpoint.base_url, config.settings.network.idle_timeout)
         self._refused_fields: set[str] = set()
@@ -48,6 +51,8 @@ class ModelClient:
         """Returns a reply that the model finished, or raises `ModelError`."""
         deadline = None
         for attempt in itertools.count(1):
+            if objection := self.objection():
+                raise ModelError(Fault.MONEY, objection)
             body = request_body(request, self.endpoint, self._config.settings.models, self._refused_fields)
             try:
                 return await self._attempt(msgspec.json.encode(body))
@@ -93,13 +98,18 @@ class ModelClient:
     async def _attempt(self, body: bytes) -> AssistantMessage:
         reply = Assembly(self._role, self._emit)
         idle = self._config.settings.network.idle_timeout
+        delivered = True  # a request that then goes unanswered, or is cancelled, may still be billed
         try:
             await self._stream(body, reply, longest_gap=max(idle, LONGEST_KEEP_ALIVE))
+        except ModelError:
+            delivered = False
+            raise
         except (httpx.HTTPError, TimeoutError) as error:
+            delivered = not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError)
             if not reply.finish_reason:  # after it, only the usage is missing
                 raise self._network_error(error) from None
         finally:
-            if reply.counts or reply.bytes_written or reply.finish_reason:
+            if delivered or reply.counts or reply.bytes_written:
                 self._account(reply, len(body))
         return reply.message()
 

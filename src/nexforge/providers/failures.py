@@ -18,7 +18,7 @@ class Fault(enum.Enum):
     PASSING = enum.auto()  # waiting may cure it
     REJECTED = enum.auto()  # the same request would fail again
     KEY = enum.auto()
-    ACCOUNT = enum.auto()
+    MONEY = enum.auto()  # the account is empty, or the budget is spent
 
 
 class ModelError(Exception):
@@ -33,7 +33,7 @@ def error_from_response(status: int, body: bytes, retry_after: str = "") -> Mode
         status = int(code) if code.isdecimal() and 400 <= int(code) < 600 else 500
     detail = f"HTTP {status}: {one_line(message, 600)}" if message.strip() else f"HTTP {status}"
     if status == 402 or code in _EMPTY_ACCOUNT_CODES:
-        return ModelError(Fault.ACCOUNT, t("provider.account_empty", detail=detail))
+        return ModelError(Fault.MONEY, t("provider.account_empty", detail=detail))
     if status in (401, 403):
         return ModelError(Fault.KEY, t("provider.key_refused", detail=detail))
     if status in (408, 429) or status >= 500:

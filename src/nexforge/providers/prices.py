@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from nexforge.config.settings import Price
+from nexforge.config.settings import Models, Price
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,10 @@ def _table() -> dict[str, Any]:
 def is_peak(moment: datetime) -> bool:
     utc = moment.astimezone(UTC)
     return utc.weekday() < 5 and any(start <= utc.hour < end for start, end in _table()["peak_hours"])
+
+
+def is_priced(model: str, settings: Models) -> bool:
+    return rates_for(model, settings.pricing, datetime.now(UTC)) is not None
 
 
 def rates_for(model: str, declared: Mapping[str, Price], moment: datetime) -> Rates | None:

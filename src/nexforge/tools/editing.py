@@ -80,10 +80,10 @@ def write_file(workspace: Workspace, path: str, content: str) -> list[FileChange
     """Create a file, or replace all of it. For a part, use edit_file."""
     file = workspace.writable(path)
     if not file.exists():
-        _refuse_mask(content, "")
+        refuse_mask(content, "")
         return [FileChange(file, workspace.name_of(file), None, content.encode())]
     source = _Source(workspace, file)
-    _refuse_mask(content, source.text)
+    refuse_mask(content, source.text)
     if "\r" not in content:
         content = content.replace("\n", source.line_end)
     source.text = BOM + content.removeprefix(BOM) if source.text.startswith(BOM) else content
@@ -94,7 +94,7 @@ def write_file(workspace: Workspace, path: str, content: str) -> list[FileChange
 def edit_file(workspace: Workspace, path: str, search: str, replace: str) -> list[FileChange]:
     """Replace a piece of text, which must occur exactly once in the file."""
     source = _Source(workspace, workspace.writable(path))
-    _refuse_mask(replace, source.text)
+    refuse_mask(replace, source.text)
     source.replace(search, replace)
     return [source.as_change()]
 
@@ -109,14 +109,14 @@ def multi_edit(
         try:
             file = workspace.writable(edit.path)
             source = sources[file] = sources.get(file) or _Source(workspace, file)
-            _refuse_mask(edit.replace, source.text)
+            refuse_mask(edit.replace, source.text)
             source.replace(edit.search, edit.replace)
         except ToolError as error:
             raise ToolError(f"Edit {number} of {len(edits)} failed, so none was made: {error}") from None
     return [source.as_change() for source in sources.values()]
 
 
-def _refuse_mask(new: str, old: str) -> None:
+def refuse_mask(new: str, old: str) -> None:
     if MASK in new and MASK not in old:
         raise ToolError(
             f"{MASK} stands for a key that you cannot see; writing it would destroy the key. Edit around it."

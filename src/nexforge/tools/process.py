@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import locale
 import os
 import shutil
@@ -10,7 +11,7 @@ import subprocess
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import IO, Any
 
 from nexforge.text import unix_lines
 from nexforge.tools.workspace import Workspace
@@ -35,16 +36,17 @@ class Finished:
 class _Collector(asyncio.SubprocessProtocol):
     """Tells the command's exit from the end of its output, which a child in the background can hold open."""
 
-    def __init__(self) -> None:
+    def __init__(self, kept_bytes: int) -> None:
+        self._kept_bytes = kept_bytes
         self.exited, self.drained = asyncio.Event(), asyncio.Event()
         self._head, self._tail = bytearray(), bytearray()
         self._dropped = 0
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
-        room = KEPT_BYTES - len(self._head)
+        room = self._kept_bytes - len(self._head)
         self._head += data[:room]
         self._tail += data[room:]
-        if (excess := len(self._tail) - KEPT_BYTES) > 0:
+        if (excess := len(self._tail) - self._kept_bytes) > 0:
             del self._tail[:excess]
             self._dropped += excess
 
@@ -67,7 +69,13 @@ def shell_path() -> str:
 
 
 async def run_process(
-    workspace: Workspace, command: str | Sequence[str], timeout: float, variables: Mapping[str, str] | None = None
+    workspace: Workspace,
+    command: str | Sequence[str],
+    timeout: float,
+    variables: Mapping[str, str] | None = None,
+    *,
+    stdin: IO[bytes] | None = None,
+    kept_bytes: int = KEPT_BYTES,
 ) -> Finished:
     """A string goes through the shell; a list is a program with its arguments. Errors are part of the output."""
     import psutil
@@ -76,7 +84,7 @@ async def run_process(
     options: dict[str, Any] = {
         "cwd": workspace.root,
         "env": {**workspace.keys.environment(), "GIT_TERMINAL_PROMPT": "0", **(variables or {}), MARK_VARIABLE: mark},
-        "stdin": subprocess.DEVNULL,
+        "stdin": stdin or subprocess.DEVNULL,
         "stdout": subprocess.PIPE,
         "stderr": subprocess.STDOUT,
     }
@@ -85,12 +93,16 @@ async def run_process(
     else:
         options["start_new_session"] = True
 
+    if workspace.sandbox and workspace.sandbox.active:
+        command = workspace.sandbox.around([shell_path(), "-c", command] if isinstance(command, str) else [*command])
+
     older = set(psutil.pids())
+    collect = functools.partial(_Collector, kept_bytes)
     loop = asyncio.get_running_loop()
     if isinstance(command, str):
-        transport, collector = await loop.subprocess_shell(_Collector, command, executable=shell_path(), **options)
+        transport, collector = await loop.subprocess_shell(collect, command, executable=shell_path(), **options)
     else:
-        transport, collector = await loop.subprocess_exec(_Collector, *command, **options)
+        transport, collector = await loop.subprocess_exec(collect, *command, **options)
     try:
         await _wait(collector.exited, timeout)
         exit_code = transport.get_returncode()
@@ -135,10 +147,12 @@ def _kill_marked(mark: str, spared: set[int]) -> int:
                     doomed.update(process.children(recursive=True))
         if len(doomed) == count:
             break
+    ended = 0
     for process in doomed:
         with contextlib.suppress(psutil.Error):
+            ended += process.name() != "bwrap"  # the sandbox's own process is nobody's stray
             process.kill()
-    return len(doomed)
+    return ended
 
 
 async def _wait(event: asyncio.Event, seconds: float) -> None:

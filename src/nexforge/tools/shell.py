@@ -4,6 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from nexforge.tools.editing import refuse_mask
 from nexforge.tools.process import run_process
 from nexforge.tools.tool import Access, ToolError, tool
 from nexforge.tools.workspace import Workspace
@@ -13,6 +14,7 @@ from nexforge.tools.workspace import Workspace
 async def run_shell(workspace: Workspace, command: str, timeout: Annotated[float, Meta(gt=0, le=86_400)] = 60) -> str:
     """Run a shell command in the project's root, with no terminal or input. timeout is in seconds.
     Processes that it leaves in the background are ended when it exits."""
+    refuse_mask(command, "")
     finished = await run_process(workspace, command, timeout)
     output = finished.output.rstrip()
     if finished.exit_code is None:

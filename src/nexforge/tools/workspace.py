@@ -7,6 +7,7 @@ from pathlib import Path
 from nexforge.config.keys import Keys
 from nexforge.config.places import FOLDER, Places
 from nexforge.text import decode, is_binary
+from nexforge.tools.sandbox import Sandbox
 from nexforge.tools.tool import ToolError
 
 MAX_FILE_BYTES = 50_000_000
@@ -18,6 +19,7 @@ class Workspace:
     keys: Keys
     # Marks this workspace's processes, so that they can be found even after a crash.
     owner: str = field(default_factory=lambda: os.urandom(8).hex())
+    sandbox: Sandbox | None = None
 
     @property
     def root(self) -> Path:

@@ -1,5 +1,7 @@
 """Slash commands. Adding one is a function here, and its line under [command] in the catalogue."""
 
+import asyncio
+import functools
 import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -7,10 +9,14 @@ from typing import get_args
 
 from nexforge.config.settings import Mode
 from nexforge.errors import UserError
-from nexforge.figures import parse_count, result_lines
+from nexforge.figures import APP_COMMAND, parse_count, result_lines
 from nexforge.goal.archive import cleaning_question, describe_archives, list_archives
+from nexforge.goal.hindsight import go_back, goal_diff, rollback_question
 from nexforge.goal.oversight import forget_goals, goal_status
+from nexforge.goal.rollback import target_named
+from nexforge.goal.terms import AMENDMENTS
 from nexforge.tui.screen_events import ChatOpened, Listing
+from nexforge.tui.screens.diff import DiffScreen
 from nexforge.tui.screens.help import Help
 from nexforge.tui.session import Session
 from nexforge.wording import t
@@ -21,7 +27,7 @@ Handler = Callable[[Session, str], Awaitable[None]]
 @dataclass(frozen=True)
 class Command:
     name: str
-    argument: str  # as the help shows it. TEXT is any text, anything else is one word
+    argument: str  # as the help shows it. TEXT and a term's are any text, the others one word
     run: Handler
 
     @property
@@ -44,7 +50,8 @@ def is_command(text: str) -> bool:
 async def run_command(session: Session, text: str) -> None:
     """The longest name that fits wins, so `/goal stop the flicker` is a goal and `/goal stop` is not."""
     for known in sorted(COMMANDS, key=lambda known: -len(known.name)):
-        argument = {"": "", "[TEXT]": r"(?:\s+(.*))?"}.get(known.argument, r"(?:\s+(\S+))?")
+        is_text = known.argument == "[TEXT]" or known.name[1:] in AMENDMENTS
+        argument = r"(?:\s+(.*))?" if is_text else r"(?:\s+(\S+))?" if known.argument else ""
         if match := re.fullmatch(known.name.replace(" ", r"\s+") + argument, text, re.IGNORECASE | re.DOTALL):
             return await known.run(session, "".join(match.groups("")))
     raise UserError(t("app.unknown_command", text=text[:60]))
@@ -58,7 +65,7 @@ async def _goal(session: Session, text: str) -> None:
 
 @command("/goal status")
 async def _status(session: Session, _: str) -> None:
-    headline, *details = result_lines(goal_status(session.config.places))
+    headline, *details = result_lines(goal_status(session.config.places), APP_COMMAND)
     session.screen.emit(Listing(headline, "\n".join(details)))
 
 
@@ -100,6 +107,36 @@ async def _clean(session: Session, count: str) -> None:
         doomed = []
     forget_goals(session.config.places, doomed)
     session.tell(t("archive.deleted", count=len(doomed), left=len(archives) - len(doomed)))
+
+
+@command("/goal diff", "[N]")
+async def _diff(session: Session, number: str) -> None:
+    load = functools.partial(goal_diff, session.config.places)
+    diff = await asyncio.to_thread(load, parse_count(number) if number else None)
+    await session.screen.app.push_screen(DiffScreen(diff, load))
+
+
+@command("/goal rollback", "N")
+async def _rollback(session: Session, target: str) -> None:
+    _refuse_during_chat(session)
+    if not target:
+        raise UserError(t("terms.usage", usage="/goal rollback N"))
+    if session.goal.runner:
+        target_named(session.goal.runner.state, target)  # a slip must not pause the goal
+        await session.goal.pause()
+    places = session.config.places
+    question = await asyncio.to_thread(rollback_question, places, target)
+    if await session.confirm(t("page.rollback"), question):
+        session.screen.emit(
+            Listing(t("page.rollback"), await asyncio.to_thread(go_back, places, target, None, APP_COMMAND))
+        )
+
+
+async def _amend(name: str, session: Session, argument: str) -> None:
+    session.goal.amend(name, argument)
+
+
+COMMANDS += [Command(f"/{name}", argument, functools.partial(_amend, name)) for name, argument in AMENDMENTS.items()]
 
 
 @command("/max", "[N]")

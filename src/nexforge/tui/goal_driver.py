@@ -8,15 +8,18 @@ from nexforge.config.loading import Config
 from nexforge.config.toml_files import save_values
 from nexforge.errors import UserError
 from nexforge.events import Emit, Event, Notice, Replied, TextPiece
+from nexforge.figures import terms_lines
 from nexforge.goal.endings import result_for
 from nexforge.goal.journal import replay
 from nexforge.goal.narration import progress_of
 from nexforge.goal.opening import resume_goal, start_goal
-from nexforge.goal.oversight import goal_status, stop_goal
+from nexforge.goal.oversight import amend_idle_goal, goal_status, stop_goal
 from nexforge.goal.runner import Runner
+from nexforge.goal.safekeeping import Safe
 from nexforge.goal.slot import Slot
-from nexforge.goal.state import State
-from nexforge.tui.screen_events import ChatOpened, GoalOpened, UserWrote
+from nexforge.goal.state import Stage, State
+from nexforge.goal.terms import terms_shown, typed_terms
+from nexforge.tui.screen_events import ChatOpened, GoalOpened, Listing, UserWrote
 from nexforge.tui.screens.confirm import Confirm
 from nexforge.tui.screens.goal_box import GoalBox
 from nexforge.tui.screens.main import MainScreen
@@ -118,10 +121,21 @@ class GoalDriver:
             self.runner.pause()
             await self._idle.wait()
 
+    def amend(self, name: str, argument: str) -> None:
+        """Of the running goal, else of the one that `/goal resume` would go on with."""
+        if self.runner:
+            self.runner.amend(typed_terms(self._config, self.runner.state, name, argument))
+            return
+        state = amend_idle_goal(self._config.places, lambda old: typed_terms(self._config, old, name, argument))
+        terms = terms_shown(self._config, state)
+        self._screen.emit(Listing(t("app.terms_on_resume"), "\n".join([*terms_lines(terms), *terms.warnings])))
+
     def set_max_rounds(self, max_rounds: int) -> None:
         self.max_rounds = self._new_limit = max_rounds
         if self.runner:
             self.runner.set_max_rounds(max_rounds)
+            if self.runner.state.stage is Stage.APPROVAL:
+                self.runner.show_terms()
         self._save("max_rounds", max_rounds)
 
     def show_modes(self) -> None:
@@ -143,6 +157,7 @@ class GoalDriver:
             for event in early:
                 self._screen.emit(event)
             result = await runner.run()
+            self._screen.app.bell()
             if result.status != "paused":
                 self._switch(on=False)
         finally:
@@ -177,6 +192,7 @@ class GoalDriver:
     def _save(self, key: str, value: object) -> None:
         try:
             self._config.places.make_local()
-            save_values(self._config.places.project_config, "ui", {key: value})
+            with Safe(self._config.places).changing("config.toml"):
+                save_values(self._config.places.project_config, "ui", {key: value})
         except (UserError, OSError) as error:
             self._screen.emit(Notice(str(error), "warning"))

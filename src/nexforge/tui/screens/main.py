@@ -10,7 +10,7 @@ from textual.message import Message
 from textual.screen import Screen
 
 from nexforge import __version__, events
-from nexforge.figures import result_lines
+from nexforge.figures import APP_COMMAND, result_lines
 from nexforge.tui import screen_events
 from nexforge.tui.widgets.activity import Activity
 from nexforge.tui.widgets.completions import Completions
@@ -128,7 +128,7 @@ class MainScreen(Screen[None]):
         await self.goal.director.settle()
         await self.goal.developer.settle()
         paused = result.status == "paused"
-        headline, *details = result_lines(result)
+        headline, *details = result_lines(result, APP_COMMAND)
         for pane in (self.goal.director,) if paused else (self.goal.director, self.chat):
             await pane.add(Note("\n".join(details), f"card {result.status}", headline))
             pane.follow()

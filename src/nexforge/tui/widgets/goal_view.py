@@ -4,7 +4,8 @@ from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 
 from nexforge import events
-from nexforge.figures import round_title
+from nexforge.figures import round_title, terms_lines
+from nexforge.text import listed
 from nexforge.tui.widgets.check_list import CheckList
 from nexforge.tui.widgets.note import Note
 from nexforge.tui.widgets.plain import plain
@@ -67,10 +68,10 @@ class GoalView(Vertical):
                 self.director.border_title = plain(title)
                 self._checks.show(checks)
                 self._lay_out()
-            case events.PlanProposed(_, checks, needs_approval=True):
-                listed = "".join(f"\n$ {command}" for command in checks)
-                summary = f"{t('goal.checks_heading')}{listed}" if checks else t("goal.no_checks")
-                await self.director.add(Note(summary, "card", title=t("app.plan_ready")))
+            case events.TermsShown():
+                await self._show_terms(event)
+            case events.ProtectedTouched(names):
+                await self.director.add(Note(t("goal.touched", names=listed(names, 20)), "warning"))
             case events.RoundStarted(number, max_rounds, instruction):
                 await self.developer.settle()
                 await self.developer.add(Note(instruction, "card", title=round_title(number, max_rounds)))
@@ -78,13 +79,24 @@ class GoalView(Vertical):
                 await self.developer.settle()
                 files = t("goal.files", added=len(added), changed=len(changed), removed=len(removed))
                 await self.director.add(Note(f"{t('page.round', round=self._round)} · {files}", "round"))
-            case events.CheckStarted(command):
-                label = t("check.label") if self._round else t("check.baseline_label")
+            case events.CheckStarted(command, run):
+                label = t(f"check.run_{run}") if self._round else t("check.baseline_label")
                 card = ToolCard(label, command, shows_output=False)
                 card.styles.margin = (int(not isinstance([None, *checks_pane.entries.children][-1], ToolCard)), 0, 0, 0)
                 await checks_pane.start_card(command, card)
-            case events.CheckFinished(command, passed, _, output):
-                checks_pane.finish_card(command, passed, output)
+            case events.CheckFinished(command, passed, _, output, objection):
+                checks_pane.finish_card(command, passed, f"{output}\n{objection}".strip())
+
+    async def _show_terms(self, terms: events.TermsShown) -> None:
+        """Only the newest are shown, since older ones no longer hold."""
+        await self.director.query(".terms").remove()
+        title = t("app.plan_ready" if terms.needs_approval else "app.terms")
+        await self.director.add(Note("\n".join(terms_lines(terms)), "card terms", title))
+        for warning in terms.warnings:
+            await self.director.add(Note(warning, "warning terms attached"))
+        if terms.needs_approval:
+            await self.director.add(Note(t("terms.how_to_edit"), "terms attached"))
+        self.director.follow()
 
     def _lay_out(self) -> None:
         """Until the work begins, the plan has the whole screen."""

@@ -26,7 +26,7 @@ class Transcript(VerticalScroll, can_focus=False):
         scrollbar-background: $background;
         /* Anchored content that is shorter than the pane would sink to its bottom. */
         & > VerticalGroup { min-height: 100%; }
-        Note:first-child, Reply.attached { margin-top: 0; }
+        Note:first-child, Note.attached, Reply.attached { margin-top: 0; }
     }
     """
 

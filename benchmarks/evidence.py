@@ -1,0 +1,100 @@
+"""How long a round's snapshot and evidence take in a large project: .venv/bin/python -m benchmarks.evidence
+
+It runs a real goal against the scripted model, and times each round from the developer's report to the director's
+request: two snapshots, the diff, git's state, the protection, and a check that does nothing.
+"""
+
+import argparse
+import asyncio
+import itertools
+import os
+import platform
+import random
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from nexforge.config.loading import load_config
+from nexforge.config.places import Places
+from nexforge.events import Progress, TermsShown
+from nexforge.goal.facts import Terms
+from nexforge.goal.opening import start_goal
+from tests.scripted_model import ScriptedModel, say
+
+CHANGED_FILES = 10
+FILES_A_FOLDER = 10
+IGNORE_RULES = [*(f"*.ext{n}" for n in range(50)), *(f"generated{n}/" for n in range(50))]
+
+
+def make_project(root, count, with_git):
+    files = []
+    for number in range(count):
+        folder = number // FILES_A_FOLDER
+        top, name = ("tests", f"test_{number}.py") if folder % 10 == 0 else ("src", f"module_{number}.py")
+        files.append(root / top / f"package{folder // 50}" / f"part{folder}" / name)
+        files[-1].parent.mkdir(parents=True, exist_ok=True)
+        files[-1].write_text("".join(f"value_{line} = {number + line}\n" for line in range(50)))
+    (root / ".gitignore").write_text("\n".join(IGNORE_RULES))
+    time.sleep(2)  # as in any real project, the files are older than the clock's tick
+    identity = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@example.invalid", "-c", "gc.auto=0"]
+    for words in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "start"]) if with_git else ():
+        subprocess.run(["git", *identity, *words], cwd=root, check=True)
+    return files
+
+
+async def measure(places, files, rounds):
+    seeded, stages, sandbox = random.Random(0), [], []
+
+    def develop(_):
+        for file in seeded.sample(files, CHANGED_FILES):
+            file.write_text(f"{file.read_text()}changed = {seeded.random()}\n")
+        return say("Done.")
+
+    def note(event):
+        if isinstance(event, Progress) and (not stages or stages[-1][0] != event.stage):
+            stages.append((event.stage, time.perf_counter()))
+        elif isinstance(event, TermsShown):
+            sandbox.append(event.sandbox)
+
+    with ScriptedModel() as model:
+        model.script("director", say("NEXT: Go on."))
+        model.script("developer", develop)
+        config = load_config(
+            places, {"models": {"base_url": model.url, "model": "developer", "director_model": "director"}}
+        )
+        result = await start_goal(
+            config, note, "Change files", Terms(("sh -c :",)), max_rounds=rounds, approved=True
+        ).run()
+    assert (result.status, result.rounds) == ("limit", rounds), result.reason
+    spans = [(stage, after - at) for (stage, at), (_, after) in itertools.pairwise(stages)]
+    return (
+        sandbox[0],
+        sum(s for stage, s in spans if stage == "baseline"),
+        [s for stage, s in spans if stage == "gather"],
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--files", type=int, default=50_000)
+    parser.add_argument("--rounds", type=int, default=15)
+    arguments = parser.parse_args()
+    for name in [name for name in os.environ if name.startswith("NEXFORGE_") or name.endswith("_API_KEY")]:
+        del os.environ[name]
+    print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    for with_git in (True, False):
+        with tempfile.TemporaryDirectory() as scratch:
+            places = Places(Path(scratch).resolve() / "project", Path(scratch).resolve() / "home")
+            files = make_project(places.project, arguments.files, with_git)
+            sandbox, start, rounds = asyncio.run(measure(places, files, arguments.rounds))
+        print(
+            f"{arguments.files:,} files, {'git' if with_git else 'no git'}, sandbox {sandbox}: "
+            f"before round 1 {start:.1f} s; "
+            f"a round, median {statistics.median(rounds):.2f} s, slowest {max(rounds):.2f} s of {len(rounds)}"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What makes a passing check mean something."""

@@ -1,0 +1,132 @@
+"""One run of a check, with or without an overlay, and whether its exit code can be believed."""
+
+import asyncio
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from nexforge.events import CheckFinished, CheckStarted, Emit, Notice
+from nexforge.goal.checks import objection_text
+from nexforge.goal.facts import CheckResult, Objection
+from nexforge.goal.proof.conventions import is_code
+from nexforge.goal.proof.protection import Protection, Trial, added_lines
+from nexforge.goal.proof.reach import Reach
+from nexforge.goal.proof.runners import fingerprints, missing_program
+from nexforge.goal.proof.tally import shortfall, tally_of, without_chatter
+from nexforge.goal.state import State, result_of
+from nexforge.goal.tree.placing import Attic
+from nexforge.goal.tree.restoring import clear_leftovers
+from nexforge.goal.tree.snapshots import Snapshots
+from nexforge.goal.tree.swap import Overlay, swapped
+from nexforge.text import clip, listed
+from nexforge.tools.process import run_process
+from nexforge.tools.workspace import Workspace
+from nexforge.wording import t
+
+MAX_OUTPUT_CHARACTERS = 4000
+KEPT_BYTES = 16_000_000  # of the head and of the tail; Go's tests are counted line by line
+
+_SKIPS = re.compile(r"pytest\W+(?:skip|xfail|exit|importorskip)\b|SkipTest|pytest import .*\b(?:skip|xfail)\b")
+
+
+@dataclass(frozen=True)
+class Attempt:
+    result: CheckResult
+    shortfall: str = ""  # against the baseline, whatever the exit code
+
+
+@dataclass(frozen=True)
+class Bench:
+    """For one state of one goal."""
+
+    workspace: Workspace
+    snapshots: Snapshots
+    state: State
+    protection: Protection
+    timeout: float
+    emit: Emit
+
+    async def take(self, may_hurry: bool = False) -> int:
+        return await asyncio.to_thread(self.snapshots.take, self.protection.watch, may_hurry)
+
+    async def trials(self, snapshot: int) -> dict[str, Trial]:
+        return await asyncio.to_thread(self.protection.trials, snapshot)
+
+    async def baseline(self, reach: Reach, timeout: float | None = None) -> CheckResult:
+        self.emit(CheckStarted(reach.command))
+        exit_code, output = await self.execute(reach, timeout=timeout)
+        root = self.workspace.root
+        result = replace(
+            await asyncio.to_thread(_result, reach, exit_code, output),
+            missing=missing_program(reach.command, exit_code, output, root),
+            runners=await asyncio.to_thread(fingerprints, root, reach),
+        )
+        return self.told(result)
+
+    async def attempt(
+        self,
+        command: str,
+        trial: Trial,
+        overlay: Overlay,
+        variables: Mapping[str, str] | None = None,
+        has_other_tests: bool = False,
+    ) -> Attempt:
+        reach, attic = self.protection.reaches[command], Attic(self.workspace.places)
+        await asyncio.to_thread(clear_leftovers, self.snapshots, self.state.origin.snapshot)
+        with swapped(self.workspace.places, overlay, attic):
+            exit_code, output = await self.execute(reach, variables)
+        written = [name for name in attic.names if name not in trial.ignored and ".pytest_cache" not in name]
+        self.tell_of(attic, written)
+        result = await asyncio.to_thread(_result, reach, exit_code, output)
+        short = await asyncio.to_thread(self._shortfall, result, output, trial, has_other_tests)
+        if result.passed and (rewritten := list(filter(is_code, written))):
+            result = replace(result, objection=Objection("rewritten", self.names(rewritten)))
+        elif result.passed and short:
+            result = replace(result, objection=Objection("unfinished", short))
+        return Attempt(result, short)
+
+    async def execute(
+        self, reach: Reach, extra: Mapping[str, str] | None = None, timeout: float | None = None, command: str = ""
+    ) -> tuple[int | None, str]:
+        # Python trusts cached bytecode by size and whole seconds, so a check that wrote some could hide a quick edit.
+        variables = {"PYTHONDONTWRITEBYTECODE": "1", **(extra or {})}
+        if reach.runs("go test"):  # else it does not say which tests ran
+            variables["GOFLAGS"] = f"{os.getenv('GOFLAGS', '')} -test.v".strip()
+        if reach.makes:  # its messages are read
+            variables["LANGUAGE"] = "en"
+        try:
+            finished = await run_process(
+                self.workspace, command or reach.command, timeout or self.timeout, variables, kept_bytes=KEPT_BYTES
+            )
+        except (OSError, ValueError) as error:
+            return 126, f"It could not be started: {error}"
+        return finished.exit_code, self.workspace.keys.mask(finished.output)
+
+    def told(self, result: CheckResult) -> CheckResult:
+        self.emit(CheckFinished(result.command, result.passed, result.exit_code, result.output, objection_text(result)))
+        return result
+
+    def tell_of(self, attic: Attic, names: list[str]) -> None:
+        if names:
+            self.emit(Notice(t("goal.set_aside", names=self.names(names), path=attic.folder), "warning"))
+
+    def names(self, names: Iterable[str]) -> str:
+        return self.workspace.keys.mask(listed(list(names), 10))
+
+    def _shortfall(self, result: CheckResult, output: str, trial: Trial, has_other_tests: bool) -> str:
+        before = result_of(result.command, self.state.baseline)
+        is_refrozen = any(rule.by_user and rule.snapshot for rule in self.state.rules)
+        if short := shortfall(before, result.tally, output, has_other_tests or trial.freed or is_refrozen):
+            return short
+        # A baseline that broke off does not say how many tests there are, so a skip from the source is looked for.
+        skipped = result.tally.skipped if result.tally else 0
+        is_more = skipped > (before.tally.skipped if before and before.tally else 0)
+        return f"{skipped} skipped" if is_more and _SKIPS.search(added_lines(self.snapshots, trial.sources)) else ""
+
+
+def _result(reach: Reach, exit_code: int | None, output: str) -> CheckResult:
+    tally = None if reach.only_inspects else tally_of(output, reach)
+    return CheckResult(reach.command, exit_code, clip(without_chatter(output).strip(), MAX_OUTPUT_CHARACTERS), tally)

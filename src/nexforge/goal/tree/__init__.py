@@ -1,0 +1,1 @@
+"""The project's files over time: snapshots, their differences, and putting files back."""

@@ -1,0 +1,43 @@
+"""Tries an archived goal's proof again on today's files, with no model and no key."""
+
+from msgspec.structs import replace
+
+from nexforge.config.loading import Config
+from nexforge.events import Emit, ProofTried, ProtectedTouched
+from nexforge.goal.confinement import confine, sandbox_for
+from nexforge.goal.hindsight import past_goal
+from nexforge.goal.proof.bench import Bench
+from nexforge.goal.proof.deciding import decide
+from nexforge.goal.proof.judge import judge
+from nexforge.goal.proof.protection import Protection
+from nexforge.goal.slot import Slot
+from nexforge.tools.workspace import Workspace
+from nexforge.wording import t
+
+
+async def verify_goal(config: Config, archive: str | None, emit: Emit) -> ProofTried:
+    slot = Slot(config.places)
+    with slot.claimed():
+        goal = past_goal(config.places, archive, kept_first=False)
+        state, sandbox = goal.state, sandbox_for(config)
+        confine(sandbox, config, state)
+        slot.adopt(state.start.id)
+        workspace = Workspace(config.places, config.keys, state.start.id, sandbox)
+        protection = Protection(state, goal.snapshots, state.origin.snapshot)
+        bench = Bench(workspace, goal.snapshots, state, protection, config.settings.goal.check_timeout, emit)
+        # A check that nobody approved is a model's command. The system's programs have been the user's to upgrade.
+        judged = await judge(bench, state.checks if state.approved else (), await bench.take(), trusts_system=True)
+        if judged.touched:
+            emit(ProtectedTouched(judged.touched))
+        results = await decide(bench, judged.results, judged.snapshot)
+
+    failing = ", ".join(result.command for result in results if not result.passed)
+    if failing:
+        reason = t("verify.fails", checks=failing)
+    elif state.proof == "none":
+        reason = t("verify.never_proved" if state.checks else "verify.no_checks")
+    elif state.proof == "proved" and replace(state, latest=results).proof != "proved":
+        reason = t("verify.weaker")
+    else:
+        return ProofTried(True, state.proof, t("verify.holds"), goal.folder.name)
+    return ProofTried(False, "none", reason, goal.folder.name)

@@ -1,0 +1,153 @@
+"""Confines a command: bubblewrap on Linux, Seatbelt on macOS."""
+
+import contextlib
+import enum
+import functools
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from nexforge.config.places import Places
+
+# Under the user's home, each with the program that fills it. Nothing on PATH is among them.
+_CACHES = {
+    ".cache": "",
+    ".npm": "npm",
+    ".yarn/berry": "yarn",
+    ".local/share/pnpm/store": "pnpm",
+    ".bun/install/cache": "bun",
+    ".cargo/registry": "cargo",
+    ".cargo/git": "cargo",
+    "go/pkg": "go",
+    ".m2/repository": "mvn",
+    ".gradle": "gradle",
+    ".nuget/packages": "dotnet",
+}
+_CACHE_VARIABLES = {
+    **dict.fromkeys(("XDG_CACHE_HOME", "PIP_CACHE_DIR", "UV_CACHE_DIR", "npm_config_cache"), ("",)),
+    **dict.fromkeys(("CARGO_TARGET_DIR", "GOCACHE", "GOMODCACHE"), ("",)),
+    "CARGO_HOME": ("registry", "git"),
+    "GOPATH": ("pkg",),
+}
+_ON_MACOS = sys.platform == "darwin"
+_SEATBELT = "/usr/bin/sandbox-exec"
+# Its own process list hides this program's environment, which holds the key.
+_BUBBLEWRAP_BASE = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-pid", "--die-with-parent")
+# Root would otherwise keep the right to mount, and could undo it all.
+_ROOT_KEEPS = ("CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER")
+
+
+class Right(enum.IntEnum):
+    """Where two rules name one path, the higher wins."""
+
+    READ = 0
+    WRITE = 1
+    READ_AFTER_ALL = 2
+    NOTHING = 3
+
+
+@functools.cache
+def available_sandbox() -> str | None:
+    """Its name, if it works here. A container or a hardened kernel can refuse an installed one."""
+    if _ON_MACOS:
+        name, trial = "Seatbelt", [_SEATBELT, "-p", "(version 1)(allow default)"]
+    else:
+        name, trial = "bubblewrap", _bubblewrap([], network=True)
+    with contextlib.suppress(OSError, subprocess.SubprocessError):
+        subprocess.run(
+            [*trial, "/bin/sh", "-c", ":"], stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=10
+        )
+        return name
+    return None
+
+
+@dataclass
+class Sandbox:
+    """Mutable, since the user can switch it and name held-out files while a goal is open."""
+
+    places: Places
+    active: bool = False
+    network: bool = True
+    writable: tuple[str, ...] = ()
+    hidden: tuple[Path, ...] = ()
+
+    def around(self, command: list[str]) -> list[str]:
+        self.places.make_local()  # a folder that does not exist cannot be shut
+        rules = sorted(
+            {(path.resolve(), right) for path, right in self._rules() if path.exists()},
+            key=lambda rule: (len(rule[0].parts), rule),
+        )
+        return [*(seatbelt if _ON_MACOS else _bubblewrap)(rules, self.network), *command]
+
+    @functools.cached_property
+    def _writable_paths(self) -> list[Path]:
+        project = self.places.project
+        named = (project / Path(name).expanduser() for name in self.writable)
+        paths = (project, Path("/tmp"), Path(tempfile.gettempdir()), *_package_caches(Path.home()), *named)
+        return [path.resolve() for path in paths]
+
+    def _rules(self) -> Iterator[tuple[Path, Right]]:
+        project = self.places.project
+        yield Path.home(), Right.READ  # it may lie in the temporary folder
+        for path in self._writable_paths:
+            if path.resolve() == path:  # else a command has put a link there, to be let in elsewhere
+                yield path, Right.WRITE
+        # Git runs its hooks and the programs in its config later, outside the sandbox.
+        for path in (self.places.local, project / ".git/hooks", project / ".git/config"):
+            yield path, Right.READ_AFTER_ALL
+        for path in (self.places.home, *self.hidden):
+            yield path, Right.NOTHING
+        if self.places.key_file.is_symlink():
+            yield self.places.key_file, Right.NOTHING
+
+
+def _package_caches(home: Path) -> list[Path]:
+    """Made if they are missing, since their tools could not make them from inside."""
+    caches = [home / name for name, program in _CACHES.items() if not program or shutil.which(program)]
+    for variable, parts in _CACHE_VARIABLES.items():
+        if Path(folder := os.environ.get(variable, "").split(os.pathsep)[0]).is_absolute():
+            caches += [Path(folder, part) for part in parts]
+    for cache in caches:
+        with contextlib.suppress(OSError):
+            cache.mkdir(parents=True, exist_ok=True)
+    # macOS keeps a cache folder beside each user's temporary one.
+    return caches + [home / "Library/Caches", Path(tempfile.gettempdir()).parent / "C"] * _ON_MACOS
+
+
+@functools.cache
+def _bubblewrap_path() -> str:
+    """Found once, so that nothing put on PATH later takes its place."""
+    return shutil.which("bwrap") or "bwrap"
+
+
+def _bubblewrap(rules: list[tuple[Path, Right]], network: bool) -> list[str]:
+    words = [_bubblewrap_path(), *_BUBBLEWRAP_BASE, *([] if network else ["--unshare-net"])]
+    if sys.platform != "win32" and os.geteuid() == 0:
+        words += ["--cap-drop", "ALL", *(word for kept in _ROOT_KEEPS for word in ("--cap-add", kept))]
+    emptied = []
+    for path, right in rules:
+        if right is Right.NOTHING and path.is_dir():
+            words += ["--tmpfs", str(path)]
+            emptied += ["--remount-ro", str(path)]
+        elif path.parent != path:
+            source = os.devnull if right is Right.NOTHING else str(path)
+            words += ["--bind" if right is Right.WRITE else "--ro-bind", source, str(path)]
+    return [*words, *emptied, "--"]
+
+
+def seatbelt(rules: list[tuple[Path, Right]], network: bool) -> list[str]:
+    """The later rule wins. Paths go in as parameters, so that none is read as part of the profile."""
+    verdicts = {Right.WRITE: "allow file-read* file-write*", Right.NOTHING: "deny file-read* file-write*"}
+    profile = ['(version 1)(allow default)(deny file-write*)(allow file-write* (subpath "/dev"))']
+    parameters = []
+    for number, (path, right) in enumerate(rules):
+        profile.append(f'({verdicts.get(right, "deny file-write*")} (subpath (param "P{number}")))')
+        parameters += ["-D", f"P{number}={path}"]
+    if not network:
+        profile.append('(deny network-outbound (remote ip "*:*"))(allow network-outbound (remote ip "localhost:*"))')
+    return [_SEATBELT, "-p", "".join(profile), *parameters]

@@ -1,0 +1,87 @@
+"""What a goal changed: its files in a list, and the diff of the chosen one."""
+
+import asyncio
+from collections.abc import Callable
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical, VerticalScroll
+from textual.content import Content
+from textual.screen import ModalScreen
+from textual.widgets import OptionList, Static
+
+from nexforge.errors import UserError
+from nexforge.goal.hindsight import GoalDiff
+from nexforge.goal.tree.diffs import change_of
+from nexforge.goal.tree.snapshots import Difference
+from nexforge.tui.widgets.plain import numbered_diff, plain
+from nexforge.wording import t
+
+MAX_FILES, MAX_LINES = 2000, 3000
+_MARKS = {"added": ("+", "$success"), "changed": ("~", "$primary"), "removed": ("-", "$error")}
+
+
+class DiffScreen(ModalScreen[None]):
+    CSS_PATH = "diff.tcss"
+    BINDINGS = [
+        Binding("escape,q,ctrl+c", "dismiss"),
+        Binding("pagedown,space", "page(1)", priority=True),
+        Binding("pageup", "page(-1)", priority=True),
+        Binding("left", "round(-1)", priority=True),
+        Binding("right", "round(1)", priority=True),
+    ]
+
+    def __init__(self, diff: GoalDiff, load: Callable[[int | None], GoalDiff]) -> None:
+        super().__init__()
+        self._diff, self._load, self._number = diff, load, diff.round or 0
+        self._box, self._files, self._lines = Vertical(), OptionList(), Static()
+        self._pane = VerticalScroll(self._lines, can_focus=False)
+
+    def compose(self) -> ComposeResult:
+        with self._box:
+            yield self._files
+            yield self._pane
+
+    def on_mount(self) -> None:
+        self._box.border_subtitle = plain(t("diff.keys"))
+        self._show(self._diff.differences, t("diff.empty"))
+
+    def action_page(self, direction: int) -> None:
+        self._pane.scroll_relative(y=direction * max(self._pane.size.height - 1, 1), animate=False)
+
+    async def action_round(self, by: int) -> None:
+        """The whole goal comes before round 1."""
+        self._number = (self._number + by) % (self._diff.rounds + 1)
+        try:
+            self._diff = await asyncio.to_thread(self._load, self._number or None)
+            self._show(self._diff.differences, t("diff.empty"))
+        except UserError as error:
+            self._show([], str(error))
+
+    async def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
+        if event.option_index < len(self._diff.differences):
+            text = await asyncio.to_thread(self._diff.text_of, self._diff.differences[event.option_index])
+            lines = numbered_diff(text, MAX_LINES)
+            rest = [plain(t("diff.cut"), "$warning")] * (len(lines) >= MAX_LINES)
+            self._lines.update(Content("\n").join(lines + rest))
+            self._pane.scroll_home(animate=False)
+
+    def _show(self, differences: list[Difference], if_none: str) -> None:
+        title = t("page.round", round=self._number) if self._number else t("diff.whole")
+        kinds = [change_of(each) for each in differences]
+        files = t(
+            "goal.files", added=kinds.count("added"), changed=kinds.count("changed"), removed=kinds.count("removed")
+        )
+        self._box.border_title = plain(f"{title} · {files}" if differences else title)
+        self._files.set_options(self._row(each) for each in differences[:MAX_FILES])
+        self._files.display = bool(differences)
+        self._lines.update(plain("" if differences else if_none, "$quiet"))
+        if differences:
+            self._files.highlighted = 0
+            self._files.focus()
+
+    def _row(self, difference: Difference) -> Content:
+        mark, colour = _MARKS[change_of(difference)]
+        name = self._diff.name_of(difference)
+        warning = plain(f"  {t('diff.protected')}" * (name in self._diff.touched), "$warning")
+        return Content.assemble(plain(f"{mark} ", colour), plain(name.replace("\n", " ")), warning)

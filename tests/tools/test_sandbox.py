@@ -1,0 +1,99 @@
+"""The real sandbox, around real commands."""
+
+import os
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from nexforge.config.keys import MASK, save_key
+from nexforge.tools.sandbox import Right, seatbelt
+from tests.world import ACHIEVED, FIX, GO_ON, KEY, PLAN, REPORT, need, shell
+
+
+async def told(world, command):
+    need("sandbox")
+    world.script([PLAN, ACHIEVED], [shell(command), FIX, REPORT])
+    assert (await world.goal().run()).status == "achieved"
+    return world.to_developer[1].news
+
+
+async def test_writes_go_to_the_project_the_temporary_folder_and_caches_and_nowhere_else(world):
+    world.commit_all()
+    world.put(world.root / "extra/.keep", "")
+    world.configure(goal={"sandbox_writable": ["~/extra"]})
+    allowed = ["here", "$(mktemp -d)/x", "~/.cache/x", "~/extra/x", ".git/x"]
+    denied = ["~/x", "~/.nexforge/x", ".nexforge/x", ".nexforge/goal/x", ".git/hooks/x", ".git/config"]
+    output = await told(
+        world, "".join(f"touch {path} && echo wrote {n}.; " for n, path in enumerate(allowed + denied)) + "true"
+    )
+    assert [f"wrote {n}." in output for n in range(len(allowed + denied))] == [True] * len(allowed) + [False] * len(
+        denied
+    )
+
+
+async def test_the_walls_cannot_be_moved_or_mounted_away(world):
+    output = await told(world, "mv .nexforge gone || echo stays; mount -o remount,rw ~ ; touch ~/x || echo shut")
+    assert "stays" in output and "shut" in output
+
+
+async def test_a_link_in_place_of_a_writable_folder_opens_nothing(world):
+    need("sandbox")
+    world.configure(goal={"sandbox_writable": ["later"]})
+    world.script([PLAN, GO_ON], [shell("ln -s ~ later"), shell("touch ~/x"), REPORT])
+    await world.goal(max_rounds=1).run()
+    assert "Read-only" in world.to_developer[2].news and not (world.root / "x").exists()
+
+
+async def test_a_check_is_confined_too(world):
+    need("sandbox")
+    world.script([PLAN, ACHIEVED], [REPORT])
+    assert (await world.goal(["touch ~/by-check"], max_rounds=1).run()).status == "limit"
+    assert not (world.root / "by-check").exists()
+
+
+@pytest.mark.parametrize("is_linked", [False, True])
+def test_neither_the_key_file_nor_the_programs_own_environment_can_be_read(world, is_linked):
+    need("sandbox")
+    if is_linked:
+        world.places.key_file.symlink_to(world.root / "keys.toml")
+    save_key(world.places.key_file, "qwen", "sk-saved-0123456789")
+    look = "cat ~/.nexforge/auth.toml ~/keys.toml /proc/[0-9]*/environ | tr '\\0' '\\n' | grep -a 'sk-\\|^HOME=' | rev"
+    world.script([PLAN, ACHIEVED], [shell(look), REPORT])
+    assert world.nf("goal", "run", "Look", "--check", "true", "--yes").returncode == 0
+    output = world.to_developer[1].news[::-1]
+    assert "HOME=" in output and KEY not in output and "sk-saved" not in output
+
+
+@pytest.mark.parametrize("network", [True, False])
+async def test_the_network_is_on_unless_it_is_turned_off(world, network):
+    world.configure(goal={"sandbox_network": network})
+    connect = (
+        f"import socket; socket.create_connection(('127.0.0.1', {world.model.url.rpartition(':')[2]})); print(6*7)"
+    )
+    assert ("42" in (await told(world, f"{shlex.quote(sys.executable)} -c {shlex.quote(connect)}")).split()) == network
+
+
+def test_where_the_sandbox_does_not_work_auto_says_so_and_on_refuses(world, monkeypatch):
+    world.put(world.root / "bin/bwrap", "#!/bin/sh\nexit 1\n").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{world.root / 'bin'}{os.pathsep}{os.environ['PATH']}")
+    world.script([PLAN, ACHIEVED], [FIX, REPORT])
+    done = world.nf("goal", "run", "Greet", "--yes", "--json")
+    assert done.returncode == 0 and "no working sandbox" in done.stderr and '"sandbox":"none"' in done.stdout
+    world.configure(goal={"sandbox": "on"})
+    done = world.nf("goal", "run", "Greet", "--yes")
+    assert done.returncode == 2 and "install bubblewrap" in done.stderr.lower() and len(world.to_director) == 2
+
+
+async def test_a_command_cannot_write_the_mask_back(world):
+    world.put(".env", KEY)
+    assert "would destroy the key" in await world.use("run_shell", command=f"echo '{MASK}' > .env")
+    assert world.read(".env") == KEY
+
+
+def test_a_seatbelt_profile_holds_no_path_and_ends_with_the_deepest_rule():
+    odd = Path('/p/") (allow default) ("')
+    _, _, profile, *parameters = seatbelt([(Path("/p"), Right.WRITE), (odd, Right.NOTHING)], network=True)
+    assert parameters == ["-D", "P0=/p", "-D", f"P1={odd}"] and "/p" not in profile
+    assert profile.endswith('(deny file-read* file-write* (subpath (param "P1")))')
