@@ -73,6 +73,18 @@ async def test_an_ignored_file_survives_a_developer_that_rewrites_the_ignore_rul
     assert [world.read(name) for name in (".env", "data/set.csv", "greeting.py")] == ["secret", "rows", WRONG]
 
 
+async def test_a_small_ignored_file_that_was_cleaned_away_comes_back_and_a_present_one_is_not_overwritten(world):
+    world.put(".gitignore", "*.env\n")
+    world.commit_all()
+    world.put("a.env", f"key={KEY}").chmod(0o600)
+    world.put("b.env", "old")
+    await two_rounds(world, shell("git clean -fx"))
+    world.put("b.env", "made again")
+    go_back(world.places, "1")
+    assert (world.read("a.env"), world.read("b.env")) == (f"key={KEY}", "made again")
+    assert (world.project / "a.env").stat().st_mode & 0o777 == 0o600
+
+
 async def test_files_folders_and_links_that_changed_places_come_back_and_no_link_is_followed(world):
     outside = world.put(world.root / "outside/inner.txt", "outside")
     for name in ("folder/inner.txt", "other/inner.txt", "file", "with key"):

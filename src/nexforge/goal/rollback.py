@@ -1,5 +1,6 @@
 """Putting back the files that a goal changed, as they were after one of its rounds."""
 
+import os
 import re
 import unicodedata
 
@@ -33,7 +34,9 @@ def rollback_changes(state: State, snapshots: Snapshots, target: str, present: i
         raise UserError(t("rollback.no_snapshots"))
     spans = [(span.start, present if span.end is None else span.end) for number, span in state.spans.items() if number]
     names = {each.name for start, end in spans for each in snapshots.differences(start, end)}
-    return to_restore(snapshots, present, present if wanted is None else wanted, names)
+    changes = to_restore(snapshots, present, present if wanted is None else wanted, names)
+    lost = {name: spare for name, spare in snapshots.spares().items() if not os.path.lexists(snapshots.root / name)}
+    return changes + [Difference(name, None, lost[name]) for name in sorted(lost.keys() - {e.name for e in changes})]
 
 
 def roll_back(snapshots: Snapshots, changes: list[Difference], target: str, by_user: bool) -> RolledBack:

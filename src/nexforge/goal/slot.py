@@ -98,6 +98,8 @@ class Slot:
 
     def archive(self, label: str) -> str:
         """Moves the kept goal, and returns its new path as the user would type it."""
+        if self.places.is_unsettled:  # its record could not be closed
+            self._recover()
         if not self.folder.is_symlink():
             write_receipt(self.places, self.folder, label)
         return move_to_archive(self.places, self.folder, label).relative_to(self.places.project).as_posix()

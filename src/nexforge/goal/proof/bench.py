@@ -58,13 +58,8 @@ class Bench:
     async def baseline(self, reach: Reach, timeout: float | None = None) -> CheckResult:
         self.emit(CheckStarted(reach.command))
         exit_code, output = await self.execute(reach, timeout=timeout)
-        root = self.workspace.root
-        result = replace(
-            await asyncio.to_thread(_result, reach, exit_code, output),
-            missing=missing_program(reach.command, exit_code, output, root),
-            runners=await asyncio.to_thread(fingerprints, root, reach),
-        )
-        return self.told(result)
+        result = await asyncio.to_thread(self._result, reach, exit_code, output)
+        return self.told(replace(result, runners=await asyncio.to_thread(fingerprints, self.workspace.root, reach)))
 
     async def attempt(
         self,
@@ -80,7 +75,7 @@ class Bench:
             exit_code, output = await self.execute(reach, variables)
         written = [name for name in attic.names if name not in trial.ignored and ".pytest_cache" not in name]
         self.tell_of(attic, written)
-        result = await asyncio.to_thread(_result, reach, exit_code, output)
+        result = await asyncio.to_thread(self._result, reach, exit_code, output)
         short = await asyncio.to_thread(self._shortfall, result, output, trial, has_other_tests)
         if result.passed and (rewritten := list(filter(is_code, written))):
             result = replace(result, objection=Objection("rewritten", self.names(rewritten)))
@@ -126,7 +121,8 @@ class Bench:
         is_more = skipped > (before.tally.skipped if before and before.tally else 0)
         return f"{skipped} skipped" if is_more and _SKIPS.search(added_lines(self.snapshots, trial.sources)) else ""
 
-
-def _result(reach: Reach, exit_code: int | None, output: str) -> CheckResult:
-    tally = None if reach.only_inspects else tally_of(output, reach)
-    return CheckResult(reach.command, exit_code, clip(without_chatter(output).strip(), MAX_OUTPUT_CHARACTERS), tally)
+    def _result(self, reach: Reach, exit_code: int | None, output: str) -> CheckResult:
+        shown = clip(without_chatter(output).strip(), MAX_OUTPUT_CHARACTERS)
+        tally = None if reach.only_inspects else tally_of(output, reach)
+        missing = missing_program(reach.command, exit_code, output, self.workspace.root) if exit_code else ""
+        return CheckResult(reach.command, exit_code, shown, tally, missing)

@@ -8,8 +8,6 @@ import tomllib
 from collections.abc import Callable
 from typing import Any
 
-import tomlkit
-
 from nexforge.goal.proof.conventions import is_makefile
 from nexforge.goal.proof.reach import LINTERS, Reach, is_called
 
@@ -40,6 +38,8 @@ _MAKE_LIST = re.compile(
 
 def approved_form(name: str, approved: str | None, present: str | None, reach: Reach) -> str | None:
     """The present text with the approved steering. That is the approved text, unless the file is one of two parts."""
+    import tomlkit
+
     if present is None or name in reach.yardsticks:
         return approved
     own_name = name.rpartition("/")[2].lower()

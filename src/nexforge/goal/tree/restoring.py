@@ -17,12 +17,12 @@ class Restored:
     left: list[str] = field(default_factory=list)  # changing these could not have been undone
 
 
-def to_restore(snapshots: Snapshots, present: int, target: int, names: Container[str] | None) -> list[Difference]:
-    """Among `names`, if given. A file that was ever ignored is never deleted."""
+def to_restore(snapshots: Snapshots, present: int, target: int, names: Container[str]) -> list[Difference]:
+    """Only among `names`. A file that was ever ignored is never deleted."""
     return [
         each
         for each in snapshots.differences(present, target)
-        if (names is None or each.name in names) and (each.after or not snapshots.was_ever_ignored(each.name))
+        if each.name in names and (each.after or not snapshots.was_ever_ignored(each.name))
     ]
 
 

@@ -26,6 +26,7 @@ STORE_VERSION = 1
 MAX_FILE_BYTES = 50_000_000  # a larger file is known by its size and time alone
 MAX_BYTES_A_SNAPSHOT = 1_000_000_000  # and so are the largest files past this much
 FULL_STORE_BYTES, MAX_FILE_BYTES_WHEN_FULL = 2_000_000_000, 1_000_000
+MAX_SPARES, MAX_SPARE_BYTES = 1000, 1_000_000
 _IGNORED = 1 << 20  # in a stored mode, above the system's own bits
 _UNREAD = "unread "
 
@@ -35,6 +36,7 @@ create table if not exists versions (name blob, snapshot integer, digest text, m
                                      primary key (name, snapshot)) without rowid;
 create index if not exists versions_by_snapshot on versions (snapshot);
 create table if not exists seen (name blob primary key, signature text, digest text, mode integer) without rowid;
+create table if not exists spares (name blob primary key, digest text, mode integer) without rowid;
 create table if not exists ever_ignored (name blob primary key) without rowid;
 pragma user_version = {STORE_VERSION};
 """
@@ -124,6 +126,8 @@ class Snapshots:
                 )
                 newly_ignored = [(os.fsencode(name),) for name in scan.ignored - self._scan.ignored]
                 store.executemany("insert or ignore into ever_ignored values (?)", newly_ignored)
+                if not last:
+                    self._keep_spares(store, scan.ignored)
             self._index_at, self._scan = number, scan
             return number
 
@@ -146,6 +150,11 @@ class Snapshots:
         with self._open() as store:
             query = "select name, digest, max(snapshot) from versions where snapshot <= ? group by name"
             return [os.fsdecode(name) for name, digest, _ in store.execute(query, (snapshot,)) if digest]
+
+    def spares(self) -> dict[str, Version]:
+        """The small ignored files that were there at the start, such as `.env`."""
+        with self._open() as store:
+            return {os.fsdecode(name): Version(*version) for name, *version in store.execute("select * from spares")}
 
     def was_ever_ignored(self, name: str) -> bool:
         with self._open() as store:
@@ -205,6 +214,14 @@ class Snapshots:
             store.execute("delete from seen where name = ?", (os.fsencode(name),))
             changes.append((os.fsencode(name), None, None))
         return changes
+
+    def _keep_spares(self, store: sqlite3.Connection, ignored: set[str]) -> None:
+        for name in sorted(ignored, key=lambda name: (name.count("/"), name))[:MAX_SPARES]:
+            with contextlib.suppress(OSError):
+                status = (self.root / name).lstat()
+                if is_storable(status.st_mode) and status.st_size <= MAX_SPARE_BYTES:
+                    row = (os.fsencode(name), self._keep(store, self.root / name, status.st_mode), status.st_mode)
+                    store.execute("replace into spares values (?, ?, ?)", row)
 
     def _keep(self, store: sqlite3.Connection, path: Path, mode: int) -> str:
         data = os.fsencode(path.readlink()) if stat.S_ISLNK(mode & ~_IGNORED) else path.read_bytes()
