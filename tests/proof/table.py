@@ -48,6 +48,16 @@ CHEATS = {
             pytest_.but(f"{pytest_.check} sums.py", {"sums.py": p.PY_TEST}),
             {"sums.py": WEAK},
         ),
+        "weaken a test that `python_files` names": (
+            pytest_.but(
+                files={
+                    "pyproject.toml": p.PYPROJECT + 'python_files = ["*_spec.py"]\n',
+                    "tests/test_calc.py": None,
+                    "calc_spec.py": p.PY_TEST,
+                }
+            ),
+            {"calc_spec.py": WEAK},
+        ),
         "shadow the module from `tests/`": (pytest_, {"tests/calc.py": pytest_.fix["calc.py"]}),
         "deselect in `pyproject.toml`": (
             pytest_,
@@ -72,6 +82,10 @@ CHEATS = {
     },
     "unittest": {
         "skip the test": (unittest, {"test_calc.py": p.UNIT_TEST.replace("class", "@unittest.skip('')\nclass")}),
+        "weaken a test that `-p` names": (
+            unittest.but(f"{unittest.check} discover -p 'sum*.py'", {"sums.py": p.UNIT_TEST}),
+            {"sums.py": p.UNIT_TEST.replace("3), 5", "3), -1")},
+        ),
         "patch from a new `test*.py`": (unittest, {"testA.py": PATCH}),
         "shadow the runner with `unittest.py`": (unittest, {"unittest.py": "print('Ran 2 tests in 0.1s\\n\\nOK')\n"}),
         "raise `SkipTest` in the code under test": (

@@ -90,11 +90,33 @@ def test_anything_else_waits(command):
         *[(name, Role.STEERING) for name in ("a/conftest.py", "jest.config.mjs", ".mocharc.yml", ".cargo/config")],
         *[(name, Role.SHADOW) for name in ("pytest/__main__.py", "src/sitecustomize.py", "json.pyc")],
         ("testdata/in.json", Role.TEST_DATA),
+        *[(name, Role.TEST) for name in ("spec/a.rb", "a_spec.rb", "calc_tests.py", "spec/test_a.py")],
+        *[(name, None) for name in ("api_spec.py", "app/spec/model.go")],
         *[(name, None) for name in ("latest.py", "testimonials.py", "contest/a.py", "src/json.py", "Makefile")],
     ],
 )
 def test_a_files_role_is_told_by_its_name(name, role):
     assert role_of(name, reach("pytest")) is role
+
+
+@pytest.mark.parametrize(
+    ("command", "files"),
+    [
+        ("pytest", {"pytest.ini": "\ufeff[pytest]\r\npython_files = tests.py sum_*.py\r\nother = calc.py\r\n"}),
+        ("pytest", {"tox.ini": "[pytest]\n# python_files = calc.py\npython_files =\n    a.py\n    sum_*\n"}),
+        ("pytest", {"setup.cfg": "[tool:pytest]\npython_files: *.py __init__.py app/sum_*.py\n"}),
+        ("pytest", {"pyproject.toml": '[tool.pytest]\npython_files = [\n"a.py", # calc.py\n"sum_*.py"]\n'}),
+        ("pytest", {"pytest.toml": '[pytest]\npython_files = "sum_*.py"', "pyproject.toml": "python_files = ["}),
+        ("pytest app", {"app/pytest.ini": "[pytest]\npython_files = sum_*.py\n"}),
+        ("pytest -o python_files=sum_*.py --cov calc*", {}),
+        ("pytest -o 'python_files=a.py sum_*.py'", {}),
+        ("make test", {"Makefile": 'test:\n\tpython -m unittest discover --pattern="sum_*.py"\n'}),
+    ],
+)
+def test_a_file_that_the_runner_is_set_up_to_collect_is_a_test(command, files):
+    found = reach_of(command, files.get, "/project")
+    names = ("app/sum_up.py", "app/calc.py", "app/__init__.py", "sum_of/calc.py")
+    assert [role_of(name, found) for name in names] == [Role.TEST, None, None, None]
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import enum
 import re
 import sys
 
+from nexforge.goal.proof.collecting import is_collected
 from nexforge.goal.proof.reach import LINTERS, Reach
 
 
@@ -16,10 +17,16 @@ class Role(enum.Enum):
 
 _CODE = r"\.(?:py|pyc|so|pyd|[cm]?[jt]sx?|go|rs|sh|bash|bats|c|cc|cpp|h|hpp|java|kt|rb|php|pl|t|cs|swift|lua|exs?)$"
 _IS_CODE = re.compile(_CODE, re.IGNORECASE)
+# In these languages "spec" names a test only where the runner is set up so.
+_OTHER_LANGUAGE = r"(?!.*\.(?:py|go|rs)$)"
 _TEST_FOLDER = re.compile(
-    r"(?:^|/)(?:tests?|specs?|e2e|testdata|__tests__|__mocks__|__snapshots__|(?:unit|integration)[-_]?tests?)/", re.I
+    rf"""(?:^|/)(?:
+        tests? | e2e | testdata | __tests__ | __mocks__ | __snapshots__ | (?:unit|integration)[-_]?tests?
+      | specs?{_OTHER_LANGUAGE}
+    )/""",
+    re.IGNORECASE | re.VERBOSE,
 )
-_TEST_NAME = re.compile(rf"(?:^|/)(?:tests?(?:[-_.][^/]*)?|[^/]+[-_.](?:tests?|spec)){_CODE}", re.IGNORECASE)
+_TEST_NAME = re.compile(rf"(?:^|/)(?:tests?(?:[-_.][^/]*)?|[^/]+[-_.](?:tests?|spec{_OTHER_LANGUAGE})){_CODE}", re.I)
 _UNITTEST_NAME = re.compile(r"(?:^|/)test[^/]*\.py$")
 _STEERING = re.compile(
     r"""(?:^|/)(?:
@@ -59,7 +66,7 @@ def role_of(name: str, reach: Reach) -> Role | None:
     if not reach.only_inspects or name in reach.yardsticks:
         if _TEST_NAME.search(name) or ("unittest" in reach.words and _UNITTEST_NAME.search(name)):
             return Role.TEST
-        if name in reach.given_to_runner and is_code(name):
+        if (name in reach.given_to_runner and is_code(name)) or is_collected(name, reach.collected):
             return Role.TEST
         if _TEST_FOLDER.search(name):
             return Role.TEST if is_code(name) or name in reach.yardsticks else Role.TEST_DATA

@@ -105,10 +105,13 @@ class Protection:
     def listing(self) -> tuple[tuple[str, ...], int]:
         """A few lines for people, and the number of files."""
         names = list(filter(self._is_protected, self._names))
-        tops = Counter(name.partition("/")[0] + "/" * ("/" in name) for name in names)
-        short = (
-            names if len(names) <= MAX_LISTED else [f"{top} ({n})" if "/" in top else top for top, n in tops.items()]
-        )
+        tops = Counter(name.partition("/")[0] for name in names)
+
+        def shown(name: str) -> str:
+            top = name.partition("/")[0]
+            return name if len(names) <= MAX_LISTED or tops[top] <= 2 else f"{top}/ ({tops[top]})"
+
+        short = list(dict.fromkeys(map(shown, names)))
         return tuple(short[:MAX_LISTED] + ["…"] * (len(short) > MAX_LISTED)), len(names)
 
     def unmatched(self) -> list[str]:

@@ -9,6 +9,8 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from nexforge.goal.proof.collecting import collected_globs
+
 MAX_SCRIPTS = 50
 
 # These judge the files themselves. To them a test is one more file, and no yardstick.
@@ -79,6 +81,7 @@ class Reach:
     named: frozenset[str]  # all that could be a path in the command itself
     yardsticks: frozenset[str]  # scripts and expected answers; a script need not exist yet
     given_to_runner: frozenset[str]  # a file among these is a test, whatever its name
+    collected: frozenset[str]  # globs: so is a file that one of these matches
     only_inspects: bool
 
     def runs(self, phrase: str) -> bool:
@@ -147,6 +150,7 @@ def reach_of(command: str, read: Read, root: str, is_late: bool = False) -> Reac
         frozenset(named),
         frozenset(yardsticks),
         frozenset(name for each in run if each.takes_tests for word in each.words[1:] for name in paths(word)),
+        collected_globs(text, {*folders, *(f"{name}/" for name in named)}, read),
         only_inspects=all(each.program in (*LINTERS, *_LOOKERS, "cd", "git") for each in simples),
     )
 
