@@ -16,8 +16,12 @@ import pytest
 import tomlkit
 
 from nexforge.agent.toolbox import Toolbox
+from nexforge.chat.conversation import Chat
+from nexforge.chat.shelf import Shelf
 from nexforge.config.loading import load_config
 from nexforge.config.places import Places
+from nexforge.events import Notice
+from nexforge.extensions.registry import Extensions
 from nexforge.goal.opening import resume_goal, start_goal
 from nexforge.goal.terms import checked_terms
 from nexforge.goal.verification import verify_goal
@@ -132,6 +136,36 @@ class World:
         """What the model is told of this call."""
         toolbox = Toolbox(ALL_TOOLS, Workspace(self.places, self.config().keys), "developer", self.events.append)
         return (await toolbox.run(ToolCall("1", tool, json.dumps(arguments)))).text
+
+    @contextlib.asynccontextmanager
+    async def chat(self, mode="auto", answer="yes", session=None):
+        """`answer` is the user's, to every approval."""
+
+        async def ask(proposal):
+            self.events.append(proposal)
+            return answer
+
+        config, emit = self.config(), self.events.append
+        async with (
+            contextlib.aclosing(Extensions(config, emit)) as extensions,
+            contextlib.aclosing(Chat(config, emit, ask, session or self.shelf.new(), extensions)) as chat,
+        ):
+            chat.mode = mode
+            yield chat
+
+    async def told(self, chat, *calls):
+        """What the model is told of each of these steps of one turn."""
+        self.script(developer=[*calls, REPORT])
+        assert (await chat.send("Go")).text == REPORT.text
+        return [request.news for request in self.to_developer[-len(calls) :]]
+
+    @property
+    def shelf(self):
+        return Shelf(self.places, self.events.append)
+
+    @property
+    def notices(self):
+        return "\n".join(notice.text for notice in self.seen(Notice))
 
     def terms(self, **terms):
         return checked_terms(self.config(), **terms)

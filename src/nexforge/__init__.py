@@ -1,4 +1,4 @@
-"""NexForge, a terminal coding agent. Its interface is the `nf` command; `__version__` is the only public name."""
+"""NexForge, a terminal coding agent. Its interface is `nf`. Public in Python: `__version__` and `nexforge.plugin`."""
 
 __version__ = "0.1.0"
 __all__ = ["__version__"]

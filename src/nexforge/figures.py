@@ -21,6 +21,7 @@ class Meter:
     cost_usd: float = 0.0
     prompt_tokens: int = 0
     cached_tokens: int = 0
+    output_tokens: int = 0
     estimated: bool = False
     unpriced: bool = False
 
@@ -28,6 +29,7 @@ class Meter:
         self.cost_usd += usage.cost_usd or 0
         self.prompt_tokens += usage.prompt_tokens
         self.cached_tokens += usage.cached_tokens
+        self.output_tokens += usage.output_tokens
         self.estimated |= usage.estimated
         self.unpriced |= usage.cost_usd is None
 
@@ -124,6 +126,10 @@ def best_round_line(best: int, rounds: int, command: str = SHELL_COMMAND) -> str
     if best == rounds:
         return t("result.last_is_best", command=command)
     return t("result.best_round", round=best, command=command) if best else t("result.start_is_best", command=command)
+
+
+def spoken_result(result: GoalResult) -> str:
+    return f"{t(f'status.{result.status}')}. {result.reason}"
 
 
 def result_lines(result: GoalResult, command: str = SHELL_COMMAND) -> list[str]:

@@ -6,8 +6,13 @@ import re
 import stat
 import sys
 from pathlib import Path
+from typing import TypeVar
+
+import msgspec
 
 DRAFT_NAME = re.compile(r"\.nf-[0-9a-f]{12}\.tmp")
+
+Remembered = TypeVar("Remembered", bound=msgspec.Struct)
 
 
 def draft_beside(path: Path) -> Path:
@@ -36,3 +41,15 @@ def write_atomically(path: Path, data: bytes, mode: int | None = None) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def recall(path: Path, kind: type[Remembered]) -> Remembered:
+    """For a small file of things that can be asked or learned again, so an unreadable one counts as empty."""
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    except (OSError, ValueError, RecursionError):
+        return kind()
+
+
+def remember(path: Path, value: msgspec.Struct) -> None:
+    write_atomically(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n", 0o600)

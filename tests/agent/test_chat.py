@@ -1,11 +1,12 @@
+import contextlib
 import json
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nexforge.agent.chat import Chat
 from nexforge.agent.history import made_valid
+from nexforge.agent.toolbox import Proposal
 from nexforge.agent.turn import TurnFailure
 from nexforge.events import Notice
 from nexforge.providers.messages import AssistantMessage, ToolCall, ToolMessage, UserMessage
@@ -16,20 +17,8 @@ from tests.world import FIX, KEY, REPORT, RIGHT, WRONG
 
 @pytest.fixture
 async def open_chat(world):
-    chats = []
-
-    def opened(mode="auto", refusal=None):
-        async def approver(proposal):
-            world.events.append(proposal.detail)
-            return refusal
-
-        chats.append(Chat(world.config(), world.events.append, approver))
-        chats[-1].mode = mode
-        return chats[-1]
-
-    yield opened
-    for chat in chats:
-        await chat.client.close()
+    async with contextlib.AsyncExitStack() as stack:
+        yield lambda *how: stack.enter_async_context(world.chat(*how))
 
 
 @pytest.mark.parametrize(
@@ -44,29 +33,33 @@ async def open_chat(world):
 )
 async def test_a_bad_call_gets_advice_and_the_turn_goes_on(world, open_chat, bad, advice):
     world.script(developer=[bad, REPORT])
-    assert (await open_chat().send("Go")).text == REPORT.text
+    assert (await (await open_chat()).send("Go")).text == REPORT.text
     assert advice in world.to_developer[1].news and world.read("greeting.py") == WRONG
 
 
-@pytest.mark.parametrize(("refusal", "content"), [(None, RIGHT), ("No.", WRONG)])
-async def test_review_mode_asks_with_the_diff_or_the_command_and_never_for_a_read(world, open_chat, refusal, content):
+@pytest.mark.parametrize(("answer", "content"), [("yes", RIGHT), ("no", WRONG)])
+async def test_review_mode_asks_with_the_diff_or_the_command_and_never_for_a_read(world, open_chat, answer, content):
     world.script(developer=[call("list_dir"), FIX, call("run_shell", command="touch ran"), REPORT])
-    await open_chat("review", refusal).send("Go")
-    diff, command = world.seen(str)
+    await (await open_chat("review", answer)).send("Go")
+    diff, command = (proposal.detail for proposal in world.seen(Proposal))
     assert '+    return f"Hello, {name}"' in diff and command == "touch ran"
-    assert (world.read("greeting.py"), world.has("ran")) == (content, refusal is None)
+    assert (world.read("greeting.py"), world.has("ran")) == (content, answer == "yes")
 
 
 async def test_safe_mode_offers_and_runs_only_reads(world, open_chat):
     world.script(developer=[FIX, REPORT])
-    await open_chat("safe").send("Go")
-    assert world.to_developer[0].tools == {tool.name for tool in READ_ONLY_TOOLS}
-    assert world.read("greeting.py") == WRONG and not world.seen(str)
+    await (await open_chat("safe")).send("Go")
+    assert world.to_developer[0].tools == {tool.name for tool in READ_ONLY_TOOLS} | {
+        "web_fetch",
+        "search_web",
+        "kb_search",
+    }
+    assert world.read("greeting.py") == WRONG and not world.seen(Proposal)
 
 
 async def test_json_mode_asks_for_json_both_ways(world, open_chat):
     world.script(developer=[say("{}")])
-    chat = open_chat()
+    chat = await open_chat()
     chat.json_mode = True
     await chat.send("Go")
     assert world.to_developer[0].body["response_format"] == {"type": "json_object"}
@@ -76,7 +69,7 @@ async def test_json_mode_asks_for_json_both_ways(world, open_chat):
 async def test_each_request_only_adds_to_the_one_before(world, open_chat):
     world.put("agents.md", "\ufeffUse {braces} and tabs.\r\n")
     world.script(developer=[call("list_dir"), REPORT])
-    chat = open_chat()
+    chat = await open_chat()
     await chat.send("One")
     await chat.send(f"Two {KEY}")
     first, second, third = world.to_developer
@@ -88,21 +81,21 @@ async def test_each_request_only_adds_to_the_one_before(world, open_chat):
 async def test_rules_that_link_out_of_the_project_are_not_read(world, open_chat):
     (world.project / "AGENTS.md").symlink_to(world.put(world.root / "diary", "private"))
     world.script(developer=[REPORT])
-    await open_chat().send("Go")
+    await (await open_chat()).send("Go")
     assert "private" not in world.to_developer[0].text and "AGENTS.md" in world.seen(Notice)[0].text
 
 
 @pytest.mark.parametrize("failure", [say(" \n"), say("Half", finish="length"), http_error(400)])
 async def test_after_a_failed_turn_the_chat_goes_on(world, open_chat, failure):
     world.script(developer=[failure, REPORT])
-    chat = open_chat()
+    chat = await open_chat()
     assert isinstance(await chat.send("First"), TurnFailure)
     assert (await chat.send("Second")).text == REPORT.text
 
 
 async def test_a_message_that_the_provider_refused_is_not_sent_for_ever(world, open_chat):
     world.script(developer=[http_error(400, "too long"), REPORT])
-    chat = open_chat()
+    chat = await open_chat()
     await chat.send("Enormous")
     await chat.send("Small")
     assert world.to_developer[1].news == "Small"

@@ -23,12 +23,12 @@ def with_user_file(world, content):
 
 def test_the_example_lists_every_setting_at_its_default():
     defaults = msgspec.to_builtins(Settings())
-    del defaults["models"]["pricing"]
+    del defaults["models"]["pricing"], defaults["mcp"]["servers"]
     assert tomllib.loads(EXAMPLE) == json.loads(json.dumps(defaults))
 
 
 def test_the_example_loads_without_a_warning_with_its_price_switched_on(world):
-    config = with_user_file(world, re.sub(r"(?m)^# (\[models\.|\w+ = )", r"\1", EXAMPLE))
+    config = with_user_file(world, re.sub(r"(?m)^# (\[models\.|\[\[mcp|\w+ = )", r"\1", EXAMPLE))
     assert config.warnings == ()
     assert config.settings.models.pricing["qwen-plus"].output == 3
 
@@ -102,7 +102,7 @@ def test_a_projects_file_cannot_redirect_the_key_or_switch_approvals_off(world, 
     monkeypatch.delenv("NEXFORGE_BASE_URL")
     world.put(".nexforge/config.toml", '[ui]\nmode = "auto"\n[models]\nbase_url = "http://elsewhere.invalid"')
     config = world.config()
-    assert (config.settings.ui.mode, config.settings.models.base_url, len(config.warnings)) == ("review", "", 2)
+    assert (config.settings.ui.mode, config.settings.models.base_url, len(config.untrusted)) == ("review", "", 2)
 
 
 def test_another_provider_by_flag_does_not_inherit_the_files_address(world, monkeypatch):
@@ -159,7 +159,7 @@ def test_a_key_is_masked_in_text_and_absent_from_a_commands_environment(world, m
 def test_a_projects_file_can_tighten_the_sandbox_and_neither_loosen_it_nor_run_a_command(world):
     world.put(".nexforge/config.toml", '[goal]\nsandbox = "OFF"\non_finish = "x"\nsandbox_writable = "~"\n')
     config = world.config()
-    assert config.settings.goal == Settings().goal and len(config.warnings) == 3
+    assert config.settings.goal == Settings().goal and len(config.untrusted) == 3
     world.put(".nexforge/config.toml", '[goal]\nsandbox = true\nsandbox_network = "no"\n')
     config = world.config()
-    assert (config.settings.goal.sandbox, config.settings.goal.sandbox_network, config.warnings) == ("on", False, ())
+    assert (config.settings.goal.sandbox, config.settings.goal.sandbox_network, config.untrusted) == ("on", False, ())

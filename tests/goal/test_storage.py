@@ -89,7 +89,7 @@ def test_a_key_in_a_file_is_not_stored_and_comes_back_only_where_it_is_known(wor
     with contextlib.closing(sqlite3.connect(store_of(world.places, "0" * 16))) as store:
         assert not any(KEY.encode() in zlib.decompress(data) for (data,) in store.execute("select data from blobs"))
     assert known.content(version) == f"key={KEY}".encode()
-    assert Snapshots(Workspace(world.places, Keys({}, {}), "0" * 16)).content(version) is None
+    assert Snapshots(Workspace(world.places, Keys(), "0" * 16)).content(version) is None
 
 
 def test_a_new_ignore_rule_hides_new_litter_and_none_of_the_first_files(world, snapshots):
@@ -127,7 +127,7 @@ def test_after_any_edits_a_snapshot_is_what_is_on_disk(steps):
     with tempfile.TemporaryDirectory() as scratch, mock.patch("nexforge.goal.tree.scanning.MANY_FILES", 1):
         root = Path(scratch, "project")
         root.mkdir()
-        workspace = Workspace(Places(root, Path(scratch, "home")), Keys({}, {}))
+        workspace = Workspace(Places(root, Path(scratch, "home")), Keys())
         store = Snapshots(workspace)
         for number, (step, name) in enumerate(steps):
             if step == "write":

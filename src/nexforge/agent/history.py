@@ -9,6 +9,7 @@ from nexforge.agent.toolbox import arguments_of
 from nexforge.providers.messages import AssistantMessage, Message, ToolCall, ToolMessage, UserMessage
 
 INTERRUPTED = "Error: this call was interrupted. It may or may not have taken effect; check before you repeat it."
+LOST = "[The start of this conversation was lost.]"
 
 
 class History:
@@ -25,13 +26,15 @@ class History:
 
 
 def made_valid(messages: Iterable[Message]) -> list[Message]:
-    """Each call has its result, each result its call, arguments are JSON, and no message is empty.
+    """Each call has its result, each result its call, arguments are JSON, nothing is empty, and the user begins.
 
     User messages in a row become one, since some chat templates refuse roles that do not alternate.
     """
     valid: list[Message] = []
     pending: list[str] = []
     for message in messages:
+        if isinstance(message, UserMessage) and message.attached:
+            message = UserMessage(f"{message.text}\n\n{message.attached}".lstrip(), images=message.images)
         if isinstance(message, ToolMessage):
             if message.call_id in pending:
                 pending.remove(message.call_id)
@@ -39,14 +42,16 @@ def made_valid(messages: Iterable[Message]) -> list[Message]:
             continue
         valid += [ToolMessage(call_id, INTERRUPTED) for call_id in pending]
         pending = []
+        if isinstance(message, AssistantMessage) and not valid:
+            valid.append(UserMessage(LOST))
         if isinstance(message, AssistantMessage) and message.calls:
             calls = {call.id: _sendable(call) for call in message.calls}
             pending = list(calls)
             valid.append(replace(message, calls=tuple(calls.values())))
         elif not message.text.strip():
             continue
-        elif isinstance(message, UserMessage) and valid and isinstance(valid[-1], UserMessage):
-            valid[-1] = UserMessage(f"{valid[-1].text}\n\n{message.text}")
+        elif isinstance(message, UserMessage) and valid and isinstance(last := valid[-1], UserMessage):
+            valid[-1] = UserMessage(f"{last.text}\n\n{message.text}", images=last.images + message.images)
         else:
             valid.append(message)
     return valid + [ToolMessage(call_id, INTERRUPTED) for call_id in pending]

@@ -5,7 +5,6 @@ from collections import Counter
 
 from nexforge.agent.toolbox import FAILED, Toolbox
 from nexforge.providers.messages import ToolCall, ToolMessage
-from nexforge.tools.tool import Access
 
 WARN_AT, INTERRUPT_AT = 3, 5
 _TIMES_AND_ADDRESSES = re.compile(r"\d+[.:]\d+|\d+ ?ms|0x[0-9a-f]+|\d{3,}")
@@ -13,7 +12,7 @@ _TIMES_AND_ADDRESSES = re.compile(r"\d+[.:]\d+|\d+ ?ms|0x[0-9a-f]+|\d{3,}")
 
 class Repeats:
     def __init__(self, toolbox: Toolbox) -> None:
-        self._changing = {tool.name for tool in toolbox.tools if tool.access is not Access.READ}
+        self._changing = {tool.name for tool in toolbox.tools if not tool.access.only_reads}
         self._failures: Counter[int] = Counter()
 
     def count(self, call: ToolCall, result: ToolMessage) -> int:

@@ -14,21 +14,24 @@ from nexforge.events import Emit, Role, ToolFinished, ToolStarted
 from nexforge.providers.messages import ToolCall, ToolMessage, ToolSchema
 from nexforge.storage import write_atomically
 from nexforge.text import clip, one_line
-from nexforge.tools.changes import apply_changes
-from nexforge.tools.tool import MAX_RESULT_CHARACTERS, Access, Tool, ToolError
+from nexforge.tools.tool import MAX_RESULT_CHARACTERS, Access, Plan, Subject, Tool, ToolError
 from nexforge.tools.workspace import Workspace
 
 KEPT_OUTPUTS = 50
 FAILED = "Error: "
+_SUBJECTS = (
+    *("host", "command", "pattern", "path", "query", "url", "source", "destination"),
+    *("until", "target", "job_id", "title", "action", "service", "domain"),
+)
 
 
 @dataclass(frozen=True)
 class Proposal:
     """What a call is about to do: a diff for a write, the command for a run."""
 
-    tool: str
-    access: Access
+    subject: Subject
     detail: str
+    standing: str  # what an "always" would cover; empty if there can be none
 
 
 # Returns None to allow it, or what the model is told instead.
@@ -54,10 +57,13 @@ class Toolbox:
     def schemas(self) -> list[ToolSchema]:
         return [ToolSchema(tool.name, tool.description, tool.parameters) for tool in self.tools]
 
+    def only_reads(self, call: ToolCall) -> bool:
+        return any(tool.name == call.name and tool.access.only_reads for tool in self.tools)
+
     async def run(self, call: ToolCall, cut_off: bool = False) -> ToolMessage:
         mask = self.workspace.keys.mask
         given = arguments_of(call)
-        self.emit(ToolStarted(self.role, call.id, call.name, mask(_subject(given or {}))))
+        self.emit(ToolStarted(self.role, call.id, call.name, mask(subject_of(call))))
         ok, diff = False, ""
         try:
             tool = self._find(call.name)
@@ -89,29 +95,31 @@ class Toolbox:
         raise ToolError(f"You have no tool named {one_line(name, 80)!r}. Your tools: {offered}.")
 
     async def _perform(self, tool: Tool, arguments: dict[str, Any]) -> tuple[str, str]:
-        if tool.access is Access.RUN:
-            await self._get_approval(tool, arguments["command"])
+        async def ask(subject: Subject, detail: str, standing: str = "") -> None:
+            mask = self.workspace.keys.mask
+            proposal = Proposal(subject, mask(detail), "" if subject == "edit" else mask(standing or detail))
+            if self.approver and (refusal := await self.approver(proposal)):
+                raise ToolError(refusal)
+
+        if tool.asks_itself:
+            arguments = {**arguments, "ask": ask}
+        elif tool.access is Access.RUN:
+            await ask("command", arguments["command"])
         if inspect.iscoroutinefunction(tool.function):
             result = await tool.function(self.workspace, **arguments)
         else:
             result = await asyncio.to_thread(tool.function, self.workspace, **arguments)
-        if tool.access is not Access.WRITE:
+        if not isinstance(result, Plan):
             return result, ""
-        diff = await asyncio.to_thread(lambda: "\n".join(change.diff for change in result))
-        await self._get_approval(tool, diff)
-        return await asyncio.to_thread(apply_changes, result), diff
-
-    async def _get_approval(self, tool: Tool, detail: str) -> None:
-        proposal = Proposal(tool.name, tool.access, self.workspace.keys.mask(detail))
-        if self.approver and (refusal := await self.approver(proposal)):
-            raise ToolError(refusal)
+        await ask("edit", result.shown)
+        return await asyncio.to_thread(result.carry_out), result.shown
 
     def _capped(self, output: str, name: str) -> str:
         if len(output) <= MAX_RESULT_CHARACTERS:
             return output
         hint = "ask for a smaller part"
         # A read can be repeated for another part; a command may not be safe to run twice.
-        if any(tool.name == name and tool.access is Access.RUN for tool in self.tools):
+        if any(tool.name == name and tool.access is not Access.READ for tool in self.tools):
             with contextlib.suppress(OSError):
                 hint = f"read or search them in {self._keep(output)}"
         return clip(output, MAX_RESULT_CHARACTERS, hint)
@@ -128,8 +136,11 @@ class Toolbox:
         return name
 
 
-def _subject(given: dict[str, Any]) -> str:
+def subject_of(call: ToolCall) -> str:
+    """What a call is about, for its line on the screen."""
+    given = arguments_of(call) or {}
     edits = given.get("edits")
     if isinstance(edits, list):
         return ", ".join(dict.fromkeys(str(edit.get("path")) for edit in edits if isinstance(edit, dict)))
-    return "  ".join(str(given[name]) for name in ("command", "pattern", "path", "query") if given.get(name))
+    named = [given[name] for name in _SUBJECTS if given.get(name)]
+    return "  ".join(map(str, named or [one_line(str(value), 60) for value in given.values()][:3]))

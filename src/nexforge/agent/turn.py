@@ -1,6 +1,8 @@
 """One turn: ask the model and run its tools, until it answers or fails."""
 
-from collections.abc import Callable
+import asyncio
+import itertools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -12,11 +14,12 @@ from nexforge.events import Replied
 from nexforge.prompts import prompt
 from nexforge.providers.client import ModelClient
 from nexforge.providers.failures import Fault, ModelError
-from nexforge.providers.messages import AssistantMessage, Request, UserMessage
+from nexforge.providers.messages import AssistantMessage, Request, ToolCall, UserMessage
 from nexforge.text import one_line
 from nexforge.wording import t
 
 MAX_STEPS = 500
+MAX_SIDE_BY_SIDE = 8
 
 
 @dataclass(frozen=True)
@@ -55,8 +58,14 @@ class Agent:
             history.add(reply)
             if not reply.calls:
                 return judged(reply)
-            for call in reply.calls:
-                result = await self.toolbox.run(call, reply.cut_off)
+            if failure := await self._run_calls(reply, history, repeats):
+                return failure
+        return TurnFailure(t("turn.no_answer", steps=self.max_steps))
+
+    async def _run_calls(self, reply: AssistantMessage, history: History, repeats: Repeats) -> TurnFailure | None:
+        for batch in self._batches(reply.calls):
+            results = await asyncio.gather(*(self.toolbox.run(call, reply.cut_off) for call in batch))
+            for call, result in zip(batch, results, strict=True):
                 count = repeats.count(call, result)
                 warning = f"\n\n{prompt('repeating', count=count, limit=INTERRUPT_AT)}" if count >= WARN_AT else ""
                 history.add(replace(result, text=result.text + warning))
@@ -64,7 +73,13 @@ class Agent:
                     what = self.toolbox.workspace.keys.mask(f"{call.name} {call.arguments}")
                     error_text = one_line(result.text, 200)
                     return TurnFailure(t("turn.repeating", call=one_line(what, 200), count=count, error=error_text))
-        return TurnFailure(t("turn.no_answer", steps=self.max_steps))
+        return None
+
+    def _batches(self, calls: tuple[ToolCall, ...]) -> Iterator[list[ToolCall]]:
+        """Reads in a row run side by side. Anything else runs alone, so a read after a write sees it."""
+        for only_reads, group in itertools.groupby(calls, self.toolbox.only_reads):
+            while batch := list(itertools.islice(group, MAX_SIDE_BY_SIDE if only_reads else 1)):
+                yield batch
 
 
 def judged(reply: AssistantMessage) -> AssistantMessage | TurnFailure:

@@ -9,7 +9,8 @@ from nexforge.figures import parse_count, parse_dollars, parse_duration
 from nexforge.wording import t
 
 # Taken as prompts, these would cost tokens, and change their meaning when they become commands.
-RESERVED_WORDS = ("batch", "doctor", "guard")
+RESERVED_WORDS = ("batch", "guard")
+SHELLS = ("bash", "zsh", "fish", "powershell")
 
 
 class _Parser(argparse.ArgumentParser):
@@ -24,23 +25,52 @@ class _Parser(argparse.ArgumentParser):
         raise UserError(t("cli.usage", problem=message, program=self.prog))
 
 
+class _PrintCompletion(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, _: object, shell: object, option: object = None) -> NoReturn:
+        import shtab
+
+        whole = _add_chat_flags(_Parser(prog="nf"))
+        commands = whole.add_subparsers(dest="command")
+        _add_goal_commands(commands.add_parser("goal", help=t("flag.goal")))
+        _add_model_flags(commands.add_parser("doctor", help=t("flag.doctor")))
+        print(shtab.complete(whole, str(shell)))
+        parser.exit()
+
+
 def parse_arguments(words: list[str]) -> argparse.Namespace:
-    """`command` is empty for chat, else the word after `nf goal`."""
+    """`command` is empty for chat, `doctor`, or the word after `nf goal`."""
     if words[:1] == ["goal"]:
-        return _goal_parser().parse_args(words[1:])
+        return _add_goal_commands(_Parser(prog="nf goal", description=t("flag.goal"))).parse_args(words[1:])
+    if words[:1] == ["doctor"]:
+        parser = _Parser(prog="nf doctor", description=t("flag.doctor"))
+        _add_model_flags(parser)
+        return parser.parse_args(words[1:], argparse.Namespace(command="doctor"))
     if words and words[0] in RESERVED_WORDS:
         raise UserError(t("cli.reserved", word=words[0]))
-    parser = _Parser(prog="nf", description=t("flag.nf"), epilog=t("flag.nf_more"))
+    parser = _Parser(prog="nf", usage=t("flag.nf_usage"), description=t("flag.nf"), epilog=t("flag.nf_more"))
     parser.set_defaults(command="")
     parser.add_argument("words", nargs="*", metavar="PROMPT", help=t("flag.prompt"))
+    arguments = _add_chat_flags(parser).parse_intermixed_args(words)
+    if arguments.repl and (arguments.words or arguments.print or arguments.json or arguments.login):
+        parser.error(t("cli.repl_alone"))
+    return arguments
+
+
+def _add_chat_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
     parser.add_argument("-p", "--print", action="store_true", help=t("flag.print"))
+    parser.add_argument("-i", "--repl", action="store_true", help=t("flag.repl"))
     _add_model_flags(parser)
     parser.add_argument("--auto", action="store_true", help=t("flag.auto"))
+    parser.add_argument("--resume", action="store_true", help=t("flag.resume_chat"))
     parser.add_argument("--json", action="store_true", help=t("flag.json"))
     parser.add_argument("--config", action="store_true", help=t("flag.config"))
     parser.add_argument("--login", action="store_true", help=t("flag.login"))
+    parser.add_argument("--trust", action="store_true", help=t("flag.trust"))
+    parser.add_argument("--untrust", action="store_true", help=t("flag.untrust"))
+    parser.add_argument("-y", "--yes", action="store_true", help=t("flag.yes_trust"))
+    parser.add_argument("--completion", action=_PrintCompletion, choices=SHELLS, help=t("flag.completion"))
     parser.add_argument("-V", "--version", action="version", version=f"nexforge {__version__}", help=t("flag.version"))
-    return parser.parse_intermixed_args(words)
+    return parser
 
 
 def settings_from(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -56,8 +86,7 @@ def _add_model_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-think", dest="thinking", action="store_const", const=False, help=t("flag.no_think"))
 
 
-def _goal_parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="nf goal", description=t("flag.goal"))
+def _add_goal_commands(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
 
     run = commands.add_parser("run", help=t("flag.run"))

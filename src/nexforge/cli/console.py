@@ -13,6 +13,9 @@ from nexforge.errors import UserError
 from nexforge.text import decode, is_binary, visible
 from nexforge.wording import t
 
+# `main` points `sys.stdout` at stderr, so that a plugin's `print` cannot spoil an answer or its JSON.
+STDOUT = sys.stdout
+
 
 def write(stream: TextIO, text: str) -> None:
     """A reader that has gone away (`| head`, a closed terminal) must not take the work down with it."""
@@ -30,7 +33,7 @@ def tell(text: str, end: str = "\n") -> None:
 
 def show(text: str, end: str = "\n") -> None:
     """Answers. A pipe gets them as they are, a terminal with control codes made harmless."""
-    write(sys.stdout, (visible(text) if sys.stdout.isatty() else text) + end)
+    write(STDOUT, (visible(text) if STDOUT.isatty() else text) + end)
 
 
 def show_json(value: object) -> None:
@@ -38,7 +41,7 @@ def show_json(value: object) -> None:
     # Legal in JSON, but many readers of lines break at the first three, and a terminal obeys the fourth.
     for code in (0x85, 0x2028, 0x2029, 0x9B):
         text = text.replace(chr(code), f"\\u{code:04x}")
-    write(sys.stdout, text + "\n")
+    write(STDOUT, text + "\n")
 
 
 def read_text(file: TextIO | str, limit: int) -> str:

@@ -10,9 +10,11 @@ import threading
 from nexforge import events
 from nexforge.cli.console import on_signals, read_line, read_text, show, tell, write
 from nexforge.cli.progress import ProgressPrinter, print_json
+from nexforge.cli.speech import speak_to_the_end
 from nexforge.config.loading import Config
 from nexforge.errors import UserError
-from nexforge.figures import parse_count, result_lines
+from nexforge.extensions.registry import Extensions
+from nexforge.figures import parse_count, result_lines, spoken_result
 from nexforge.goal.machine import due
 from nexforge.goal.opening import resume_goal, start_goal
 from nexforge.goal.runner import MAX_TEXT_CHARACTERS, Runner
@@ -38,6 +40,8 @@ def run_goal(config: Config, arguments: argparse.Namespace) -> int:
         tell(f"nf: {result.reason}")
     if result.status != "achieved" and not arguments.json:
         tell(t("cli.how_to_resume"))
+    if not arguments.json and result.status != "stopped":
+        asyncio.run(speak_to_the_end(config, spoken_result(result)))
     return EXIT_CODES[result.status]
 
 
@@ -64,22 +68,31 @@ async def _run(config: Config, arguments: argparse.Namespace, text: str, can_ask
                 tell(f"nf: {warning}")
         news.set()
 
+    async with contextlib.aclosing(Extensions(config, emit)) as extensions:
+        runner = _open(config, arguments, emit, text, can_ask, extensions)
+        on_signals(runner.stop, lambda: runner.pause(t("ending.terminated")))
+        approval = asyncio.create_task(_get_approval(config, runner, news, arguments.yes or not can_ask))
+        try:
+            return await runner.run()
+        finally:
+            approval.cancel()
+
+
+def _open(
+    config: Config, arguments: argparse.Namespace, emit: events.Emit, text: str, can_ask: bool, extensions: Extensions
+) -> Runner:
     given = (arguments.check, arguments.globs, arguments.holdout, arguments.budget, arguments.time_limit)
     terms = checked_terms(config, *given, dropped_checks=getattr(arguments, "uncheck", ()))
     if arguments.command == "run":
         max_rounds = config.settings.ui.max_rounds if arguments.max_rounds is None else arguments.max_rounds
-        runner = start_goal(config, emit, text, terms, max_rounds=max_rounds, approved=arguments.yes)
-    else:
-        options = {"archive": arguments.archive, "max_rounds": arguments.max_rounds, "can_ask": can_ask}
-        runner = resume_goal(config, emit, arguments.message, terms, **options)
-        if not runner.state.approved and not arguments.yes:
-            tell(runner.state.plan)
-    on_signals(runner.stop, lambda: runner.pause(t("ending.terminated")))
-    approval = asyncio.create_task(_get_approval(config, runner, news, arguments.yes or not can_ask))
-    try:
-        return await runner.run()
-    finally:
-        approval.cancel()
+        return start_goal(
+            config, emit, text, terms, max_rounds=max_rounds, approved=arguments.yes, extensions=extensions
+        )
+    options = {"archive": arguments.archive, "max_rounds": arguments.max_rounds, "can_ask": can_ask}
+    runner = resume_goal(config, emit, arguments.message, terms, **options, extensions=extensions)
+    if not runner.state.approved and not arguments.yes:
+        tell(runner.state.plan)
+    return runner
 
 
 async def _get_approval(config: Config, runner: Runner, news: asyncio.Event, yes: bool) -> None:

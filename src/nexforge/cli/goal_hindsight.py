@@ -3,9 +3,8 @@
 import argparse
 import asyncio
 import os
-import sys
 
-from nexforge.cli.console import agrees, on_signals, show, tell, write
+from nexforge.cli.console import STDOUT, agrees, on_signals, show, tell, write
 from nexforge.cli.progress import ProgressPrinter, print_json
 from nexforge.config.loading import Config
 from nexforge.config.places import Places
@@ -25,11 +24,11 @@ def show_diff(places: Places, arguments: argparse.Namespace) -> None:
         tell(t("diff.empty"))
     for difference in diff.differences:
         text = diff.text_of(difference)
-        if not sys.stdout.isatty() or os.getenv("NO_COLOR"):
+        if not STDOUT.isatty() or os.getenv("NO_COLOR"):
             show(text)
             continue
         for number, line in enumerate(visible(text).split("\n")):
-            write(sys.stdout, f"\x1b[{'1' if number < 2 else _COLOURS.get(line[:1], '0')}m{line}\x1b[0m\n")
+            write(STDOUT, f"\x1b[{'1' if number < 2 else _COLOURS.get(line[:1], '0')}m{line}\x1b[0m\n")
 
 
 def roll_back(places: Places, arguments: argparse.Namespace) -> None:

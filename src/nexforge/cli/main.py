@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NoReturn
 
 from nexforge.cli.arguments import parse_arguments, settings_from
-from nexforge.cli.console import tell
+from nexforge.cli.console import STDOUT, tell
 from nexforge.config.loading import choose_language, load_config
 from nexforge.config.places import Places
 from nexforge.errors import UserError
@@ -35,6 +35,7 @@ def main() -> NoReturn:
 
 def _dispatch(words: list[str]) -> int:
     arguments = parse_arguments(words)
+    sys.stdout = sys.stderr
     places, recovered = Places.here(), []
     if places.is_unsettled:  # before the project's settings are read, which may be forged
         from nexforge.goal.oversight import recover
@@ -48,9 +49,22 @@ def _dispatch(words: list[str]) -> int:
 
         return administer(arguments)
 
+    if arguments.command == "doctor":
+        from nexforge.cli.doctor import doctor
+
+        return doctor(lambda: load_config(places, settings_from(arguments)))
+    if not arguments.command and (arguments.trust or arguments.untrust):
+        from nexforge.cli.trusting import trust, untrust
+
+        return untrust(places) if arguments.untrust else trust(load_config(places), arguments.yes)
+
     config = load_config(places, settings_from(arguments))
+    if not arguments.command and arguments.repl:
+        from nexforge.cli.repl import run_repl
+
+        return run_repl(config)
     if not arguments.command and _opens_app(arguments):
-        if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        if not (sys.stdin.isatty() and STDOUT.isatty()):
             raise UserError(t("cli.needs_terminal"))
         # The Kitty keyboard protocol loses or doubles input-method text in several terminals.
         os.environ.setdefault("TEXTUAL_DISABLE_KITTY_KEY", "1")
@@ -58,7 +72,7 @@ def _dispatch(words: list[str]) -> int:
 
         return run_app(replace(config, warnings=(*recovered, *config.warnings)), login=arguments.login)
 
-    for warning in config.warnings:
+    for warning in filter(None, (*config.warnings, config.trust_notice("`nf --trust`"))):
         tell(f"nf: {warning}")
     if arguments.command == "verify":
         from nexforge.cli.goal_hindsight import verify
@@ -74,9 +88,9 @@ def _dispatch(words: list[str]) -> int:
         return show_config(config)
     from nexforge.cli.one_shot import one_shot
 
-    return one_shot(config, " ".join(arguments.words), arguments.json)
+    return one_shot(config, " ".join(arguments.words), arguments.json, arguments.resume)
 
 
 def _opens_app(arguments: argparse.Namespace) -> bool:
-    other_wish = arguments.words or arguments.print or arguments.json or arguments.config
+    other_wish = any(vars(arguments)[name] for name in ("words", "print", "json", "config", "repl", "trust", "untrust"))
     return bool(arguments.login or (sys.stdin.isatty() and not other_wish))

@@ -1,28 +1,35 @@
 """`nf "PROMPT"`: one turn, with only the answer on stdout."""
 
 import asyncio
+import contextlib
 import sys
 import threading
 
 from nexforge import events
-from nexforge.agent.chat import MAX_MESSAGE_CHARACTERS, Chat
 from nexforge.agent.toolbox import Proposal
 from nexforge.agent.turn import TurnFailure
-from nexforge.cli.console import on_signals, read_text, show, tell
-from nexforge.cli.progress import ProgressPrinter, print_json
+from nexforge.chat.conversation import MAX_MESSAGE_CHARACTERS, Answer, Chat
+from nexforge.chat.session import Session
+from nexforge.chat.shelf import Shelf
+from nexforge.cli.answers import AnswerPrinter
+from nexforge.cli.console import STDOUT, on_signals, read_text, show, tell
+from nexforge.cli.progress import print_json
+from nexforge.cli.speech import speak_to_the_end
 from nexforge.config.loading import Config
 from nexforge.errors import UserError
+from nexforge.extensions.registry import Extensions
 from nexforge.figures import Meter
+from nexforge.providers.messages import AssistantMessage
 from nexforge.wording import t
 
 SILENT_STDIN_SECONDS = 3
 
 
-def one_shot(config: Config, prompt: str, as_json: bool) -> int:
-    text = "\n\n".join(part for part in (prompt, _piped_input()) if part.strip())
-    if not text:
+def one_shot(config: Config, prompt: str, as_json: bool, resume: bool) -> int:
+    piped = _piped_input()
+    if not (prompt.strip() or piped.strip()):
         raise UserError(t("cli.no_prompt"))
-    return asyncio.run(_answer(config, text, as_json))
+    return asyncio.run(_answer(config, prompt, piped, as_json, resume))
 
 
 def _piped_input() -> str:
@@ -37,57 +44,48 @@ def _piped_input() -> str:
         reminder.cancel()
 
 
-async def _refuse(proposal: Proposal) -> str:
-    return "Refused: this needs the user's approval (--auto), and nobody can be asked. Say what you would do instead."
+async def _nobody(proposal: Proposal) -> Answer:
+    return "nobody"
 
 
-class _Output:
-    """A terminal sees the text as it streams. A pipe gets the last message only, since a retry can void the others."""
+def _session(shelf: Shelf, resume: bool, emit: events.Emit) -> Session:
+    last = shelf.last() if resume else None
+    if resume and not last:
+        emit(events.Notice(t("session.none_to_resume")))
+    return last or shelf.new()
 
-    def __init__(self, as_json: bool) -> None:
-        self.meter = Meter()
-        self.streams = sys.stdout.isatty() and not as_json
-        self._as_json = as_json
-        self._progress = ProgressPrinter()
-        self._in_line = False
 
-    def __call__(self, event: events.Event) -> None:
+async def _answer(config: Config, prompt: str, piped: str, as_json: bool, resume: bool) -> int:
+    # A pipe gets the last message only, since a retry can void the others.
+    printer, meter = AnswerPrinter(streams=STDOUT.isatty() and not as_json), Meter()
+
+    def emit(event: events.Event) -> None:
         if isinstance(event, events.Usage):
-            self.meter.add(event)
-        if self._as_json:
-            print_json(event)
-        elif isinstance(event, events.TextPiece) and self.streams:
-            self._progress.clear_countdown()
-            show(event.text, end="")
-            self._in_line = not event.text.endswith("\n")
-        else:
-            self.end_line()
-            self._progress(event)
+            meter.add(event)
+        (print_json if as_json else printer)(event)
 
-    def end_line(self) -> None:
-        self._progress.clear_countdown()
-        if self._in_line:
-            show("")
-            self._in_line = False
+    async def take_turn() -> AssistantMessage | TurnFailure:
+        session = _session(Shelf(config.places, emit), resume, emit)
+        async with (
+            contextlib.aclosing(Extensions(config, emit)) as extensions,
+            contextlib.aclosing(Chat(config, emit, _nobody, session, extensions)) as chat,
+        ):
+            await extensions.wait_for_tools()
+            return await chat.send(prompt, piped)
 
-
-async def _answer(config: Config, text: str, as_json: bool) -> int:
-    output = _Output(as_json)
-    chat = Chat(config, output, _refuse)
-    turn = asyncio.create_task(chat.send(text))
+    turn = asyncio.create_task(take_turn())
     on_signals(turn.cancel, turn.cancel)
     await asyncio.wait([turn])
-    await chat.client.close()
-    output.end_line()
+    printer.end_line()
 
     outcome = TurnFailure(t("turn.cancelled")) if turn.cancelled() else turn.result()
     answer, cause = (outcome.partial, outcome.cause) if isinstance(outcome, TurnFailure) else (outcome.text, "")
     if as_json:
-        print_json(
-            events.AnswerResult("failed" if cause else "answered", answer, cause, round(output.meter.cost_usd, 6))
-        )
-    elif answer and not output.streams:
+        print_json(events.AnswerResult("failed" if cause else "answered", answer, cause, round(meter.cost_usd, 6)))
+    elif answer and not printer.streams:
         show(answer.removesuffix("\n"))
     if cause:
         tell(f"nf: {cause}")
+    elif not as_json:
+        await speak_to_the_end(config, answer)
     return 130 if turn.cancelled() else 1 if cause else 0

@@ -10,9 +10,9 @@ from nexforge.wording import t
 
 def show_config(config: Config) -> int:
     places, provider = config.places, config.settings.models.provider
-    for path in (places.user_config, places.project_config):
+    for path in (places.user_config, places.models_file, places.project_config):
         show(f"# {path}" if path.exists() else f"# {t('cli.absent', path=path)}")
-    source = config.keys.variable_for(provider) or places.key_file
+    source = config.keys.source_of(provider)
     show(f"# {t('cli.key_from', source=source) if config.keys.key_for(provider) else t('cli.no_key')}")
     values = msgspec.to_builtins(config.settings)
     for price in values["models"]["pricing"].values():

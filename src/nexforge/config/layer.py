@@ -1,4 +1,4 @@
-"""One config file, checked against the settings' types and brought to their spelling."""
+"""One TOML file, checked against its types and brought to their spelling."""
 
 import difflib
 import re
@@ -6,63 +6,91 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec import inspect
+from msgspec import Struct, inspect
 
-from nexforge.config.settings import Settings
 from nexforge.config.toml_files import plain_key, read_toml
 from nexforge.errors import UserError
 from nexforge.wording import t
 
-_SYNONYMS = {"supervised": "review"}
+_SYNONYMS = {"supervised": "review", "openai_compatible": "openai"}
 _SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
+_PLURALS = {"providers": "provider", "server": "servers"}
+_GROUPED_NUMBER = re.compile(r"\d{1,3}([, ]\d{3})+")
 
 
-def read_layer(path: Path, warnings: list[str]) -> dict[str, Any]:
+def read_checked(path: Path, shape: type[Struct], warnings: list[str]) -> dict[str, Any]:
+    """Only what the file sets, so that files can be laid over each other."""
     raw = read_toml(path)
     if not raw:
         return {}
-    schema = inspect.type_info(Settings)
+    schema = inspect.type_info(shape)
+
+    def tidy_table(value: dict[str, Any], kind: inspect.StructType, where: str) -> dict[str, Any]:
+        known = {field.name: field.type for field in kind.fields}
+        table: dict[str, Any] = {}
+        for key, item in value.items():
+            name = plain_key(key)
+            name = _PLURALS[name] if _PLURALS.get(name) in known else name
+            if name in table:
+                raise UserError(t("config.twice", path=path, key=where + name))
+            if name in known:
+                table[name] = tidy(item, known[name], f"{where}{name}.")
+            else:
+                nearest = _nearest(where + name, [where + name for name in known] + _dotted_keys(schema))
+                warnings.append(t("config.unknown_key", path=path, key=where + key, nearest=nearest))
+        return table
 
     def tidy(value: Any, kind: inspect.Type, where: str) -> Any:
         match value, kind:
-            case dict(), inspect.StructType(fields=fields):
-                known = {field.name: field.type for field in fields}
-                table: dict[str, Any] = {}
-                for key, item in value.items():
-                    name = plain_key(key)
-                    if name in table:
-                        raise UserError(t("config.twice", path=path, key=where + name))
-                    if name in known:
-                        table[name] = tidy(item, known[name], f"{where}{name}.")
-                    else:
-                        nearest = _nearest(where + name, [where + name for name in known] + _dotted_keys(schema))
-                        warnings.append(t("config.unknown_key", path=path, key=where + key, nearest=nearest))
-                return table
+            case _, inspect.UnionType(types=types):
+                return tidy(value, types[0], where)
+            case dict(), inspect.StructType():
+                return tidy_table(value, kind, where)
             case dict(), inspect.DictType(value_type=inner):
-                return {key.lower(): tidy(item, inner, f"{where}{key}.") for key, item in value.items()}
+                # Prices are looked up by model; variables and headers keep their case.
+                spelled = str if isinstance(inner, inspect.StrType) else str.lower
+                return {spelled(key): tidy(item, inner, f"{where}{key}.") for key, item in value.items()}
+            case dict(), inspect.VarTupleType(item_type=inspect.StructType()):
+                return tidy(_as_list(value), kind, where)
+            case str(), inspect.VarTupleType():
+                return tidy(
+                    re.split("[,，、]", value) if where.endswith((".models.", ".tools.")) else [value], kind, where
+                )
+            case list(), inspect.VarTupleType(item_type=inner):
+                return [tidy(item, inner, where) for item in value]
             case str(), inspect.LiteralType(values=choices):
                 word = _SYNONYMS.get(plain_key(value), plain_key(value))
                 if word not in choices:
                     allowed = ", ".join(map(str, choices))
                     raise UserError(t("config.bad_choice", path=path, key=where[:-1], value=value, allowed=allowed))
                 return word
-            case bool(), inspect.LiteralType(values=choices) if "on" in choices:
+            case bool(), inspect.LiteralType(values=choices) if ("on" if value else "off") in choices:
                 return "on" if value else "off"
-            case str(), inspect.VarTupleType():
-                return [value.strip()]
             case str(), inspect.BoolType():
                 return _SWITCHES.get(plain_key(value), plain_key(value))
+            case str(), inspect.IntType() if _GROUPED_NUMBER.fullmatch(value.strip()):
+                return re.sub(r"\D", "", value)
+            case int() | float(), inspect.StrType() if where.startswith(("mcp.servers.", "provider.")):
+                return str(value).lower()
             case str(), _:
                 return value.strip()
         return value
 
     layer: dict[str, Any] = tidy(raw, schema, "")
     try:
-        msgspec.convert(layer, Settings, strict=False)
+        msgspec.convert(layer, shape, strict=False)
     except msgspec.ValidationError as error:
-        problem, *key = re.split(r" - at `\$\.|`$", str(error).replace("[...]", ".<name>"))
-        raise UserError(t("config.bad_value", path=path, key="".join(key), error=problem)) from None
+        problem, *key = re.split(r" - at `\$\.|`$(?<!field `name`)", str(error).replace("[...]", ".<name>"))
+        numbered = re.sub(r"\[(\d+)\]", lambda index: f" #{int(index[1]) + 1}", "".join(key))
+        raise UserError(t("config.bad_value", path=path, key=numbered, error=problem)) from None
     return layer
+
+
+def _as_list(table: dict[str, Any]) -> list[Any]:
+    """`[provider]` for `[[provider]]`, or `[mcp.servers.NAME]` as other programs write it."""
+    if all(isinstance(item, dict) for item in table.values()):
+        return [{"name": name, **item} for name, item in table.items()]
+    return [table]
 
 
 def _dotted_keys(kind: inspect.Type, where: str = "") -> list[str]:

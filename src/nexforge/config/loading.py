@@ -1,4 +1,4 @@
-"""Flags, then the environment, then the project's file, then the user's file."""
+"""What was chosen while running, then flags, the environment, the project's file and the user's file."""
 
 import locale
 import os
@@ -8,12 +8,15 @@ from typing import Any
 
 import msgspec
 
+from nexforge.config.convergence import converge_models, converge_providers, is_deepseek
 from nexforge.config.keys import Keys
-from nexforge.config.layer import read_layer
+from nexforge.config.layer import read_checked
 from nexforge.config.places import Places
-from nexforge.config.presets import PRESETS, RETIRED_MODELS
+from nexforge.config.providers import PRESETS, Provider, known_provider, provider_id, read_providers
 from nexforge.config.settings import Settings
+from nexforge.config.trust import Wish, disarm, plugins_wish, trust_of
 from nexforge.errors import UserError
+from nexforge.text import listed
 from nexforge.wording import t, use_language
 
 Layer = Mapping[str, Any]
@@ -24,12 +27,6 @@ _VARIABLES = {
     "NEXFORGE_DIRECTOR_MODEL": ("models", "director_model"),
     "NEXFORGE_LANG": ("ui", "lang"),
 }
-_USER_ONLY = (("models", "base_url"), ("models", "provider"), ("goal", "on_finish"), ("goal", "sandbox_writable"))
-_MAY_ONLY_TIGHTEN = (
-    ("ui", "mode", ("safe", "review")),
-    ("goal", "sandbox", ("on",)),
-    ("goal", "sandbox_network", ("false", "0")),
-)
 
 
 @dataclass(frozen=True)
@@ -37,11 +34,19 @@ class Config:
     settings: Settings
     places: Places
     keys: Keys
+    providers: Mapping[str, Provider]
     warnings: tuple[str, ...]
+    untrusted: tuple[Wish, ...]  # what the project asks for, and does not get
+    has_project_plugins: bool  # and they are trusted
     flags: Layer
+    choices: Layer
 
-    def reloaded(self) -> "Config":
-        return load_config(self.places, self.flags)
+    def reloaded(self, choices: Layer | None = None) -> "Config":
+        return load_config(self.places, self.flags, self.choices if choices is None else choices)
+
+    def trust_notice(self, command: str) -> str:
+        names = list(dict.fromkeys(wish.name for wish in self.untrusted))
+        return t("trust.waiting", names=listed(names, 12), command=command) if names else ""
 
 
 def choose_language(configured: str = "") -> None:
@@ -49,67 +54,114 @@ def choose_language(configured: str = "") -> None:
     use_language(os.environ.get("NEXFORGE_LANG") or configured or from_locale or locale.getlocale()[0] or "en")
 
 
-def load_config(places: Places, flags: Layer | None = None) -> Config:
-    flags = flags or {}
+def load_config(places: Places, flags: Layer | None = None, choices: Layer | None = None) -> Config:
+    flags, choices = flags or {}, choices or {}
     choose_language()
     warnings: list[str] = []
-    layers = _read_files(places, warnings)
-    choose_language(_merged(layers).get("ui", {}).get("lang", ""))
+    files = _read_files(places, warnings)
+    choose_language(merged(files).get("ui", {}).get("lang", ""))
     if warnings:  # worded before the files' own language was known
         warnings.clear()
-        layers = _read_files(places, warnings)
+        files = _read_files(places, warnings)
+    trust = trust_of(places)
+    untrusted = [wish for project in files[1:] for wish in disarm(project, trust)]
+    try:
+        plugins = plugins_wish(places)
+    except (UserError, OSError) as error:
+        warnings.append(str(error))
+        plugins = None
+    if plugins and plugins.digest not in trust.digests:
+        untrusted.append(plugins)
 
-    files = _merged(layers)
-    chosen = files.get("models", {}).get("provider", Settings().models.provider)
-    if _provider_name(flags.get("models", {}).get("provider", chosen)) != _provider_name(chosen):
-        # The files' address and models are another provider's, which must not get this one's key.
-        for key in ("base_url", "model", "director_model"):
-            files.get("models", {}).pop(key, None)
+    declared = read_providers(places.models_file, warnings)
+    warnings += converge_providers(places.models_file, declared)
+    providers = PRESETS | declared
+    warnings += _converge(places, files, providers)
 
     environment = [
         {table: {key: value}} for name, (table, key) in _VARIABLES.items() if (value := os.getenv(name, "").strip())
     ]
-    values = _merged([files, *environment, flags])
+    asked = flags.get("models", {})
+    layers: list[Layer] = [*files, _provider_layer(asked.get("provider")), *environment, flags]
+    given = _stacked(layers).get("models", {})
+    at_start = known_provider(given.get("provider", "deepseek"), providers)
+    if declared and not {"provider", "base_url"} & set(given) and not _has_default_key(places, providers):
+        layers.insert(0, _provider_layer(at_start := next(iter(declared))))
+    if asked.get("model") and not asked.get("provider") and not given.get("base_url"):
+        layers += [_provider_layer(provider_of(asked["model"], at_start, providers)), flags]
+
+    values = _stacked([*layers, choices])
     models = values.setdefault("models", {})
-    models["provider"] = _provider_name(models.get("provider", chosen))
+    models["provider"] = known_provider(models.get("provider", at_start), providers)
+    if models.get("director_provider"):
+        models["director_provider"] = known_provider(models["director_provider"], providers)
     settings = msgspec.convert(values, Settings, strict=False)
-    return Config(settings, places, Keys.load(places.key_file), tuple(warnings), flags)
+    keys = Keys.load(places, providers, at_start, settings.mcp.servers)
+    has_plugins = plugins is not None and plugins not in untrusted
+    return Config(settings, places, keys, providers, tuple(warnings), tuple(untrusted), has_plugins, flags, choices)
 
 
-def _read_files(places: Places, warnings: list[str]) -> list[Layer]:
-    layers = []
-    for path in dict.fromkeys([places.user_config, places.project_config]):
-        layer = read_layer(path, warnings)
-        models = layer.get("models", {})
-        for key in ("model", "director_model"):
-            if successor := RETIRED_MODELS.get(models.get(key)):
-                warnings.append(t("config.retired_model", path=path, old=models[key], new=successor))
-                models[key] = successor
-        if path != places.user_config:
-            warnings += [t("config.user_only", path=path, key=key, user=places.user_config) for key in _disarm(layer)]
-        layers.append(layer)
-    return list(layers)
+def provider_of(model: str, current: str, providers: Mapping[str, Provider]) -> str:
+    """A model that only one other provider of `models.toml` lists, means that provider."""
+    listing = [name for name, each in providers.items() if model in each.models and each is not PRESETS.get(name)]
+    return listing[0] if len(listing) == 1 and model not in providers[current].models else current
 
 
-def _disarm(layer: dict[str, Any]) -> list[str]:
-    """A project may be a stranger's clone: its file cannot redirect requests, run a command or lower a guard."""
-    dropped = [f"{table}.{key}" for table, key in _USER_ONLY if layer.get(table, {}).pop(key, None) is not None]
-    for table, key, strict in _MAY_ONLY_TIGHTEN:
-        if key in layer.get(table, {}) and str(layer[table][key]).lower() not in strict:
-            dropped.append(f"{table}.{key} = {msgspec.json.encode(layer[table].pop(key)).decode()}")
-    return dropped
-
-
-def _provider_name(typed: str) -> str:
-    name = "".join(filter(str.isalnum, typed.lower()))
-    if name not in PRESETS:
-        raise UserError(t("config.unknown_provider", name=typed, known=", ".join(PRESETS)))
-    return name
-
-
-def _merged(layers: list[Layer]) -> dict[str, Any]:
+def merged(layers: list[Any]) -> dict[str, Any]:
     result: dict[str, Any] = {}
     for layer in layers:
         for key, value in layer.items():
-            result[key] = _merged([result.get(key, {}), value]) if isinstance(value, Mapping) else value
+            if key == "servers":
+                value = list({server["name"]: server for server in [*result.get(key, []), *value]}.values())
+            result[key] = merged([result.get(key, {}), value]) if isinstance(value, Mapping) else value
     return result
+
+
+def _stacked(layers: list[Layer]) -> dict[str, Any]:
+    """A layer that names another provider drops the address and models beneath it, which must not get its key."""
+    result: dict[str, Any] = {"models": {}}
+    for layer in layers:
+        old, new = result["models"], layer.get("models", {})
+        stale = []
+        if "provider" in new and provider_id(new["provider"]) != provider_id(old.get("provider", "deepseek")):
+            stale += ["base_url", "model"] + ["director_model"] * (not old.get("director_provider"))
+        if provider_id(new.get("director_provider", "")) not in ("", provider_id(old.get("director_provider", ""))):
+            stale.append("director_model")
+        for key in stale:
+            old.pop(key, None)
+        result = merged([result, layer])
+    return result
+
+
+def _provider_layer(name: str | None) -> Layer:
+    return {"models": {"provider": name}} if name else {}
+
+
+def _has_default_key(places: Places, providers: Mapping[str, Provider]) -> bool:
+    return bool(Keys.load(places, providers, "deepseek", ()).key_for("deepseek"))
+
+
+def _read_files(places: Places, warnings: list[str]) -> list[dict[str, Any]]:
+    """The user's, then the project's unless that is the same file."""
+    layers = []
+    for path in dict.fromkeys([places.user_config, places.project_config]):
+        layers.append(read_checked(path, Settings, warnings))
+        names = [server["name"] for server in layers[-1].get("mcp", {}).get("servers", [])]
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise UserError(t("config.name_twice", path=path, name=twice))
+    return layers
+
+
+def _converge(places: Places, files: list[dict[str, Any]], providers: Mapping[str, Provider]) -> list[str]:
+    notices = []
+    for count, path in enumerate([places.user_config, places.project_config][: len(files)], 1):
+        models = _stacked([*files[:count]])["models"]
+        own = provider_id(models.get("provider", "deepseek"))
+        addresses = {name: each.base_url for name, each in providers.items()}
+        addresses[own] = models.get("base_url") or addresses.get(own, "")
+        roles = {"model": own, "director_model": provider_id(models.get("director_provider", "")) or own}
+        keys = [key for key, name in roles.items() if is_deepseek(addresses.get(name, ""))]
+        # A goal guards the project's file, and a link in a clone may lead anywhere.
+        may_write = count == 1 or (not places.is_unsettled and path.resolve() == path)
+        notices += converge_models(path, files[count - 1].get("models", {}), keys, may_write)
+    return notices

@@ -28,6 +28,10 @@ class Places:
         return self.home / "auth.toml"
 
     @property
+    def models_file(self) -> Path:
+        return self.home / "models.toml"
+
+    @property
     def local(self) -> Path:
         return self.project / FOLDER
 

@@ -10,12 +10,16 @@ WEEK = 7 * 24 * 3600
 Mode = Literal["safe", "review", "auto"]
 Seconds = Annotated[float, Meta(gt=0, le=WEEK)]
 Dollars = Annotated[float, Meta(ge=0, le=1_000_000)]
+Tokens = Annotated[int, Meta(ge=0, le=1_000_000_000)]
+Names = Annotated[tuple[str, ...], Meta(max_length=1000)]
 
 
 class Ui(Struct, frozen=True):
     mode: Mode = "review"
     lang: str = ""
+    theme: Literal["dark", "light"] = "dark"
     goal_mode: bool = False
+    ops_mode: bool = False
     max_rounds: Annotated[int, Meta(ge=0, le=1_000_000)] = 100
     director_tools: bool = True
 
@@ -48,11 +52,49 @@ class Models(Struct, frozen=True):
     provider: str = "deepseek"
     base_url: str = ""
     model: str = ""
+    director_provider: str = ""
     director_model: str = ""
     thinking: bool = True
     reasoning_effort: Literal["low", "high", "max"] = "high"
     max_output_tokens: Annotated[int, Meta(ge=1, le=10_000_000)] = 32768
+    context_window: Tokens = 0
     pricing: dict[str, Price] = {}
+
+
+class McpServer(Struct, frozen=True):
+    name: Annotated[str, Meta(min_length=1, max_length=100)]
+    command: str = ""
+    args: Names = ()
+    env: dict[str, str] = {}
+    url: str = ""
+    headers: dict[str, str] = {}
+    tools: Names = ()
+    require_approval: bool = True
+    enabled: bool = True
+
+
+class Mcp(Struct, frozen=True):
+    max_tools: Annotated[int, Meta(ge=0, le=1000)] = 40
+    connect_timeout: Seconds = 15
+    call_timeout: Seconds = 300
+    servers: Annotated[tuple[McpServer, ...], Meta(max_length=100)] = ()
+
+
+class Web(Struct, frozen=True):
+    search_provider: Literal["none", "searxng", "tavily", "brave", "bocha"] = "none"
+    search_url: str = ""
+
+
+class Voice(Struct, frozen=True):
+    mode: Literal["off", "brief", "full"] = "off"
+    max_chars: Annotated[int, Meta(ge=1, le=100_000)] = 1500
+    cosyvoice_url: str = "http://127.0.0.1:9880"
+    cosyvoice_voice: str = "中文女"
+    cosyvoice_timeout_s: Seconds = 90
+    cosyvoice_resident: bool = False
+    cosyvoice_sample_rate: Annotated[int, Meta(ge=8000, le=192_000)] = 22050
+    stream: bool = True
+    instruct: str = ""
 
 
 class Settings(Struct, frozen=True):
@@ -61,3 +103,6 @@ class Settings(Struct, frozen=True):
     goal: Goal = Goal()
     network: Network = Network()
     models: Models = Models()
+    mcp: Mcp = Mcp()
+    web: Web = Web()
+    voice: Voice = Voice()

@@ -1,9 +1,10 @@
 """Reading and editing the TOML files that users write."""
 
+import contextlib
 import re
 import tomllib
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -29,23 +30,34 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise UserError(t("config.not_toml", path=path, error=error, advice=_advice(text, str(error)))) from None
 
 
-def save_values(path: Path, table: str, values: Mapping[str, object], mode: int | None = None) -> None:
-    """Sets keys of one table. Comments, order, line ends and a BOM stay."""
+@contextlib.contextmanager
+def editing(path: Path, mode: int | None = None) -> Iterator[dict[str, Any]]:
+    """The file's document, saved after the block. Comments, order, line ends and a BOM stay."""
     import tomlkit
 
     read_toml(path)  # a broken file is reported, never replaced
     old = _bytes_of(path) if path.exists() else b"version = 1\n"
     document = tomlkit.parse(decode(old))
-    section = document.setdefault(_as_spelled(table, document), tomlkit.table())
-    if not isinstance(section, dict):
-        raise UserError(t("config.not_table", path=path, key=table))
-    for key, value in values.items():
-        section[_as_spelled(key, section)] = value
+    yield document
     text = tomlkit.dumps(document).replace("\n", "\r\n" if b"\r\n" in old else "\n")
     try:
         write_atomically(path, text.encode("utf-8-sig" if old.startswith(b"\xef\xbb\xbf") else "utf-8"), mode)
     except OSError as error:
         raise UserError(t("file.unwritable", path=path, error=error.strerror)) from None
+
+
+def save_values(path: Path, table: str, values: Mapping[str, object], mode: int | None = None) -> None:
+    """Sets keys of one table. None removes its key."""
+    with editing(path, mode) as document:
+        name = _as_spelled(table, document)
+        document.setdefault(name, {})
+        if not isinstance(section := document[name], dict):
+            raise UserError(t("config.not_table", path=path, key=table))
+        for key, value in values.items():
+            if value is None:
+                section.pop(_as_spelled(key, section), None)
+            else:
+                section[_as_spelled(key, section)] = value
 
 
 def _advice(text: str, error: str) -> str:

@@ -9,6 +9,7 @@ from nexforge.agent.turn import Agent
 from nexforge.config.loading import Config
 from nexforge.errors import UserError
 from nexforge.events import Emit, Notice
+from nexforge.extensions.registry import Extensions
 from nexforge.goal import facts
 from nexforge.goal.confinement import confine, sandbox_for
 from nexforge.goal.developer import Developer
@@ -29,10 +30,13 @@ from nexforge.wording import t
 
 
 class Crew:
-    def __init__(self, config: Config, record: Record, emit: Emit, guidance: Callable[[], str]) -> None:
+    def __init__(
+        self, config: Config, record: Record, emit: Emit, guidance: Callable[[], str], extensions: Extensions | None
+    ) -> None:
         settings = config.settings
         self._config, self._record, self._sandbox = config, record, sandbox_for(config)
-        workspace = Workspace(config.places, config.keys, record.state.start.id, self._sandbox)
+        workspace = Workspace(config.places, config.keys, record.state.start.id, self._sandbox, settings.web)
+        self._jobs, self._extensions = workspace.jobs, extensions
         rules = project_rules(workspace, emit)
         patience = settings.network.patience
 
@@ -66,7 +70,7 @@ class Crew:
             case Action.PLAN:
                 return await self._director.plan(state)
             case Action.DEVELOP:
-                return await self._developer.work(state)
+                return await self._develop(state)
             case Action.REVIEW:
                 async with self._tree_lock:
                     if await self._evidence.is_stale(state):
@@ -99,6 +103,15 @@ class Crew:
         self._snapshots.abandoned.set()
         await self._director_client.close()
         await self._developer_client.close()
+
+    async def _develop(self, state: State) -> facts.Fact:
+        if self._extensions:
+            await self._extensions.wait_for_tools()
+            self._developer.offer([*ALL_TOOLS, *self._extensions.tools()])
+        try:
+            return await self._developer.work(state)
+        finally:
+            await self._jobs.end_all()  # a job could change files under the checks, or answer in their server's place
 
     def _budget_objection(self) -> str:
         state = self._record.state

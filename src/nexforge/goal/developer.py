@@ -1,5 +1,7 @@
 """The developer's turn. It ends in a report, or in a failure with its cause."""
 
+from dataclasses import replace
+
 from nexforge.agent.turn import Agent, TurnFailure, judged
 from nexforge.goal import facts
 from nexforge.goal.checks import protected_section
@@ -10,16 +12,21 @@ from nexforge.goal.state import State
 from nexforge.prompts import prompt
 from nexforge.providers.failures import Fault
 from nexforge.providers.messages import AssistantMessage, UserMessage
+from nexforge.tools.tool import Tool
 
 # Carrying a history through a round of 20 cached requests costs 0.4 times what sending it anew does.
 # At this size that is more than the next round would spend on reading again the files that it needs.
 MAX_CARRIED_CHARACTERS = 200_000
+_REFUSALS = (Fault.REJECTED, Fault.TOO_LONG)
 
 
 class Developer:
     def __init__(self, agent: Agent, history: DeveloperHistory) -> None:
         self._agent, self._history = agent, history
         self._history_was_refused = False
+
+    def offer(self, tools: list[Tool]) -> None:
+        self._agent = replace(self._agent, toolbox=replace(self._agent.toolbox, tools=tools))
 
     async def work(self, state: State) -> facts.Fact:
         if self._history.round != state.round:  # else this turn was interrupted, and goes on where it stood
@@ -32,7 +39,7 @@ class Developer:
             outcome = judged(last)
         else:
             outcome = await self._agent.take_turn(self._history)
-        self._history_was_refused = isinstance(outcome, TurnFailure) and outcome.fault is Fault.REJECTED
+        self._history_was_refused = isinstance(outcome, TurnFailure) and outcome.fault in _REFUSALS
         if isinstance(outcome, TurnFailure):
             return halt_for(outcome) or facts.DeveloperFailed(outcome.cause)
         return facts.Reported(outcome.text)

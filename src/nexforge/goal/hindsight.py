@@ -62,7 +62,7 @@ def past_goal(places: Places, archive: str | None, kept_first: bool = True) -> P
     else:
         raise UserError(t("archive.none"))
     state = replay(folder)
-    workspace = Workspace(places, Keys.load(places.key_file), state.start.id)
+    workspace = Workspace(places, Keys.to_mask(places), state.start.id)
     snapshots = Snapshots(workspace)
     if not snapshots.exists:  # and so an archive that came with a clone runs and writes nothing
         raise UserError(t("rollback.no_snapshots"))

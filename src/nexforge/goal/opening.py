@@ -10,8 +10,10 @@ import msgspec
 from msgspec.structs import replace
 
 from nexforge.config.loading import Config
+from nexforge.config.trust import trust_of
 from nexforge.errors import UserError
 from nexforge.events import Emit, Notice
+from nexforge.extensions.registry import Extensions
 from nexforge.goal import facts
 from nexforge.goal.archive import archive_to_reopen
 from nexforge.goal.confinement import sandbox_for
@@ -23,7 +25,7 @@ from nexforge.goal.record import Record
 from nexforge.goal.runner import MAX_TEXT_CHARACTERS, Runner
 from nexforge.goal.slot import Slot
 from nexforge.goal.terms import check_named
-from nexforge.providers.endpoint import developer_endpoint, director_endpoint
+from nexforge.providers.endpoint import developer_endpoint, director_endpoint, require_key
 from nexforge.storage import write_atomically
 from nexforge.wording import t
 
@@ -36,6 +38,7 @@ def start_goal(
     *,
     max_rounds: int,
     approved: bool = False,
+    extensions: Extensions | None = None,
 ) -> Runner:
     if not text.strip():
         raise UserError(t("goal.empty"))
@@ -60,7 +63,7 @@ def start_goal(
         )
         write_atomically(slot.folder / JOURNAL, msgspec.json.encode(start) + b"\n")
         try:
-            return _runner(config, slot, emit)
+            return _runner(config, slot, emit, extensions)
         except UserError:
             shutil.rmtree(slot.folder, ignore_errors=True)  # it never began
             raise
@@ -75,6 +78,7 @@ def resume_goal(
     archive: str | None = None,
     max_rounds: int | None = None,
     can_ask: bool = True,
+    extensions: Extensions | None = None,
 ) -> Runner:
     """Continues the kept goal, or else reopens an archive. `can_ask` is whether a plan could get its approval."""
     with _opening(config, emit, message) as slot:
@@ -82,6 +86,8 @@ def resume_goal(
             raise UserError(t("goal.paused_here"))
         folder = slot.folder if slot.is_kept else archive_to_reopen(config.places, archive)
         state = replay(folder)
+        if not (slot.has_adopted(state.start.id) or trust_of(config.places).folder):
+            raise UserError(t("trust.foreign_goal"))
         if not (can_ask or state.approved or state.start.approved_in_advance):
             raise UserError(t("cli.needs_yes"))
         terms = replace(terms, dropped_checks=tuple(check_named(state, typed) for typed in terms.dropped_checks))
@@ -95,7 +101,7 @@ def resume_goal(
         for name in RECEIPT_FILES if not slot.folder.is_symlink() else ():
             (slot.folder / name).unlink(missing_ok=True)
 
-        runner = _runner(config, slot, emit)
+        runner = _runner(config, slot, emit, extensions)
         if only_concludes:
             return runner
         if config.settings.goal.stall_rounds != state.stall_rounds:
@@ -110,10 +116,10 @@ def resume_goal(
         return runner
 
 
-def _runner(config: Config, slot: Slot, emit: Emit) -> Runner:
+def _runner(config: Config, slot: Slot, emit: Emit, extensions: Extensions | None) -> Runner:
     record = Record(slot, lambda text: emit(Notice(text, "warning")))
     try:
-        return Runner(config, slot, record, emit)
+        return Runner(config, slot, record, emit, extensions)
     except UserError:
         record.close()
         raise
@@ -124,8 +130,8 @@ def _opening(config: Config, emit: Emit, text: str) -> Iterator[Slot]:
     """All that can be refused is refused before anything is moved or written."""
     if len(text) > MAX_TEXT_CHARACTERS:
         raise UserError(t("turn.message_too_long", limit=f"{MAX_TEXT_CHARACTERS:,}"))
-    if developer_endpoint(config).lacks_key or director_endpoint(config).lacks_key:
-        raise UserError(t("provider.no_key"))
+    for endpoint in (developer_endpoint(config), director_endpoint(config)):
+        require_key(config, endpoint)
     sandbox_for(config)
     slot = Slot(config.places)
     try:

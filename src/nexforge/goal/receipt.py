@@ -118,7 +118,7 @@ def _changes(places: Places, state: State) -> list[FileSummary] | None:
     if not state.round:
         return []
     with contextlib.suppress(UserError):
-        snapshots = Snapshots(Workspace(places, Keys.load(places.key_file), state.start.id))
+        snapshots = Snapshots(Workspace(places, Keys.to_mask(places), state.start.id))
         if snapshots.has(state.origin.snapshot):
             end = max(state.snapshot, state.spans[state.round].end or 0)
             summary = summary_of(snapshots, snapshots.differences(state.origin.snapshot, end))

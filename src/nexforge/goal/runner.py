@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from nexforge.config.loading import Config
 from nexforge.errors import UserError
 from nexforge.events import Emit, Event, GoalResult, Notice, Usage
+from nexforge.extensions.registry import Extensions
 from nexforge.figures import duration
 from nexforge.goal import facts
 from nexforge.goal.crew import Crew
@@ -32,9 +33,9 @@ MAX_TEXT_CHARACTERS = 100_000
 class Runner:
     """Takes over a claimed slot, and releases it when `run` ends."""
 
-    def __init__(self, config: Config, slot: Slot, record: Record, emit: Emit) -> None:
+    def __init__(self, config: Config, slot: Slot, record: Record, emit: Emit, extensions: Extensions | None) -> None:
         self._config, self._keys, self._slot, self._record, self._emit = config, config.keys, slot, record, emit
-        self._crew = Crew(config, record, self._on_event, self._take_guidance)
+        self._crew = Crew(config, record, self._on_event, self._take_guidance, extensions)
         self._tasks: dict[Action, asyncio.Task[facts.Fact]] = {}
         self._changed = asyncio.Event()
         self._closed = False

@@ -38,11 +38,15 @@ class Slot:
 
     def adopt(self, goal_id: str) -> None:
         (self.places.private / "goal_id").write_text(goal_id, encoding="ascii")
+        self._mark_of(goal_id).parent.mkdir(exist_ok=True)
+        self._mark_of(goal_id).touch()
 
     def has_adopted(self, goal_id: str) -> bool:
         """Whether this user ran that goal here. Otherwise its folder came from elsewhere, as with a clone."""
-        mark = self.places.private / "goal_id"
-        return mark.is_file() and mark.read_bytes() == goal_id.encode()
+        return self._mark_of(goal_id).exists()
+
+    def _mark_of(self, goal_id: str) -> Path:
+        return self.places.private / "adopted" / goal_id.encode().hex()[:200]
 
     def is_running(self) -> bool:
         if not self.places.private.exists():

@@ -129,6 +129,8 @@ def terms_shown(config: Config, state: State) -> TermsShown:
         warnings += [t("terms.no_sandbox")] * (sandbox == "none")
         warnings += [t("terms.network_stays")] * (not goal.sandbox_network)
         warnings += [t("terms.holdout_readable")] * bool(state.holdout)
+    elif servers := [server.name for server in config.settings.mcp.servers if server.enabled]:
+        warnings.append(t("terms.servers_unconfined", names=", ".join(servers)))
     return TermsShown(
         checks=progress_of(state).checks,
         protected=state.origin.protected,

@@ -67,7 +67,7 @@ _decode_chunk = msgspec.json.Decoder(_Chunk, strict=False).decode
 
 
 @dataclass
-class _OpenCall:
+class OpenCall:
     index: int | None
     id: str
     name: str = ""
@@ -80,7 +80,7 @@ class Assembly:
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._reasoning_field = ""
-        self._calls: list[_OpenCall] = []
+        self._calls: list[OpenCall] = []
         self._tags = ThinkTags()
         self.finish_reason = ""
         self.counts: TokenCounts | None = None
@@ -88,17 +88,10 @@ class Assembly:
 
     def add(self, data: bytes) -> None:
         try:
-            chunk = _decode_chunk(data)
+            self._take(data)
         except (ValueError, RecursionError):
             sample = one_line(data.decode(errors="replace"), 200)
             raise ModelError(Fault.PASSING, t("provider.garbled", sample=sample)) from None
-        if chunk.error:
-            raise error_from_response(200, data)
-        if chunk.usage and chunk.usage.prompt_tokens:
-            self.counts = chunk.usage
-        for choice in (chunk.choices or [])[:1]:
-            self._add_delta(choice.delta or choice.message or _Delta())
-            self.finish_reason = choice.finish_reason or self.finish_reason
         if self.bytes_written > MAX_REPLY_BYTES:
             raise ModelError(Fault.REJECTED, t("provider.endless", limit=f"{MAX_REPLY_BYTES:,}"))
 
@@ -120,6 +113,16 @@ class Assembly:
         cut_off = self.finish_reason == "length"
         return AssistantMessage(text, reasoning, self._reasoning_field, tuple(calls.values()), cut_off)
 
+    def _take(self, data: bytes) -> None:
+        chunk = _decode_chunk(data)
+        if chunk.error:
+            raise error_from_response(200, data)
+        if chunk.usage and chunk.usage.prompt_tokens:
+            self.counts = chunk.usage
+        for choice in (chunk.choices or [])[:1]:
+            self._add_delta(choice.delta or choice.message or _Delta())
+            self.finish_reason = choice.finish_reason or self.finish_reason
+
     def _add_delta(self, delta: _Delta) -> None:
         if reasoning := delta.reasoning_content or delta.reasoning:
             self._reasoning_field = "reasoning_content" if delta.reasoning_content else "reasoning"
@@ -133,12 +136,12 @@ class Assembly:
             call.arguments.append(arguments if isinstance(arguments, str) else msgspec.json.encode(arguments).decode())
             self.bytes_written += len(call.arguments[-1].encode())
 
-    def _call_for(self, piece: _CallPiece) -> _OpenCall:
+    def _call_for(self, piece: _CallPiece) -> OpenCall:
         """Pieces are keyed by index. Some servers send none, or one for all; a new id with a name starts a call."""
         call = next((call for call in reversed(self._calls) if call.index == piece.index), None)
         named = piece.function and piece.function.name
         if call is None or (named and call.name and piece.id and piece.id != call.id):
-            call = _OpenCall(piece.index, piece.id or "")
+            call = OpenCall(piece.index, piece.id or "")
             self._calls.append(call)
         return call
 

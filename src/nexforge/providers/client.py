@@ -9,39 +9,39 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 import httpx
-import msgspec
 from httpx_sse import EventSource
+from msgspec.structs import replace
 
 from nexforge.config.loading import Config
-from nexforge.errors import UserError
+from nexforge.connection import body_of, connect
 from nexforge.events import Balance, Emit, Notice, Retrying, Role, Usage
+from nexforge.providers.anthropic_stream import AnthropicAssembly
 from nexforge.providers.assembly import Assembly
 from nexforge.providers.balance import parse_balance
-from nexforge.providers.connection import body_of, connect
-from nexforge.providers.endpoint import Endpoint
+from nexforge.providers.endpoint import Endpoint, require_key
 from nexforge.providers.failures import Fault, ModelError, error_from_response
+from nexforge.providers.fitting import BYTES_PER_TOKEN, Fitting
 from nexforge.providers.messages import AssistantMessage, Request
 from nexforge.providers.prices import rates_for
-from nexforge.providers.request_body import OPTIONAL_FIELDS, request_body
+from nexforge.providers.window import Window
 from nexforge.wording import t
 
 LONGEST_BACK_OFF = 60
 # Keep-alive comments are no silence, since a busy DeepSeek sends them for minutes. But they may not go on for ever.
 LONGEST_KEEP_ALIVE = 900
 BALANCE_TIMEOUT = 5
-BYTES_PER_TOKEN = 3.5
 
 
 class ModelClient:
     def __init__(self, config: Config, endpoint: Endpoint, role: Role, emit: Emit, patience: float) -> None:
-        if endpoint.lacks_key:
-            raise UserError(t("provider.no_key"))
+        require_key(config, endpoint)
         self.endpoint = endpoint
         # Asked before every attempt. It returns why no more may be spent, or nothing.
         self.objection: Callable[[], str] = str
         self._config, self._role, self._emit, self._patience = config, role, emit, patience
         self._http = connect(endpoint.base_url, config.settings.network.idle_timeout)
-        self._refused_fields: set[str] = set()
+        self.window = Window(config.places.home, endpoint)
+        self._fitting = Fitting(endpoint, config.settings.models, self.window, self._say_once)
         self._said: set[str] = set()
 
     async def close(self) -> None:
@@ -53,12 +53,14 @@ class ModelClient:
         for attempt in itertools.count(1):
             if objection := self.objection():
                 raise ModelError(Fault.MONEY, objection)
-            body = request_body(request, self.endpoint, self._config.settings.models, self._refused_fields)
             try:
-                return await self._attempt(msgspec.json.encode(body))
+                reply = await self._attempt(self._fitting.body(request))
+                return replace(reply, provider=self.endpoint.provider) if reply.reasoning or reply.blocks else reply
             except ModelError as error:
                 cause = self._config.keys.mask(error.cause)
-                if error.fault is Fault.REJECTED and self._drop_field_named_in(cause, set(body)):
+                if error.fault is Fault.REJECTED and self._fitting.concedes(cause):
+                    continue
+                if error.fault is Fault.TOO_LONG and self._fitting.makes_room(error.window):
                     continue
                 if error.fault is not Fault.PASSING:
                     raise ModelError(error.fault, cause) from None
@@ -87,16 +89,8 @@ class ModelClient:
         first = max(self._config.settings.network.retry_delay, 0.01)
         return min(first * 2.0 ** min(attempt - 1, 20) * random.uniform(1, 1.2), max(first, LONGEST_BACK_OFF))
 
-    def _drop_field_named_in(self, cause: str, sent: set[str]) -> bool:
-        named = {name for name in OPTIONAL_FIELDS if name in sent and name in cause}
-        if not named or self.endpoint.dialect == "deepseek":
-            return False
-        self._refused_fields |= named
-        self._say_once(t("provider.field_dropped", fields=", ".join(sorted(named))))
-        return True
-
     async def _attempt(self, body: bytes) -> AssistantMessage:
-        reply = Assembly(self._role, self._emit)
+        reply = (AnthropicAssembly if self.endpoint.dialect == "anthropic" else Assembly)(self._role, self._emit)
         idle = self._config.settings.network.idle_timeout
         delivered = True  # a request that then goes unanswered, or is cancelled, may still be billed
         try:
@@ -110,14 +104,15 @@ class ModelClient:
                 raise self._network_error(error) from None
         finally:
             if delivered or reply.counts or reply.bytes_written:
-                self._account(reply, len(body))
+                self._account(reply)
         return reply.message()
 
     async def _stream(self, body: bytes, reply: Assembly, longest_gap: float) -> None:
         headers = {**self.endpoint.headers, "Content-Type": "application/json"}
+        path = "/messages" if self.endpoint.dialect == "anthropic" else "/chat/completions"
         async with (
             asyncio.timeout(longest_gap) as gap,
-            self._http.stream("POST", "/chat/completions", content=body, headers=headers) as response,
+            self._http.stream("POST", path, content=body, headers=headers) as response,
         ):
             if not response.is_success:
                 retry_after = response.headers.get("Retry-After", "")
@@ -143,13 +138,14 @@ class ModelClient:
         fault = Fault.REJECTED if "CERTIFICATE_VERIFY_FAILED" in detail else Fault.PASSING
         return ModelError(fault, t("provider.network", host=self._http.base_url.netloc.decode(), error=detail))
 
-    def _account(self, reply: Assembly, bytes_sent: int) -> None:
+    def _account(self, reply: Assembly) -> None:
         """A broken or cancelled attempt is billed too, so it is estimated rather than left out."""
         if counts := reply.counts:
             prompt, output = max(counts.prompt_tokens or 0, 0), max(counts.completion_tokens or 0, 0)
             cached = min(max(counts.cached, 0), prompt)
+            self.window.note_passed(prompt)
         else:
-            prompt, output = round(bytes_sent / BYTES_PER_TOKEN), round(reply.bytes_written / BYTES_PER_TOKEN)
+            prompt, output = self._fitting.estimated_tokens, round(reply.bytes_written / BYTES_PER_TOKEN)
             cached = 0
             if reply.finish_reason:
                 self._say_once(t("provider.usage_estimated"))

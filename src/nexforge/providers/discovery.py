@@ -1,19 +1,19 @@
-"""For the first start: is this key good, and is a local server running?"""
+"""Asking servers without spending tokens: is this key good, which models are there, is a local one running?"""
 
 import asyncio
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import httpx
 import msgspec
 from msgspec import Struct
 
 from nexforge.config.keys import MASK
-from nexforge.config.presets import PRESETS
+from nexforge.config.providers import PRESETS, host_of
+from nexforge.connection import connect
 from nexforge.errors import UserError
-from nexforge.providers.connection import connect
-from nexforge.providers.endpoint import is_sendable
+from nexforge.providers.endpoint import Endpoint, is_sendable
 from nexforge.providers.failures import error_from_response
 from nexforge.wording import t
 
@@ -28,6 +28,10 @@ class LocalModel:
     model: str
 
 
+class KeyRefused(UserError):
+    pass
+
+
 class _Model(Struct):
     id: str
 
@@ -36,20 +40,30 @@ class _ModelList(Struct):
     data: list[_Model] | None
 
 
-async def check_key(base_url: str, key: str) -> None:
+async def check_key(endpoint: Endpoint, key: str) -> list[str]:
     """Raises `UserError` unless the provider takes the key. Listing models costs no tokens."""
     if not key or not is_sendable(key):
         raise UserError(t("provider.odd_key"))
+    return await list_models(replace(endpoint, key=key))
+
+
+async def list_models(endpoint: Endpoint, timeout: float = 15) -> list[str]:
+    """Empty for a server that has no such list."""
     try:
-        async with connect(base_url, timeout=15) as http:
-            response = await http.get("/models", headers={"Authorization": f"Bearer {key}"})
-    except httpx.HTTPError as error:
-        raise UserError(t("provider.network", host=base_url, error=str(error) or type(error).__name__)) from None
+        async with asyncio.timeout(timeout), connect(endpoint.base_url, timeout) as http:
+            response = await http.get("/models", headers=endpoint.headers)
+    except (httpx.HTTPError, TimeoutError) as error:
+        detail = str(error) or type(error).__name__
+        raise UserError(t("provider.network", host=host_of(endpoint.base_url), error=detail)) from None
     if response.status_code in (401, 403):
-        raise UserError(t("setup.key_refused", status=response.status_code))
-    if not response.is_success:
+        raise KeyRefused(t("setup.key_refused", status=response.status_code))
+    if not response.is_success and response.status_code not in (404, 405):
         cause = error_from_response(response.status_code, response.content).cause
-        raise UserError(t("setup.key_unchecked", cause=cause.replace(key, MASK)))
+        raise UserError(t("setup.key_unchecked", cause=cause.replace(endpoint.key or MASK, MASK)))
+    try:
+        return [model.id for model in msgspec.json.decode(response.content, type=_ModelList).data or []]
+    except (ValueError, RecursionError):
+        return []
 
 
 async def find_local_models() -> list[LocalModel]:

@@ -5,19 +5,23 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from nexforge.config.loading import Config
-from nexforge.config.presets import PRESETS, Dialect
+from nexforge.config.providers import PRESETS, Dialect, host_of
 from nexforge.errors import UserError
 from nexforge.wording import t
+
+ANTHROPIC_VERSION = "2023-06-01"
 
 
 @dataclass(frozen=True)
 class Endpoint:
+    provider: str
     base_url: str
     model: str
     dialect: Dialect
     key: str = field(repr=False)
     needs_key: bool
     free: bool
+    declared_window: int
 
     @property
     def lacks_key(self) -> bool:
@@ -25,34 +29,55 @@ class Endpoint:
 
     @property
     def headers(self) -> dict[str, str]:
+        if self.dialect == "anthropic":
+            return {"anthropic-version": ANTHROPIC_VERSION} | ({"x-api-key": self.key} if self.key else {})
         return {"Authorization": f"Bearer {self.key}"} if self.key else {}
 
 
 def developer_endpoint(config: Config) -> Endpoint:
-    return _endpoint(config, config.settings.models.model)
+    return _with_model(endpoint_of(config, config.settings.models.provider, config.settings.models.model), config)
 
 
 def director_endpoint(config: Config) -> Endpoint:
-    return _endpoint(config, config.settings.models.director_model or config.settings.models.model)
+    models = config.settings.models
+    provider = models.director_provider or models.provider
+    model = models.director_model or (models.model if provider == models.provider else "")
+    return _with_model(endpoint_of(config, provider, model), config)
+
+
+def endpoint_of(config: Config, name: str, model: str = "") -> Endpoint:
+    """Its model is empty if none is given and the provider has no default."""
+    models, provider = config.settings.models, config.providers[name]
+    is_chosen = name == models.provider
+    model = model or provider.default_model
+    base_url = _checked((is_chosen and models.base_url) or provider.base_url)
+    at_home = host_of(base_url) in (host_of(preset.base_url) for preset in PRESETS.values())
+    own = at_home or model.startswith(provider.own_models)
+    key = config.keys.key_for(name)
+    if not is_sendable(key):
+        raise UserError(t("provider.odd_key"))
+    dialect = provider.dialect if own or provider.dialect == "anthropic" else "plain"
+    if dialect == "anthropic":
+        base_url = base_url.removesuffix("/messages").removesuffix("/v1") + "/v1"
+    window = (is_chosen and models.context_window) or provider.context_window
+    return Endpoint(name, base_url, model, dialect, key, own and bool(provider.key_variable), provider.free, window)
+
+
+def require_key(config: Config, endpoint: Endpoint) -> None:
+    if endpoint.lacks_key:
+        provider = config.providers[endpoint.provider]
+        login = f"nf --login --provider {endpoint.provider}"
+        raise UserError(t("provider.no_key", provider=provider.title, login=login, variable=provider.key_variable))
 
 
 def is_sendable(key: str) -> bool:
     return bool(re.fullmatch(r"[!-~]{0,4096}", key))
 
 
-def _endpoint(config: Config, model: str) -> Endpoint:
-    models = config.settings.models
-    preset = PRESETS[models.provider]
-    model = model or preset.default_model
-    if not model:
-        raise UserError(t("provider.no_model", provider=preset.title))
-    base_url = _checked(models.base_url or preset.base_url)
-    own = urlsplit(base_url).netloc == urlsplit(preset.base_url).netloc or model.startswith(preset.own_models)
-    key = config.keys.key_for(models.provider)
-    if not is_sendable(key):
-        raise UserError(t("provider.odd_key"))
-    local = not preset.key_variable
-    return Endpoint(base_url, model, preset.dialect if own else "plain", key, needs_key=own and not local, free=local)
+def _with_model(endpoint: Endpoint, config: Config) -> Endpoint:
+    if not endpoint.model:
+        raise UserError(t("provider.no_model", provider=config.providers[endpoint.provider].title))
+    return endpoint
 
 
 def _checked(url: str) -> str:

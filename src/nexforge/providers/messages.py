@@ -1,4 +1,4 @@
-"""A conversation, free of any provider's wire format. Goal transcripts store these as they are."""
+"""A conversation, free of any provider's wire format. Sessions and goal transcripts store these as they are."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -12,8 +12,16 @@ class ToolCall(Struct, frozen=True):
     arguments: str
 
 
-class UserMessage(Struct, frozen=True, tag="user"):
+class Image(Struct, frozen=True):
+    name: str
+    media_type: str
+    data: str  # base64
+
+
+class UserMessage(Struct, frozen=True, omit_defaults=True, tag="user"):
     text: str
+    attached: str = ""  # sent after the text, and not shown as part of it
+    images: tuple[Image, ...] = ()
 
 
 class AssistantMessage(Struct, frozen=True, omit_defaults=True, tag="assistant"):
@@ -23,6 +31,9 @@ class AssistantMessage(Struct, frozen=True, omit_defaults=True, tag="assistant")
     reasoning_field: str = ""
     calls: tuple[ToolCall, ...] = ()
     cut_off: bool = False
+    # Who wrote it, if it has reasoning: that goes back to no other provider.
+    provider: str = ""
+    blocks: tuple[dict[str, Any], ...] = ()  # Anthropic's own form of it
 
 
 class ToolMessage(Struct, frozen=True, tag="tool"):

@@ -39,6 +39,10 @@ def request_body(request: Request, endpoint: Endpoint, models: Models, refused: 
 
 def _on_the_wire(message: Message, endpoint: Endpoint) -> dict[str, Any]:
     match message:
+        case UserMessage(images=images) if images:
+            urls = [{"url": f"data:{image.media_type};base64,{image.data}"} for image in images]
+            parts = [{"type": "image_url", "image_url": url} for url in urls]
+            return {"role": "user", "content": [{"type": "text", "text": message.text}, *parts]}
         case UserMessage():
             return {"role": "user", "content": message.text}
         case ToolMessage():
@@ -46,8 +50,11 @@ def _on_the_wire(message: Message, endpoint: Endpoint) -> dict[str, Any]:
         case AssistantMessage():
             wire: dict[str, Any] = {"role": "assistant", "content": message.text}
             # DeepSeek answers 400 to an assistant message without the field, even where there was no reasoning.
-            if field := "reasoning_content" if endpoint.dialect == "deepseek" else message.reasoning_field:
-                wire[field] = message.reasoning
+            is_own = message.provider in ("", endpoint.provider)
+            if endpoint.dialect == "deepseek":
+                wire["reasoning_content"] = message.reasoning if is_own else ""
+            elif is_own and message.reasoning_field:
+                wire[message.reasoning_field] = message.reasoning
             if message.calls:
                 wire["tool_calls"] = [
                     {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from nexforge.storage import write_atomically
 from nexforge.text import decode, unified_diff
-from nexforge.tools.tool import ToolError
+from nexforge.tools.tool import Plan, ToolError
+from nexforge.tools.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -21,15 +22,20 @@ class FileChange:
         return unified_diff(self.name, decode(self.before or b""), decode(self.after))
 
 
-def apply_changes(changes: Sequence[FileChange]) -> str:
+def plan_of(workspace: Workspace, changes: Sequence[FileChange]) -> Plan:
+    return Plan("\n".join(change.diff for change in changes), lambda: _apply(workspace, changes))
+
+
+def _apply(workspace: Workspace, changes: Sequence[FileChange]) -> str:
     for change in changes:
         if (change.path.read_bytes() if change.path.exists() else None) != change.before:
             raise ToolError(f"{change.name} changed in the meantime, so nothing was written. Read it again.")
     made: list[FileChange] = []
     try:
         for change in changes:
-            write_atomically(change.path, change.after)
-            made.append(change)
+            with workspace.changing(change.path, change.before):
+                write_atomically(change.path, change.after)
+                made.append(change)
     except OSError as error:
         for done in made:
             if done.before is None:

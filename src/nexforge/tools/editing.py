@@ -9,8 +9,8 @@ from msgspec import Meta, Struct
 
 from nexforge.config.keys import MASK
 from nexforge.text import encoding_of, lines_of, unix_lines
-from nexforge.tools.changes import FileChange
-from nexforge.tools.tool import Access, ToolError, tool
+from nexforge.tools.changes import FileChange, plan_of
+from nexforge.tools.tool import Access, Plan, ToolError, tool
 from nexforge.tools.workspace import Workspace
 
 BOM = "\ufeff"
@@ -76,33 +76,31 @@ class _Source:
 
 
 @tool(Access.WRITE)
-def write_file(workspace: Workspace, path: str, content: str) -> list[FileChange]:
+def write_file(workspace: Workspace, path: str, content: str) -> Plan:
     """Create a file, or replace all of it. For a part, use edit_file."""
     file = workspace.writable(path)
     if not file.exists():
         refuse_mask(content, "")
-        return [FileChange(file, workspace.name_of(file), None, content.encode())]
+        return plan_of(workspace, [FileChange(file, workspace.name_of(file), None, content.encode())])
     source = _Source(workspace, file)
     refuse_mask(content, source.text)
     if "\r" not in content:
         content = content.replace("\n", source.line_end)
     source.text = BOM + content.removeprefix(BOM) if source.text.startswith(BOM) else content
-    return [source.as_change()]
+    return plan_of(workspace, [source.as_change()])
 
 
 @tool(Access.WRITE)
-def edit_file(workspace: Workspace, path: str, search: str, replace: str) -> list[FileChange]:
+def edit_file(workspace: Workspace, path: str, search: str, replace: str) -> Plan:
     """Replace a piece of text, which must occur exactly once in the file."""
     source = _Source(workspace, workspace.writable(path))
     refuse_mask(replace, source.text)
     source.replace(search, replace)
-    return [source.as_change()]
+    return plan_of(workspace, [source.as_change()])
 
 
 @tool(Access.WRITE)
-def multi_edit(
-    workspace: Workspace, edits: Annotated[list[Edit], Meta(min_length=1, max_length=500)]
-) -> list[FileChange]:
+def multi_edit(workspace: Workspace, edits: Annotated[list[Edit], Meta(min_length=1, max_length=500)]) -> Plan:
     """Several edits as in edit_file, in order, in one or more files. All are made, or none."""
     sources: dict[Path, _Source] = {}
     for number, edit in enumerate(edits, 1):
@@ -113,7 +111,7 @@ def multi_edit(
             source.replace(edit.search, edit.replace)
         except ToolError as error:
             raise ToolError(f"Edit {number} of {len(edits)} failed, so none was made: {error}") from None
-    return [source.as_change() for source in sources.values()]
+    return plan_of(workspace, [source.as_change() for source in sources.values()])
 
 
 def refuse_mask(new: str, old: str) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import functools
 import locale
 import os
 import shutil
@@ -33,7 +32,7 @@ class Finished:
         return unix_lines(self.data.decode(locale.getpreferredencoding(False), errors="replace"))
 
 
-class _Collector(asyncio.SubprocessProtocol):
+class Collector(asyncio.SubprocessProtocol):
     """Tells the command's exit from the end of its output, which a child in the background can hold open."""
 
     def __init__(self, kept_bytes: int) -> None:
@@ -71,13 +70,17 @@ def shell_path() -> str:
 async def run_process(
     workspace: Workspace,
     command: str | Sequence[str],
-    timeout: float,
+    timeout: float | None,
     variables: Mapping[str, str] | None = None,
     *,
     stdin: IO[bytes] | None = None,
     kept_bytes: int = KEPT_BYTES,
+    collector: Collector | None = None,
 ) -> Finished:
-    """A string goes through the shell; a list is a program with its arguments. Errors are part of the output."""
+    """A string goes through the shell; a list is a program with its arguments. Errors are part of the output.
+
+    Whoever passes the collector can read the output while the command runs.
+    """
     import psutil
 
     mark = f"{workspace.owner}:{os.urandom(6).hex()}"
@@ -96,15 +99,15 @@ async def run_process(
     if workspace.sandbox and workspace.sandbox.active:
         command = workspace.sandbox.around([shell_path(), "-c", command] if isinstance(command, str) else [*command])
 
-    older = set(psutil.pids())
-    collect = functools.partial(_Collector, kept_bytes)
+    older = set(psutil.pids()) if timeout else set()  # over a job's life, process ids come round again
+    output = collector or Collector(kept_bytes)
     loop = asyncio.get_running_loop()
     if isinstance(command, str):
-        transport, collector = await loop.subprocess_shell(collect, command, executable=shell_path(), **options)
+        transport, _ = await loop.subprocess_shell(lambda: output, command, executable=shell_path(), **options)
     else:
-        transport, collector = await loop.subprocess_exec(collect, *command, **options)
+        transport, _ = await loop.subprocess_exec(lambda: output, *command, **options)
     try:
-        await _wait(collector.exited, timeout)
+        await _wait(output.exited, timeout)
         exit_code = transport.get_returncode()
     finally:
         # Frozen first: a shell whose child dies before it would go on to its next command.
@@ -112,11 +115,11 @@ async def run_process(
         strays = _kill_marked(mark, spared=older)
         _signal_group(transport.get_pid(), "SIGKILL")
         try:
-            await _wait(collector.exited, 2)
-            await _wait(collector.drained, 1)
+            await _wait(output.exited, 2)
+            await _wait(output.drained, 1)
         finally:
             transport.close()
-    return Finished(exit_code, collector.data, strays)
+    return Finished(exit_code, output.data, strays)
 
 
 def kill_strays(owner: str) -> int:
@@ -155,7 +158,7 @@ def _kill_marked(mark: str, spared: set[int]) -> int:
     return ended
 
 
-async def _wait(event: asyncio.Event, seconds: float) -> None:
+async def _wait(event: asyncio.Event, seconds: float | None) -> None:
     with contextlib.suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()

@@ -5,25 +5,46 @@ import functools
 import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, Protocol
 
 import msgspec
 
 MAX_RESULT_CHARACTERS = 24_000
 
+Subject = Literal["edit", "command", "address", "call"]
+
 
 class Access(enum.Enum):
     READ = "read"  # returns text
-    WRITE = "write"  # returns the changes to make, so that they can be shown before they are made
-    RUN = "run"
+    FETCH = "fetch"  # as READ, but from outside the project
+    WRITE = "write"  # returns a `Plan`, so that it can be shown before it is carried out
+    RUN = "run"  # is approved first, unless it takes `ask` and does that itself
+    WAIT = "wait"  # needs no approval, and keeps its place among the calls of a step
+
+    @property
+    def only_reads(self) -> bool:
+        return self in (Access.READ, Access.FETCH)
 
 
 class ToolError(Exception):
     """Goes to the model, so it says what to do instead."""
 
 
+class Ask(Protocol):
+    async def __call__(self, subject: Subject, detail: str, standing: str = "") -> None:
+        """Raises `ToolError` if the user declines. `standing` is what an "always" would cover, if not the detail."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    shown: str
+    carry_out: Callable[[], str]
+
+
 @dataclass(frozen=True)
 class Tool:
+    """The function takes the workspace, then the model's arguments, then `ask` by keyword if it wants it."""
+
     function: Callable[..., Any]
     access: Access
 
@@ -36,12 +57,21 @@ class Tool:
         return " ".join((self.function.__doc__ or "").split())
 
     @functools.cached_property
+    def asks_itself(self) -> bool:
+        ask = inspect.signature(self.function).parameters.get("ask")
+        return ask is not None and ask.annotation is Ask
+
+    @functools.cached_property
     def _arguments(self) -> type[msgspec.Struct]:
-        _workspace, *parameters = inspect.signature(self.function).parameters.values()
         fields: list[Any] = [
-            (p.name, p.annotation) if p.default is p.empty else (p.name, p.annotation, p.default) for p in parameters
+            (p.name, p.annotation) if p.default is p.empty else (p.name, p.annotation, p.default)
+            for p in self._signature()
         ]
-        return msgspec.defstruct(self.name, fields, forbid_unknown_fields=True)
+        return msgspec.defstruct(self.name, fields, forbid_unknown_fields=True, kw_only=True)
+
+    def _signature(self) -> list[inspect.Parameter]:
+        _workspace, *parameters = inspect.signature(self.function).parameters.values()
+        return [parameter for parameter in parameters if parameter.annotation is not Ask]
 
     @functools.cached_property
     def parameters(self) -> dict[str, Any]:
@@ -51,11 +81,13 @@ class Tool:
         def lean(node: dict[str, Any]) -> dict[str, Any]:
             if "$ref" in node:
                 node = schema["$defs"][node["$ref"].rpartition("/")[2]]
-            kept = {key: node[key] for key in ("type", "required", "default") if node.get(key)}
+            kept = {key: node[key] for key in ("type", "enum", "required", "default", "description") if node.get(key)}
             if "properties" in node:
                 kept["properties"] = {name: lean(child) for name, child in node["properties"].items()}
             if "items" in node:
                 kept["items"] = lean(node["items"])
+            if "anyOf" in node:
+                kept["anyOf"] = [lean(child) for child in node["anyOf"]]
             return kept
 
         return lean(schema)
@@ -73,3 +105,9 @@ class Tool:
 
 def tool(access: Access) -> Callable[[Callable[..., Any]], Tool]:
     return lambda function: Tool(function, access)
+
+
+def call_text(name: str, arguments: dict[str, Any]) -> str:
+    """A call as the user is shown it for approval, whole."""
+    encoded = msgspec.json.encode(arguments, enc_hook=str)
+    return f"{name} {msgspec.json.format(encoded).decode()}" if arguments else name

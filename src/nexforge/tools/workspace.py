@@ -1,14 +1,18 @@
 """The project as tools see it, and the wall around it."""
 
+import contextlib
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from nexforge.config.keys import Keys
 from nexforge.config.places import FOLDER, Places
+from nexforge.config.settings import Web
 from nexforge.text import decode, is_binary
+from nexforge.tools.job_table import JobTable
 from nexforge.tools.sandbox import Sandbox
 from nexforge.tools.tool import ToolError
+from nexforge.tools.undo import UndoLog
 
 MAX_FILE_BYTES = 50_000_000
 
@@ -20,6 +24,9 @@ class Workspace:
     # Marks this workspace's processes, so that they can be found even after a crash.
     owner: str = field(default_factory=lambda: os.urandom(8).hex())
     sandbox: Sandbox | None = None
+    web: Web = field(default_factory=Web)
+    undo: UndoLog | None = None  # a goal has its snapshots instead
+    jobs: JobTable = field(default_factory=JobTable)
 
     @property
     def root(self) -> Path:
@@ -35,7 +42,7 @@ class Workspace:
             raise ToolError(f"{path!r} is not a usable path: {error}.") from None
         if not resolved.is_relative_to(self.root) or path.startswith(("~/", "~\\")):
             raise ToolError(f"{path} is outside the project. File tools work only inside it.")
-        if resolved == self.places.key_file:
+        if resolved in (self.places.key_file, self.places.models_file):
             raise ToolError(f"{path} holds the user's API keys and is off limits.")
         return resolved
 
@@ -53,11 +60,34 @@ class Workspace:
 
     def writable(self, path: str) -> Path:
         resolved = self.resolve(path)
-        if {".git", FOLDER} & {part.lower() for part in resolved.relative_to(self.root).parts}:
-            raise ToolError(f"{path} belongs to git or to NexForge and cannot be edited.")
+        self._refuse_reserved(resolved)
         if resolved.exists() and not os.access(self.file(path), os.W_OK):
             raise ToolError(f"{path} is read-only.")
         return resolved
+
+    def entry(self, path: str) -> Path:
+        """Something to move, delete or make. A link is itself, not what it points to."""
+        named = self.root / path
+        is_link = "\0" not in path and named.name != ".." and named.is_symlink()
+        entry = self.resolve(str(named.parent)) / named.name if is_link else self.resolve(path)
+        if entry == self.root:
+            raise ToolError("That is the project itself. Name something inside it.")
+        self._refuse_reserved(entry)
+        self.refuse_home(entry)
+        return entry
+
+    def refuse_home(self, path: Path) -> None:
+        if self.places.home.is_relative_to(path):
+            raise ToolError(f"{self.name_of(path)} holds NexForge's own files and keys, and is off limits.")
+
+    def changing(self, path: Path, before: bytes | None = None) -> contextlib.AbstractContextManager[None]:
+        return self.undo.writing(path, before) if self.undo else contextlib.nullcontext()
+
+    def _refuse_reserved(self, path: Path) -> None:
+        parts = {part.lower() for part in path.relative_to(self.root).parts}
+        is_at_home = path.is_relative_to(self.places.home) and self.places.home.is_relative_to(self.root)
+        if {".git", FOLDER} & parts or is_at_home:
+            raise ToolError(f"{self.name_of(path)} belongs to git or to NexForge and cannot be edited.")
 
     def read_bytes(self, path: str) -> bytes:
         file = self.file(path)

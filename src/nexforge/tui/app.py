@@ -4,20 +4,23 @@ import asyncio
 import signal
 import sys
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 
 from textual.app import App
 
+from nexforge.chat.commands.table import is_command, run_command, with_plugins
+from nexforge.chat.desk import own_command_in
 from nexforge.config.loading import Config
 from nexforge.errors import UserError
 from nexforge.events import Notice
 from nexforge.providers.endpoint import developer_endpoint
-from nexforge.tui.commands import COMMANDS, is_command, run_command
+from nexforge.tui.commands import COMMANDS
+from nexforge.tui.outside_editor import edited_outside
+from nexforge.tui.screens.large_editor import LargeEditor
 from nexforge.tui.screens.main import MainScreen
 from nexforge.tui.screens.setup import Setup
 from nexforge.tui.session import Session
 from nexforge.tui.terminal import drawing_on_stdout
-from nexforge.tui.theme import THEME
+from nexforge.tui.theme import THEMES
 from nexforge.tui.widgets.editor import Editor
 from nexforge.wording import t
 
@@ -32,8 +35,9 @@ class NexForgeApp(App[UserError]):
         super().__init__()
         self._config, self._login = config, login
         self.session: Session | None = None
-        self.register_theme(THEME)
-        self.theme = THEME.name
+        for theme in THEMES.values():
+            self.register_theme(theme)
+        self.theme = THEMES[config.settings.ui.theme].name
 
     def on_mount(self) -> None:
         self.run_worker(self._start())
@@ -42,31 +46,37 @@ class NexForgeApp(App[UserError]):
         config = self._config
         try:
             if self._login or developer_endpoint(config).lacks_key:
-                if not await self.push_screen_wait(Setup(config)):
+                if (choices := await self.push_screen_wait(Setup(config))) is None:
                     return self.exit()
-                config = config.reloaded()
-            screen = MainScreen({each.name: each.meaning for each in COMMANDS}, _from_home(config.places.project))
+                config = config.reloaded(choices)
+            screen = MainScreen(self._meanings, config.places.project)
             await self.push_screen(screen)
-            self.session = Session(config, screen)
+            self.session = Session(config, screen, [each.name for each in COMMANDS])
         except UserError as error:
             return self.exit(error)
-        self.session.goal.show_modes()
-        for warning in config.warnings:
-            screen.emit(Notice(warning, "warning"))
-        if self._login and (variable := config.keys.variable_for(config.settings.models.provider)):
-            screen.emit(Notice(t("setup.outranked", variable=variable), "warning"))
+        self.session.refresh()
+        source = config.keys.source_of(config.settings.models.provider)
+        if self._login and source not in ("", str(config.places.key_file)):
+            screen.emit(Notice(t("setup.outranked", source=source), "warning"))
         if sys.platform != "win32" and not self.is_headless:
             for number in (signal.SIGTERM, signal.SIGHUP):
                 asyncio.get_running_loop().add_signal_handler(number, self._act, Session.close)
         return self._act(_greet)
 
+    def _meanings(self) -> dict[str, str]:
+        return {
+            each.name: each.meaning for each in (with_plugins(COMMANDS, self.session) if self.session else COMMANDS)
+        }
+
     def on_editor_submitted(self, event: Editor.Submitted) -> None:
         async def submit(session: Session) -> None:
             try:
                 if is_command(event.text):
-                    await run_command(session, event.text)
+                    await run_command(COMMANDS, session, event.text)
+                elif session.goal.is_on and own_command_in(event.text):
+                    raise UserError(t("app.no_own_command"))
                 else:
-                    await (session.goal.say if session.goal.is_on else session.talk.send)(event.text)
+                    await session.send(event.text)
             except UserError:
                 if not session.screen.prompt.text and not is_command(event.text):
                     session.screen.prompt.fill(event.text)
@@ -75,14 +85,33 @@ class NexForgeApp(App[UserError]):
         self._act(submit)
 
     def action_command(self, text: str) -> None:
-        self._act(lambda session: run_command(session, text))
+        self._act(lambda session: run_command(COMMANDS, session, text))
 
     def action_toggle_goal(self) -> None:
-        self._act(lambda session: session.goal.leave() if session.goal.is_on else run_command(session, "/goal"))
+        if self.session and self.session.goal.is_on:
+            self._act(lambda session: session.goal.leave())
+        else:
+            self.action_command("/goal")
+
+    def action_edit_large(self) -> None:
+        async def edit(session: Session) -> None:
+            prompt = session.screen.prompt
+            text, send = await self.push_screen_wait(LargeEditor(prompt.text))
+            prompt.fill(text)
+            if send and text.strip():
+                prompt.submit()
+
+        self._act(edit)
+
+    def action_edit_outside(self) -> None:
+        async def edit(session: Session) -> None:
+            session.screen.prompt.fill(await edited_outside(self, session.screen.prompt.text))
+
+        self._act(edit)
 
     def action_escape(self) -> None:
         if self.session and self.session.screen.completions.chosen:
-            self.session.screen.completions.offer("")
+            self.session.screen.completions.hide()
         else:
             self._act(Session.escape)
 
@@ -105,10 +134,8 @@ class NexForgeApp(App[UserError]):
         async def guarded(session: Session) -> None:
             try:
                 await action(session)
-            except UserError as error:
-                session.screen.emit(Notice(session.config.keys.mask(str(error)), "error"))
             except Exception as error:
-                session.screen.emit(Notice(session.config.keys.mask(f"{type(error).__name__}: {error}"), "error"))
+                session.tell_failure(error)
 
         if self.session:
             self.run_worker(guarded(self.session))
@@ -117,10 +144,6 @@ class NexForgeApp(App[UserError]):
 async def _greet(session: Session) -> None:
     session.goal.pick_up()
     await session.chat.client.balance()
-
-
-def _from_home(path: Path) -> str:
-    return str(Path("~") / path.relative_to(Path.home()) if path.is_relative_to(Path.home()) else path)
 
 
 def run_app(config: Config, login: bool) -> int:

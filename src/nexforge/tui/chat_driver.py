@@ -3,18 +3,13 @@
 import asyncio
 import time
 
-from textual.content import Content
-
-from nexforge.agent.chat import Chat
 from nexforge.agent.toolbox import Proposal
-from nexforge.agent.turn import TurnFailure
-from nexforge.config.loading import Config
+from nexforge.chat.conversation import Answer
+from nexforge.chat.desk import Desk
 from nexforge.events import Notice
-from nexforge.tools.tool import Access
 from nexforge.tui.screen_events import ChatOpened, ChatTurn, UserWrote
-from nexforge.tui.screens.confirm import Confirm
+from nexforge.tui.screens.confirm import approval_of
 from nexforge.tui.screens.main import MainScreen
-from nexforge.tui.widgets.plain import diff_lines, plain
 from nexforge.wording import t
 
 # An approval waits for a pause in typing, or a "y" in mid-word would answer it.
@@ -22,10 +17,9 @@ TYPING_PAUSE = 1.0
 
 
 class ChatDriver:
-    def __init__(self, config: Config, screen: MainScreen) -> None:
-        self._screen = screen
-        self.chat = Chat(config, screen.emit, self._ask)
-        self._turn: asyncio.Task[object] | None = None
+    def __init__(self, desk: Desk, screen: MainScreen) -> None:
+        self._desk, self._screen = desk, screen
+        self._turn: asyncio.Task[bool] | None = None
         self._waiting: list[str] = []
 
     @property
@@ -45,38 +39,29 @@ class ChatDriver:
             if self._waiting:  # back to the user, who may not want them sent after a failure
                 self._screen.prompt.fill("\n".join([*self._waiting, self._screen.prompt.text]).strip())
                 self._waiting.clear()
-        await self.chat.client.balance()
+        await self._desk.chat.client.balance()
 
     async def stop(self) -> None:
         if turn := self._turn:
             turn.cancel()
             await asyncio.wait([turn])
 
+    async def approve(self, proposal: Proposal) -> Answer:
+        while time.monotonic() - self._screen.prompt.last_key_at < TYPING_PAUSE or not self._screen.is_active:
+            await asyncio.sleep(0.1)
+        return await self._screen.app.push_screen_wait(approval_of(proposal))
+
     async def _take_turn(self, text: str) -> bool:
-        self._screen.emit(UserWrote(text))
+        self._screen.emit(UserWrote(self._desk.config.keys.mask(text)))
         self._screen.emit(ChatTurn(running=True))
-        turn = self._turn = asyncio.create_task(self.chat.send(text))
+        turn = self._turn = asyncio.create_task(self._desk.take_turn(text))
         try:
             await asyncio.wait([turn])
         finally:
             turn.cancel()
             self._turn = None
             self._screen.emit(ChatTurn(running=False))
+        self._desk.refresh()
         if turn.cancelled():
             self._screen.emit(Notice(t("turn.cancelled"), "warning"))
-            return False
-        if isinstance(outcome := turn.result(), TurnFailure):
-            self._screen.emit(Notice(outcome.cause, "error"))
-            return False
-        return True
-
-    async def _ask(self, proposal: Proposal) -> str | None:
-        while time.monotonic() - self._screen.prompt.last_key_at < TYPING_PAUSE or not self._screen.is_active:
-            await asyncio.sleep(0.1)
-        if proposal.access is Access.WRITE:
-            question = Confirm(t("app.approve_edit"), Content("\n").join(diff_lines(proposal.detail)))
-        else:
-            question = Confirm(t("app.approve_command"), plain(f"$ {proposal.detail}"))
-        if await self._screen.app.push_screen_wait(question):
-            return None
-        return "The user declined this. Do not try it another way; ask what they want instead."
+        return not turn.cancelled() and turn.result()

@@ -1,13 +1,10 @@
-"""Slash commands. Adding one is a function here, and its line under [command] in the catalogue."""
+"""The app's own slash commands: goals, and its looks."""
 
 import asyncio
 import functools
-import re
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from typing import get_args
 
-from nexforge.config.settings import Mode
+from nexforge.chat.commands import CHAT_COMMANDS
+from nexforge.chat.commands.table import Command, Table, one_of, with_plugins
 from nexforge.errors import UserError
 from nexforge.figures import APP_COMMAND, parse_count, result_lines
 from nexforge.goal.archive import cleaning_question, describe_archives, list_archives
@@ -15,46 +12,13 @@ from nexforge.goal.hindsight import go_back, goal_diff, rollback_question
 from nexforge.goal.oversight import forget_goals, goal_status
 from nexforge.goal.rollback import target_named
 from nexforge.goal.terms import AMENDMENTS
-from nexforge.tui.screen_events import ChatOpened, Listing
+from nexforge.tui.screen_events import Listing
 from nexforge.tui.screens.diff import DiffScreen
 from nexforge.tui.screens.help import Help
 from nexforge.tui.session import Session
 from nexforge.wording import t
 
-Handler = Callable[[Session, str], Awaitable[None]]
-
-
-@dataclass(frozen=True)
-class Command:
-    name: str
-    argument: str  # as the help shows it. TEXT and a term's are any text, the others one word
-    run: Handler
-
-    @property
-    def meaning(self) -> str:
-        return t(f"command.{self.name[1:].replace(' ', '_')}")
-
-
-COMMANDS: list[Command] = []
-
-
-def command(name: str, argument: str = "") -> Callable[[Handler], None]:
-    return lambda handler: COMMANDS.append(Command(name, argument, handler))
-
-
-def is_command(text: str) -> bool:
-    """A message may begin with a path, such as /usr/bin/env."""
-    return bool(re.match(r"/[A-Za-z]+(\s|$)", text))
-
-
-async def run_command(session: Session, text: str) -> None:
-    """The longest name that fits wins, so `/goal stop the flicker` is a goal and `/goal stop` is not."""
-    for known in sorted(COMMANDS, key=lambda known: -len(known.name)):
-        is_text = known.argument == "[TEXT]" or known.name[1:] in AMENDMENTS
-        argument = r"(?:\s+(.*))?" if is_text else r"(?:\s+(\S+))?" if known.argument else ""
-        if match := re.fullmatch(known.name.replace(" ", r"\s+") + argument, text, re.IGNORECASE | re.DOTALL):
-            return await known.run(session, "".join(match.groups("")))
-    raise UserError(t("app.unknown_command", text=text[:60]))
+command = Table[Session]()
 
 
 @command("/goal", "[TEXT]")
@@ -136,7 +100,7 @@ async def _amend(name: str, session: Session, argument: str) -> None:
     session.goal.amend(name, argument)
 
 
-COMMANDS += [Command(f"/{name}", argument, functools.partial(_amend, name)) for name, argument in AMENDMENTS.items()]
+command += [Command(f"/{name}", argument, functools.partial(_amend, name)) for name, argument in AMENDMENTS.items()]
 
 
 @command("/max", "[N]")
@@ -147,46 +111,15 @@ async def _max(session: Session, count: str) -> None:
     session.tell(t("app.max_rounds", max=(runner.state.max_rounds if runner else session.goal.max_rounds) or "∞"))
 
 
-@command("/mode", "[NAME]")
-async def _mode(session: Session, name: str) -> None:
-    if name:
-        _refuse_during_goal(session)
-        modes: dict[str, Mode] = {mode: mode for mode in get_args(Mode)} | {"supervised": "review"}
-        if name.lower() not in modes:
-            raise UserError(t("app.unknown_mode", name=name))
-        session.chat.mode = modes[name.lower()]
-        session.goal.show_modes()
-    session.tell(t(f"app.mode_{'auto' if session.goal.is_on else session.chat.mode}"))
-
-
-@command("/plan")
-async def _plan(session: Session, _: str) -> None:
-    _refuse_during_goal(session)
-    session.chat.plan_mode = not session.chat.plan_mode
-    session.goal.show_modes()
-    session.tell(t("app.plan_on" if session.chat.plan_mode else "app.plan_off"))
-
-
-@command("/json")
-async def _json(session: Session, _: str) -> None:
-    _refuse_during_goal(session)
-    session.chat.json_mode = not session.chat.json_mode
-    session.goal.show_modes()
-    session.tell(t("app.json_on" if session.chat.json_mode else "app.json_off"))
-
-
-@command("/clear")
-async def _clear(session: Session, _: str) -> None:
-    await session.talk.stop()
-    if session.goal.is_on:
-        await session.goal.leave()
-    session.chat.history.messages.clear()
-    session.screen.emit(ChatOpened(cleared=True))
+@command("/theme", "[dark|light]")
+async def _theme(session: Session, name: str) -> None:
+    other = "light" if session.config.settings.ui.theme == "dark" else "dark"
+    session.toggle("ui", "theme", one_of(name or other, ["dark", "light"], "/theme"))
 
 
 @command("/help")
 async def _help(session: Session, _: str) -> None:
-    await session.screen.app.push_screen(Help({f"{each.name} {each.argument}": each.meaning for each in COMMANDS}))
+    await session.screen.app.push_screen(Help({each.usage: each.meaning for each in with_plugins(COMMANDS, session)}))
 
 
 @command("/quit")
@@ -194,9 +127,7 @@ async def _quit(session: Session, _: str) -> None:
     await session.close()
 
 
-def _refuse_during_goal(session: Session) -> None:
-    if session.goal.is_on:
-        raise UserError(t("app.not_in_goal_mode"))
+COMMANDS: list[Command[Session]] = [*CHAT_COMMANDS, *command]
 
 
 def _refuse_during_chat(session: Session) -> None:

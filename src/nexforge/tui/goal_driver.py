@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 
-from nexforge.agent.chat import Chat
+from nexforge.chat.desk import Desk
 from nexforge.config.loading import Config
-from nexforge.config.toml_files import save_values
 from nexforge.errors import UserError
-from nexforge.events import Emit, Event, Notice, Replied, TextPiece
+from nexforge.events import Event, GoalResult, Notice, Replied, TextPiece
 from nexforge.figures import terms_lines
 from nexforge.goal.endings import result_for
 from nexforge.goal.journal import replay
@@ -15,12 +15,10 @@ from nexforge.goal.narration import progress_of
 from nexforge.goal.opening import resume_goal, start_goal
 from nexforge.goal.oversight import amend_idle_goal, goal_status, stop_goal
 from nexforge.goal.runner import Runner
-from nexforge.goal.safekeeping import Safe
 from nexforge.goal.slot import Slot
 from nexforge.goal.state import Stage, State
 from nexforge.goal.terms import terms_shown, typed_terms
 from nexforge.tui.screen_events import ChatOpened, GoalOpened, Listing, UserWrote
-from nexforge.tui.screens.confirm import Confirm
 from nexforge.tui.screens.goal_box import GoalBox
 from nexforge.tui.screens.main import MainScreen
 from nexforge.wording import t
@@ -29,17 +27,31 @@ from nexforge.wording import t
 class GoalDriver:
     """Goal mode is on from the goal's start to its end, through any pause. A runner exists only between pauses."""
 
-    def __init__(self, config: Config, screen: MainScreen, chat: Chat) -> None:
-        self._config, self._screen, self._chat = config, screen, chat
+    def __init__(self, desk: Desk, screen: MainScreen) -> None:
+        self._desk, self._screen, self._chat = desk, screen, desk.chat
         self.is_on = False
         self.runner: Runner | None = None
-        self.max_rounds = config.settings.ui.max_rounds
+        self.max_rounds = desk.config.settings.ui.max_rounds
         self._new_limit: int | None = None  # set while paused, for the resume
         self._shown_goal = ""  # the id of the goal in the panes
+        self._plan = ""
+        self._is_pausing = False
         self._own_modes = (False, False)
         self._draft = ""
         self._idle = asyncio.Event()
         self._idle.set()
+
+    @property
+    def plan(self) -> str:
+        return self.runner.state.plan if self.runner else self._plan
+
+    @property
+    def _config(self) -> Config:
+        return self._desk.config
+
+    def is_reporting(self, result: GoalResult) -> bool:
+        """Not to a user who has just stopped or paused it."""
+        return result.status != "stopped" and not self._is_pausing
 
     def pick_up(self) -> None:
         """At start: a goal that this app left paused is on screen again, and waits for a message."""
@@ -74,7 +86,7 @@ class GoalDriver:
             if not sent:
                 return None
         self._draft = text or self._draft
-        return await self._run(lambda emit: start_goal(self._config, emit, self._draft, max_rounds=self.max_rounds))
+        return await self._run(partial(start_goal, text=self._draft, max_rounds=self.max_rounds))
 
     async def resume(self, message: str = "") -> None:
         if self.runner:
@@ -82,7 +94,7 @@ class GoalDriver:
         slot = Slot(self._config.places)
         agreed = self.is_on and slot.is_kept and slot.has_adopted(replay(slot.folder).start.id)
         if agreed or await self._accepts_risk():
-            await self._run(lambda emit: resume_goal(self._config, emit, message, max_rounds=self._new_limit))
+            await self._run(partial(resume_goal, message=message, max_rounds=self._new_limit))
 
     async def say(self, text: str) -> None:
         if self.runner and self.runner.state.ending:
@@ -118,6 +130,7 @@ class GoalDriver:
 
     async def pause(self) -> None:
         if self.runner:
+            self._is_pausing = True
             self.runner.pause()
             await self._idle.wait()
 
@@ -136,19 +149,18 @@ class GoalDriver:
             self.runner.set_max_rounds(max_rounds)
             if self.runner.state.stage is Stage.APPROVAL:
                 self.runner.show_terms()
-        self._save("max_rounds", max_rounds)
-
-    def show_modes(self) -> None:
-        chat = self._chat
-        modes = ["auto" if self.is_on else chat.mode, *["plan"] * chat.plan_mode, *["json"] * chat.json_mode]
-        self._screen.status_bar.set_modes(chat.client.endpoint.model, modes, self.is_on)
+        self._desk.save("ui", {"max_rounds": max_rounds})
 
     async def _accepts_risk(self) -> bool:
-        return await self._screen.app.push_screen_wait(Confirm(t("app.goal_mode"), t("goal.risk")))
+        return await self._desk.confirm(t("app.goal_mode"), t("goal.risk"))
 
-    async def _run(self, open_goal: Callable[[Emit], Runner]) -> None:
+    async def _run(self, open_goal: Callable[..., Runner]) -> None:
         early: list[Event] = []  # told while the goal is opened, before its panes are
-        runner = open_goal(lambda event: self._screen.emit(event) if self.runner else early.append(event))
+
+        def emit(event: Event) -> None:
+            (self._desk.emit if self.runner else early.append)(event)
+
+        runner = open_goal(self._config, emit, extensions=self._chat.extensions)
         self.runner, self._new_limit, self._draft = runner, None, ""
         self._idle.clear()
         try:
@@ -161,7 +173,7 @@ class GoalDriver:
             if result.status != "paused":
                 self._switch(on=False)
         finally:
-            self.runner = None
+            self.runner, self._plan, self._is_pausing = None, runner.state.plan, False
             self._idle.set()
         if result.status != "paused":
             await self._chat.client.balance()
@@ -169,7 +181,8 @@ class GoalDriver:
     def _show(self, state: State) -> None:
         if self.is_on and self._shown_goal == state.start.id:
             return
-        self._shown_goal = state.start.id
+        self._shown_goal, self._plan = state.start.id, state.plan
+        self._desk.refresh()
         self._screen.emit(GoalOpened(state.start.goal))
         if state.plan:
             self._screen.emit(TextPiece("director", state.plan))
@@ -185,14 +198,6 @@ class GoalDriver:
                 if was_on:
                     self._screen.emit(Notice(t("app.mode_suspended", mode=t(f"mode.{mode}")), "warning"))
         chat.plan_mode, chat.json_mode = (False, False) if on else self._own_modes
-        self.show_modes()
+        self._desk.refresh()
         if save:
-            self._save("goal_mode", on)
-
-    def _save(self, key: str, value: object) -> None:
-        try:
-            self._config.places.make_local()
-            with Safe(self._config.places).changing("config.toml"):
-                save_values(self._config.places.project_config, "ui", {key: value})
-        except (UserError, OSError) as error:
-            self._screen.emit(Notice(str(error), "warning"))
+            self._desk.save("ui", {"goal_mode": on})

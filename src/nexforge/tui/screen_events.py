@@ -1,6 +1,7 @@
 """Events of the app's own. They share a queue with the program's, so that all is shown in order."""
 
 from nexforge.events import Event
+from nexforge.providers.messages import Message
 
 
 class UserWrote(Event, frozen=True):
@@ -12,7 +13,18 @@ class GoalOpened(Event, frozen=True):
 
 
 class ChatOpened(Event, frozen=True):
-    cleared: bool = False
+    pass
+
+
+class ChatShown(Event, frozen=True):
+    """In the place of the one on the screen."""
+
+    title: str
+    messages: tuple[Message, ...]
+
+
+class ScreenCleared(Event, frozen=True):
+    pass
 
 
 class ChatTurn(Event, frozen=True):

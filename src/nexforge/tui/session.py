@@ -1,30 +1,111 @@
-"""What a slash command or a key can act on."""
+"""The app's desk: how its commands and keys show things and ask."""
 
+import asyncio
+from collections.abc import Collection
+
+from nexforge import events
+from nexforge.agent.toolbox import Proposal
+from nexforge.chat import session as saved
+from nexforge.chat.commands import chats
+from nexforge.chat.conversation import Answer
+from nexforge.chat.desk import Desk
 from nexforge.config.loading import Config
-from nexforge.events import Notice
+from nexforge.errors import UserError
+from nexforge.figures import spoken_result
 from nexforge.tui.chat_driver import ChatDriver
 from nexforge.tui.goal_driver import GoalDriver
+from nexforge.tui.screen_events import ChatShown, Listing
+from nexforge.tui.screens.ask import Ask
 from nexforge.tui.screens.confirm import Confirm
 from nexforge.tui.screens.main import MainScreen
+from nexforge.tui.screens.picker import Picker
+from nexforge.tui.screens.sessions import Sessions
+from nexforge.tui.theme import THEMES
 from nexforge.wording import t
 
 
-class Session:
-    def __init__(self, config: Config, screen: MainScreen) -> None:
-        self.config, self.screen = config, screen
-        self.talk = ChatDriver(config, screen)
-        self.chat = self.talk.chat
-        self.goal = GoalDriver(config, screen, self.chat)
+class Session(Desk):
+    def __init__(self, config: Config, screen: MainScreen, own_commands: Collection[str]) -> None:
+        self.screen, self._app = screen, screen.app
+        super().__init__(config, own_commands)
+        self.talk, self.goal = ChatDriver(self, screen), GoalDriver(self, screen)
 
-    def tell(self, text: str) -> None:
-        self.screen.emit(Notice(text))
+    def show(self, event: events.Event) -> None:
+        self.screen.emit(event)
+        if isinstance(event, events.Progress | events.PlanProposed):
+            self.refresh()
+        elif isinstance(event, events.GoalResult) and self.goal.is_reporting(event):
+            self.speaker.speak(spoken_result(event))
+
+    def show_list(self, title: str, text: str) -> None:
+        self.screen.emit(Listing(title, text))
+
+    def show_session(self, session: saved.Session) -> None:
+        self.screen.emit(ChatShown(session.title, tuple(session.messages)))
+
+    def refresh(self) -> None:
+        chat, in_goal = self.chat, self.goal.is_on
+        modes = ["auto" if in_goal else chat.mode, *["plan"] * chat.plan_mode, *["json"] * chat.json_mode]
+        self.screen.status_bar.set_modes(chat.client.endpoint.model, modes, in_goal, chat.ops_mode and not in_goal)
+        self.screen.plan_panel.show(self.goal.plan if in_goal else chat.session.plan)
+        self._app.theme = THEMES[self.config.settings.ui.theme].name
 
     async def confirm(self, title: str, question: str) -> bool:
-        return await self.screen.app.push_screen_wait(Confirm(title, question))
+        return await self._app.push_screen_wait(Confirm(title, question)) == "yes"
+
+    async def pick(self, title: str, labels: list[str], current: int = 0) -> int | None:
+        return await self._app.push_screen_wait(Picker(title, labels, current))
+
+    async def ask_secret(self, title: str, question: str) -> str:
+        return await self._app.push_screen_wait(Ask(title, question, secret=True))
+
+    async def approve(self, proposal: Proposal) -> Answer:
+        return await self.talk.approve(proposal)
+
+    async def send(self, text: str) -> None:
+        await (self.goal.say if self.goal.is_on else self.talk.send)(text)
+
+    async def browse_sessions(self, query: str) -> None:
+        """After a renaming or a deletion the list comes back."""
+        while True:
+            summaries = await asyncio.to_thread(self.shelf.summaries)
+            screen = Sessions(summaries, self.chat.session.id, query)
+            if (picked := await self._app.push_screen_wait(screen)) is None:
+                return None
+            chosen, query = summaries[picked], screen.typed
+            if screen.verb == "rename":
+                if title := await self._app.push_screen_wait(Ask(t("session.rename"), "", chosen.title)):
+                    chats.rename(self, chosen.id, title)
+            elif screen.verb == "delete":
+                await chats.delete(self, chosen.id, chosen.title)
+            elif screen.verb == "export":
+                return chats.export(self, self.shelf.read(chosen.id))
+            else:
+                return await chats.switch(self, chosen.id)
+
+    def copy_by_terminal(self, text: str) -> None:
+        self._app.copy_to_clipboard(text)
+
+    async def stop_work(self) -> None:
+        await self.talk.stop()
+        if self.goal.is_on:
+            await self.goal.leave()
+
+    def require_idle(self) -> None:
+        if self.talk.is_busy:
+            raise UserError(t("app.chat_busy"))
+        if self.goal.runner:
+            raise UserError(t("app.goal_busy"))
+
+    def require_chat(self) -> None:
+        if self.goal.is_on:
+            raise UserError(t("app.not_in_goal_mode"))
 
     async def escape(self) -> None:
         """Stops whatever is going on, and when nothing is, offers to quit."""
-        if self.talk.is_busy:
+        if self.speaker.is_speaking:
+            self.speaker.stop()
+        elif self.talk.is_busy:
             await self.talk.stop()
         elif self.goal.is_on:
             await self.goal.leave()
@@ -35,5 +116,5 @@ class Session:
         """A running goal is paused, so that the next start can go on with it."""
         await self.talk.stop()
         await self.goal.pause()
-        await self.chat.client.close()
-        self.screen.app.exit()
+        await self.aclose()
+        self._app.exit()

@@ -2,17 +2,34 @@
 
 from textual.theme import Theme
 
-THEME = Theme(
-    name="nexforge",
-    primary="#7aa7e8",
-    secondary="#9aa5b8",
-    accent="#e8b84a",
-    foreground="#d8dce4",
-    background="#13151a",
-    surface="#1b1e26",
-    panel="#272b36",
-    success="#7fc98a",
-    warning="#eb9b5a",
-    error="#ec7480",
-    variables={"quiet": "#828b9d", "line": "#3a4050", "input-selection-background": "#7aa7e8 35%"},
-)
+THEMES = {
+    "dark": Theme(
+        name="nexforge",
+        primary="#7aa7e8",
+        secondary="#9aa5b8",
+        accent="#e8b84a",
+        foreground="#d8dce4",
+        background="#13151a",
+        surface="#1b1e26",
+        panel="#272b36",
+        success="#7fc98a",
+        warning="#eb9b5a",
+        error="#ec7480",
+        variables={"quiet": "#828b9d", "line": "#3a4050", "input-selection-background": "#7aa7e8 35%"},
+    ),
+    "light": Theme(
+        name="nexforge-light",
+        dark=False,
+        primary="#245fb5",
+        secondary="#66718a",
+        accent="#8a6100",
+        foreground="#22262e",
+        background="#fbfbf9",
+        surface="#eff0f2",
+        panel="#dcdfe6",
+        success="#1d7334",
+        warning="#a44d08",
+        error="#bb2638",
+        variables={"quiet": "#5f687a", "line": "#b9bfcb", "input-selection-background": "#245fb5 25%"},
+    ),
+}

@@ -16,6 +16,14 @@ _KEYS = {
     "Enter / Ctrl+J": "help.send",
     "↑ ↓ / Tab": "help.history",
     "Esc": "help.escape",
+    "@FILE": "help.attach",
+    "!COMMAND": "help.own_command",
+    "F2 / F3": "help.editor",
+    "F4": "command.copy",
+    "Ctrl+S": "command.sessions",
+    "Ctrl+B": "help.plan",
+    "Ctrl+L": "help.clear",
+    "F7": "command.ops",
     "F8": "help.goal",
     "F6": "help.zoom",
     "Ctrl+O": "help.unfold",
@@ -40,4 +48,4 @@ class Help(ModalScreen[None]):
 
 
 def _row(name: str, meaning: str, colour: str) -> Content:
-    return Content.assemble(plain(f"{name:<25}", colour), plain(meaning))
+    return Content.assemble(plain(f"{name:<30}", colour), plain(meaning))

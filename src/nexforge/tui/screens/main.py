@@ -1,21 +1,27 @@
 """The main screen. It shows events, and decides nothing."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from textual.app import ComposeResult
 from textual.binding import Binding
+from textual.containers import Container
 from textual.message import Message
 from textual.screen import Screen
+from textual.widget import Widget
 
 from nexforge import __version__, events
+from nexforge.chat.completion import FileNames
 from nexforge.figures import APP_COMMAND, result_lines
 from nexforge.tui import screen_events
 from nexforge.tui.widgets.activity import Activity
 from nexforge.tui.widgets.completions import Completions
-from nexforge.tui.widgets.goal_view import GoalView
+from nexforge.tui.widgets.goal_view import SIDE_BY_SIDE_COLUMNS, GoalView
+from nexforge.tui.widgets.history import widgets_for
 from nexforge.tui.widgets.note import Note
+from nexforge.tui.widgets.plan_panel import PlanPanel
 from nexforge.tui.widgets.prompt import Prompt
 from nexforge.tui.widgets.status_bar import StatusBar
 from nexforge.tui.widgets.transcript import Transcript
@@ -28,10 +34,24 @@ class Happened(Message, bubble=False):
 
 
 class MainScreen(Screen[None]):
+    DEFAULT_CSS = """
+    MainScreen #body { layout: horizontal; }
+    MainScreen #chat, MainScreen GoalView { width: 2fr; height: 1fr; }
+    MainScreen PlanPanel { width: 1fr; height: 1fr; }
+    MainScreen.narrow #body { layout: vertical; }
+    """
+    HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (SIDE_BY_SIDE_COLUMNS, "wide")]
     BINDINGS = [
         Binding("escape", "app.escape", priority=True),
         Binding("ctrl+c", "app.interrupt", priority=True),
         Binding("f1", "app.command('/help')", priority=True),
+        Binding("f2", "app.edit_large"),
+        Binding("f3", "app.edit_outside"),
+        Binding("f4", "app.command('/copy')", priority=True),
+        Binding("f7", "app.command('/ops')", priority=True),
+        Binding("ctrl+s", "app.command('/sessions')", priority=True),
+        Binding("ctrl+b", "plan", priority=True),
+        Binding("ctrl+l", "clear", priority=True),
         Binding("f8", "app.toggle_goal", priority=True),
         Binding("f6", "zoom", priority=True),
         Binding("ctrl+o", "unfold", priority=True),
@@ -39,19 +59,17 @@ class MainScreen(Screen[None]):
         Binding("pagedown", "page(1)", priority=True),
     ]
 
-    def __init__(self, commands: Mapping[str, str], project: str) -> None:
+    def __init__(self, commands: Callable[[], Mapping[str, str]], project: Path) -> None:
         super().__init__()
-        self._project = project
+        self._project, self._shows_a_chat = project, False
         self.chat, self.goal = Transcript("chat"), GoalView()
-        self.completions = Completions(commands)
-        self.prompt = Prompt(self.completions)
+        self.completions, self.plan_panel = Completions(), PlanPanel()
+        self.prompt = Prompt(self.completions, commands, FileNames(project))
         self.activity, self.status_bar = Activity(), StatusBar()
 
     def compose(self) -> ComposeResult:
-        yield from (self.chat, self.goal, self.activity, self.completions, self.prompt, self.status_bar)
-
-    async def on_mount(self) -> None:
-        await self._open_chat(cleared=True)
+        yield Container(self.chat, self.goal, self.plan_panel, id="body")
+        yield from (self.activity, self.completions, self.prompt, self.status_bar)
 
     def emit(self, event: events.Event) -> None:
         self.post_message(Happened(event))
@@ -59,14 +77,24 @@ class MainScreen(Screen[None]):
     def action_zoom(self) -> None:
         self.goal.zoom()
 
+    def action_plan(self) -> None:
+        self.plan_panel.toggle()
+
+    def action_clear(self) -> None:
+        self.emit(screen_events.ScreenCleared())
+
     def action_unfold(self) -> None:
         unfolded = not self.chat.unfolded
         for transcript in self.query(Transcript):
             transcript.unfold_all(unfolded)
 
     def action_page(self, direction: int) -> None:
-        for pane in (self.goal.director, self.goal.developer) if self.goal.display else (self.chat,):
+        for pane in (self.plan_panel,) if self.plan_panel.display and self.plan_panel.max_scroll_y else self._panes:
             pane.scroll_relative(y=direction * max(pane.size.height - 1, 1), animate=False)
+
+    @property
+    def _panes(self) -> tuple[Transcript, ...]:
+        return (self.goal.director, self.goal.developer) if self.goal.display else (self.chat,)
 
     async def on_happened(self, message: Happened) -> None:
         front = self.goal.director if self.goal.display else self.chat
@@ -89,8 +117,14 @@ class MainScreen(Screen[None]):
             case screen_events.Listing(title, text):
                 await front.add(Note(text, "card", title))
                 front.follow()
-            case screen_events.ChatOpened(cleared):
-                await self._open_chat(cleared)
+            case screen_events.ChatOpened():
+                self._open_chat()
+            case screen_events.ChatShown():
+                await self._show_chat(event)
+            case screen_events.ScreenCleared():
+                for pane in self._panes:
+                    await pane.clear_finished()
+                self.refresh(layout=True)
             case screen_events.ChatTurn(running=True):
                 self.activity.busy(t("activity.working"))
             case screen_events.ChatTurn():
@@ -106,14 +140,23 @@ class MainScreen(Screen[None]):
                 if isinstance(event, events.Progress):
                     self._show_stage(event)
 
-    async def _open_chat(self, cleared: bool) -> None:
+    def _open_chat(self) -> None:
         self.chat.display, self.goal.display = True, False
         self.prompt.placeholder = t("app.ask")
         self.activity.rest()
-        if cleared:
+
+    async def _show_chat(self, shown: screen_events.ChatShown) -> None:
+        self._open_chat()
+        if self._shows_a_chat:  # before the first, there are only notices about it
             await self.chat.clear()
-            welcome = f"{self._project}\n\n{t('app.welcome')}"
-            await self.chat.add(Note(welcome, "card gold", title=f"NexForge {__version__}"))
+        self._shows_a_chat = True
+        home, project = Path.home(), self._project
+        folder = Path("~") / project.relative_to(home) if project.is_relative_to(home) else project
+        entries: list[Widget] = [Note(f"{folder}\n\n{t('app.welcome')}", "card gold", f"NexForge {__version__}")]
+        if shown.messages:
+            entries += [*widgets_for(shown.messages), Note(t("session.continued", title=shown.title))]
+        await self.chat.entries.mount_all(entries, before=0)
+        self.chat.follow()
 
     def _show_stage(self, progress: events.Progress) -> None:
         if progress.stage != "approval":

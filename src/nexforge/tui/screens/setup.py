@@ -10,36 +10,42 @@ from textual.screen import Screen
 from textual.widgets import Input, OptionList, Static
 
 from nexforge.config.keys import save_key
-from nexforge.config.loading import Config
-from nexforge.config.presets import PRESETS
+from nexforge.config.loading import Config, Layer, load_config
+from nexforge.config.providers import PRESETS
 from nexforge.config.toml_files import save_values
 from nexforge.errors import UserError
 from nexforge.providers.discovery import LocalModel, check_key, find_local_models
+from nexforge.providers.endpoint import endpoint_of
+from nexforge.tui.screens.picker import Picker
 from nexforge.tui.widgets.plain import plain
 from nexforge.wording import t
 
 
-class Setup(Screen[bool]):
-    """Gives whether something was saved."""
+class Setup(Screen[Layer | None]):
+    """Gives what was chosen, to outrank the flags in this run; None if nothing was saved."""
 
     CSS_PATH = "setup.tcss"
-    BINDINGS = [Binding("escape,ctrl+c", "dismiss(False)", priority=True), Binding("f5", "look")]
+    BINDINGS = [
+        Binding("escape,ctrl+c", "dismiss(None)", priority=True),
+        Binding("f2", "other_provider"),
+        Binding("f5", "look"),
+    ]
 
     def __init__(self, config: Config) -> None:
         super().__init__()
-        models = config.settings.models
-        self._places = config.places
+        self._config, self._places = config, config.places
+        self._is_address_fixed = bool(os.environ.get("NEXFORGE_BASE_URL"))  # it outranks whatever would be saved
+        self._keyed = [name for name, each in config.providers.items() if not each.free]
         # A local provider takes no key, so a pasted one is for the default provider.
-        self._switches = not PRESETS[models.provider].key_variable
-        self._provider = "deepseek" if self._switches else models.provider
-        configured = os.environ.get("NEXFORGE_BASE_URL") if self._switches else models.base_url
-        self._base_url = configured or PRESETS[self._provider].base_url
+        self._provider = config.settings.models.provider
+        if self._provider not in self._keyed and not self._is_address_fixed:
+            self._provider = self._keyed[0]
         self._found: list[LocalModel] = []
 
     def compose(self) -> ComposeResult:
         with Vertical() as box:
             box.border_title, box.border_subtitle = plain(t("setup.title")), plain(t("setup.keys"))
-            yield Static(plain(t("setup.paste", provider=PRESETS[self._provider].title)))
+            yield Static(id="paste")
             yield Input(placeholder="sk-…", password=True)
             yield Static(plain(t("setup.saved_where")), id="outcome")
             yield Static(id="local")
@@ -47,12 +53,18 @@ class Setup(Screen[bool]):
 
     def on_mount(self) -> None:
         self.query_one(Input).cursor_blink = False
+        self._ask_for_key()
         self.action_look()
+
+    def action_other_provider(self) -> None:
+        if not self._is_address_fixed:
+            self._provider = self._keyed[(self._keyed.index(self._provider) + 1) % len(self._keyed)]
+            self._ask_for_key()
 
     @work(exclusive=True, group="look")
     async def action_look(self) -> None:
         label, options = self.query_one("#local", Static), self.query_one(OptionList)
-        if os.environ.get("NEXFORGE_BASE_URL"):  # it outranks whatever would be saved
+        if self._is_address_fixed:
             label.update(plain(t("setup.address_fixed"), "$quiet"))
             return
         label.update(plain(t("setup.looking"), "$quiet"))
@@ -67,28 +79,48 @@ class Setup(Screen[bool]):
         key = event.value.strip().strip("\"'")
         self._tell(t("setup.checking"))
         try:
-            await check_key(self._base_url, key)
+            models = await check_key(endpoint_of(self._config, self._provider), key)
             save_key(self._places.key_file, self._provider, key)
-            if self._switches:
-                self._save_choice(self._provider, "", "")
+            choice = await self._choice_with_key(models)
         except UserError as error:
             self._tell(str(error), refused=True)
             event.input.select_all()
         else:
-            self.dismiss(True)
+            self.dismiss(choice)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         found = self._found[event.option_index]
         try:
-            self._save_choice(found.provider, found.base_url, found.model)
+            choice = self._save_choice(found.provider, found.base_url, found.model)
         except UserError as error:
             self._tell(str(error), refused=True)
         else:
-            self.dismiss(True)
+            self.dismiss(choice)
 
-    def _save_choice(self, provider: str, base_url: str, model: str) -> None:
+    async def _choice_with_key(self, models: list[str]) -> Layer:
+        """A key that is only added, as for the director, leaves a working choice as it is."""
+        stored, is_asked_for = load_config(self._places), self._provider == self._config.settings.models.provider
+        endpoint = endpoint_of(stored, stored.settings.models.provider, stored.settings.models.model)
+        model = self._config.settings.models.model if is_asked_for else ""
+        title = self._config.providers[self._provider].title
+        if not (model or self._config.providers[self._provider].default_model):
+            picked = await self.app.push_screen_wait(Picker(t("model.models", provider=title), models))
+            if picked is None:
+                raise UserError(t("provider.no_model", provider=title))
+            model = models[picked]
+        elif is_asked_for and not endpoint.lacks_key:
+            return {}
+        return self._save_choice(self._provider, "", model)
+
+    def _ask_for_key(self) -> None:
+        question = plain(t("setup.paste", provider=self._config.providers[self._provider].title))
+        hint = plain("" if self._is_address_fixed else f"  {t('setup.other_provider')}", "$quiet")
+        self.query_one("#paste", Static).update(question + hint)
+
+    def _save_choice(self, provider: str, base_url: str, model: str) -> Layer:
         values = {"provider": provider, "base_url": base_url, "model": model, "director_model": ""}
         save_values(self._places.user_config, "models", values)
+        return {"models": values}
 
     def _tell(self, text: str, refused: bool = False) -> None:
         self.query_one("#outcome", Static).set_class(refused, "refused").update(plain(text))

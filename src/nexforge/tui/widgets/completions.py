@@ -1,4 +1,4 @@
-"""The slash commands that fit what has been typed."""
+"""The slash commands or the files that fit what has been typed."""
 
 from collections.abc import Mapping
 
@@ -15,20 +15,23 @@ class Completions(Static):
     Completions { display: none; background: $surface; margin: 0 1; text-wrap: nowrap; text-overflow: ellipsis; }
     """
 
-    def __init__(self, commands: Mapping[str, str]) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._commands = commands
-        self._matches: list[str] = []
+        self.typed = ""  # what the chosen one would replace
+        self._matches: list[tuple[str, str]] = []
         self._index = 0
 
     @property
     def chosen(self) -> str | None:
-        return self._matches[self._index] if self._matches else None
+        return self._matches[self._index][0] if self._matches else None
 
-    def offer(self, typed: str) -> None:
-        self._matches = [name for name in self._commands if typed and name.startswith(typed.lower())]
-        self._index = 0
-        self._draw()
+    def offer(self, typed: str, meanings: Mapping[str, str]) -> None:
+        if (typed, list(meanings.items())) != (self.typed, self._matches):
+            self.typed, self._matches, self._index = typed, list(meanings.items()), 0
+            self._draw()
+
+    def hide(self) -> None:
+        self.offer("", {})
 
     def move(self, by: int) -> None:
         self._index = (self._index + by) % len(self._matches)
@@ -39,11 +42,9 @@ class Completions(Static):
         first = max(0, self._index - SHOWN + 1)
         rows = [
             Content.assemble(
-                plain(
-                    f"{'›' if name == self.chosen else ' '} {name:<22}", "bold $accent" if name == self.chosen else ""
-                ),
-                plain(self._commands[name], "$quiet"),
+                plain(f"› {name:<22}", "bold $accent") if name == self.chosen else plain(f"  {name:<22}"),
+                plain(meaning, "$quiet"),
             )
-            for name in self._matches[first : first + SHOWN]
+            for name, meaning in self._matches[first : first + SHOWN]
         ]
         self.update(Content("\n").join(rows))

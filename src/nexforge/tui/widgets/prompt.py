@@ -1,7 +1,13 @@
-"""The prompt: an editor with a history and slash-command completion."""
+"""The prompt: an editor with a history, and completion of slash commands and `@files`."""
 
+import asyncio
 import time
+from collections.abc import Callable, Mapping
 
+from textual import work
+
+from nexforge.chat.commands.table import holds_key
+from nexforge.chat.completion import FileNames, open_mention
 from nexforge.tui.widgets.completions import Completions
 from nexforge.tui.widgets.editor import Editor
 
@@ -9,10 +15,10 @@ from nexforge.tui.widgets.editor import Editor
 class Prompt(Editor):
     DEFAULT_CSS = "Prompt { height: auto; max-height: 10; }"
 
-    def __init__(self, completions: Completions) -> None:
+    def __init__(self, completions: Completions, commands: Callable[[], Mapping[str, str]], files: FileNames) -> None:
         super().__init__()
         self.last_key_at = 0.0
-        self._completions = completions
+        self._completions, self._commands, self._files = completions, commands, files
         self._sent: list[str] = []
         self._position = 0  # in `_sent`; one past its end is the draft
         self._draft = ""
@@ -22,13 +28,8 @@ class Prompt(Editor):
 
     def take_key(self, key: str) -> bool:
         self.last_key_at = time.monotonic()
-        if key in ("tab", "enter") and self._completions.chosen:
-            if not self._completions.chosen.startswith(self.text.lower()):
-                self._offer()  # the keys came faster than the list
-            chosen = self._completions.chosen
-            if chosen and (key == "tab" or chosen != self.text.lower()):
-                self.fill(f"{chosen} ")
-                return True
+        if key in ("tab", "enter") and self._complete(eagerly=key == "tab"):
+            return True
         if key in ("up", "down"):
             by = -1 if key == "up" else 1
             if self._completions.chosen:
@@ -42,15 +43,54 @@ class Prompt(Editor):
 
     def submit(self) -> None:
         super().submit()
-        if self._sent[-1:] != [self.text]:
+        if self._sent[-1:] != [self.text] and not holds_key(self.text):
             self._sent.append(self.text)
         self._position = len(self._sent)
         self.last_key_at = 0
         self.fill("")
 
+    @property
+    def _mention(self) -> str:
+        row, column = self.cursor_location
+        return open_mention(self.document[row][:column])
+
+    def _complete(self, eagerly: bool) -> bool:
+        """Enter takes only what the user can see, and sends what is already whole."""
+        typed, completions = self._mention or self.text, self._completions
+        if completions.typed != typed:  # the keys came faster than the list
+            if not self._mention:
+                self._offer()
+            elif eagerly:
+                completions.offer(typed, dict.fromkeys(self._files.mentions_for(typed), ""))
+        chosen = completions.chosen
+        if not chosen or completions.typed != typed or (not eagerly and chosen in (typed, typed.lower(), f"{typed}/")):
+            return False
+        if self._mention:
+            row, column = self.cursor_location
+            whole = chosen.removesuffix('"') if chosen.endswith(("/", '/"')) else f"{chosen} "
+            self.replace(whole, (row, column - len(typed)), (row, column), maintain_selection_offset=False)
+        else:
+            self.fill(f"{chosen} ")
+        return True
+
     def _offer(self) -> None:
-        recalled = self._sent[self._position : self._position + 1] == [self.text]
-        self._completions.offer("" if recalled or self.text.endswith(" ") else self.text)
+        is_recalled = self._sent[self._position : self._position + 1] == [self.text]
+        if self._mention and not is_recalled:
+            self._offer_files(self._mention)
+        elif self.text.startswith("/") and not (is_recalled or self.text.endswith(" ")):
+            fitting = {
+                name: meaning for name, meaning in self._commands().items() if name.startswith(self.text.lower())
+            }
+            exact_first = sorted(fitting.items(), key=lambda pair: pair[0] != self.text.lower())
+            self._completions.offer(self.text, dict(exact_first))
+        else:
+            self._completions.hide()
+
+    @work(exclusive=True)
+    async def _offer_files(self, mention: str) -> None:
+        names = await asyncio.to_thread(self._files.mentions_for, mention)
+        if mention == self._mention:
+            self._completions.offer(mention, dict.fromkeys(names, ""))
 
     def _recall(self, position: int) -> None:
         if not 0 <= position <= len(self._sent):

@@ -19,10 +19,10 @@ class StatusBar(Widget):
         self._balance: Balance | None = None
         self._model = ""
         self._modes: list[str] = []
-        self._goal_mode = False
+        self._goal_mode = self._ops_mode = False
 
-    def set_modes(self, model: str, modes: list[str], goal_mode: bool) -> None:
-        self._model, self._modes, self._goal_mode = model, modes, goal_mode
+    def set_modes(self, model: str, modes: list[str], goal_mode: bool, ops_mode: bool) -> None:
+        self._model, self._modes, self._goal_mode, self._ops_mode = model, modes, goal_mode, ops_mode
         self.refresh()
 
     def show(self, event: Usage | Balance) -> None:
@@ -35,8 +35,7 @@ class StatusBar(Widget):
     def render(self) -> Content:
         parts = [plain(one_line(self._model, max(16, self.size.width - 56)), "bold")]
         parts += [plain(t(f"mode.{mode}"), "$warning" if mode == "auto" else "$primary") for mode in self._modes]
-        if self._goal_mode:
-            parts.append(plain("🎯"))
+        parts += [plain("🎯")] * self._goal_mode + [plain("🔧")] * self._ops_mode
         parts += [plain(self._meter.cost), plain(t("app.cache", share=self._meter.cache_share), "$quiet")]
         if self._balance:
             parts.append(plain(self._balance.text, "$error" if self._balance.empty else "$quiet"))

@@ -27,7 +27,8 @@ class ToolCard(Fold):
 
     def finish(self, ok: bool, output: str, diff: str = "") -> None:
         self._ok, self._output, self._diff = ok, output, diff
-        self.redraw()
+        if self.is_attached:
+            self.redraw()
 
     def drawn(self) -> Content:
         mark = {None: plain("● ", "$primary"), True: plain("✓ ", "$success"), False: plain("✗ ", "$error")}[self._ok]

@@ -5,6 +5,7 @@ from textual.containers import VerticalGroup, VerticalScroll
 from textual.widget import Widget
 
 from nexforge import events
+from nexforge.chat.conversation import OWN_CALL
 from nexforge.tui.widgets.fold import Fold
 from nexforge.tui.widgets.note import Note
 from nexforge.tui.widgets.reply import Reply
@@ -71,7 +72,10 @@ class Transcript(VerticalScroll, can_focus=False):
                     self._reply.add_class("void")
                 await self.end_reply()
             case events.ToolStarted(_, call_id, tool, subject):
-                await self.start_card(call_id, ToolCard(tool, subject, shows_output=tool == "run_shell"))
+                card = ToolCard(tool, subject, shows_output=tool == "run_shell")
+                await self.start_card(call_id, card)
+                if call_id == OWN_CALL:  # the user typed it to see its output
+                    card.unfold(True)
             case events.ToolFinished(_, call_id, _, ok, output, diff):
                 self.finish_card(call_id, ok, output, diff)
 
@@ -97,6 +101,11 @@ class Transcript(VerticalScroll, can_focus=False):
     async def clear(self) -> None:
         await self.settle()
         await self.entries.remove_children()
+
+    async def clear_finished(self) -> None:
+        """What is still being written stays."""
+        live = {self._reply, self._thinking, *self._cards.values()}
+        await self.entries.remove_children([entry for entry in self.entries.children if entry not in live])
 
     def follow(self) -> None:
         self.anchor()

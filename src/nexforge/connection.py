@@ -12,17 +12,20 @@ MAX_PLAIN_BODY = 8_000_000
 
 
 def connect(base_url: str, timeout: float) -> httpx.AsyncClient:
-    # A proxy that is set for the internet cannot reach this machine's loopback.
-    local = urlsplit(base_url).hostname in ("localhost", "127.0.0.1", "::1") and base_url.startswith("http:")
     try:
         return httpx.AsyncClient(
             base_url=base_url,
             headers={"User-Agent": f"nexforge/{__version__}"},
             timeout=httpx.Timeout(timeout, connect=min(timeout, 20)),
-            trust_env=not local,
+            trust_env=may_use_proxy(base_url),
         )
     except (ValueError, OSError, httpx.InvalidURL) as error:
         raise UserError(t("provider.cannot_connect", url=base_url, error=error)) from None
+
+
+def may_use_proxy(url: str) -> bool:
+    """A proxy that is set for the internet cannot reach this machine's loopback."""
+    return not (urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1") and url.startswith("http:"))
 
 
 async def body_of(response: httpx.Response) -> bytes:

@@ -1,0 +1,1 @@
+"""Chat, for every face: its sessions, attachments, approvals and slash commands."""

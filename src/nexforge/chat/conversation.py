@@ -1,0 +1,148 @@
+"""A conversation between the user and one model: the app's chat, the REPL's, and the one-shot."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import Literal
+
+import msgspec
+
+from nexforge.agent.system_prompt import project_rules, system_prompt
+from nexforge.agent.toolbox import Proposal, Toolbox
+from nexforge.agent.turn import Agent, TurnFailure
+from nexforge.chat.allowed import Allowed
+from nexforge.chat.attachments import with_attachments
+from nexforge.chat.session import Planned, Session, Withdrawn
+from nexforge.config.loading import Config
+from nexforge.config.settings import Mode
+from nexforge.errors import UserError
+from nexforge.events import Emit, Event, Notice, Usage
+from nexforge.extensions.registry import Extensions
+from nexforge.prompts import prompt
+from nexforge.providers.client import ModelClient
+from nexforge.providers.endpoint import developer_endpoint
+from nexforge.providers.messages import AssistantMessage, ToolCall, UserMessage
+from nexforge.text import fenced, listed
+from nexforge.tools.builtin import ALL_TOOLS, OPS_TOOLS
+from nexforge.tools.shell import run_shell
+from nexforge.tools.undo import UndoLog, Undone
+from nexforge.tools.workspace import Workspace
+from nexforge.wording import t
+
+PATIENCE = 65  # seconds: somebody is waiting, but a rate limit's minute should pass
+MAX_MESSAGE_CHARACTERS = 2_000_000
+OWN_COMMAND_SECONDS = 86_400  # Esc ends it sooner
+OWN_CALL = "own"  # the call id of a command that the user typed
+
+Answer = Literal["yes", "always", "no", "nobody"]
+_REFUSALS = {
+    "no": "The user declined this. Do not try it another way; ask what they want instead.",
+    "nobody": "Refused: this needs the user's approval (--auto), and nobody can be asked. Say what you would do.",
+}
+
+
+class Chat:
+    def __init__(
+        self,
+        config: Config,
+        emit: Emit,
+        ask: Callable[[Proposal], Awaitable[Answer]],
+        session: Session,
+        extensions: Extensions,
+    ) -> None:
+        self.mode: Mode = config.settings.ui.mode
+        self.ops_mode = config.settings.ui.ops_mode
+        self.plan_mode = self.json_mode = False
+        self.session, self.extensions = session, extensions
+        self.allowed = Allowed(config.places)
+        self._emit, self._ask = emit, ask
+        self._asking = asyncio.Lock()
+        self.client = self._client_for(config)
+        self.workspace = Workspace(config.places, config.keys, web=config.settings.web)
+        self._rules = project_rules(self.workspace, emit)
+
+    @property
+    def last_answer(self) -> str:
+        answers = (each.text for each in reversed(self.session.messages) if isinstance(each, AssistantMessage))
+        return next(filter(str.strip, answers), "")
+
+    async def reconfigure(self, config: Config) -> None:
+        """Between turns. If the new model cannot be used, nothing changes."""
+        old, self.client = self.client, self._client_for(config)
+        self.workspace = replace(self.workspace, keys=config.keys, web=config.settings.web)
+        await old.close()
+
+    def switch_to(self, session: Session) -> None:
+        self.session.release()
+        self.session = session
+
+    def _compose(self, text: str, piped: str = "") -> UserMessage:
+        """Mentions count in `text` only: piped input is not the user's own typing."""
+        if len(text) + len(piped) > MAX_MESSAGE_CHARACTERS:
+            raise UserError(t("turn.message_too_long", limit=f"{MAX_MESSAGE_CHARACTERS:,}"))
+        message, names = with_attachments(text, self.workspace)
+        if names:
+            self._emit(Notice(t("attach.done", names=", ".join(names))))
+        whole = "\n\n".join(part for part in (text, piped) if part.strip())
+        return UserMessage(self.workspace.keys.mask(whole), message.attached, message.images)
+
+    async def send(self, text: str, piped: str = "") -> AssistantMessage | TurnFailure:
+        message, session, is_planning = self._compose(text, piped), self.session, self.plan_mode
+        session.add(message)
+        outcome = await self._agent().take_turn(session)
+        if isinstance(outcome, AssistantMessage) and is_planning:
+            session.store(Planned())
+        elif session.messages[-1] is message:
+            session.store(Withdrawn())  # it may be what the provider refused, and would be refused ever after
+        return outcome
+
+    async def run_command(self, command: str) -> None:
+        """The user's own. The model reads its output with the next message, and is not called now."""
+        arguments = msgspec.json.encode({"command": command, "timeout": OWN_COMMAND_SECONDS}).decode()
+        toolbox = Toolbox([run_shell], self.workspace, "assistant", self._emit)
+        result = await toolbox.run(ToolCall(OWN_CALL, run_shell.name, arguments))
+        told = prompt("own_command", output=fenced(result.text))
+        self.session.add(UserMessage(self.workspace.keys.mask(f"!{command}"), told))
+
+    def undo(self) -> Undone | None:
+        undone = UndoLog(self.workspace.places, self.session.id).undo()
+        if undone and undone.restored:
+            self.session.add(UserMessage("", prompt("undone", names=listed(undone.restored, 50))))
+        return undone
+
+    async def aclose(self) -> None:
+        await self.workspace.jobs.end_all()
+        await self.client.close()
+        self.session.release()
+
+    def _client_for(self, config: Config) -> ModelClient:
+        patience = min(config.settings.network.patience, PATIENCE)
+        return ModelClient(config, developer_endpoint(config), "assistant", self._on_event, patience)
+
+    def _on_event(self, event: Event) -> None:
+        if isinstance(event, Usage):
+            self.session.store(event)
+        self._emit(event)
+
+    def _agent(self) -> Agent:
+        tools = [*ALL_TOOLS, *self.extensions.tools(), *(OPS_TOOLS if self.ops_mode else ())]
+        if self.mode == "safe" or self.plan_mode:
+            tools = [tool for tool in tools if tool.access.only_reads]
+        modes = {"plan_mode": self.plan_mode, "safe_mode": self.mode == "safe", "json_mode": self.json_mode}
+        modes["ops_mode"] = OPS_TOOLS[0] in tools
+        workspace = replace(self.workspace, undo=UndoLog(self.workspace.places, self.session.id))
+        system = system_prompt(workspace, self._rules, "chat", "working", *(n for n, on in modes.items() if on))
+        toolbox = Toolbox(tools, workspace, "assistant", self._emit, self._approve)
+        return Agent(self.client, toolbox, system, json_reply=self.json_mode)
+
+    async def _approve(self, proposal: Proposal) -> str | None:
+        """Looks at the mode on each call, so that a change in mid-turn holds at once."""
+        async with self._asking:
+            if (self.mode == "safe" or self.plan_mode) and proposal.subject != "address":
+                return "The user switched to a read-only mode. Say what you would do instead."
+            if self.mode == "auto" or self.allowed.covers(proposal):
+                return None
+            answer = await self._ask(proposal)
+            if answer == "always" and proposal.standing:
+                self.allowed.add(proposal)
+            return _REFUSALS.get(answer)

@@ -1,0 +1,170 @@
+"""All that a slash command can act on. The app and the REPL each fill in how things are shown and asked."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from msgspec import structs
+
+from nexforge.agent.toolbox import Proposal
+from nexforge.agent.turn import TurnFailure
+from nexforge.chat.conversation import Answer, Chat
+from nexforge.chat.session import Session
+from nexforge.chat.shelf import Shelf
+from nexforge.chat.toggles import save_toggles
+from nexforge.config.loading import Config, merged
+from nexforge.errors import UserError
+from nexforge.events import Event, Notice, Role, Usage
+from nexforge.extensions.registry import Extensions
+from nexforge.figures import Meter
+from nexforge.providers.endpoint import developer_endpoint, require_key
+from nexforge.voice.speaker import Speaker
+from nexforge.wording import t
+
+
+class Desk(ABC):
+    def __init__(self, config: Config, own_commands: Collection[str]) -> None:
+        require_key(config, developer_endpoint(config))
+        self.config, self._own_commands = config, own_commands
+        self.bill: defaultdict[tuple[Role, str], Meter] = defaultdict(Meter)  # of this run, by role and model
+        self.shelf = Shelf(config.places, self.emit)
+        self.speaker = Speaker(config.settings.voice, self.emit)
+        session = self._last_session()
+        self.show_session(session)
+        self.chat = Chat(config, self.emit, self.approve, session, Extensions(config, self.emit, own_commands))
+        self._tell_warnings()
+
+    @abstractmethod
+    def show(self, event: Event) -> None: ...
+
+    @abstractmethod
+    def show_list(self, title: str, text: str) -> None: ...
+
+    @abstractmethod
+    def show_session(self, session: Session) -> None: ...
+
+    @abstractmethod
+    def refresh(self) -> None:
+        """A mode or a setting has changed."""
+
+    @abstractmethod
+    async def confirm(self, title: str, question: str) -> bool: ...
+
+    @abstractmethod
+    async def pick(self, title: str, labels: list[str], current: int = 0) -> int | None: ...
+
+    @abstractmethod
+    async def ask_secret(self, title: str, question: str) -> str: ...
+
+    @abstractmethod
+    async def approve(self, proposal: Proposal) -> Answer: ...
+
+    @abstractmethod
+    async def send(self, text: str) -> None:
+        """As if the user had typed it."""
+
+    @abstractmethod
+    async def browse_sessions(self, query: str) -> None: ...
+
+    @abstractmethod
+    def copy_by_terminal(self, text: str) -> None: ...
+
+    @abstractmethod
+    async def stop_work(self) -> None:
+        """Ends the turn or the goal."""
+
+    @abstractmethod
+    def require_idle(self) -> None:
+        """Raises `UserError` while a model is at work."""
+
+    @abstractmethod
+    def require_chat(self) -> None:
+        """Raises `UserError` in goal mode."""
+
+    def emit(self, event: Event) -> None:
+        if isinstance(event, Usage):
+            self.bill[event.role, event.model].add(event)
+        self.show(event)
+
+    def tell(self, text: str) -> None:
+        self.emit(Notice(text))
+
+    def tell_failure(self, error: Exception) -> None:
+        text = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+        self.emit(Notice(self.config.keys.mask(text), "error"))
+
+    async def take_turn(self, text: str) -> bool:
+        """A message, or a `!command`. False if it failed."""
+        self.speaker.stop()
+        if command := own_command_in(text):
+            await self.chat.run_command(command)
+        elif isinstance(outcome := await self.chat.send(text), TurnFailure):
+            self.emit(Notice(outcome.cause, "error"))
+            return False
+        else:
+            self.speaker.speak(outcome.text)
+        return True
+
+    def toggle(self, table: str, key: str, value: object) -> None:
+        """Holds at once, and in this project from now on."""
+        settings = self.config.settings
+        settings = structs.replace(settings, **{table: structs.replace(getattr(settings, table), **{key: value})})
+        choices = merged([self.config.choices, {table: {key: value}}])
+        self.config = replace(self.config, settings=settings, choices=choices)
+        self.save(table, {key: value})
+        self.refresh()
+
+    def save(self, table: str, values: Mapping[str, object]) -> None:
+        try:
+            save_toggles(self.config.places, table, values)
+        except (UserError, OSError) as error:
+            self.emit(Notice(str(error), "warning"))
+
+    async def adopt(self, config: Config) -> None:
+        await self.chat.reconfigure(config)
+        self.config = config
+        self.refresh()
+
+    async def reload(self) -> None:
+        """Settings, plugins and MCP servers, as their files now stand."""
+        before = self.config.settings.ui
+        await self.adopt(self.config.reloaded())
+        now = self.config.settings.ui
+        if now.mode != before.mode:
+            self.chat.mode = now.mode
+        self.chat.ops_mode = now.ops_mode
+        self.speaker.configure(self.config.settings.voice)
+        await self.chat.extensions.aclose()
+        self.chat.extensions = Extensions(self.config, self.emit, self._own_commands)
+        self._tell_warnings()
+        self.refresh()
+
+    async def switch_to(self, session: Session) -> None:
+        await self.stop_work()
+        self.speaker.stop()
+        self.chat.switch_to(session)
+        self.shelf.mark_as_last(session)
+        self.show_session(session)
+        self.refresh()
+
+    async def aclose(self) -> None:
+        await self.speaker.aclose()
+        await self.chat.aclose()
+        await self.chat.extensions.aclose()
+
+    def _last_session(self) -> Session:
+        try:
+            return self.shelf.last() or self.shelf.new()
+        except (UserError, OSError) as error:
+            self.emit(Notice(t("session.not_restored", cause=error), "warning"))
+            return self.shelf.new()
+
+    def _tell_warnings(self) -> None:
+        for warning in filter(None, (*self.config.warnings, self.config.trust_notice("/trust"))):
+            self.emit(Notice(warning, "warning"))
+
+
+def own_command_in(text: str) -> str:
+    """A Markdown image also begins with `!`. An input method gives a full-width one."""
+    return text[1:].strip() if text.startswith(("!", "！")) and not text.startswith("![") else ""

@@ -1,0 +1,39 @@
+"""A chat as Markdown for people. Each message is a quotation, so nothing in one can pass for a heading."""
+
+import re
+from collections.abc import Iterator
+
+from nexforge.agent.toolbox import FAILED, subject_of
+from nexforge.chat.session import Session
+from nexforge.providers.messages import AssistantMessage, ToolMessage, UserMessage
+from nexforge.text import one_line, unix_lines, visible
+from nexforge.wording import t
+
+
+def as_markdown(session: Session) -> str:
+    title = re.sub(r"([][\\`*_<>#])", r"\\\1", visible(session.title))
+    return "\n\n".join([f"# {title}", *_parts(session)]) + "\n"
+
+
+def _parts(session: Session) -> Iterator[str]:
+    failed = {m.call_id for m in session.messages if isinstance(m, ToolMessage) and m.text.startswith(FAILED)}
+    speaker = ""
+    for message in session.messages:
+        if isinstance(message, ToolMessage) or (isinstance(message, UserMessage) and not message.text):
+            continue
+        if isinstance(message, UserMessage) or speaker != "NexForge":
+            speaker = t("session.you") if isinstance(message, UserMessage) else "NexForge"
+            yield f"## {speaker}"
+        if message.text.strip():
+            yield "\n".join(f"> {line}".rstrip(" ") for line in visible(unix_lines(message.text)).strip().split("\n"))
+        if isinstance(message, AssistantMessage) and message.calls:
+            yield "\n".join(
+                f"- {'✗' if call.id in failed else '✓'} {_code(f'{call.name} {subject_of(call)}')}"
+                for call in message.calls
+            )
+
+
+def _code(text: str) -> str:
+    line = visible(one_line(text, 200))
+    ticks = "`" * (max(map(len, re.findall("`+", line)), default=0) + 1)
+    return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"

@@ -1,0 +1,176 @@
+"""One chat on disk: JSON Lines, only ever appended to. A line break inside a value is escaped, so no content can
+pass for a boundary."""
+
+import os
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec import Struct
+
+from nexforge.agent.history import History
+from nexforge.errors import UserError
+from nexforge.events import Emit, Notice, Usage
+from nexforge.figures import Meter
+from nexforge.providers.messages import Message, UserMessage
+from nexforge.text import one_line
+from nexforge.wording import t
+
+if TYPE_CHECKING:
+    from filelock import BaseFileLock
+
+SESSION_VERSION = 1
+MAX_SESSION_BYTES = 500_000_000
+TITLE_CHARACTERS = 80
+
+
+class Header(Struct, tag="session"):
+    version: int
+
+
+class Titled(Struct, tag="title"):
+    text: str
+
+
+class Planned(Struct, tag="plan"):
+    """The last answer was given in plan mode."""
+
+
+class Withdrawn(Struct, tag="withdrawn"):
+    """The user's last message was refused, and is not sent again."""
+
+
+class Repaired(Struct, tag="repaired"):
+    lines: int  # damaged lines above this one, which the user has been told of
+
+
+Record = Header | Titled | Planned | Withdrawn | Repaired | Usage | Message
+
+_decode = msgspec.json.Decoder(Record).decode
+
+
+class Session(History):
+    """Reads its file if there is one. Only a window that has claimed it may add messages."""
+
+    def __init__(self, path: Path, emit: Emit) -> None:
+        super().__init__()
+        self.path, self._emit = path, emit
+        self.meter = Meter()
+        self.plan = ""
+        self.damaged = 0  # lines that the user has not been told of
+        self._all_damaged = 0
+        self._title = ""
+        self._lock: BaseFileLock | None = None
+        self._unsaved: list[bytes] = []
+        self._has_warned = False
+        for record in self._read():
+            self._take_in(record)
+
+    @property
+    def id(self) -> str:
+        return self.path.stem
+
+    @property
+    def title(self) -> str:
+        first = next((each.text for each in self.messages if isinstance(each, UserMessage) and each.text), "")
+        return self._title or one_line(first, TITLE_CHARACTERS) or t("session.untitled")
+
+    def add(self, message: Message) -> None:
+        self.store(message)
+
+    def store(self, record: Record) -> None:
+        """A full disk does not end the chat: what could not be written goes with the next record."""
+        self._take_in(record)
+        self._unsaved.append(msgspec.json.encode(record) + b"\n")
+        try:
+            if not self.path.exists():
+                self.claim()
+            self._append(b"".join(self._unsaved))
+        except OSError as error:
+            if not self._has_warned:
+                self._emit(Notice(t("session.not_saved", path=self.path, error=error.strerror), "warning"))
+            self._has_warned = True
+        else:
+            self._unsaved, self._has_warned = [], False
+
+    def report_damage(self) -> None:
+        if self.damaged:
+            self._emit(Notice(t("session.repaired", count=self.damaged), "warning"))
+            self.store(Repaired(self._all_damaged))
+
+    def claim(self) -> bool:
+        """False if another window has it. The system releases the lock when its process dies."""
+        self._lock = self._lock or lock_of(self.path)
+        return self._lock is not None
+
+    def release(self) -> None:
+        if self._lock:
+            self._lock.release()
+            self._lock = None
+
+    def _append(self, lines: bytes) -> None:
+        with open(self.path, "a+b", 0, opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            if size := file.seek(0, os.SEEK_END):
+                file.seek(size - 1)
+                start = b"" if file.read(1) == b"\n" else b"\n"  # after a torn line
+            else:
+                start = msgspec.json.encode(Header(SESSION_VERSION)) + b"\n"
+            data = memoryview(start + lines)
+            try:
+                while data:
+                    data = data[file.write(data) :]
+            except OSError:
+                file.truncate(size)  # or its whole lines would be there twice
+                raise
+
+    def _read(self) -> Iterator[Record]:
+        if not self.path.exists():
+            return
+        if self.path.stat().st_size > MAX_SESSION_BYTES:
+            raise UserError(t("file.too_large", path=self.path, limit=f"{MAX_SESSION_BYTES:,}"))
+        with self.path.open("rb") as file:
+            for line in file:
+                # An editor may add a BOM, and a power cut leaves zeros.
+                if line := line.removeprefix(b"\xef\xbb\xbf").strip(b"\0 \r\n"):
+                    try:
+                        yield _decode(line)
+                    except (ValueError, RecursionError):
+                        self.damaged += 1
+                        self._all_damaged += 1
+
+    def _take_in(self, record: Record) -> None:
+        match record:
+            case Header(version):
+                if version > SESSION_VERSION:
+                    raise UserError(t("file.newer", path=self.path))
+            case Titled(text):
+                self._title = text
+            case Planned():
+                self.plan = self.messages[-1].text if self.messages else ""
+            case Withdrawn():
+                if self.messages and isinstance(self.messages[-1], UserMessage):
+                    self.messages.pop()
+            case Repaired(lines):
+                self.damaged = max(self._all_damaged - lines, 0)
+            case Usage():
+                self.meter.add(record)
+            case _:
+                self.messages.append(record)
+
+
+def new_id() -> str:
+    return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
+
+
+def lock_of(path: Path) -> "BaseFileLock | None":
+    from filelock import FileLock, Timeout
+
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    lock = FileLock(path.with_suffix(".lock"), thread_local=False)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        return None
+    return lock

@@ -1,0 +1,145 @@
+"""`nf doctor`: what works on this machine, and how to fix what does not. It spends no tokens."""
+
+import asyncio
+import contextlib
+import locale
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from nexforge.cli.console import STDOUT, show
+from nexforge.config.loading import Config
+from nexforge.errors import UserError
+from nexforge.events import Notice
+from nexforge.extensions.registry import Extensions
+from nexforge.providers.discovery import KeyRefused, list_models
+from nexforge.providers.endpoint import Endpoint, developer_endpoint, director_endpoint, require_key
+from nexforge.text import listed
+from nexforge.tools.sandbox import available_sandbox
+from nexforge.voice.system import system_voice
+from nexforge.wording import t
+
+SMALLEST_TERMINAL = (80, 24)
+
+
+@dataclass(frozen=True)
+class Finding:
+    mark: Literal["✓", "!", "✗"]  # fine, worth knowing, broken
+    topic: str
+    text: str
+    fix: str = ""
+
+
+def doctor(load: Callable[[], Config]) -> int:
+    mask: Callable[[str], str] = str
+    try:
+        config = load()
+    except UserError as error:
+        findings = [Finding("✗", "settings", str(error)), *_terminal()]
+    else:
+        findings = [*_settings(config), *asyncio.run(_servers(config)), _sandbox(config), *_voice(config), *_terminal()]
+        mask = config.keys.mask
+    for finding in findings:
+        show(mask(f"{finding.mark} {t(f'doctor.topic_{finding.topic}')}{finding.text}"))
+        if finding.fix:
+            show(mask(f"  → {finding.fix}"))
+    broken = sum(finding.mark == "✗" for finding in findings)
+    show(f"\n{t('doctor.broken', count=broken) if broken else t('doctor.fine')}")
+    return int(bool(broken))
+
+
+def _settings(config: Config) -> list[Finding]:
+    warnings = filter(None, (*config.warnings, config.trust_notice("`nf --trust`")))
+    return [Finding("!", "settings", warning) for warning in warnings] or [Finding("✓", "settings", t("doctor.read"))]
+
+
+async def _servers(config: Config) -> list[Finding]:
+    models, added = await asyncio.gather(_models(config), _extensions(config))
+    return models + added
+
+
+async def _models(config: Config) -> list[Finding]:
+    findings: list[Finding] = []
+    for find in (developer_endpoint, director_endpoint):
+        try:
+            findings += await _model(config, find(config))
+        except UserError as error:
+            findings.append(Finding("✗", "endpoint", str(error)))
+    return list(dict.fromkeys(findings))
+
+
+async def _model(config: Config, endpoint: Endpoint) -> list[Finding]:
+    try:
+        require_key(config, endpoint)
+    except UserError as error:
+        return [Finding("✗", "key", str(error))]
+    provider, source = config.providers[endpoint.provider].title, config.keys.source_of(endpoint.provider)
+    address = endpoint.base_url.rpartition("@")[2]
+    try:
+        names = await list_models(endpoint)
+    except KeyRefused as error:
+        fix = t("doctor.fix_key", source=source or config.places.models_file, provider=endpoint.provider)
+        return [Finding("✗", "key", f"{provider} · {error}", fix)]
+    except UserError as error:
+        return [Finding("✗", "endpoint", str(error), t("doctor.fix_endpoint", url=address))]
+    key = Finding("✓", "key", f"{provider} · {t('doctor.key_from', source=source) if source else t('doctor.no_key')}")
+    if not names:
+        return [Finding("!", "endpoint", t("doctor.no_list", url=address), t("doctor.fix_no_list"))]
+    if endpoint.model not in names:
+        text = t("doctor.unlisted", url=address, model=endpoint.model)
+        return [key, Finding("!", "endpoint", text, t("doctor.fix_model", names=listed(names, 8)))]
+    return [key, Finding("✓", "endpoint", f"{address} · {endpoint.model}")]
+
+
+async def _extensions(config: Config) -> list[Finding]:
+    notices: list[object] = []
+    async with contextlib.aclosing(Extensions(config, notices.append)) as extensions:
+        await asyncio.gather(*(server.settle() for server in extensions.servers))
+        notices.clear()  # each server and plugin gets a line of its own
+        findings = []
+        for server, tools in extensions.offered().items():
+            name = server.settings.name
+            if server.cause:
+                findings.append(Finding("✗", "mcp", f"{name} · {server.cause}", t("doctor.fix_mcp")))
+            else:
+                count = t("mcp.tools", count=len(tools), total=len(server.tools))
+                findings.append(
+                    Finding("✓", "mcp", f"{name} · {t('mcp.state_off') if server.state == 'off' else count}")
+                )
+        findings += [Finding("!", "mcp", notice.text) for notice in notices if isinstance(notice, Notice)]
+        findings = findings or [Finding("✓", "mcp", t("doctor.no_servers"))]
+        findings += [Finding("✓", "plugin", plugin.name) for plugin in extensions.plugins]
+        return findings + [Finding("✗", "plugin", problem, t("doctor.fix_plugin")) for problem in extensions.problems]
+
+
+def _sandbox(config: Config) -> Finding:
+    wanted = config.settings.goal.sandbox
+    if wanted == "off":
+        return Finding("!", "sandbox", t("doctor.sandbox_off"), t("doctor.fix_sandbox_off"))
+    if name := available_sandbox():
+        return Finding("✓", "sandbox", name)
+    cause = "windows" if sys.platform == "win32" else "refused" if shutil.which("bwrap") else "missing"
+    return Finding("✗" if wanted == "on" else "!", "sandbox", t("doctor.no_sandbox"), t(f"doctor.fix_sandbox_{cause}"))
+
+
+def _voice(config: Config) -> Iterator[Finding]:
+    if config.settings.voice.mode != "off":
+        voice = system_voice()
+        yield Finding("✓", "voice", voice) if voice else Finding("!", "voice", t("voice.no_voice"))
+
+
+def _terminal() -> list[Finding]:
+    if not STDOUT.isatty():
+        return [Finding("!", "terminal", t("doctor.no_terminal"))]
+    columns, lines = os.get_terminal_size(STDOUT.fileno())
+    kind, findings = os.environ.get("TERM", ""), []
+    if columns < SMALLEST_TERMINAL[0] or lines < SMALLEST_TERMINAL[1]:
+        findings.append(Finding("!", "terminal", f"{columns}x{lines}", t("doctor.fix_size")))
+    if sys.platform != "win32" and kind in ("", "dumb"):
+        findings.append(Finding("!", "terminal", f"TERM={kind}", t("doctor.fix_term")))
+    if sys.platform != "win32" and (encoding := locale.getencoding()).lower().replace("-", "") != "utf8":
+        findings.append(Finding("!", "terminal", encoding, t("doctor.fix_locale")))
+    return findings or [Finding("✓", "terminal", f"{columns}x{lines} {kind}".strip())]

@@ -1,0 +1,197 @@
+"""`nf --repl`: the chat as plain lines, for slow links and screen readers."""
+
+import asyncio
+import base64
+import contextlib
+import sys
+from collections.abc import Coroutine
+from typing import Any
+
+from prompt_toolkit.application import create_app_session
+from prompt_toolkit.output import create_output
+
+from nexforge import __version__, events
+from nexforge.agent.toolbox import Proposal
+from nexforge.chat.commands import CHAT_COMMANDS
+from nexforge.chat.commands.chats import switch
+from nexforge.chat.commands.table import Command, Table, is_command, run_command, with_plugins
+from nexforge.chat.completion import FileNames
+from nexforge.chat.conversation import OWN_CALL, Answer
+from nexforge.chat.desk import Desk
+from nexforge.chat.session import Session
+from nexforge.cli.answers import AnswerPrinter
+from nexforge.cli.console import STDOUT, on_signals, show, tell, write
+from nexforge.cli.repl_input import Keyboard, Pipe
+from nexforge.config.loading import Config
+from nexforge.errors import UserError
+from nexforge.goal.intent import is_approval
+from nexforge.wording import t
+
+MAX_LISTED = 40
+
+
+class Repl(Desk):
+    def __init__(self, config: Config) -> None:
+        self.is_over = False
+        self._printer = AnswerPrinter(streams=STDOUT.isatty())
+        self._work: asyncio.Task[Any] | None = None
+        at_keyboard = sys.stdin.isatty() and STDOUT.isatty()
+        self._input = Keyboard(self._meanings, FileNames(config.places.project)) if at_keyboard else Pipe()
+        if at_keyboard:
+            tell(f"NexForge {__version__} · {t('repl.welcome')}")
+        super().__init__(config, [each.name for each in _COMMANDS])
+
+    async def run(self) -> int:
+        """A pipe's exit code says whether all of it went well."""
+        on_signals(self._interrupt, self._terminate)
+        has_failed = False
+        if not self._input.can_ask:
+            await self._cancellable(self.chat.extensions.wait_for_tools())
+        while not self.is_over:
+            line = await self._cancellable(self._input.read(self._prompt_text))
+            if line is None:
+                break
+            if line.strip():
+                has_failed |= not await self._cancellable(self._perform(line.strip()))
+            else:
+                self.speaker.stop()
+        if not self._input.can_ask:
+            await self.speaker.finish()
+        return int(has_failed and not self._input.can_ask)
+
+    def show(self, event: events.Event) -> None:
+        if isinstance(event, events.ToolFinished) and event.call_id == OWN_CALL:
+            show(event.output.removesuffix("\n"))
+            return
+        self._printer(event)
+        if isinstance(event, events.Replied) and event.final and not self._printer.streams:
+            show(event.text.removesuffix("\n"))
+
+    def show_list(self, title: str, text: str) -> None:
+        show(text)
+
+    def show_session(self, session: Session) -> None:
+        self.tell(t("session.continued", title=session.title) if session.messages else session.title)
+
+    def refresh(self) -> None:
+        """The next prompt shows it."""
+
+    async def confirm(self, title: str, question: str) -> bool:
+        tell(question)
+        return is_approval(await self._input.ask("[y/N] "))
+
+    async def pick(self, title: str, labels: list[str], current: int = 0) -> int | None:
+        shown = labels[:MAX_LISTED]
+        tell("\n".join([title, *(f"{number:>3}  {label}" for number, label in enumerate(shown, 1))]))
+        if len(labels) > len(shown):
+            tell(f"     … (+{len(labels) - len(shown):,})")
+        typed = await self._input.ask(t("repl.pick")) if self._input.can_ask else ""
+        if typed and not (typed[:9].isdecimal() and 1 <= int(typed[:9]) <= len(shown)):
+            raise UserError(t("repl.not_listed", count=len(shown)))
+        return int(typed) - 1 if typed else None
+
+    async def ask_secret(self, title: str, question: str) -> str:
+        return await self._input.ask(f"{question} ", secret=True)
+
+    async def approve(self, proposal: Proposal) -> Answer:
+        if not self._input.can_ask:
+            return "nobody"
+        tell(f"{proposal.detail}\n{t(f'app.approve_{proposal.subject}')}")
+        keys = t(f"app.always_{proposal.subject}") if proposal.standing else t("app.yes_no")
+        typed = await self._input.ask(f"{keys}: ")
+        return "always" if typed.lower() in ("a", "ａ") and proposal.standing else "yes" if is_approval(typed) else "no"
+
+    async def send(self, text: str) -> None:
+        await self.take_turn(text)
+
+    async def browse_sessions(self, query: str) -> None:
+        found = [each for each in self.shelf.summaries() if each.matches(query)]
+        if not found:
+            raise UserError(t("session.none_found"))
+        picked = await self.pick(t("session.title"), [f"{each.used:%m-%d %H:%M}  {each.title}" for each in found])
+        if picked is not None:
+            await switch(self, found[picked].id)
+
+    def copy_by_terminal(self, text: str) -> None:
+        if STDOUT.isatty():
+            write(STDOUT, f"\x1b]52;c;{base64.b64encode(text.encode()).decode()}\a")
+
+    async def stop_work(self) -> None:
+        """Commands are only read between turns, and goals do not run here."""
+
+    def require_idle(self) -> None:
+        pass
+
+    def require_chat(self) -> None:
+        pass
+
+    @property
+    def _prompt_text(self) -> str:
+        chat = self.chat
+        modes = [chat.mode, *["plan"] * chat.plan_mode, *["json"] * chat.json_mode]
+        return f"\n{' '.join(t(f'mode.{mode}') for mode in modes)}{' 🔧' * chat.ops_mode} › "
+
+    def _meanings(self) -> dict[str, str]:
+        return {each.name: each.meaning for each in with_plugins(_COMMANDS, self)}
+
+    async def _perform(self, line: str) -> bool:
+        try:
+            if not is_command(line):
+                return await self.take_turn(line)
+            await run_command(_COMMANDS, self, line)
+        except asyncio.CancelledError:
+            self.emit(events.Notice(t("turn.cancelled"), "warning"))
+            raise
+        except Exception as error:
+            self.tell_failure(error)
+            return False
+        finally:
+            self._printer.end_line()
+        return True
+
+    async def _cancellable(self, work: Coroutine[Any, Any, Any]) -> Any:
+        """None if it was cancelled."""
+        self._work = asyncio.create_task(work)
+        await asyncio.wait([self._work])
+        return None if self._work.cancelled() else self._work.result()
+
+    def _interrupt(self) -> None:
+        self.is_over |= not self._input.can_ask
+        self.speaker.stop()
+        if self._work:
+            self._work.cancel()
+
+    def _terminate(self) -> None:
+        self.is_over = True
+        self._interrupt()
+
+
+command = Table[Repl]()
+
+
+@command("/help")
+async def _help(repl: Repl, _: str) -> None:
+    rows = [f"{each.usage:<27}{each.meaning}" for each in with_plugins(_COMMANDS, repl) if each.name != "/goal"]
+    show("\n".join([*rows, "", t("repl.keys")]))
+
+
+@command("/goal", "[TEXT]")
+async def _goal(repl: Repl, _: str) -> None:
+    raise UserError(t("repl.no_goals"))
+
+
+@command("/quit")
+async def _quit(repl: Repl, _: str) -> None:
+    repl.is_over = True
+
+
+_COMMANDS: list[Command[Repl]] = [*CHAT_COMMANDS, *command]
+
+
+def run_repl(config: Config) -> int:
+    async def run() -> int:
+        async with contextlib.aclosing(Repl(config)) as repl:
+            return await repl.run()
+
+    with create_app_session(output=create_output(STDOUT)):
+        return asyncio.run(run())

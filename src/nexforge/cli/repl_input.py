@@ -1,0 +1,98 @@
+"""Where the REPL's lines come from: a terminal with editing and completion, or a pipe."""
+
+import io
+import sys
+from collections.abc import Callable, Iterable, Mapping
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.completion import CompleteEvent, Completer, Completion
+from prompt_toolkit.document import Document
+from prompt_toolkit.history import DummyHistory, InMemoryHistory
+from prompt_toolkit.key_binding import KeyBindings
+from prompt_toolkit.patch_stdout import patch_stdout
+from prompt_toolkit.shortcuts import CompleteStyle
+
+from nexforge.chat.commands.table import holds_key
+from nexforge.chat.completion import FileNames, open_mention
+from nexforge.chat.conversation import MAX_MESSAGE_CHARACTERS
+from nexforge.errors import UserError
+from nexforge.extensions.threads import run_aside
+from nexforge.text import decode, visible
+from nexforge.wording import t
+
+
+class _Interrupted(Exception):
+    """A KeyboardInterrupt would end the event loop."""
+
+
+class _History(InMemoryHistory):
+    def append_string(self, string: str) -> None:
+        if not holds_key(string):
+            super().append_string(string)
+
+
+class _Completer(Completer):
+    def __init__(self, commands: Callable[[], Mapping[str, str]], files: FileNames) -> None:
+        self._commands, self._files = commands, files
+
+    def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterable[Completion]:
+        typed = document.text_before_cursor
+        if mention := open_mention(typed):
+            return [Completion(name, -len(mention)) for name in self._files.mentions_for(mention)]
+        return [Completion(name, -len(typed)) for name in self._commands() if typed and name.startswith(typed.lower())]
+
+
+class Keyboard:
+    can_ask = True
+
+    def __init__(self, commands: Callable[[], Mapping[str, str]], files: FileNames) -> None:
+        keys = KeyBindings()
+        keys.add("c-j")(lambda event: event.current_buffer.newline(copy_margin=False))
+        keys.add("f3")(lambda event: event.current_buffer.open_in_editor())
+        self._prompt = PromptSession[str](
+            history=_History(),
+            completer=_Completer(commands, files),
+            # Nothing is drawn that was not asked for: the link may be slow.
+            complete_style=CompleteStyle.READLINE_LIKE,
+            complete_while_typing=False,
+            key_bindings=keys,
+            tempfile_suffix=".md",
+            interrupt_exception=_Interrupted,
+        )
+
+    async def read(self, prompt: str) -> str | None:
+        """None at the end of input."""
+        return await self._from(self._prompt, prompt)
+
+    async def ask(self, question: str, secret: bool = False) -> str:
+        session = PromptSession[str](history=DummyHistory(), is_password=secret, interrupt_exception=_Interrupted)
+        session.input.read_keys()  # what was typed before the question was shown is no answer to it
+        return (await self._from(session, question) or "").strip()
+
+    async def _from(self, session: PromptSession[str], prompt: str) -> str | None:
+        try:
+            with patch_stdout(raw=True):
+                return await session.prompt_async(visible(prompt), handle_sigint=False, set_exception_handler=False)
+        except _Interrupted:
+            return ""
+        except (EOFError, OSError):
+            return None
+
+
+class Pipe:
+    """A line that was written in advance is no answer to a question."""
+
+    can_ask = False
+
+    def __init__(self) -> None:
+        # Unbuffered, so that a thread left waiting here cannot block the exit.
+        self._stream = io.FileIO(sys.stdin.fileno(), closefd=False)
+
+    async def read(self, prompt: str) -> str | None:
+        line: bytes = await run_aside(lambda: self._stream.readline(MAX_MESSAGE_CHARACTERS + 1))
+        if len(line) > MAX_MESSAGE_CHARACTERS:
+            raise UserError(t("turn.message_too_long", limit=f"{MAX_MESSAGE_CHARACTERS:,}"))
+        return decode(line) if line else None
+
+    async def ask(self, question: str, secret: bool = False) -> str:
+        raise UserError(t("repl.cannot_ask"))

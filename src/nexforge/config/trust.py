@@ -1,0 +1,114 @@
+"""A project may be a stranger's clone. What its files ask for beyond the harmless waits for the user's trust."""
+
+import hashlib
+import itertools
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from nexforge.config.places import FOLDER, Places
+from nexforge.errors import UserError
+from nexforge.storage import recall, remember
+from nexforge.text import listed
+from nexforge.wording import t
+
+MAX_PLUGIN_FILES, MAX_PLUGIN_BYTES = 2000, 50_000_000
+PLUGINS = f"{FOLDER}/plugins"
+
+# Each runs a command, lowers a guard or sends something elsewhere, unless it has one of the values listed.
+_RISKY: dict[tuple[str, str], tuple[str, ...]] = {
+    ("models", "base_url"): (),
+    ("models", "provider"): (),
+    ("models", "director_provider"): (),
+    ("ui", "mode"): ("safe", "review"),
+    ("ui", "ops_mode"): ("false", "0"),
+    ("goal", "on_finish"): ("",),
+    ("goal", "sandbox"): ("on",),
+    ("goal", "sandbox_network"): ("false", "0"),
+    ("goal", "sandbox_writable"): ("[]",),
+    ("voice", "cosyvoice_url"): (),
+    ("web", "search_provider"): ("none",),
+    ("web", "search_url"): (),
+}
+
+
+@dataclass(frozen=True)
+class Wish:
+    """One thing that the project asks for. Trust is in its digest, so that a change asks again."""
+
+    name: str
+    value: str
+    digest: str
+
+
+class Trust(Struct, frozen=True):
+    version: Literal[1] = 1
+    folder: bool = False
+    digests: frozenset[str] = frozenset()
+
+
+def trust_of(places: Places) -> Trust:
+    return recall(_file(places), Trust)
+
+
+def grant(places: Places, wishes: Iterable[Wish], folder: bool = False) -> None:
+    old = trust_of(places)
+    places.make_private()
+    remember(_file(places), Trust(folder=folder or old.folder, digests=old.digests | {w.digest for w in wishes}))
+
+
+def revoke(places: Places) -> None:
+    _file(places).unlink(missing_ok=True)
+
+
+def disarm(layer: dict[str, Any], trust: Trust) -> list[Wish]:
+    """Takes what is not trusted out of a project's settings, and returns it."""
+    waiting = []
+    for (table, key), harmless in _RISKY.items():
+        if key in layer.get(table, {}) and str(layer[table][key]).lower() not in harmless:
+            wish = _wish(f"{table}.{key}", layer[table][key])
+            if wish.digest not in trust.digests:
+                del layer[table][key]
+                waiting.append(wish)
+    for server in list(layer.get("mcp", {}).get("servers", [])):
+        wish = _wish("mcp.servers", server)
+        if wish.digest not in trust.digests:
+            layer["mcp"]["servers"].remove(server)
+            waiting.append(wish)
+    return waiting
+
+
+def plugins_wish(places: Places) -> Wish | None:
+    """Covers every byte of the project's plugins. Compiled files are left out, and deleted before an import."""
+    folder = places.project / PLUGINS
+    if places.local == places.home or not folder.is_dir():
+        return None
+    walked = list(itertools.islice(os.walk(folder, followlinks=True), MAX_PLUGIN_FILES + 1))
+    files = sorted(Path(at, name) for at, _, names in walked for name in names if Path(at).name != "__pycache__")
+    files = [file for file in files if file.is_file()]
+    if max(len(walked), len(files)) > MAX_PLUGIN_FILES or sum(f.stat().st_size for f in files) > MAX_PLUGIN_BYTES:
+        raise UserError(t("trust.too_many", path=folder, files=MAX_PLUGIN_FILES, megabytes=MAX_PLUGIN_BYTES // 10**6))
+    names = [file.relative_to(folder).as_posix() for file in files]
+    digest = hashlib.sha256()
+    for name, file in zip(names, files, strict=True):
+        digest.update(os.fsencode(name) + b"\0" + hashlib.sha256(file.read_bytes()).digest())
+    return Wish(PLUGINS, listed(names, 20), digest.hexdigest()) if files else None
+
+
+def trust_question(places: Places, wishes: Iterable[Wish]) -> str:
+    asked = "".join(f"\n  {wish.name} = {wish.value}" for wish in wishes)
+    return t("trust.question", path=places.project) + (asked and f"\n\n{t('trust.asks_for')}{asked}")
+
+
+def _wish(name: str, value: object) -> Wish:
+    shown = msgspec.json.encode(value, order="sorted").decode()
+    return Wish(name, shown, hashlib.sha256(f"{name}={shown}".encode()).hexdigest())
+
+
+def _file(places: Places) -> Path:
+    return places.private / "trust.json"

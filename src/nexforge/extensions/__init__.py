@@ -1,0 +1,1 @@
+"""What users add to the agent: MCP servers, plugins and skills."""

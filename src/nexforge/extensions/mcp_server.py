@@ -1,0 +1,171 @@
+"""One MCP server's life: connecting aside, failing without harm, and starting again after a crash."""
+
+import asyncio
+import contextlib
+import hashlib
+import importlib
+import os
+import tempfile
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal, TextIO
+
+import msgspec
+from msgspec import Struct
+
+from nexforge.config.loading import Config
+from nexforge.config.settings import McpServer
+from nexforge.extensions.threads import run_aside
+from nexforge.storage import recall, remember
+from nexforge.text import one_line
+from nexforge.tools.process import MARK_VARIABLE, kill_strays
+from nexforge.tools.tool import ToolError
+from nexforge.wording import t
+
+if TYPE_CHECKING:
+    from nexforge.extensions.mcp_link import Link
+
+PARTING_SECONDS = 0.5
+# After a server has timed out, nothing waits for its tools for this long.
+GRUDGE_SECONDS = 3600
+
+State = Literal["off", "connecting", "ready", "failed", "crashed"]
+
+
+class Listed(Struct, frozen=True):
+    name: str
+    description: str
+    schema: dict[str, Any]
+
+
+class _Memory(Struct, frozen=True):
+    """Of the last start, so that the next need not wait."""
+
+    version: Literal[1] = 1
+    tools: tuple[Listed, ...] | None = None
+    timed_out_at: float = 0
+
+
+class Server:
+    def __init__(self, settings: McpServer, config: Config, warn: Callable[[str], None]) -> None:
+        self.settings, self._config, self._warn = settings, config, warn
+        self.state: State = "off"
+        self.cause = ""
+        digest = hashlib.sha256(msgspec.json.encode(settings)).hexdigest()[:16]
+        self._file = config.places.private / "mcp" / f"{digest}.json"
+        self._memory = recall(self._file, _Memory)
+        self._owner = os.urandom(8).hex()
+        self._link: Link | None = None
+        self._task: asyncio.Task[None] | None = None
+        self._settled, self._tools_changed = asyncio.Event(), asyncio.Event()
+
+    @property
+    def tools(self) -> tuple[Listed, ...]:
+        return () if self.state in ("off", "failed") else self._memory.tools or ()
+
+    @property
+    def is_worth_waiting_for(self) -> bool:
+        return self._memory.tools is None and time.time() - self._memory.timed_out_at > GRUDGE_SECONDS
+
+    def start(self) -> None:
+        if self.settings.enabled and self.state not in ("connecting", "ready"):
+            self.state, self.cause = "connecting", ""
+            self._settled.clear()
+            self._task = asyncio.create_task(self._serve(self._task))
+
+    async def settle(self) -> None:
+        if self.state == "connecting":
+            await self._settled.wait()
+
+    async def call(self, name: str, arguments: dict[str, Any]) -> str:
+        if self.state == "crashed":
+            self.start()
+        await self.settle()
+        if not (self._link and self._task and self.state == "ready"):
+            raise ToolError(f"The MCP server {self.settings.name} is not available: {self.cause}")
+        seconds = self._config.settings.mcp.call_timeout
+        call, serving = asyncio.create_task(self._link.call(name, arguments)), self._task
+        try:
+            await asyncio.wait([call, serving], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+            if call.done():
+                return call.result()
+            if not serving.done():
+                raise ToolError(f"No answer within {seconds:g} s (mcp.call_timeout). It may still take effect.")
+        except ConnectionError as error:
+            self._fail("crashed", str(error))
+            serving.cancel()
+        finally:
+            call.cancel()
+        raise ToolError("The MCP server ended during the call, which may have taken effect. The next call restarts it.")
+
+    async def close(self) -> None:
+        self.state = "off"
+        self._settled.set()
+        if self._task:
+            self._task.cancel()
+            await asyncio.wait([self._task], timeout=PARTING_SECONDS)
+            kill_strays(self._owner)
+            await asyncio.wait([self._task], timeout=5)
+
+    async def _serve(self, earlier: asyncio.Task[None] | None) -> None:
+        if earlier:
+            await asyncio.wait([earlier])
+        with tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace") as errors:
+            try:
+                await self._stay_connected(errors)
+            except Exception as error:
+                size = errors.seek(0, os.SEEK_END)
+                errors.seek(max(size - 400, 0))
+                said = " ".join(errors.read().split())
+                self._fail("crashed" if self.state == "ready" else "failed", f"{_innermost(error)} {said}")
+            finally:
+                self._link = None
+                kill_strays(self._owner)
+
+    async def _stay_connected(self, errors: TextIO) -> None:
+        if bool(self.settings.command) == bool(self.settings.url):
+            raise ValueError(t("mcp.command_or_url"))
+        await run_aside(lambda: importlib.import_module("nexforge.extensions.mcp_link"))
+        from nexforge.extensions.mcp_link import connected
+
+        environment = {**self._config.keys.environment(), MARK_VARIABLE: f"{self._owner}:mcp"}
+        seconds = self._config.settings.mcp.connect_timeout
+        deadline = asyncio.get_running_loop().call_later(seconds, self._time_out, seconds)
+        try:
+            root = self._config.places.project
+            async with connected(self.settings, root, environment, errors, self._tools_changed.set) as link:
+                while True:
+                    self._tools_changed.clear()
+                    self._remember(_Memory(tools=tuple(Listed(*tool) for tool in await link.tools())))
+                    deadline.cancel()
+                    self._link, self.state = link, "ready"
+                    self._settled.set()
+                    await self._tools_changed.wait()
+        finally:
+            deadline.cancel()
+
+    def _time_out(self, seconds: float) -> None:
+        """Told at once, since ending the server takes seconds more."""
+        self._remember(_Memory(timed_out_at=time.time()))
+        self._fail("failed", t("mcp.timed_out", seconds=f"{seconds:g}"))
+        if self._task:
+            self._task.cancel()
+
+    def _fail(self, state: State, cause: str) -> None:
+        if self.state in ("connecting", "ready"):
+            self.state, self.cause = state, one_line(self._config.keys.mask(cause), 600)
+            self._settled.set()
+            self._warn(t(f"mcp.has_{state}", name=self.settings.name, cause=self.cause))
+
+    def _remember(self, memory: _Memory) -> None:
+        if memory != self._memory:
+            self._memory = memory
+            with contextlib.suppress(OSError):  # the next start waits for the server, then
+                self._config.places.make_private()
+                remember(self._file, memory)
+
+
+def _innermost(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return f"{str(error).rstrip('.。') or type(error).__name__}."

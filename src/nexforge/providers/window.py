@@ -1,0 +1,104 @@
+"""A model's context window: declared, learned from the server, or taken from a table."""
+
+import contextlib
+import re
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from nexforge.providers.endpoint import Endpoint
+from nexforge.storage import recall, remember
+
+ASSUMED_TOKENS = 1_000_000
+# By the start of a model's name, from the providers' documentation.
+BUILT_IN = {
+    "deepseek-flash": 1_000_000,
+    "deepseek-v4": 1_000_000,
+    "claude-opus-5-5": 1_000_000,
+    "claude-sonnet-5-5": 1_000_000,
+    "claude-haiku-4-5": 200_000,
+    "gpt-4o": 128_000,
+}
+
+_NUMBER = r"(\d[\d,]{2,12})"
+_STATED = [
+    re.compile(wording, re.IGNORECASE)
+    for wording in (
+        rf"maximum (?:context|model) length (?:is|of) (?:only )?{_NUMBER}",  # DeepSeek, OpenAI, vLLM
+        rf"range of input length should be \[1, ?{_NUMBER}\]",  # Qwen
+        rf"context size \({_NUMBER} tokens\)",  # llama.cpp
+        rf"\"n_ctx\": ?{_NUMBER}",
+        rf"too long: [\d,]+ tokens > {_NUMBER}",  # Anthropic
+        rf"context limit: [\d, +]+> {_NUMBER}",
+        rf"model token limit: {_NUMBER}",  # Kimi
+    )
+]
+_UNSTATED = re.compile(
+    r"context.length.exceeded|exceeds? (the )?(available |maximum |model's )*context|(prompt|input) is too long",
+    re.IGNORECASE,
+)
+
+Source = Literal["declared", "learned", "built_in", "assumed"]
+
+
+def window_in(refusal: str) -> int | None:
+    """None if the refusal is about something else, and 0 if it says "too long" without the number."""
+    for wording in _STATED:
+        if match := wording.search(refusal):
+            return int(match[1].replace(",", ""))
+    return 0 if _UNSTATED.search(refusal) else None
+
+
+class _Lesson(Struct, frozen=True):
+    tokens: int
+    is_limit: bool  # from a refusal. Otherwise a prompt of this size passed
+    declared: int  # at the time. A user who declares another figure has changed the server
+
+
+class _Lessons(Struct):
+    version: Literal[1] = 1
+    models: dict[str, _Lesson] = {}
+
+
+class Window:
+    def __init__(self, home: Path, endpoint: Endpoint) -> None:
+        self._file, self._declared = home / "windows.json", endpoint.declared_window
+        self._name = f"{endpoint.base_url.rpartition('@')[2].rpartition('//')[2]} {endpoint.model}"
+        self._built_in = next((size for name, size in BUILT_IN.items() if endpoint.model.startswith(name)), 0)
+        lesson = recall(self._file, _Lessons).models.get(self._name)
+        self._lesson = lesson if lesson and lesson.declared == self._declared else None
+        self._largest_passed = 0
+
+    @property
+    def tokens(self) -> int:
+        return self._known[0]
+
+    @property
+    def source(self) -> Source:
+        return self._known[1]
+
+    def note_passed(self, prompt_tokens: int) -> None:
+        self._largest_passed = max(self._largest_passed, prompt_tokens)
+        if prompt_tokens > self.tokens and self.source != "declared":
+            self._learn(prompt_tokens, is_limit=bool(self._lesson and self._lesson.is_limit))
+
+    def note_refused(self, stated: int, estimated_tokens: int) -> None:
+        """Without a stated figure the window is at most the request, which is only estimated."""
+        self._learn(stated or max(min(estimated_tokens, self.tokens), self._largest_passed), is_limit=True)
+
+    @property
+    def _known(self) -> tuple[int, Source]:
+        lesson = self._lesson
+        if lesson and (not self._declared or (lesson.is_limit and lesson.tokens < self._declared)):
+            return lesson.tokens, "learned"
+        if self._declared:
+            return self._declared, "declared"
+        return (self._built_in, "built_in") if self._built_in else (ASSUMED_TOKENS, "assumed")
+
+    def _learn(self, tokens: int, is_limit: bool) -> None:
+        self._lesson = _Lesson(tokens, is_limit, self._declared)
+        lessons = recall(self._file, _Lessons)
+        lessons.models[self._name] = self._lesson
+        with contextlib.suppress(OSError):  # it holds for this run, and is learned again in the next
+            remember(self._file, lessons)

@@ -1,0 +1,73 @@
+"""The background jobs of one chat or one developer turn."""
+
+import asyncio
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from nexforge.tools.tool import ToolError
+
+if TYPE_CHECKING:
+    from nexforge.tools.process import Finished
+
+# Its input closes when this program dies, even by `kill -9`.
+_WATCHDOG = "import sys; sys.stdin.read(); from nexforge.tools.process import kill_strays; kill_strays(sys.argv[1])"
+
+
+@dataclass
+class Job:
+    command: str
+    task: "asyncio.Task[Finished]"
+    output: Callable[[], str]
+
+    @property
+    def state(self) -> str:
+        if not self.task.done():
+            return "running"
+        if self.task.cancelled():
+            return "stopped"
+        return (
+            f"not started ({error})"
+            if (error := self.task.exception())
+            else f"exit code {self.task.result().exit_code}"
+        )
+
+    async def stop(self) -> None:
+        self.task.cancel()
+        await asyncio.wait([self.task])
+
+
+class JobTable:
+    def __init__(self) -> None:
+        self.jobs: dict[int, Job] = {}
+        self._watchdog: subprocess.Popen[bytes] | None = None
+
+    @property
+    def running(self) -> list[Job]:
+        return [job for job in self.jobs.values() if not job.task.done()]
+
+    def add(self, job: Job, owner: str, environment: dict[str, str]) -> int:
+        self._watchdog = self._watchdog or subprocess.Popen(
+            [sys.executable, "-P", "-c", _WATCHDOG, owner],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env=environment,
+            start_new_session=True,
+        )
+        self.jobs[len(self.jobs) + 1] = job
+        return len(self.jobs)
+
+    def find(self, job_id: int) -> Job:
+        if job_id not in self.jobs:
+            raise ToolError(f"There is no job {job_id}. list_jobs shows them.")
+        return self.jobs[job_id]
+
+    async def end_all(self) -> None:
+        await asyncio.gather(*(job.stop() for job in self.running))
+        if watchdog := self._watchdog:
+            self._watchdog = None
+            watchdog.kill()
+            watchdog.communicate()

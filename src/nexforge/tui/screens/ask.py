@@ -1,0 +1,33 @@
+"""A question that takes one line."""
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.screen import ModalScreen
+from textual.widgets import Input, Static
+
+from nexforge.tui.widgets.plain import plain
+from nexforge.wording import t
+
+
+class Ask(ModalScreen[str]):
+    """Gives nothing if it is cancelled."""
+
+    CSS_PATH = "dialog.tcss"
+    BINDINGS = [Binding("escape,ctrl+c", "dismiss('')", priority=True)]
+
+    def __init__(self, title: str, question: str, value: str = "", secret: bool = False) -> None:
+        super().__init__(classes="dialog brief")
+        self._heading, self._question = title, question
+        self._input = Input(plain(value).plain, password=secret)
+        self._input.cursor_blink = False
+
+    def compose(self) -> ComposeResult:
+        with Vertical() as box:
+            box.border_title, box.border_subtitle = plain(self._heading), plain(t("app.ask_keys"))
+            if self._question:
+                yield Static(plain(self._question))
+            yield self._input
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.dismiss(event.value.strip())

@@ -1,0 +1,34 @@
+"""A saved chat's messages, as the widgets that showed them."""
+
+from collections.abc import Iterator, Sequence
+
+from textual.widget import Widget
+
+from nexforge.agent.toolbox import FAILED, subject_of
+from nexforge.providers.messages import AssistantMessage, Message, ToolMessage, UserMessage
+from nexforge.text import clip
+from nexforge.tui.widgets.note import MAX_SHOWN_CHARACTERS, Note
+from nexforge.tui.widgets.reply import Reply
+from nexforge.tui.widgets.tool_card import ToolCard
+from nexforge.wording import t
+
+SHOWN_MESSAGES = 40
+
+
+def widgets_for(messages: Sequence[Message]) -> Iterator[Widget]:
+    """Only the end, so that a long chat opens as fast as a short one."""
+    shown = messages[-SHOWN_MESSAGES:]
+    if len(messages) > len(shown):
+        yield Note(t("session.earlier", count=f"{len(messages) - len(shown):,}"))
+    for at, message in enumerate(shown):
+        if isinstance(message, UserMessage) and message.text:
+            yield Note(message.text, "user")
+        elif isinstance(message, AssistantMessage):
+            if message.text.strip():
+                yield Reply("assistant", clip(message.text, MAX_SHOWN_CHARACTERS))
+            following = shown[at + 1 : at + 1 + len(message.calls)]
+            results = {each.call_id: each.text for each in following if isinstance(each, ToolMessage)}
+            for call in message.calls[:SHOWN_MESSAGES]:
+                card, result = ToolCard(call.name, subject_of(call), shows_output=False), results.get(call.id)
+                card.finish(result is not None and not result.startswith(FAILED), result or "")
+                yield card

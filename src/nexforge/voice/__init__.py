@@ -1,0 +1,1 @@
+"""Speaking an answer aloud."""
