@@ -40,6 +40,7 @@ RIGHT = 'def greet(name):\n    return f"Hello, {name}"\n'
 TEST = 'from greeting import greet\n\n\ndef test_greet():\n    assert greet("Ada") == "Hello, Ada"\n'
 PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q -p no:cacheprovider"
 CHECK = "grep -c 'Hello, ' greeting.py"  # as strict as the test, and much quicker
+SAMPLE_SERVER = {"name": "sample", "command": sys.executable, "args": [str(ROOT / "tests/extensions/sample_server.py")]}
 
 PLAN = say("One step: use the name.\nNEXT: Put the name in the greeting.")
 GO_ON = say("NEXT: Keep going.")

@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -61,7 +62,7 @@ def test_ctrl_c_ends_a_one_shot_and_its_command(world):
         (["-p"], None, "no prompt"),
         (["--nonsense"], None, "--help"),
         (["--provider", "x", "Hi"], None, "no provider x"),
-        (["doctor"], None, "not a command"),
+        (["guard"], None, "not a command"),
         (["--login"], None, "needs a terminal"),
         (["Hi"], b"\0\1", "not text"),
         (["Hi"], b"x" * 2_000_001, "limit"),
@@ -77,7 +78,7 @@ def test_without_a_key_a_script_is_told_how_to_get_one_in_its_language(world, mo
     monkeypatch.delenv("NEXFORGE_API_KEY")
     monkeypatch.setenv("NEXFORGE_LANG", "zh")
     done = world.nf("Hi")
-    assert done.returncode == 2 and "没有 API 密钥" in done.stderr
+    assert done.returncode == 2 and "没有 DeepSeek 的 API 密钥" in done.stderr
 
 
 def test_config_shows_the_settings_and_where_the_key_is_from_but_not_the_key(world):
@@ -90,4 +91,5 @@ def test_a_one_shot_loads_neither_the_app_nor_the_goal_loop(world):
     world.script(developer=[REPORT])
     command = [sys.executable, "-X", "importtime", "-m", "nexforge", "Hi"]
     imports = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True).stderr
-    assert "nexforge.agent.chat" in imports and "textual" not in imports and "nexforge.goal" not in imports
+    assert "nexforge.chat.conversation" in imports and "textual" not in imports and "nexforge.goal" not in imports
+    assert not re.search(r"\| +(mcp|prompt_toolkit|bs4)$", imports, re.MULTILINE)

@@ -147,6 +147,9 @@ async def test_a_goal_stored_in_format_1_goes_on_where_it_stood(world):
     shutil.copytree(stored / "snapshots", world.home / "snapshots")
     world.put("greeting.py", RIGHT)
     world.script([ACHIEVED], [REPORT])
+    with pytest.raises(UserError, match="nf --trust"):  # it was not run in this folder
+        world.resume()
+    world.nf("--trust", "--yes")
     result = await world.resume().run()
     assert (result.status, result.rounds, result.proof) == ("achieved", 3, "proved")
     assert world.to_developer[0].news == "Changed greeting.py."

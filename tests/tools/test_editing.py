@@ -4,9 +4,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from nexforge.config.keys import MASK
+from nexforge.config.keys import MASK, Keys
 from nexforge.events import ToolFinished
-from nexforge.tools.changes import FileChange, apply_changes
+from nexforge.tools.changes import FileChange, plan_of
 from nexforge.tools.editing import edit_file
 from nexforge.tools.tool import ToolError
 from nexforge.tools.workspace import Workspace
@@ -29,8 +29,8 @@ async def test_an_edit_keeps_the_encoding_the_line_ends_and_the_mode(world, enco
 def test_whatever_surrounds_an_edit_stays_byte_for_byte(world, before, after):
     before, after = b" " + before.replace(b"\0", b"") + b"\n", b"\n" + after.replace(b"\0", b"")
     world.put("any", before + b"OLD-TEXT" + after)
-    [change] = edit_file.function(Workspace(world.places, world.config().keys), "any", "OLD-TEXT", "NEW")
-    assert change.after == before + b"NEW" + after
+    edit_file.function(Workspace(world.places, world.config().keys), "any", "OLD-TEXT", "NEW").carry_out()
+    assert (world.project / "any").read_bytes() == before + b"NEW" + after
 
 
 async def test_mixed_line_ends_stay_where_they_were(world):
@@ -85,13 +85,14 @@ def test_a_write_that_fails_takes_back_those_before_it(world):
     good = FileChange(world.project / "greeting.py", "greeting.py", WRONG.encode(), b"new")
     bad = FileChange(world.project / "test_greeting.py/under-a-file", "x", None, b"new")
     with pytest.raises(ToolError, match="nothing was changed"):
-        apply_changes([good, bad])
+        plan_of(Workspace(world.places, Keys()), [good, bad]).carry_out()
     assert world.read("greeting.py") == WRONG
 
 
 def test_a_file_that_changed_since_its_diff_was_shown_is_not_overwritten(world):
+    stale = FileChange(world.project / "greeting.py", "greeting.py", b"older", b"new")
     with pytest.raises(ToolError, match="meantime"):
-        apply_changes([FileChange(world.project / "greeting.py", "greeting.py", b"older", b"new")])
+        plan_of(Workspace(world.places, Keys()), [stale]).carry_out()
 
 
 async def test_a_masked_key_is_never_written_back(world):

@@ -68,7 +68,7 @@ async def test_a_slash_offers_commands_and_a_path_is_no_command(world):
     async with open_app(world) as user:
         await user.press("/", "m")
         await user.see("Set the round limit")
-        await user.press("down", "tab", *"auto", "enter")
+        await user.press("down", "down", "tab", *"auto", "enter")
         await user.until(lambda: "auto" in user.status_bar)
         await user.send("/nonsense")
         await user.see("/nonsense is not a command")

@@ -157,7 +157,8 @@ async def test_a_goal_that_came_with_a_clone_does_not_resume_unasked(world):
         await user.see("Paused. Your next message")
         await user.send("Hello")
         await user.see("without asking")
-        await user.press("n")
+        await user.press("y")
+        await user.see("not started by you")
     assert len(world.model.requests) == 2
 
 

@@ -26,6 +26,18 @@ async def test_a_key_is_checked_before_it_is_saved_and_is_never_shown(world):
     assert world.to_developer[0].headers["Authorization"] == f"Bearer {KEY}"
 
 
+async def test_f2_chooses_another_provider_which_then_stays_chosen(world):
+    world.put(world.places.models_file, f'[[provider]]\nname = "qwen"\nbase_url = "{world.model.url}"')
+    world.model.script("qwen-plus", REPORT)
+    async with open_app(world, (80, 24), ready="Paste your DeepSeek") as user:
+        await user.press("f2")
+        await user.see("Paste your qwen")
+        await user.send(KEY)
+        await user.see("qwen-plus · review")
+    config = world.config()
+    assert (config.settings.models.provider, config.keys.key_for("qwen")) == ("qwen", KEY)
+
+
 async def test_a_local_server_is_found_and_needs_no_key(world):
     world.model.script("tiny[1]:7b", REPORT)
     async with open_app(world, (80, 24), ready="llama.cpp · tiny[1]:7b") as user:

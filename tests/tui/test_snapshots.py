@@ -1,10 +1,12 @@
 """Pictures of the app. After a deliberate change: scripts/test -n 0 tests/tui/test_snapshots.py --snapshot-update"""
 
+import os
 import sys
 from datetime import datetime
 
 import pytest
 
+from nexforge.providers.messages import UserMessage
 from nexforge.tui.app import NexForgeApp
 from tests.scripted_model import Reply, call, http_error, say
 from tests.tui.user import User
@@ -81,7 +83,7 @@ def test_chat(world, matches):
 def test_help(matches):
     async def scene(user):
         await user.press("f1")
-        await user.see("/goal archive clean")
+        await user.see("/goal status")
 
     assert matches(scene)
 
@@ -91,6 +93,21 @@ def test_setup(world, matches, monkeypatch):
     monkeypatch.delenv("NEXFORGE_BASE_URL")
     world.configure(models={"base_url": world.model.url})
     assert matches(lambda user: user.see("Or pick a local model"))
+
+
+def test_sessions_in_the_light_theme(world, matches):
+    world.configure(ui={"theme": "light"})
+    for minute, title in enumerate(["Why does split() lose a cent?", "给账本加上多币种支持"]):
+        session = world.shelf.new()
+        session.add(UserMessage(title))
+        session.release()
+        os.utime(session.path, (datetime(2026, 12, 25, 10, minute).timestamp(),) * 2)
+
+    async def scene(user):
+        await user.press("ctrl+s")
+        await user.see("Ctrl+R")
+
+    assert matches(scene)
 
 
 def test_plan(matches):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import sys
 
@@ -63,6 +64,22 @@ def test_wide_characters_and_a_bracketed_paste_arrive_whole(world, terminal):
 def test_the_app_is_drawn_on_the_terminal_when_errors_go_to_a_file(world, terminal):
     terminal.type("hello", "hello")
     assert world.read("errors.log") == ""
+
+
+@pytest.mark.parametrize("terminal", ['VISUAL="sh edit.sh" exec "$@"'], indirect=True)
+def test_f3_hands_the_terminal_to_the_users_editor_and_takes_its_text(world, terminal):
+    world.put("edit.sh", """echo Editing; read line; printf ' %s\\r\\n' "$line" >>"$1"; [ "$line" != fail ]""")
+    terminal.type("Draft\x1bOR", "Editing")
+    terminal.type("改好了\r", "Draft 改好了")
+    terminal.type("\x1bOR", "Editing")
+    terminal.type("fail\r", "exit code 1")
+    terminal.type("!", "Draft 改好了!")
+
+
+@pytest.mark.parametrize("terminal", ['NO_COLOR=1 COLORTERM=truecolor exec "$@"'], indirect=True)
+def test_no_color_leaves_only_greys(terminal):
+    colours = re.findall(rb"[34]8;2;(\d+);(\d+);(\d+)", terminal.raw)
+    assert all(len(set(colour)) == 1 for colour in colours) and b"deepseek-flash" in terminal.raw
 
 
 @pytest.mark.parametrize(

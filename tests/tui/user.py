@@ -51,4 +51,9 @@ async def open_app(world, size=(130, 40), ready="F1"):
     async with NexForgeApp(world.config()).run_test(size=size) as pilot:
         user = User(pilot)
         await user.see(ready)
-        yield user
+        try:
+            yield user
+        finally:
+            if session := user.app.session:
+                await session.talk.stop()
+                await session.aclose()

@@ -10,7 +10,6 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.history import DummyHistory, InMemoryHistory
 from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.patch_stdout import patch_stdout
-from prompt_toolkit.shortcuts import CompleteStyle
 
 from nexforge.chat.commands.table import holds_key
 from nexforge.chat.completion import FileNames, open_mention
@@ -52,9 +51,7 @@ class Keyboard:
         self._prompt = PromptSession[str](
             history=_History(),
             completer=_Completer(commands, files),
-            # Nothing is drawn that was not asked for: the link may be slow.
-            complete_style=CompleteStyle.READLINE_LIKE,
-            complete_while_typing=False,
+            complete_while_typing=False,  # the link may be slow
             key_bindings=keys,
             tempfile_suffix=".md",
             interrupt_exception=_Interrupted,

@@ -61,6 +61,7 @@ def start_goal(
             replace(terms, checks=(), budget_usd=budget, stall_rounds=settings.stall_rounds),
             survey=() if terms.checks else own_test_commands(root, functools.partial(read_from_project, root)),
         )
+        slot.adopt(start.id)  # first, or a kill would leave a goal that looks like a stranger's
         write_atomically(slot.folder / JOURNAL, msgspec.json.encode(start) + b"\n")
         try:
             return _runner(config, slot, emit, extensions)

@@ -29,9 +29,12 @@ def reach_of(address: str) -> Reach:
 def parse_url(typed: str) -> httpx.URL:
     scheme = "" if "://" in typed else "http://" if typed.startswith(("localhost", "127.")) else "https://"
     try:
-        url = httpx.URL(scheme + typed.strip())
+        return fetchable(httpx.URL(scheme + typed.strip()))
     except httpx.InvalidURL as error:
         raise ToolError(f"That is not a URL: {error}.") from None
+
+
+def fetchable(url: httpx.URL) -> httpx.URL:
     if url.scheme not in ("http", "https") or not url.host:
         raise ToolError("Only http and https URLs can be fetched.")
     return url

@@ -10,7 +10,7 @@ from msgspec import Meta
 
 from nexforge.connection import MAX_PLAIN_BODY, body_of, connect
 from nexforge.text import decode, is_binary
-from nexforge.tools.addresses import clear_host, parse_url
+from nexforge.tools.addresses import clear_host, fetchable, parse_url
 from nexforge.tools.tool import Access, Ask, ToolError, tool
 from nexforge.tools.workspace import Workspace
 
@@ -35,7 +35,7 @@ class Browser:
             async with asyncio.timeout(timeout), connect(origin, timeout) as http, http.stream("GET", url) as response:
                 if not response.has_redirect_location:
                     return response, await body_of(response)
-            url = parse_url(str(url.join(response.headers["Location"])))
+            url = fetchable(url.join(response.headers["Location"]))
         raise ToolError(f"More than {MAX_REDIRECTS} redirects.")
 
 

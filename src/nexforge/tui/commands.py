@@ -18,7 +18,7 @@ from nexforge.tui.screens.help import Help
 from nexforge.tui.session import Session
 from nexforge.wording import t
 
-command = Table[Session]()
+COMMANDS = command = Table[Session]()
 
 
 @command("/goal", "[TEXT]")
@@ -111,6 +111,9 @@ async def _max(session: Session, count: str) -> None:
     session.tell(t("app.max_rounds", max=(runner.state.max_rounds if runner else session.goal.max_rounds) or "∞"))
 
 
+command += CHAT_COMMANDS
+
+
 @command("/theme", "[dark|light]")
 async def _theme(session: Session, name: str) -> None:
     other = "light" if session.config.settings.ui.theme == "dark" else "dark"
@@ -125,9 +128,6 @@ async def _help(session: Session, _: str) -> None:
 @command("/quit")
 async def _quit(session: Session, _: str) -> None:
     await session.close()
-
-
-COMMANDS: list[Command[Session]] = [*CHAT_COMMANDS, *command]
 
 
 def _refuse_during_chat(session: Session) -> None:

@@ -17,11 +17,11 @@ async def _mcp(desk: Desk, _: str) -> None:
     for server, tools in desk.chat.extensions.offered().items():
         lines.append(f"{_MARKS[server.state]} {server.settings.name} · {t(f'mcp.state_{server.state}')}")
         if server.cause:
-            lines.append(f"  {server.cause}")
+            lines.append(server.cause)
         elif server.state == "ready":
             names = [tool.name.split("__", 2)[-1] for tool in tools]
             lines[-1] += f" · {t('mcp.tools', count=len(tools), total=len(server.tools))}"
-            lines += [f"  {listed(names, 40)}"] * bool(names)
+            lines += [listed(names, 6)] * bool(names)
     if any(server.state == "failed" for server in desk.chat.extensions.servers):
         lines.append(t("mcp.how_to_retry"))
     if any(wish.name == "mcp.servers" for wish in desk.config.untrusted):

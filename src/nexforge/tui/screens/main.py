@@ -35,10 +35,8 @@ class Happened(Message, bubble=False):
 
 class MainScreen(Screen[None]):
     DEFAULT_CSS = """
-    MainScreen #body { layout: horizontal; }
-    MainScreen #chat, MainScreen GoalView { width: 2fr; height: 1fr; }
-    MainScreen PlanPanel { width: 1fr; height: 1fr; }
-    MainScreen.narrow #body { layout: vertical; }
+    MainScreen.wide #body { layout: horizontal; }
+    MainScreen.wide PlanPanel { width: 35%; }
     """
     HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (SIDE_BY_SIDE_COLUMNS, "wide")]
     BINDINGS = [
