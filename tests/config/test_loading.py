@@ -1,14 +1,19 @@
 import json
 import re
+import tempfile
 import tomllib
+from pathlib import Path
 
 import msgspec
 import pytest
+import tomlkit
+from hypothesis import given
+from hypothesis import strategies as st
 
 from nexforge.config.keys import MASK, save_key
 from nexforge.config.loading import load_config
 from nexforge.config.settings import Settings
-from nexforge.config.toml_files import save_values
+from nexforge.config.toml_files import read_toml, save_values
 from nexforge.errors import UserError
 from nexforge.wording import language
 from tests.world import KEY, ROOT
@@ -47,6 +52,7 @@ def test_flags_outrank_the_environment_then_the_project_then_the_user(world, mon
     "content",
     [
         '\ufeff[ui]\r\nmode = "safe"\r\nmax_rounds = 7\r\ndirector_tools = false\r\n',
+        '```toml\n[ui]\n\u00a0 mode =\u00a0"safe"\nmax_rounds\u3000= 7\ndirector_tools = false\n```\n',
         '[UI]\nMode = " Safe "\nmax-rounds = "7"\ndirector_tools = "No"\n',
         '# 注释\n[ui]\nmode = "safe"\nmax_rounds = 7\ndirector_tools = false\n'.encode("gbk"),
         '[ui]\nmode = "safe"\nmax_rounds = 7.0\ndirector_tools = false\n'.encode("utf-16"),
@@ -56,6 +62,14 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(world, content):
     config = with_user_file(world, content)
     ui = config.settings.ui
     assert (ui.mode, ui.max_rounds, ui.director_tools, config.warnings) == ("safe", 7, False, ())
+
+
+@given(st.text("a \u00a0\u3000`#'\"\\\n", max_size=12), st.booleans())
+def test_a_string_is_read_as_it_was_written_whatever_it_holds(text, multiline):
+    with tempfile.TemporaryDirectory() as folder:
+        file, written = Path(folder, "a.toml"), tomlkit.string(text, multiline=multiline).as_string()
+        file.write_text(f"# it's\na =\u00a0{written}\nb =\u00a0'\u00a0'")
+        assert read_toml(file) == {**tomllib.loads(f"a = {written}"), "b": "\u00a0"}
 
 
 def test_supervised_is_review(world):
@@ -78,7 +92,7 @@ def test_an_unknown_key_warns_and_names_the_nearest(world, content, nearest):
         ("[ui]\nmax_rounds = -1", "ui.max_rounds"),
         ("[network]\nidle_timeout = nan", "network.idle_timeout"),
         ("[ui]\nmode = “safe”", "LEFT DOUBLE QUOTATION MARK"),
-        ("[ui]\nmax_rounds =\u00a07", "NO-BREAK SPACE"),
+        ("[ui]\nmax_rounds ＝ 7", "FULLWIDTH EQUALS SIGN"),
         ("ui = 3", "ui has a wrong value"),
         ("version = 2", "version"),
         ("[ui]\nmax_rounds = 1\nMax_Rounds = 2", "twice"),

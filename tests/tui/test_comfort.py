@@ -1,7 +1,13 @@
+import re
 import threading
 
 import pytest
+import rich._wrap
+import textual._wrap
+from hypothesis import given
+from hypothesis import strategies as st
 
+from nexforge.tui.line_breaks import break_between_wide_characters
 from tests.loopback import serving
 from tests.scripted_model import say
 from tests.tui.user import open_app
@@ -99,3 +105,19 @@ async def test_typing_goes_on_during_speech_and_esc_stops_only_the_speech(world)
             await user.until(lambda: not user.app.session.speaker.is_speaking)
             assert "next" in user.screen and "Quit" not in user.screen
         gate.set()
+
+
+async def test_chinese_fills_its_lines_and_no_line_begins_with_a_full_stop(world):
+    world.script(developer=[say("Run " + "好的。" * 30)])
+    async with open_app(world, (80, 24)) as user:
+        await user.send("Hi")
+        await user.paste("Try " + "输入" * 30)
+        await user.until(lambda: "Run 好的。" in user.screen and "Try 输入" in user.screen)
+        assert user.screen.count("。") == 30 and not re.search(r"(?m)^\s*。", user.screen)
+
+
+@given(st.text("ab 好，。（“”\t\u3000", max_size=30))
+def test_the_wrapping_sees_every_character(text):
+    break_between_wide_characters()
+    assert "".join(word for *_, word in rich._wrap.words(text)) == (text if text.strip() else "")
+    assert "".join(chunk for *_, chunk in textual._wrap.chunks(text)) == text

@@ -16,13 +16,15 @@ async def test_the_last_chat_is_restored_unless_a_new_one_was_begun(world):
     world.nf("--auto", "Fix [/it]")
     async with open_app(world, (80, 24), ready="Going on with “Fix [/it]”") as user:
         await user.until(lambda: "✓ edit_file greeting.py" in user.screen and REPORT.text in user.screen)
-        await user.send("More")
+        await user.press("up")
+        assert user.app.session.screen.prompt.text == "Fix [/it]"
+        await user.press("enter")
         await user.until(lambda: len(world.to_developer) == 3)
         await user.send("/new")
         await user.until(lambda: REPORT.text not in user.screen)
     async with open_app(world, ready="Ask a question") as user:
         assert REPORT.text not in user.screen
-    assert "Fix [/it]" in world.to_developer[2].text
+    assert world.to_developer[2].text.count("Fix [/it]") == 2
 
 
 async def test_only_the_end_of_a_long_chat_is_drawn_and_all_of_it_is_sent(world):

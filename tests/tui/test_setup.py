@@ -38,6 +38,17 @@ async def test_f2_chooses_another_provider_which_then_stays_chosen(world):
     assert (config.settings.models.provider, config.keys.key_for("qwen")) == ("qwen", KEY)
 
 
+async def test_a_provider_without_a_default_model_offers_its_list_and_keeps_its_address(world):
+    world.configure(models={"provider": "openai"})
+    world.model.script("gpt-5-small", REPORT)
+    async with open_app(world, (80, 24), ready="Paste your OpenAI", login=True) as user:
+        await user.send(KEY)
+        await user.see("Models of OpenAI")
+        await user.press("enter")
+        await user.see("gpt-5-small · review")
+    assert world.config().settings.models.base_url == world.model.url
+
+
 async def test_a_local_server_is_found_and_needs_no_key(world):
     world.model.script("tiny[1]:7b", REPORT)
     async with open_app(world, (80, 24), ready="llama.cpp · tiny[1]:7b") as user:

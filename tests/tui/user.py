@@ -47,8 +47,8 @@ class User:
 
 
 @contextlib.asynccontextmanager
-async def open_app(world, size=(130, 40), ready="F1"):
-    async with NexForgeApp(world.config()).run_test(size=size) as pilot:
+async def open_app(world, size=(130, 40), ready="F1", login=False):
+    async with NexForgeApp(world.config(), login).run_test(size=size) as pilot:
         user = User(pilot)
         await user.see(ready)
         try:

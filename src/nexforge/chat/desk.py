@@ -122,6 +122,7 @@ class Desk(ABC):
             self.emit(Notice(str(error), "warning"))
 
     async def adopt(self, config: Config) -> None:
+        self.require_idle()  # a turn may have begun while the command waited for a server
         await self.chat.reconfigure(config)
         self.config = config
         self.refresh()

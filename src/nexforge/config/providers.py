@@ -1,5 +1,6 @@
 """The providers: those known by name, and those of `models.toml`."""
 
+import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -74,7 +75,7 @@ class _ModelsFile(Struct, frozen=True):
 
 def provider_id(typed: str) -> str:
     """`llama.cpp`, `LlamaCpp` and `llama-cpp` are one name."""
-    return "".join(filter(str.isalnum, typed.lower()))
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", typed).lower()))
 
 
 def known_provider(typed: str, providers: Mapping[str, Provider]) -> str:

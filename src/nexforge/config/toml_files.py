@@ -14,6 +14,12 @@ from nexforge.text import decode
 from nexforge.wording import t
 
 MAX_BYTES = 1_000_000
+# Strings and comments, which stay as they are; then what a paste from a web page or a chat leaves between them.
+_PASTED = re.compile(
+    r"""(?P<kept>\"""(?:\\.|[^\\])*?(?:"{3,5}|\Z)|'''.*?(?:'{3,5}|\Z)|"(?:\\.|[^"\\\n])*"?|'[^'\n]*'?|#[^\n]*)"""
+    r"|(?P<fence>^```\w*$)|[\u00a0\u2002-\u200b\u202f\u3000]",
+    re.DOTALL | re.MULTILINE,
+)
 
 
 def plain_key(key: str) -> str:
@@ -23,7 +29,7 @@ def plain_key(key: str) -> str:
 def read_toml(path: Path) -> dict[str, Any]:
     if not path.exists():
         return {}
-    text = decode(_bytes_of(path))
+    text = _text_of(_bytes_of(path))
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
@@ -37,7 +43,7 @@ def editing(path: Path, mode: int | None = None) -> Iterator[dict[str, Any]]:
 
     read_toml(path)  # a broken file is reported, never replaced
     old = _bytes_of(path) if path.exists() else b"version = 1\n"
-    document = tomlkit.parse(decode(old))
+    document = tomlkit.parse(_text_of(old))
     yield document
     text = tomlkit.dumps(document).replace("\n", "\r\n" if b"\r\n" in old else "\n")
     try:
@@ -60,8 +66,13 @@ def save_values(path: Path, table: str, values: Mapping[str, object], mode: int 
                 section[_as_spelled(key, section)] = value
 
 
+def _text_of(data: bytes) -> str:
+    """An odd space becomes a plain one, and a code fence a comment."""
+    return _PASTED.sub(lambda found: found["kept"] or (f"# {found[0]}" if found["fence"] else " "), decode(data))
+
+
 def _advice(text: str, error: str) -> str:
-    """An input method or a web page supplies quotes, signs and spaces that only look like TOML's."""
+    """An input method or a web page supplies quotes and signs that only look like TOML's."""
     if place := re.search(r"line (\d+), column (\d+)", error):
         character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
         if not character.isascii():

@@ -14,6 +14,7 @@ from nexforge.errors import UserError
 from nexforge.events import Notice
 from nexforge.providers.endpoint import developer_endpoint
 from nexforge.tui.commands import COMMANDS
+from nexforge.tui.line_breaks import break_between_wide_characters
 from nexforge.tui.outside_editor import edited_outside
 from nexforge.tui.screens.large_editor import LargeEditor
 from nexforge.tui.screens.main import MainScreen
@@ -35,6 +36,7 @@ class NexForgeApp(App[UserError]):
         super().__init__()
         self._config, self._login = config, login
         self.session: Session | None = None
+        break_between_wide_characters()
         for theme in THEMES.values():
             self.register_theme(theme)
         self.theme = THEMES[config.settings.ui.theme].name

@@ -58,6 +58,8 @@ async def _think(desk: Desk, level: str) -> None:
     desk.save("models", values)
     effort = desk.config.settings.models.reasoning_effort
     desk.tell(t("model.thinking_off") if level == "off" else t("model.thinking_on", effort=effort))
+    if desk.chat.client.endpoint.dialect in ("plain", "openai"):
+        desk.emit(Notice(t("model.thinking_not_sent"), "warning"))
 
 
 @command("/key", "[PROVIDER]")

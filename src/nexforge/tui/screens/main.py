@@ -15,6 +15,7 @@ from textual.widget import Widget
 from nexforge import __version__, events
 from nexforge.chat.completion import FileNames
 from nexforge.figures import APP_COMMAND, result_lines
+from nexforge.providers.messages import UserMessage
 from nexforge.tui import screen_events
 from nexforge.tui.widgets.activity import Activity
 from nexforge.tui.widgets.completions import Completions
@@ -147,6 +148,9 @@ class MainScreen(Screen[None]):
         self._open_chat()
         if self._shows_a_chat:  # before the first, there are only notices about it
             await self.chat.clear()
+        else:
+            typed = [each.text for each in shown.messages if isinstance(each, UserMessage) and each.text]
+            self.prompt.start_history(typed)
         self._shows_a_chat = True
         home, project = Path.home(), self._project
         folder = Path("~") / project.relative_to(home) if project.is_relative_to(home) else project

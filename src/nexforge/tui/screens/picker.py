@@ -10,7 +10,7 @@ from textual.widgets import Input, OptionList
 from nexforge.tui.widgets.plain import plain
 from nexforge.wording import t
 
-MAX_SHOWN = 500
+MAX_SHOWN, MAX_ROWS = 500, 14
 
 
 class Picker(ModalScreen[int | None]):
@@ -33,6 +33,7 @@ class Picker(ModalScreen[int | None]):
         self._input.cursor_blink = False
         self._options = OptionList()
         self._options.can_focus = False
+        self._options.styles.height = min(max(len(labels), 1), MAX_ROWS)  # fixed, so that the box holds still
         self._shown: list[int] = []
         self._shown_for: str | None = None
 

@@ -110,15 +110,18 @@ class Setup(Screen[Layer | None]):
             model = models[picked]
         elif is_asked_for and not endpoint.lacks_key:
             return {}
-        return self._save_choice(self._provider, "", model)
+        keeps_address = self._provider == endpoint.provider
+        return self._save_choice(self._provider, None if keeps_address else "", model)
 
     def _ask_for_key(self) -> None:
         question = plain(t("setup.paste", provider=self._config.providers[self._provider].title))
         hint = plain("" if self._is_address_fixed else f"  {t('setup.other_provider')}", "$quiet")
         self.query_one("#paste", Static).update(question + hint)
 
-    def _save_choice(self, provider: str, base_url: str, model: str) -> Layer:
-        values = {"provider": provider, "base_url": base_url, "model": model, "director_model": ""}
+    def _save_choice(self, provider: str, base_url: str | None, model: str) -> Layer:
+        values = {"provider": provider, "model": model}
+        if base_url is not None:
+            values |= {"base_url": base_url, "director_provider": "", "director_model": ""}
         save_values(self._places.user_config, "models", values)
         return {"models": values}
 

@@ -41,6 +41,9 @@ class Prompt(Editor):
                 return True
         return key == "tab" or super().take_key(key)
 
+    def start_history(self, sent: list[str]) -> None:
+        self._sent, self._position = sent, len(sent)
+
     def submit(self) -> None:
         super().submit()
         if self._sent[-1:] != [self.text] and not holds_key(self.text):

@@ -22,6 +22,8 @@ class StatusBar(Widget):
         self._goal_mode = self._ops_mode = False
 
     def set_modes(self, model: str, modes: list[str], goal_mode: bool, ops_mode: bool) -> None:
+        if model != self._model:  # it may be another provider's; the next turn reads it again
+            self._balance = None
         self._model, self._modes, self._goal_mode, self._ops_mode = model, modes, goal_mode, ops_mode
         self.refresh()
 
