@@ -12,7 +12,7 @@ SHOWN = 7
 
 class Completions(Static):
     DEFAULT_CSS = """
-    Completions { display: none; background: $surface; margin: 0 1; text-wrap: nowrap; text-overflow: ellipsis; }
+    Completions { display: none; background: $surface; padding: 0 1; text-wrap: nowrap; text-overflow: ellipsis; }
     """
 
     def __init__(self) -> None:
