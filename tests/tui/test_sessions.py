@@ -63,6 +63,17 @@ async def test_ctrl_s_searches_renames_exports_switches_and_deletes(world):
     assert export.read_text() == "# 茶 \\[b\\]\n\n## You\n\n> About tea\n\n## NexForge\n\n> 乌龙茶 is good\n"
 
 
+async def test_what_is_said_about_opening_a_chat_stays_on_the_screen(world):
+    elsewhere = world.shelf.new()
+    elsewhere.add(UserMessage("Open elsewhere"))
+    keep(world, "Newer")
+    async with open_app(world) as user:
+        await user.send("/sessions elsewhere")
+        await user.see("Ctrl+E")
+        await user.press("enter")
+        await user.until(lambda: "Open elsewhere (copy)" in user.screen and "another window" in user.screen)
+
+
 async def test_an_export_never_replaces_a_file(world):
     keep(world, "Hello")
     async with open_app(world) as user:
@@ -83,6 +94,7 @@ async def test_a_switch_of_chat_stops_the_goal(world):
         await user.see("Ctrl+E")
         await user.press("enter")
         await user.see("Going on with “Older”")
+        await user.see("ended goal mode")
         assert "🎯" not in user.status_bar
     assert list(world.project.glob(".nexforge/goal_archive/*-stopped"))
 

@@ -1,5 +1,6 @@
 """The files that fit a half-typed `@name`."""
 
+import contextlib
 import heapq
 import itertools
 import re
@@ -30,7 +31,8 @@ class FileNames:
         """Best first: the path begins so, then the file's own name does, then either contains it. It may block."""
         if self._read_at is None or time.monotonic() - self._read_at > FRESH_SECONDS:
             entries = itertools.islice(walk(self._root, self._root), MAX_FILES)
-            self._names = [name + "/" * entry.is_dir(follow_symlinks=False) for name, entry in entries]
+            with contextlib.suppress(OSError):  # the tree changed under the walk; the older list serves
+                self._names = [name + "/" * entry.is_dir(follow_symlinks=False) for name, entry in entries]
             self._read_at = time.monotonic()
         typed = mention[1:].lstrip('"').replace("\\", "/").removeprefix("./").casefold()
 

@@ -1,8 +1,9 @@
 """All that a slash command can act on. The app and the REPL each fill in how things are shown and asked."""
 
+import contextlib
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
 from msgspec import structs
@@ -30,8 +31,10 @@ class Desk(ABC):
         self.bill: defaultdict[tuple[Role, str], Meter] = defaultdict(Meter)  # of this run, by role and model
         self.shelf = Shelf(config.places, self.emit)
         self.speaker = Speaker(config.settings.voice, self.emit)
-        session = self._last_session()
-        self.show_session(session)
+        self._held: list[Notice] | None = None
+        with self._notices_after():
+            session = self._last_session()
+            self.show_session(session)
         self.chat = Chat(config, self.emit, self.approve, session, Extensions(config, self.emit, own_commands))
         self._tell_warnings()
 
@@ -85,7 +88,10 @@ class Desk(ABC):
     def emit(self, event: Event) -> None:
         if isinstance(event, Usage):
             self.bill[event.role, event.model].add(event)
-        self.show(event)
+        if isinstance(event, Notice) and self._held is not None:
+            self._held.append(event)
+        else:
+            self.show(event)
 
     def tell(self, text: str) -> None:
         self.emit(Notice(text))
@@ -141,18 +147,35 @@ class Desk(ABC):
         self._tell_warnings()
         self.refresh()
 
-    async def switch_to(self, session: Session) -> None:
-        await self.stop_work()
-        self.speaker.stop()
-        self.chat.switch_to(session)
-        self.shelf.mark_as_last(session)
-        self.show_session(session)
+    async def switch_to(self, session_id: str | None) -> None:
+        """None is a new chat."""
+        if session_id == self.chat.session.id:
+            return
+        with self._notices_after():
+            session = self.shelf.open(session_id) if session_id else self.shelf.new()
+            await self.stop_work()
+            self.speaker.stop()
+            self.chat.switch_to(session)
+            self.shelf.mark_as_last(session)
+            self.show_session(session)
         self.refresh()
 
     async def aclose(self) -> None:
         await self.speaker.aclose()
         await self.chat.aclose()
         await self.chat.extensions.aclose()
+
+    @contextlib.contextmanager
+    def _notices_after(self) -> Iterator[None]:
+        """Showing a chat clears the screen, and would take with it what was said about opening it."""
+        held: list[Notice] = []
+        self._held = held
+        try:
+            yield
+        finally:
+            self._held = None
+            for notice in held:
+                self.show(notice)
 
     def _last_session(self) -> Session:
         try:

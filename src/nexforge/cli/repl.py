@@ -13,7 +13,6 @@ from prompt_toolkit.output import create_output
 from nexforge import __version__, events
 from nexforge.agent.toolbox import Proposal
 from nexforge.chat.commands import CHAT_COMMANDS
-from nexforge.chat.commands.chats import switch
 from nexforge.chat.commands.table import Command, Table, is_command, run_command, with_plugins
 from nexforge.chat.completion import FileNames
 from nexforge.chat.conversation import OWN_CALL, Answer
@@ -24,6 +23,7 @@ from nexforge.cli.console import STDOUT, on_signals, show, tell, write
 from nexforge.cli.repl_input import Keyboard, Pipe
 from nexforge.config.loading import Config
 from nexforge.errors import UserError
+from nexforge.figures import parse_count
 from nexforge.goal.intent import is_approval
 from nexforge.wording import t
 
@@ -36,7 +36,7 @@ class Repl(Desk):
         self._printer = AnswerPrinter(streams=STDOUT.isatty())
         self._work: asyncio.Task[Any] | None = None
         at_keyboard = sys.stdin.isatty() and STDOUT.isatty()
-        self._input = Keyboard(self._meanings, FileNames(config.places.project)) if at_keyboard else Pipe()
+        self._input = Keyboard(self._command_names, FileNames(config.places.project)) if at_keyboard else Pipe()
         if at_keyboard:
             tell(f"NexForge {__version__} · {t('repl.welcome')}")
         super().__init__(config, [each.name for each in _COMMANDS])
@@ -86,9 +86,9 @@ class Repl(Desk):
         if len(labels) > len(shown):
             tell(f"     … (+{len(labels) - len(shown):,})")
         typed = await self._input.ask(t("repl.pick")) if self._input.can_ask else ""
-        if typed and not (typed[:9].isdecimal() and 1 <= int(typed[:9]) <= len(shown)):
+        if typed and not 1 <= parse_count(typed) <= len(shown):
             raise UserError(t("repl.not_listed", count=len(shown)))
-        return int(typed) - 1 if typed else None
+        return parse_count(typed) - 1 if typed else None
 
     async def ask_secret(self, title: str, question: str) -> str:
         return await self._input.ask(f"{question} ", secret=True)
@@ -110,7 +110,7 @@ class Repl(Desk):
             raise UserError(t("session.none_found"))
         picked = await self.pick(t("session.title"), [f"{each.used:%m-%d %H:%M}  {each.title}" for each in found])
         if picked is not None:
-            await switch(self, found[picked].id)
+            await self.switch_to(found[picked].id)
 
     def copy_by_terminal(self, text: str) -> None:
         if STDOUT.isatty():
@@ -131,8 +131,8 @@ class Repl(Desk):
         modes = [chat.mode, *["plan"] * chat.plan_mode, *["json"] * chat.json_mode]
         return f"\n{' '.join(t(f'mode.{mode}') for mode in modes)}{' 🔧' * chat.ops_mode} › "
 
-    def _meanings(self) -> dict[str, str]:
-        return {each.name: each.meaning for each in with_plugins(_COMMANDS, self)}
+    def _command_names(self) -> list[str]:
+        return [each.name for each in with_plugins(_COMMANDS, self)]
 
     async def _perform(self, line: str) -> bool:
         try:

@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
@@ -31,7 +31,7 @@ class _History(InMemoryHistory):
 
 
 class _Completer(Completer):
-    def __init__(self, commands: Callable[[], Mapping[str, str]], files: FileNames) -> None:
+    def __init__(self, commands: Callable[[], list[str]], files: FileNames) -> None:
         self._commands, self._files = commands, files
 
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterable[Completion]:
@@ -44,7 +44,7 @@ class _Completer(Completer):
 class Keyboard:
     can_ask = True
 
-    def __init__(self, commands: Callable[[], Mapping[str, str]], files: FileNames) -> None:
+    def __init__(self, commands: Callable[[], list[str]], files: FileNames) -> None:
         keys = KeyBindings()
         keys.add("c-j")(lambda event: event.current_buffer.newline(copy_margin=False))
         keys.add("f3")(lambda event: event.current_buffer.open_in_editor())

@@ -81,7 +81,7 @@ class Session(Desk):
             elif screen.verb == "export":
                 return chats.export(self, self.shelf.read(chosen.id))
             else:
-                return await chats.switch(self, chosen.id)
+                return await self.switch_to(chosen.id)
 
     def copy_by_terminal(self, text: str) -> None:
         self._app.copy_to_clipboard(text)
@@ -90,6 +90,7 @@ class Session(Desk):
         await self.talk.stop()
         if self.goal.is_on:
             await self.goal.leave()
+            self.tell(t("session.left_goal"))
 
     def require_idle(self) -> None:
         if self.talk.is_busy:

@@ -18,12 +18,12 @@ command = Table[Desk]()
 
 @command("/new")
 async def _new(desk: Desk, _: str) -> None:
-    await desk.switch_to(desk.shelf.new())
+    await desk.switch_to(None)
 
 
 @command("/clear")
 async def _clear(desk: Desk, _: str) -> None:
-    await desk.switch_to(desk.shelf.new())
+    await desk.switch_to(None)
 
 
 @command("/sessions", "[WORDS]")
@@ -76,11 +76,6 @@ async def _undo(desk: Desk, _: str) -> None:
         desk.emit(Notice(t("undo.left", names=listed(undone.left, 20), path=undone.kept_in), "warning"))
 
 
-async def switch(desk: Desk, session_id: str) -> None:
-    if session_id != desk.chat.session.id:
-        await desk.switch_to(desk.shelf.open(session_id))
-
-
 def rename(desk: Desk, session_id: str, title: str) -> None:
     is_open = session_id == desk.chat.session.id
     desk.shelf.rename(desk.chat.session if is_open else session_id, desk.config.keys.mask(title))
@@ -89,7 +84,7 @@ def rename(desk: Desk, session_id: str, title: str) -> None:
 async def delete(desk: Desk, session_id: str, title: str) -> None:
     if await desk.confirm(t("session.delete"), t("session.delete_question", title=title)):
         if session_id == desk.chat.session.id:
-            await desk.switch_to(desk.shelf.new())
+            await desk.switch_to(None)
         desk.shelf.delete(session_id)
         desk.tell(t("session.deleted", title=title))
 

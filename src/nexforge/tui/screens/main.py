@@ -60,7 +60,7 @@ class MainScreen(Screen[None]):
 
     def __init__(self, commands: Callable[[], Mapping[str, str]], project: Path) -> None:
         super().__init__()
-        self._project, self._shows_a_chat = project, False
+        self._project = project
         self.chat, self.goal = Transcript("chat"), GoalView()
         self.completions, self.plan_panel = Completions(), PlanPanel()
         self.prompt = Prompt(self.completions, commands, FileNames(project))
@@ -146,18 +146,14 @@ class MainScreen(Screen[None]):
 
     async def _show_chat(self, shown: screen_events.ChatShown) -> None:
         self._open_chat()
-        if self._shows_a_chat:  # before the first, there are only notices about it
-            await self.chat.clear()
-        else:
-            typed = [each.text for each in shown.messages if isinstance(each, UserMessage) and each.text]
-            self.prompt.start_history(typed)
-        self._shows_a_chat = True
+        await self.chat.clear()
+        self.prompt.seed_history([each.text for each in shown.messages if isinstance(each, UserMessage) and each.text])
         home, project = Path.home(), self._project
         folder = Path("~") / project.relative_to(home) if project.is_relative_to(home) else project
         entries: list[Widget] = [Note(f"{folder}\n\n{t('app.welcome')}", "card gold", f"NexForge {__version__}")]
         if shown.messages:
             entries += [*widgets_for(shown.messages), Note(t("session.continued", title=shown.title))]
-        await self.chat.entries.mount_all(entries, before=0)
+        await self.chat.entries.mount_all(entries)
         self.chat.follow()
 
     def _show_stage(self, progress: events.Progress) -> None:

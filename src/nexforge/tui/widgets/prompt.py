@@ -41,8 +41,9 @@ class Prompt(Editor):
                 return True
         return key == "tab" or super().take_key(key)
 
-    def start_history(self, sent: list[str]) -> None:
-        self._sent, self._position = sent, len(sent)
+    def seed_history(self, sent: list[str]) -> None:
+        if not self._sent:
+            self._sent, self._position = sent, len(sent)
 
     def submit(self) -> None:
         super().submit()
