@@ -81,6 +81,14 @@ async def test_where_cosyvoice_fails_espeak_speaks_and_the_user_is_told_once(wor
     assert is_speech(heard()) and world.notices.count("system's voice") == 1 and "not be spoken" not in world.notices
 
 
+async def test_without_a_sound_device_the_user_is_told(world, heard):
+    world.put(world.root / ".asoundrc", "pcm.!default no_such_device")
+    async with speaker(world, cosyvoice_url="") as own:
+        own.speak("Hello.")
+        await own.finish()
+    assert "sound device" in world.notices
+
+
 async def test_speech_waits_aside_and_stops_at_once(world, heard):
     gate = threading.Event()
     with serving(lambda _: gate.wait(30) and (200, {}, TONE)) as server:

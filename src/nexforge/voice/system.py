@@ -45,8 +45,8 @@ async def say(text: str) -> None:
         case _:
             # It exits 0 even with no sound device, and only complains.
             complaint = await _run([program, "-b", "1", "-v", "cmn" if is_chinese else "en", "--stdin"], text)
-            if errors := re.findall(r"(?m)^error: .*", complaint):
-                raise Silence(f"{program}: {errors[0]}")
+            if errors := re.findall(r"(?m)^error: (.*)", complaint):
+                raise Silence(t("voice.no_device", program=program, detail=errors[0]))
 
 
 async def play(wav: bytes) -> None:
