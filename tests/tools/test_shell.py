@@ -1,10 +1,14 @@
 import asyncio
 import re
 import sys
+import time
 
 import pytest
 
-from tests.world import KEY, until
+from nexforge.config.keys import Keys
+from nexforge.tools.process import run_process
+from nexforge.tools.workspace import Workspace
+from tests.world import KEY, eventually, until
 
 DETACHED = f"{sys.executable} -c \"import subprocess; subprocess.Popen(['sleep', '300'], start_new_session=True)\""
 
@@ -46,3 +50,16 @@ async def test_long_output_keeps_both_ends_and_the_rest_can_be_read(world):
     [kept] = re.findall(r"\.nexforge/output/\w+\.txt", told)
     assert (await world.use("read_file", path=kept, start_line=25000, end_line=25000)).startswith("25000\n")
     assert "25000:25000" in await world.use("search_content", pattern="^25000$", path=kept)
+
+
+@pytest.mark.parametrize("steps", range(1, 7))
+async def test_a_command_that_is_cancelled_while_it_starts_leaves_no_child(world, steps):
+    command = "sleep 300 >/dev/null 2>&1 & exec sleep 300"
+    running = asyncio.create_task(run_process(Workspace(world.places, Keys()), command, 300))
+    for _ in range(steps):
+        await asyncio.sleep(0)
+    time.sleep(0.2)  # the loop stands still while the command forks
+    running.cancel()
+    await asyncio.wait([running])
+    assert running.cancelled()
+    eventually(lambda: not world.sleepers(), 5)

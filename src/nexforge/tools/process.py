@@ -103,13 +103,19 @@ async def run_process(
     output = collector or Collector(kept_bytes)
     loop = asyncio.get_running_loop()
     if isinstance(command, str):
-        transport, _ = await loop.subprocess_shell(lambda: output, command, executable=shell_path(), **options)
+        start = loop.create_task(loop.subprocess_shell(lambda: output, command, executable=shell_path(), **options))
     else:
-        transport, _ = await loop.subprocess_exec(lambda: output, *command, **options)
+        start = loop.create_task(loop.subprocess_exec(lambda: output, *command, **options))
     try:
+        # Cancelled in mid-start, asyncio would kill the command alone and leave its children.
+        transport, _ = await asyncio.shield(start)
         await _wait(output.exited, timeout)
         exit_code = transport.get_returncode()
     finally:
+        while not start.done():
+            with contextlib.suppress(asyncio.CancelledError):  # the first one is still on its way up
+                await asyncio.wait([start])
+        transport, _ = start.result()
         # Frozen first: a shell whose child dies before it would go on to its next command.
         _signal_group(transport.get_pid(), "SIGSTOP")
         strays = _kill_marked(mark, spared=older)
