@@ -62,6 +62,10 @@ class Chat:
         self._rules = project_rules(self.workspace, emit)
 
     @property
+    def modes(self) -> list[str]:
+        return [self.mode, *["plan"] * self.plan_mode, *["json"] * self.json_mode]
+
+    @property
     def last_answer(self) -> str:
         answers = (each.text for each in reversed(self.session.messages) if isinstance(each, AssistantMessage))
         return next(filter(str.strip, answers), "")

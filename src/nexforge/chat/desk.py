@@ -185,7 +185,7 @@ class Desk(ABC):
             return self.shelf.new()
 
     def _tell_warnings(self) -> None:
-        for warning in filter(None, (*self.config.warnings, self.config.trust_notice("/trust"))):
+        for warning in self.config.notices("/trust"):
             self.emit(Notice(warning, "warning"))
 
 

@@ -52,7 +52,7 @@ def doctor(load: Callable[[], Config]) -> int:
 
 
 def _settings(config: Config) -> list[Finding]:
-    warnings = filter(None, (*config.warnings, config.trust_notice("`nf --trust`")))
+    warnings = config.notices()
     return [Finding("!", "settings", warning) for warning in warnings] or [Finding("✓", "settings", t("doctor.read"))]
 
 

@@ -72,7 +72,7 @@ def _dispatch(words: list[str]) -> int:
 
         return run_app(replace(config, warnings=(*recovered, *config.warnings)), login=arguments.login)
 
-    for warning in filter(None, (*config.warnings, config.trust_notice("`nf --trust`"))):
+    for warning in config.notices():
         tell(f"nf: {warning}")
     if arguments.command == "verify":
         from nexforge.cli.goal_hindsight import verify

@@ -127,9 +127,7 @@ class Repl(Desk):
 
     @property
     def _prompt_text(self) -> str:
-        chat = self.chat
-        modes = [chat.mode, *["plan"] * chat.plan_mode, *["json"] * chat.json_mode]
-        return f"\n{' '.join(t(f'mode.{mode}') for mode in modes)}{' 🔧' * chat.ops_mode} › "
+        return f"\n{' '.join(t(f'mode.{mode}') for mode in self.chat.modes)}{' 🔧' * self.chat.ops_mode} › "
 
     def _command_names(self) -> list[str]:
         return [each.name for each in with_plugins(_COMMANDS, self)]

@@ -44,9 +44,12 @@ class Config:
     def reloaded(self, choices: Layer | None = None) -> "Config":
         return load_config(self.places, self.flags, self.choices if choices is None else choices)
 
+    def notices(self, trust_command: str = "`nf --trust`") -> list[str]:
+        return [*self.warnings, *[self.trust_notice(trust_command)] * bool(self.untrusted)]
+
     def trust_notice(self, command: str) -> str:
         names = list(dict.fromkeys(wish.name for wish in self.untrusted))
-        return t("trust.waiting", names=listed(names, 12), command=command) if names else ""
+        return t("trust.waiting", names=listed(names, 12), command=command)
 
 
 def choose_language(configured: str = "") -> None:

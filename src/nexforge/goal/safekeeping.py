@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from nexforge.config.places import FOLDER, Places
-from nexforge.goal.tree.placing import Attic, data_at, remove
-from nexforge.storage import DRAFT_NAME
+from nexforge.goal.tree.placing import Attic, data_at
+from nexforge.storage import DRAFT_NAME, remove
 from nexforge.wording import t
 
 _REST = ("config.toml", "goal_archive")

@@ -6,8 +6,8 @@ import shutil
 from pathlib import Path
 
 from nexforge.figures import size
+from nexforge.storage import remove
 from nexforge.tools.tool import Access, Plan, ToolError, tool
-from nexforge.tools.undo import remove
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
 

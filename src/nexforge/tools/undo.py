@@ -13,7 +13,7 @@ from typing import Literal
 from msgspec import Struct
 
 from nexforge.config.places import Places
-from nexforge.storage import recall, remember, write_atomically
+from nexforge.storage import recall, remember, remove, write_atomically
 
 KEPT_TURNS = 20
 _STEPS = "steps.json"
@@ -127,13 +127,6 @@ class UndoLog:
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self._root).as_posix()
-
-
-def remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
 
 
 def _fingerprint(path: Path) -> str:

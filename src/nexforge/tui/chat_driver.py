@@ -6,6 +6,7 @@ import time
 from nexforge.agent.toolbox import Proposal
 from nexforge.chat.conversation import Answer
 from nexforge.chat.desk import Desk
+from nexforge.errors import UserError
 from nexforge.events import Notice
 from nexforge.tui.screen_events import ChatOpened, ChatTurn, UserWrote
 from nexforge.tui.screens.confirm import approval_of
@@ -25,6 +26,10 @@ class ChatDriver:
     @property
     def is_busy(self) -> bool:
         return self._turn is not None
+
+    def require_idle(self) -> None:
+        if self.is_busy:
+            raise UserError(t("app.chat_busy"))
 
     async def send(self, text: str) -> None:
         self._waiting.append(text)

@@ -23,7 +23,7 @@ COMMANDS = command = Table[Session]()
 
 @command("/goal", "[TEXT]")
 async def _goal(session: Session, text: str) -> None:
-    _refuse_during_chat(session)
+    session.talk.require_idle()
     await session.goal.start(text)
 
 
@@ -42,7 +42,7 @@ async def _pause(session: Session, _: str) -> None:
 
 @command("/goal resume")
 async def _resume(session: Session, _: str) -> None:
-    _refuse_during_chat(session)
+    session.talk.require_idle()
     await session.goal.resume()
 
 
@@ -82,7 +82,7 @@ async def _diff(session: Session, number: str) -> None:
 
 @command("/goal rollback", "N")
 async def _rollback(session: Session, target: str) -> None:
-    _refuse_during_chat(session)
+    session.talk.require_idle()
     if not target:
         raise UserError(t("terms.usage", usage="/goal rollback N"))
     if session.goal.runner:
@@ -128,8 +128,3 @@ async def _help(session: Session, _: str) -> None:
 @command("/quit")
 async def _quit(session: Session, _: str) -> None:
     await session.close()
-
-
-def _refuse_during_chat(session: Session) -> None:
-    if session.talk.is_busy:
-        raise UserError(t("app.chat_busy"))

@@ -45,7 +45,7 @@ class Session(Desk):
 
     def refresh(self) -> None:
         chat, in_goal = self.chat, self.goal.is_on
-        modes = ["auto" if in_goal else chat.mode, *["plan"] * chat.plan_mode, *["json"] * chat.json_mode]
+        modes = ["auto"] if in_goal else chat.modes
         self.screen.status_bar.set_modes(chat.client.endpoint.model, modes, in_goal, chat.ops_mode and not in_goal)
         self.screen.plan_panel.show(self.goal.plan if in_goal else chat.session.plan)
         self._app.theme = THEMES[self.config.settings.ui.theme].name
@@ -93,8 +93,7 @@ class Session(Desk):
             self.tell(t("session.left_goal"))
 
     def require_idle(self) -> None:
-        if self.talk.is_busy:
-            raise UserError(t("app.chat_busy"))
+        self.talk.require_idle()
         if self.goal.runner:
             raise UserError(t("app.goal_busy"))
 

@@ -3,7 +3,7 @@
 import itertools
 from pathlib import Path
 
-from nexforge.chat.commands.table import Table
+from nexforge.chat.commands.table import Command, Table
 from nexforge.chat.desk import Desk
 from nexforge.chat.export import as_markdown
 from nexforge.chat.session import Session
@@ -16,14 +16,11 @@ from nexforge.wording import t
 command = Table[Desk]()
 
 
-@command("/new")
 async def _new(desk: Desk, _: str) -> None:
     await desk.switch_to(None)
 
 
-@command("/clear")
-async def _clear(desk: Desk, _: str) -> None:
-    await desk.switch_to(None)
+command += [Command("/new", "", _new), Command("/clear", "", _new)]
 
 
 @command("/sessions", "[WORDS]")

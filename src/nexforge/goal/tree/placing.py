@@ -9,6 +9,7 @@ from datetime import datetime
 from pathlib import Path
 
 from nexforge.config.places import Places
+from nexforge.storage import remove
 
 PLAIN_FILE = stat.S_IFREG | 0o644
 
@@ -51,13 +52,6 @@ def data_at(path: Path) -> bytes | None:
         if path.is_file():
             return path.read_bytes()
     return None
-
-
-def remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
 
 
 def remove_if_empty(root: Path, folders: list[str]) -> None:

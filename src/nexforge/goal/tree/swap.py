@@ -25,7 +25,7 @@ from nexforge.goal.tree.placing import (
     remove,
     remove_if_empty,
 )
-from nexforge.storage import write_atomically
+from nexforge.storage import remove, write_atomically
 from nexforge.wording import t
 
 SWAP_VERSION = 1
