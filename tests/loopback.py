@@ -32,10 +32,13 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextlib.contextmanager
-def serving(answer):
+def serving(answer, tls=None):
     """`answer` gets an `Asked`, and gives a status, headers and a body. The server has `url` and `asked`."""
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.answer, server.asked, server.url = answer, [], f"http://127.0.0.1:{server.server_port}"
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+            server.url = server.url.replace("http", "https")
         server.handle_error = lambda *_: None
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:

@@ -3,6 +3,7 @@
 import getpass
 import os
 import shutil
+import ssl
 import subprocess
 from pathlib import Path
 from types import SimpleNamespace
@@ -83,6 +84,22 @@ async def test_services_are_managed_and_health_is_reported(world, remote):
             )
     assert (remote.folder / "asked").read_text().startswith("restart web\nstatus web") and status.endswith("inactive")
     assert "HTTP 200" in health and "db: inactive" in health and "DOWN" in down
+
+
+async def test_a_health_check_reads_the_certificate_and_an_untrusted_one_is_down(world, monkeypatch):
+    need("openssl")
+    certificate, key = world.root / "certificate.pem", world.root / "key.pem"
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -days 30 -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*command.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    world.configure(ui={"ops_mode": True})
+    with serving(lambda _: (200, {"Content-Length": "2"}, "ok"), tls) as site:
+        async with world.chat() as chat:
+            [untrusted] = await world.told(chat, call("health_check", domain=site.url))
+            monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+            [trusted] = await world.told(chat, call("health_check", domain=site.url))
+    assert "DOWN" in untrusted and "CERTIFICATE_VERIFY_FAILED" in untrusted and "valid for 29 more days" in trusted
 
 
 async def test_a_wrong_key_and_an_unknown_host_fail_with_advice_and_never_prompt(world, remote):
