@@ -22,7 +22,6 @@ from nexforge.goal.tree.placing import (
     move,
     obstacle_to,
     parents_of,
-    remove,
     remove_if_empty,
 )
 from nexforge.storage import remove, write_atomically
