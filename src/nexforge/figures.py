@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from nexforge.errors import UserError
 from nexforge.events import CheckView, GoalResult, TermsShown, Usage
+from nexforge.headroom import HIGHEST_THRESHOLD, LOWEST_THRESHOLD
 from nexforge.wording import t
 
 SHELL_COMMAND, APP_COMMAND = "nf goal", "/goal"  # how advice names a goal command
@@ -60,6 +61,13 @@ def parse_count(typed: str) -> int:
     if not typed.strip().isdecimal() or len(typed) > 20 or int(typed) > MAX_COUNT:
         raise UserError(t("cli.not_a_count", text=typed[:40], limit=f"{MAX_COUNT:,}"))
     return int(typed)
+
+
+def parse_threshold(typed: str) -> int:
+    number = re.fullmatch(r"([0-9]{1,3}) ?%?", _as_ascii(typed))
+    if not number or not LOWEST_THRESHOLD <= int(number[1]) <= HIGHEST_THRESHOLD:
+        raise UserError(t("cli.not_a_threshold", text=typed[:40], low=LOWEST_THRESHOLD, high=HIGHEST_THRESHOLD))
+    return int(number[1])
 
 
 def parse_dollars(typed: str) -> float:

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 # Among all encodings, a short GBK file is taken for Big5 or Korean.
 ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
 MAX_DIFFED_LINES = 20_000
+AGENTS_FILE = "[Aa][Gg][Ee][Nn][Tt][Ss].[Mm][Dd]"  # a glob
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 

@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 from nexforge.events import Emit, Notice
 from nexforge.prompts import prompt
-from nexforge.text import clip
+from nexforge.text import AGENTS_FILE, clip
 from nexforge.tools.process import shell_path
 from nexforge.tools.tool import ToolError
 from nexforge.tools.workspace import Workspace
@@ -16,7 +16,7 @@ MAX_RULES_CHARACTERS = 40_000
 
 def project_rules(workspace: Workspace, emit: Emit) -> str:
     """The project's `AGENTS.md`, in any letter case."""
-    files = sorted(workspace.root.glob("[Aa][Gg][Ee][Nn][Tt][Ss].[Mm][Dd]"))
+    files = sorted(workspace.root.glob(AGENTS_FILE))
     if not files:
         return ""
     name = files[0].name

@@ -5,11 +5,12 @@ from typing import Any, NoReturn
 
 from nexforge import __version__
 from nexforge.errors import UserError
-from nexforge.figures import parse_count, parse_dollars, parse_duration
+from nexforge.figures import parse_count, parse_dollars, parse_duration, parse_threshold
+from nexforge.guard import HOSTS
 from nexforge.wording import t
 
 # Taken as prompts, these would cost tokens, and change their meaning when they become commands.
-RESERVED_WORDS = ("batch", "guard")
+RESERVED_WORDS = ("batch",)
 SHELLS = ("bash", "zsh", "fish", "powershell")
 
 
@@ -33,18 +34,23 @@ class _PrintCompletion(argparse.Action):
         commands = whole.add_subparsers(dest="command")
         _add_goal_commands(commands.add_parser("goal", help=t("flag.goal")))
         _add_model_flags(commands.add_parser("doctor", help=t("flag.doctor")))
+        _add_guard_commands(commands.add_parser("guard", help=t("flag.guard")))
         print(shtab.complete(whole, str(shell)))
         parser.exit()
 
 
 def parse_arguments(words: list[str]) -> argparse.Namespace:
-    """`command` is empty for chat, `doctor`, or the word after `nf goal`."""
+    """`command` is empty for chat, `doctor`, `guard`, or the word after `nf goal`."""
     if words[:1] == ["goal"]:
         return _add_goal_commands(_Parser(prog="nf goal", description=t("flag.goal"))).parse_args(words[1:])
     if words[:1] == ["doctor"]:
         parser = _Parser(prog="nf doctor", description=t("flag.doctor"))
         _add_model_flags(parser)
         return parser.parse_args(words[1:], argparse.Namespace(command="doctor"))
+    if words[:1] == ["guard"]:
+        parser = _Parser(prog="nf guard", description=t("flag.guard"))
+        _add_guard_commands(parser)
+        return parser.parse_args(words[1:], argparse.Namespace(command="guard"))
     if words and words[0] in RESERVED_WORDS:
         raise UserError(t("cli.reserved", word=words[0]))
     parser = _Parser(prog="nf", usage=t("flag.nf_usage"), description=t("flag.nf"), epilog=t("flag.nf_more"))
@@ -84,6 +90,21 @@ def _add_model_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--provider", metavar="NAME", help=t("flag.provider"))
     parser.add_argument("--think", dest="thinking", action="store_const", const=True, help=t("flag.think"))
     parser.add_argument("--no-think", dest="thinking", action="store_const", const=False, help=t("flag.no_think"))
+
+
+def _add_guard_commands(parser: argparse.ArgumentParser) -> None:
+    verbs = parser.add_subparsers(dest="verb", required=True)
+    install = verbs.add_parser("install", help=t("flag.guard_install"))
+    uninstall = verbs.add_parser("uninstall", help=t("flag.guard_uninstall"))
+    for verb in (install, uninstall):
+        verb.add_argument("--host", type=str.lower, choices=HOSTS, help=t("flag.guard_host"))
+    install.add_argument("--threshold", type=parse_threshold, metavar="N", help=t("flag.guard_threshold"))
+    install.add_argument("--force", action="store_true", help=t("flag.guard_force"))
+    install.add_argument("--agents-md", action="store_true", help=t("flag.guard_agents"))
+    verbs.add_parser("status", help=t("flag.guard_status"))
+    # For the help alone: `main` runs these two before any parser is loaded.
+    verbs.add_parser("hook", help=t("flag.guard_hook")).add_argument("host", choices=HOSTS)
+    verbs.add_parser("statusline", help=t("flag.guard_statusline"))
 
 
 def _add_goal_commands(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:

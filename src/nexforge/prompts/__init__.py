@@ -1,12 +1,13 @@
 """What the program says to a model. Each prompt is a text file beside this one."""
 
 import functools
-from pathlib import Path
+import os
 
 
 @functools.cache
 def _template(name: str) -> str:
-    return (Path(__file__).parent / f"{name}.md").read_text(encoding="utf-8")
+    with open(os.path.join(os.path.dirname(__file__), f"{name}.md"), encoding="utf-8") as file:
+        return file.read()
 
 
 def prompt(name: str, /, **values: object) -> str:

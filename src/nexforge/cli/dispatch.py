@@ -1,0 +1,98 @@
+"""From the arguments to the part that acts. Each is imported when it is used, so a one-shot never pays for the app."""
+
+import argparse
+import io
+import os
+import sys
+from dataclasses import replace
+
+from nexforge.cli.arguments import parse_arguments, settings_from
+from nexforge.cli.console import STDOUT, tell
+from nexforge.config.loading import choose_language, load_config
+from nexforge.config.places import Places
+from nexforge.errors import UserError
+from nexforge.wording import t
+
+USAGE_ERROR = 2
+INTERRUPTED = 130
+
+
+def run(words: list[str]) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    choose_language()
+    try:
+        return _dispatch(words)
+    except (UserError, OSError) as error:
+        tell(f"nf: {error}")
+        return USAGE_ERROR
+    except KeyboardInterrupt:
+        return INTERRUPTED
+
+
+def _dispatch(words: list[str]) -> int:
+    arguments = parse_arguments(words)
+    sys.stdout = sys.stderr
+    places, recovered = Places.here(), []
+    if places.is_unsettled:  # before the project's settings are read, which may be forged
+        from nexforge.goal.oversight import recover
+
+        recovered = recover(places)
+    if arguments.command or not _opens_app(arguments):
+        for told in recovered:
+            tell(f"nf: {told}")
+    if arguments.command in ("status", "stop", "archive", "diff", "rollback"):
+        from nexforge.cli.goal_admin import administer
+
+        return administer(arguments)
+
+    if arguments.command == "guard":
+        from nexforge.cli.guard import run_guard
+
+        return run_guard(places, arguments)
+    if arguments.command == "doctor":
+        from nexforge.cli.doctor import doctor
+
+        return doctor(lambda: load_config(places, settings_from(arguments)))
+    if not arguments.command and (arguments.trust or arguments.untrust):
+        from nexforge.cli.trusting import trust, untrust
+
+        return untrust(places) if arguments.untrust else trust(load_config(places), arguments.yes)
+
+    config = load_config(places, settings_from(arguments))
+    if not arguments.command and arguments.repl:
+        from nexforge.cli.repl import run_repl
+
+        return run_repl(config)
+    if not arguments.command and _opens_app(arguments):
+        if not (sys.stdin.isatty() and STDOUT.isatty()):
+            raise UserError(t("cli.needs_terminal"))
+        # The Kitty keyboard protocol loses or doubles input-method text in several terminals.
+        os.environ.setdefault("TEXTUAL_DISABLE_KITTY_KEY", "1")
+        from nexforge.tui.app import run_app
+
+        return run_app(replace(config, warnings=(*recovered, *config.warnings)), login=arguments.login)
+
+    for warning in config.notices():
+        tell(f"nf: {warning}")
+    if arguments.command == "verify":
+        from nexforge.cli.goal_hindsight import verify
+
+        return verify(config, arguments)
+    if arguments.command:
+        from nexforge.cli.goal import run_goal
+
+        return run_goal(config, arguments)
+    if arguments.config:
+        from nexforge.cli.show_config import show_config
+
+        return show_config(config)
+    from nexforge.cli.one_shot import one_shot
+
+    return one_shot(config, " ".join(arguments.words), arguments.json, arguments.resume)
+
+
+def _opens_app(arguments: argparse.Namespace) -> bool:
+    other_wish = any(vars(arguments)[name] for name in ("words", "print", "json", "config", "repl", "trust", "untrust"))
+    return bool(arguments.login or (sys.stdin.isatty() and not other_wish))
