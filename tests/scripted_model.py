@@ -142,6 +142,8 @@ class ScriptedModel:
     def __init__(self) -> None:
         self.balance = "100.00"
         self.key: str | None = None  # when set, the list of models is refused to any other key
+        self.window = 0  # when set, a longer prompt is refused
+        self.too_long = "This model's maximum context length is {window} tokens."
         self.requests: list[Request] = []
         self.faults: list[str] = []
         self._scripts: dict[str, list[Step]] = {}
@@ -178,6 +180,8 @@ class ScriptedModel:
             if fault := protocol_fault(request, self._spoken):
                 self.faults.append(fault)
                 return http_error(400, fault)
+            if 0 < self.window < request.prompt_tokens:
+                return http_error(400, self.too_long.format(window=self.window))
             steps = self._scripts.get(request.model) or self._scripts.get("*")
             if not steps:
                 self.faults.append(f"no script for model {request.model!r}")

@@ -77,6 +77,23 @@ class Usage(RoleEvent, frozen=True, tag="usage"):
     estimated: bool = False
 
 
+class ContextFilled(RoleEvent, frozen=True, tag="context"):
+    """`tokens` is the provider's count of the last request, or an estimate where there is none."""
+
+    tokens: int
+    window: int
+    window_source: Literal["declared", "learned", "built_in", "assumed"]
+    estimated: bool
+
+
+class HandoffStarted(RoleEvent, frozen=True, tag="handoff_started"):
+    percent: int  # of the window, used
+
+
+class HandedOff(RoleEvent, frozen=True, tag="handoff"):
+    text: str
+
+
 class Balance(Event, frozen=True, tag="balance"):
     text: str
     empty: bool
@@ -97,6 +114,8 @@ class Progress(Event, frozen=True, tag="progress"):
     max_rounds: int
     checks: tuple[CheckView, ...]
     unanswered: int  # messages of the user's that the director has yet to reply to
+    milestones_done: int = 0
+    milestones: int = 0  # 0 until there is a plan
 
 
 class PlanProposed(Event, frozen=True, tag="plan"):

@@ -49,6 +49,11 @@ def clip(text: str, limit: int, hint: str = "") -> str:
     return f"{text[:half]}\n[… {note} …]\n{text[-half:]}"
 
 
+def characters_in_bytes(text: str, size: float) -> int:
+    """How much of such a text takes this many bytes. Chinese takes three a character."""
+    return int(size * (len(text) or 1) / (len(text.encode(errors="replace")) or 1))
+
+
 def one_line(text: str, limit: int) -> str:
     line = " ".join(text[: limit * 8].split())
     return line if len(line) <= limit else line[: limit - 1] + "…"
@@ -65,6 +70,11 @@ def fenced(text: str, language: str = "") -> str:
     while fence in text:
         fence *= 2
     return f"{fence}{language}\n{text}\n{fence}"
+
+
+def quoted(text: str) -> str:
+    """A Markdown quotation, in which nothing can pass for a heading of the page."""
+    return "\n".join(f"> {line}" if line else ">" for line in unix_lines(text).strip().split("\n"))
 
 
 def last_line(text: str, limit: int) -> str:

@@ -1,11 +1,13 @@
 """A conversation's messages, and the one function that makes them fit to send."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from nexforge.agent.toolbox import arguments_of
+from nexforge.headroom import Warner
 from nexforge.providers.messages import AssistantMessage, Message, ToolCall, ToolMessage, UserMessage
 
 INTERRUPTED = "Error: this call was interrupted. It may or may not have taken effect; check before you repeat it."
@@ -17,12 +19,48 @@ class History:
 
     def __init__(self) -> None:
         self.messages: list[Message] = []
+        self.counted: tuple[int, int] | None = None  # the provider's tokens, for so many messages of the context
+        self.warner = Warner()
+
+    @property
+    def context(self) -> list[Message]:
+        """What the model is still sent."""
+        return self.messages
 
     def add(self, message: Message) -> None:
         self.messages.append(message)
 
     def to_send(self) -> list[Message]:
-        return made_valid(self.messages)
+        return made_valid(self.context)
+
+    def trim(self) -> None:
+        """Before each request, for a history with limits of its own."""
+
+    def note_count(self, tokens: int) -> None:
+        """Of a request with the context as it stands. 0 is a provider's silence."""
+        if tokens:
+            self.counted = tokens, len(self.context)
+
+    def forget_count(self) -> None:
+        """When the context has changed other than at its end."""
+        self.counted, self.warner = None, Warner()
+
+
+class Restartable(History, ABC):
+    """One whose work can go on from a handoff, in a fresh context."""
+
+    handoff = ""  # that the context began with
+
+    @abstractmethod
+    def opening(self, handoff: str, tokens: float) -> str:
+        """A fresh context's first message. `tokens` is the room for what is good to know, beside what must be."""
+
+    @abstractmethod
+    def start_afresh(self, opening: str, handoff: str) -> None: ...
+
+    def reopened(self, opening: str) -> list[Message]:
+        """The context that `start_afresh` would leave."""
+        return [UserMessage(opening)]
 
 
 def made_valid(messages: Iterable[Message]) -> list[Message]:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import hashlib
 import inspect
+import sys
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,7 @@ import msgspec
 from nexforge.events import Emit, Role, ToolFinished, ToolStarted
 from nexforge.providers.messages import ToolCall, ToolMessage, ToolSchema
 from nexforge.storage import write_atomically
-from nexforge.text import clip, one_line
+from nexforge.text import characters_in_bytes, clip, one_line
 from nexforge.tools.tool import MAX_RESULT_CHARACTERS, Access, Plan, Subject, Tool, ToolError
 from nexforge.tools.workspace import Workspace
 
@@ -60,7 +61,8 @@ class Toolbox:
     def only_reads(self, call: ToolCall) -> bool:
         return any(tool.name == call.name and tool.access.only_reads for tool in self.tools)
 
-    async def run(self, call: ToolCall, cut_off: bool = False) -> ToolMessage:
+    async def run(self, call: ToolCall, cut_off: bool = False, room: int = sys.maxsize) -> ToolMessage:
+        """`room` is how many bytes of result the model's window can take."""
         mask = self.workspace.keys.mask
         given = arguments_of(call)
         self.emit(ToolStarted(self.role, call.id, call.name, mask(subject_of(call))))
@@ -82,7 +84,7 @@ class Toolbox:
             raise
         except Exception as error:  # one tool's failure must not end the turn
             output = f"{FAILED}{type(error).__name__}: {error}"
-        output = self._capped(mask(output), call.name)
+        output = self._capped(mask(output), call.name, room)
         self.emit(ToolFinished(self.role, call.id, call.name, ok, output, clip(mask(diff), MAX_RESULT_CHARACTERS)))
         return ToolMessage(call.id, output)
 
@@ -114,15 +116,16 @@ class Toolbox:
         await ask("edit", result.shown)
         return await asyncio.to_thread(result.carry_out), result.shown
 
-    def _capped(self, output: str, name: str) -> str:
-        if len(output) <= MAX_RESULT_CHARACTERS:
+    def _capped(self, output: str, name: str, room: int) -> str:
+        limit = min(MAX_RESULT_CHARACTERS, characters_in_bytes(output, room))
+        if len(output) <= limit:
             return output
         hint = "ask for a smaller part"
         # A read can be repeated for another part; a command may not be safe to run twice.
         if any(tool.name == name and tool.access is not Access.READ for tool in self.tools):
             with contextlib.suppress(OSError):
                 hint = f"read or search them in {self._keep(output)}"
-        return clip(output, MAX_RESULT_CHARACTERS, hint)
+        return clip(output, limit, hint)
 
     def _keep(self, output: str) -> str:
         folder = self.workspace.places.make_local() / "output"

@@ -8,13 +8,15 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from nexforge.agent.history import History
+from nexforge.agent.keeper import Keeper
 from nexforge.agent.repeats import INTERRUPT_AT, WARN_AT, Repeats
 from nexforge.agent.toolbox import Toolbox
+from nexforge.config.settings import Context
 from nexforge.events import Replied
 from nexforge.prompts import prompt
 from nexforge.providers.client import ModelClient
 from nexforge.providers.failures import Fault, ModelError
-from nexforge.providers.messages import AssistantMessage, Request, ToolCall, UserMessage
+from nexforge.providers.messages import AssistantMessage, ToolCall, UserMessage
 from nexforge.text import one_line
 from nexforge.wording import t
 
@@ -34,22 +36,25 @@ class Agent:
     client: ModelClient
     toolbox: Toolbox
     system: str
+    context: Context
     max_steps: int = MAX_STEPS
     json_reply: bool = False
     # Asked before each request for anything to tell the model in mid-turn.
     interjection: Callable[[], str] = str
 
+    def keeper_of(self, history: History) -> Keeper:
+        return Keeper(self.client, self.toolbox, self.system, self.context, history)
+
     async def take_turn(self, history: History) -> AssistantMessage | TurnFailure:
-        repeats = Repeats(self.toolbox)
+        repeats, keeper = Repeats(self.toolbox), self.keeper_of(history)
         for step in range(self.max_steps + 1):
             must_answer = step == self.max_steps
             if note := self.interjection():
                 history.add(UserMessage(note))
             if must_answer:
-                history.add(UserMessage(prompt("steps_used", steps=self.max_steps)))
-            request = Request(self.system, history.to_send(), self.toolbox.schemas, must_answer, self.json_reply)
+                history.add(UserMessage("", prompt("steps_used", steps=self.max_steps)))
             try:
-                reply = await self.client.complete(request)
+                reply = await keeper.ask(must_answer, self.json_reply)
             except ModelError as error:
                 return TurnFailure(error.cause, error.fault)
             self.toolbox.emit(Replied(self.toolbox.role, reply.text, final=not reply.calls))
@@ -58,13 +63,15 @@ class Agent:
             history.add(reply)
             if not reply.calls:
                 return judged(reply)
-            if failure := await self._run_calls(reply, history, repeats):
+            if failure := await self._run_calls(reply, history, repeats, keeper.result_bytes(len(reply.calls))):
                 return failure
         return TurnFailure(t("turn.no_answer", steps=self.max_steps))
 
-    async def _run_calls(self, reply: AssistantMessage, history: History, repeats: Repeats) -> TurnFailure | None:
+    async def _run_calls(
+        self, reply: AssistantMessage, history: History, repeats: Repeats, room: int
+    ) -> TurnFailure | None:
         for batch in self._batches(reply.calls):
-            results = await asyncio.gather(*(self.toolbox.run(call, reply.cut_off) for call in batch))
+            results = await asyncio.gather(*(self.toolbox.run(call, reply.cut_off, room) for call in batch))
             for call, result in zip(batch, results, strict=True):
                 count = repeats.count(call, result)
                 warning = f"\n\n{prompt('repeating', count=count, limit=INTERRUPT_AT)}" if count >= WARN_AT else ""

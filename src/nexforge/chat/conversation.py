@@ -7,22 +7,26 @@ from typing import Literal
 
 import msgspec
 
+from nexforge.agent.handoff import with_jobs
+from nexforge.agent.keeper import CARRIED_SHARE, Keeper, filling
 from nexforge.agent.system_prompt import project_rules, system_prompt
 from nexforge.agent.toolbox import Proposal, Toolbox
 from nexforge.agent.turn import Agent, TurnFailure
 from nexforge.chat.allowed import Allowed
 from nexforge.chat.attachments import with_attachments
+from nexforge.chat.carried import background, save_handoff
 from nexforge.chat.session import Planned, Session, Withdrawn
 from nexforge.config.loading import Config
 from nexforge.config.settings import Mode
 from nexforge.errors import UserError
-from nexforge.events import Emit, Event, Notice, Usage
+from nexforge.events import ContextFilled, Emit, Event, HandedOff, Notice, Usage
 from nexforge.extensions.registry import Extensions
 from nexforge.prompts import prompt
 from nexforge.providers.client import ModelClient
 from nexforge.providers.endpoint import developer_endpoint
+from nexforge.providers.failures import ModelError
 from nexforge.providers.messages import AssistantMessage, ToolCall, UserMessage
-from nexforge.text import fenced, listed
+from nexforge.text import clip, fenced, listed
 from nexforge.tools.builtin import ALL_TOOLS, OPS_TOOLS
 from nexforge.tools.shell import run_shell
 from nexforge.tools.undo import UndoLog, Undone
@@ -31,6 +35,7 @@ from nexforge.wording import t
 
 PATIENCE = 65  # seconds: somebody is waiting, but a rate limit's minute should pass
 MAX_MESSAGE_CHARACTERS = 2_000_000
+MAX_FOCUS_CHARACTERS = 4000
 OWN_COMMAND_SECONDS = 86_400  # Esc ends it sooner
 OWN_CALL = "own"  # the call id of a command that the user typed
 
@@ -57,7 +62,7 @@ class Chat:
         self.allowed = Allowed(config.places)
         self._emit, self._ask = emit, ask
         self._asking = asyncio.Lock()
-        self.client = self._client_for(config)
+        self.client, self._context = self._client_for(config), config.settings.context
         self.workspace = Workspace(config.places, config.keys, web=config.settings.web)
         self._rules = project_rules(self.workspace, emit)
 
@@ -70,9 +75,15 @@ class Chat:
         answers = (each.text for each in reversed(self.session.messages) if isinstance(each, AssistantMessage))
         return next(filter(str.strip, answers), "")
 
+    @property
+    def filled(self) -> ContextFilled:
+        """Without the system prompt and the tools, until the provider has counted them."""
+        return filling("assistant", self.session, self.client.window, 0)
+
     async def reconfigure(self, config: Config) -> None:
         """Between turns. If the new model cannot be used, nothing changes."""
         old, self.client = self.client, self._client_for(config)
+        self._context = config.settings.context
         self.workspace = replace(self.workspace, keys=config.keys, web=config.settings.web)
         await old.close()
 
@@ -93,12 +104,44 @@ class Chat:
     async def send(self, text: str, piped: str = "") -> AssistantMessage | TurnFailure:
         message, session, is_planning = self._compose(text, piped), self.session, self.plan_mode
         session.add(message)
-        outcome = await self._agent().take_turn(session)
+        session.request = message
+        try:
+            outcome = await self._agent().take_turn(session)
+        finally:
+            session.request = None
         if isinstance(outcome, AssistantMessage) and is_planning:
             session.store(Planned())
-        elif session.messages[-1] is message:
+        for _ in range(session.unanswered(message)):
             session.store(Withdrawn())  # it may be what the provider refused, and would be refused ever after
         return outcome
+
+    async def compact(self, focus: str) -> None:
+        keeper = self._agent().keeper_of(self.session)
+        keeper.start_afresh(self.session, await self._handoff(keeper, "The user wants your context emptied.", focus))
+
+    async def pause_work(self, focus: str) -> str:
+        """Returns the file's name. The chat itself stays as it is."""
+        keeper = self._agent().keeper_of(self.session)
+        if self.session.handoff and not (keeper.has_replies or focus):
+            handoff = self.session.handoff
+        else:
+            handoff = await self._handoff(keeper, "The user pauses the work.", focus)
+            self._emit(HandedOff("assistant", handoff))
+        said = [each.text for each in self.session.messages if isinstance(each, UserMessage) and each.text]
+        carried = background(said, self.session.plan, self.client.window.tokens * CARRIED_SHARE)
+        return save_handoff(self.workspace, carried + prompt("context/taken_over", handoff=handoff))
+
+    async def _handoff(self, keeper: Keeper, why: str, focus: str) -> str:
+        """Nothing forces this one, so without the model's own nothing changes."""
+        if not keeper.has_replies:
+            raise UserError(t("context.nothing_yet"))
+        try:
+            handoff = await keeper.write_handoff(why, self.workspace.keys.mask(clip(focus, MAX_FOCUS_CHARACTERS)))
+        except ModelError as error:
+            raise UserError(t("context.not_written", cause=error.cause)) from None
+        if not handoff:
+            raise UserError(t("context.not_written", cause=t("turn.empty")))
+        return with_jobs(handoff, self.workspace.jobs)
 
     async def run_command(self, command: str) -> None:
         """The user's own. The model reads its output with the next message, and is not called now."""
@@ -137,7 +180,7 @@ class Chat:
         workspace = replace(self.workspace, undo=UndoLog(self.workspace.places, self.session.id))
         system = system_prompt(workspace, self._rules, "chat", "working", *(n for n, on in modes.items() if on))
         toolbox = Toolbox(tools, workspace, "assistant", self._emit, self._approve)
-        return Agent(self.client, toolbox, system, json_reply=self.json_mode)
+        return Agent(self.client, toolbox, system, self._context, json_reply=self.json_mode)
 
     async def _approve(self, proposal: Proposal) -> str | None:
         """Looks at the mode on each call, so that a change in mid-turn holds at once."""

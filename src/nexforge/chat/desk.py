@@ -3,7 +3,7 @@
 import contextlib
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 
 from msgspec import structs
@@ -66,6 +66,10 @@ class Desk(ABC):
     @abstractmethod
     async def send(self, text: str) -> None:
         """As if the user had typed it."""
+
+    @abstractmethod
+    async def keep_busy(self, work: Callable[[], Awaitable[None]]) -> None:
+        """Runs it as it would a turn: alone, and so that the user can cancel it."""
 
     @abstractmethod
     async def browse_sessions(self, query: str) -> None: ...

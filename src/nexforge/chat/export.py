@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from nexforge.agent.toolbox import FAILED, subject_of
 from nexforge.chat.session import Session
 from nexforge.providers.messages import AssistantMessage, ToolMessage, UserMessage
-from nexforge.text import one_line, unix_lines, visible
+from nexforge.text import one_line, quoted, unix_lines, visible
 from nexforge.wording import t
 
 
@@ -25,7 +25,7 @@ def _parts(session: Session) -> Iterator[str]:
             speaker = t("session.you") if isinstance(message, UserMessage) else "NexForge"
             yield f"## {speaker}"
         if message.text.strip():
-            yield "\n".join(f"> {line}".rstrip(" ") for line in visible(unix_lines(message.text)).strip().split("\n"))
+            yield quoted(visible(unix_lines(message.text)))
         if isinstance(message, AssistantMessage) and message.calls:
             yield "\n".join(
                 f"- {'✗' if call.id in failed else '✓'} {_code(f'{call.name} {subject_of(call)}')}"

@@ -10,11 +10,13 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec import Struct
 
-from nexforge.agent.history import History
+from nexforge.agent.history import Restartable
+from nexforge.chat.carried import background
 from nexforge.errors import UserError
 from nexforge.events import Emit, Notice, Usage
 from nexforge.figures import Meter
-from nexforge.providers.messages import Message, UserMessage
+from nexforge.prompts import prompt
+from nexforge.providers.messages import AssistantMessage, Message, UserMessage
 from nexforge.text import one_line
 from nexforge.wording import t
 
@@ -46,12 +48,20 @@ class Repaired(Struct, tag="repaired"):
     lines: int  # damaged lines above this one, which the user has been told of
 
 
-Record = Header | Titled | Planned | Withdrawn | Repaired | Usage | Message
+class Restarted(Struct, tag="handoff", omit_defaults=True):
+    """No message above this is sent any more."""
+
+    handoff: str
+    opening: str
+    request: UserMessage | None = None  # that was being worked on
+
+
+Record = Header | Titled | Planned | Withdrawn | Repaired | Restarted | Usage | Message
 
 _decode = msgspec.json.Decoder(Record).decode
 
 
-class Session(History):
+class Session(Restartable):
     """Reads its file if there is one. Only a window that has claimed it may add messages."""
 
     def __init__(self, path: Path, emit: Emit) -> None:
@@ -59,6 +69,9 @@ class Session(History):
         self.path, self._emit = path, emit
         self.meter = Meter()
         self.plan = ""
+        self.request: UserMessage | None = None  # of the running turn
+        self._carried: list[Message] = []
+        self._start = 0  # of the messages that are still sent
         self.damaged = 0  # lines that the user has not been told of
         self._all_damaged = 0
         self._title = ""
@@ -77,8 +90,32 @@ class Session(History):
         first = next((each.text for each in self.messages if isinstance(each, UserMessage) and each.text), "")
         return self._title or one_line(first, TITLE_CHARACTERS) or t("session.untitled")
 
+    @property
+    def context(self) -> list[Message]:
+        return self._carried + self.messages[self._start :]
+
     def add(self, message: Message) -> None:
         self.store(message)
+
+    def opening(self, handoff: str, tokens: float) -> str:
+        said = [each.text for each in self.messages if isinstance(each, UserMessage) and each is not self.request]
+        text = background(list(filter(None, said)), self.plan, tokens) + handoff
+        if self.request and not self.unanswered(self.request):
+            return f"{text}\n\n{prompt('context/go_on')}\n\n# The request that you are working on"
+        return f"{text}\n\n# The user goes on"
+
+    def reopened(self, opening: str) -> list[Message]:
+        return [UserMessage(opening), *filter(None, [self.request])]
+
+    def start_afresh(self, opening: str, handoff: str) -> None:
+        self.store(Restarted(handoff, opening, self.request))
+
+    def unanswered(self, request: UserMessage) -> int:
+        """How many messages there are from this one on, if the model has written none of them."""
+        for count, message in enumerate(reversed(self.messages), 1):
+            if message is request or isinstance(message, AssistantMessage):
+                return count if message is request else 0
+        return 0
 
     def store(self, record: Record) -> None:
         """A full disk does not end the chat: what could not be written goes with the next record."""
@@ -152,10 +189,18 @@ class Session(History):
             case Withdrawn():
                 if self.messages and isinstance(self.messages[-1], UserMessage):
                     self.messages.pop()
+                if self._start > len(self.messages):
+                    self._start, self._carried = len(self.messages), self._carried[:1]
+            case Restarted(handoff, opening, request):
+                self.handoff, self._start = handoff, len(self.messages)
+                self._carried = [UserMessage(opening), *filter(None, [request])]
+                self.forget_count()
             case Repaired(lines):
                 self.damaged = max(self._all_damaged - lines, 0)
             case Usage():
                 self.meter.add(record)
+                if not record.estimated and record.prompt_tokens:  # `note_count` would copy the context for each
+                    self.counted = record.prompt_tokens, len(self._carried) + len(self.messages) - self._start
             case _:
                 self.messages.append(record)
 

@@ -4,7 +4,7 @@ import asyncio
 import base64
 import contextlib
 import sys
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
 from prompt_toolkit.application import create_app_session
@@ -103,6 +103,9 @@ class Repl(Desk):
 
     async def send(self, text: str) -> None:
         await self.take_turn(text)
+
+    async def keep_busy(self, work: Callable[[], Awaitable[None]]) -> None:
+        await work()
 
     async def browse_sessions(self, query: str) -> None:
         found = [each for each in self.shelf.summaries() if each.matches(query)]

@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
+from nexforge.headroom import HIGHEST_THRESHOLD, LOWEST_THRESHOLD
+
 CONFIG_VERSION = 1
 WEEK = 7 * 24 * 3600
 
@@ -32,6 +34,11 @@ class Goal(Struct, frozen=True):
     sandbox_network: bool = True
     sandbox_writable: Annotated[tuple[str, ...], Meta(max_length=100)] = ()
     on_finish: str = ""
+
+
+class Context(Struct, frozen=True):
+    threshold: Annotated[int, Meta(ge=LOWEST_THRESHOLD, le=HIGHEST_THRESHOLD)] = 70
+    warnings: bool = True
 
 
 class Network(Struct, frozen=True):
@@ -101,6 +108,7 @@ class Settings(Struct, frozen=True):
     version: Annotated[int, Meta(ge=1, le=CONFIG_VERSION)] = CONFIG_VERSION
     ui: Ui = Ui()
     goal: Goal = Goal()
+    context: Context = Context()
     network: Network = Network()
     models: Models = Models()
     mcp: Mcp = Mcp()

@@ -15,6 +15,7 @@ from nexforge.goal.confinement import confine, sandbox_for
 from nexforge.goal.developer import Developer
 from nexforge.goal.developer_history import TRANSCRIPT, DeveloperHistory
 from nexforge.goal.director import MAX_STEPS, Director
+from nexforge.goal.director_history import KEPT_OF_THRESHOLD
 from nexforge.goal.evidence import Evidence
 from nexforge.goal.machine import Action
 from nexforge.goal.record import Record
@@ -42,15 +43,19 @@ class Crew:
 
         self._director_client = ModelClient(config, director_endpoint(config), "director", emit, patience)
         toolbox = Toolbox(READ_ONLY_TOOLS if settings.ui.director_tools else (), workspace, "director", emit)
-        agent = Agent(self._director_client, toolbox, system_prompt(workspace, rules, "director"), MAX_STEPS)
+        agent = Agent(
+            self._director_client, toolbox, system_prompt(workspace, rules, "director"), settings.context, MAX_STEPS
+        )
         self._director = Director(agent, record.director_history)
+        window, share = self._director_client.window, KEPT_OF_THRESHOLD * settings.context.threshold / 100
+        record.director_history.room = lambda: window.tokens * share
         record.director_history.on_trim = lambda count: emit(Notice(t("goal.trimmed", count=count)))
 
         self._developer_client = ModelClient(config, developer_endpoint(config), "developer", emit, patience)
         toolbox = Toolbox(ALL_TOOLS, workspace, "developer", emit)
         system = system_prompt(workspace, rules, "developer", "working")
         self._transcript = DeveloperHistory(record.open_file(TRANSCRIPT))
-        agent = Agent(self._developer_client, toolbox, system, interjection=guidance)
+        agent = Agent(self._developer_client, toolbox, system, settings.context, interjection=guidance)
         self._developer = Developer(agent, self._transcript)
 
         self._director_client.objection = self._developer_client.objection = self._budget_objection

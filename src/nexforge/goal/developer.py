@@ -8,15 +8,18 @@ from nexforge.goal.checks import protected_section
 from nexforge.goal.developer_history import DeveloperHistory
 from nexforge.goal.director_history import wishes_section
 from nexforge.goal.endings import halt_for
+from nexforge.goal.milestone_text import milestones_section
 from nexforge.goal.state import State
 from nexforge.prompts import prompt
 from nexforge.providers.failures import Fault
 from nexforge.providers.messages import AssistantMessage, UserMessage
+from nexforge.text import clip
 from nexforge.tools.tool import Tool
 
 # Carrying a history through a round of 20 cached requests costs 0.4 times what sending it anew does.
 # At this size that is more than the next round would spend on reading again the files that it needs.
 MAX_CARRIED_CHARACTERS = 200_000
+MAX_HANDOFF_CHARACTERS = 4000
 _REFUSALS = (Fault.REJECTED, Fault.TOO_LONG)
 
 
@@ -30,10 +33,11 @@ class Developer:
 
     async def work(self, state: State) -> facts.Fact:
         if self._history.round != state.round:  # else this turn was interrupted, and goes on where it stood
-            fresh = not 0 < self._history.characters <= MAX_CARRIED_CHARACTERS or self._history_was_refused
+            fresh = not self._is_worth_carrying
             self._history.brief(state.round, self._briefing(state, fresh), fresh)
         elif state.rollback_note and self._history.messages[-1] != UserMessage(state.rollback_note):
             self._history.add(UserMessage(state.rollback_note))
+        self._history.briefing = self._briefing(state, fresh=True)
         last = self._history.messages[-1]
         if isinstance(last, AssistantMessage) and not last.calls:  # killed between the reply and its fact
             outcome = judged(last)
@@ -44,12 +48,20 @@ class Developer:
             return halt_for(outcome) or facts.DeveloperFailed(outcome.cause)
         return facts.Reported(outcome.text)
 
+    @property
+    def _is_worth_carrying(self) -> bool:
+        """Between rounds the report is a handoff that costs nothing, so a round begins with room for its work."""
+        is_roomy = not self._agent.keeper_of(self._history).fill.is_past(self._agent.context.threshold // 2)
+        return 0 < self._history.characters <= MAX_CARRIED_CHARACTERS and is_roomy and not self._history_was_refused
+
     def _briefing(self, state: State, fresh: bool) -> str:
         background = wishes_section(state.wishes)
         if fresh:
-            background += f"# The director's plan\n{state.plan}\n\n"
+            background += f"# The director's plan\n{state.plan}\n\n{milestones_section(state.milestones)}"
             if isinstance(state.outcome, facts.Reported):
                 background += f"# Your last report\n{state.outcome.report}\n\n"
+            if state.handoff and self._history.round != state.round:  # of a turn that then failed
+                background += prompt("context/taken_over", handoff=clip(state.handoff, MAX_HANDOFF_CHARACTERS)) + "\n\n"
             background += protected_section(state)
             if (sandbox := self._agent.toolbox.workspace.sandbox) and sandbox.active:
                 background += prompt("sandbox", network="on" if sandbox.network else "off") + "\n\n"

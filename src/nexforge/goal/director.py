@@ -12,10 +12,10 @@ from nexforge.goal.endings import halt_for
 from nexforge.goal.facts import Exchange, Fact
 from nexforge.goal.machine import MAX_DEVELOPER_FAILURES
 from nexforge.goal.markers import Directive, read_markers
+from nexforge.goal.milestone_text import milestones_line, milestones_section
 from nexforge.goal.state import State
 from nexforge.goal.terms import MAX_TERMS, plain_glob
 from nexforge.prompts import prompt
-from nexforge.providers.messages import UserMessage
 from nexforge.text import fenced
 from nexforge.tools.walking import walk
 from nexforge.wording import t
@@ -30,11 +30,15 @@ class Director:
 
     async def plan(self, state: State) -> Fact:
         results = describe_checks(result for result in state.baseline if result.command in state.checks)
+        earlier = state.start.earlier if self._history.is_empty else None
         if self._history.is_empty:
             checks = results and f"# The user's checks, as they stand now\n{results}\n\n"
             checks += state.origin.survey and f"# The project's own tests, as they stand now\n{state.origin.survey}\n\n"
             files = await asyncio.to_thread(self._listing)
-            asked = prompt("plan", goal=state.start.goal, files=files, checks=checks + protected_section(state))
+            checks += protected_section(state)
+            if earlier:
+                checks += f"{milestones_section(earlier.milestones)}{prompt('earlier', notes=earlier.notes)}\n\n"
+            asked = prompt("plan", goal=state.start.goal, files=files, checks=checks)
         else:
             results = describe_checks(
                 each for each in state.baseline if each.command in {*state.checks} - {*state.user_checks}
@@ -45,7 +49,9 @@ class Director:
             rules = [facts.Rule(glob, False, by_user=False) for glob in self._globs(said.unprotect)]
             rules += [facts.Rule(glob, True, by_user=False) for glob in self._globs(said.protect)]
             instruction = said.instruction or state.start.goal
-            return facts.Planned(exchange, instruction, said.checks, said.blocked, tuple(rules))
+            # A plan file's checks are proposed like the director's own, so none runs unseen.
+            checks = (*(earlier.checks if earlier else ()), *said.checks)
+            return facts.Planned(exchange, instruction, checks, said.blocked, tuple(rules), said.marks)
 
         return await self._turn(state, asked, planned)
 
@@ -64,9 +70,10 @@ class Director:
             if not (pause or instruction or said.achieved or said.blocked is not None):
                 return facts.DirectorFailed(t("goal.no_instruction"))
             verdict = (said.achieved, said.blocked, pause)
-            return facts.Reviewed(exchange, instruction, said.checks, *verdict, protect, said.rollback)
+            return facts.Reviewed(exchange, instruction, said.checks, *verdict, protect, said.rollback, said.marks)
 
-        asked = prompt("review", round=position, outcome=outcome, evidence=state.evidence)
+        open_ = milestones_line(state.milestones)
+        asked = prompt("review", round=position, outcome=outcome, evidence=state.evidence, milestones=open_)
         if 0 < state.stall_rounds <= state.idle_rounds:
             asked += "\n\n" + prompt("stalled", count=state.idle_rounds, limit=2 * state.stall_rounds)
         return await self._turn(state, asked, reviewed)
@@ -81,7 +88,7 @@ class Director:
 
     async def _turn(self, state: State, task: str, conclude: Callable[[Exchange, Directive], Fact]) -> Fact:
         asked = "\n\n".join([*(f"# The user says\n{message.text}" for message in state.inbox), task])
-        self._history.messages = [UserMessage(asked)]
+        self._history.begin_turn(asked)
         outcome = await self._agent.take_turn(self._history)
         if isinstance(outcome, TurnFailure):
             return halt_for(outcome) or facts.DirectorFailed(outcome.cause)

@@ -1,8 +1,10 @@
 """What the director remembers. It grows, so that the provider's cache holds, until one deep cut."""
 
+import math
 from collections.abc import Callable
 
-from nexforge.agent.history import History, made_valid
+from nexforge.agent.history import History
+from nexforge.agent.weight import weight
 from nexforge.goal import facts
 from nexforge.goal.state import State
 from nexforge.prompts import prompt
@@ -11,7 +13,8 @@ from nexforge.text import clip
 
 MAX_MESSAGES = 30
 MAX_CHARACTERS = 60_000
-KEPT_SHARE = 0.4  # of either limit, after a cut
+KEPT_OF_THRESHOLD = 0.7  # the third limit, for a small window. The rest is for the system prompt and the tool steps
+KEPT_SHARE = 0.4  # of each limit, after a cut
 MAX_WISHES_CHARACTERS = 8000
 
 
@@ -26,6 +29,7 @@ class DirectorHistory(History):
     def __init__(self) -> None:
         super().__init__()
         self.on_trim: Callable[[int], None] = lambda count: None
+        self.room: Callable[[], float] = lambda: math.inf  # tokens
         self._opening: list[Message] = []  # after a cut: the goal with a note, and the plan
         self._past: list[Message] = []
         self._left_out = 0
@@ -41,19 +45,24 @@ class DirectorHistory(History):
         self._goal, self._wishes = state.start.goal, wishes_section(state.wishes)
         if isinstance(fact, facts.Planned | facts.Reviewed | facts.Answered):
             self.messages = [UserMessage(fact.exchange.asked)]
-            self._trim()
+            self.trim()
             self._past += [*self.messages, fact.exchange.reply]
             self.messages = []
             if isinstance(fact, facts.Planned):
                 self._plan = fact.exchange.reply
 
-    def to_send(self) -> list[Message]:
-        self._trim()
-        return made_valid([*self._opening, *self._past, *self.messages])
+    def begin_turn(self, asked: str) -> None:
+        self.messages = [UserMessage(asked)]
+        self.forget_count()
 
-    def _trim(self) -> None:
+    @property
+    def context(self) -> list[Message]:
+        return [*self._opening, *self._past, *self.messages]
+
+    def trim(self) -> None:
         if not self._past or not self._plan or self._fits(1):
             return
+        self.forget_count()
         while self._past and not self._fits(KEPT_SHARE):
             del self._past[:2]
             self._left_out += 2
@@ -64,5 +73,6 @@ class DirectorHistory(History):
             self.on_trim(self._left_out - 2)
 
     def _fits(self, share: float) -> bool:
-        messages = [*self._opening, *self._past, *self.messages]
-        return len(messages) <= MAX_MESSAGES * share and sum(map(characters_in, messages)) <= MAX_CHARACTERS * share
+        messages = self.context
+        sizes = len(messages) / MAX_MESSAGES, sum(map(characters_in, messages)) / MAX_CHARACTERS
+        return max(*sizes, weight(messages) / self.room()) <= share

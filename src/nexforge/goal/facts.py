@@ -77,6 +77,36 @@ class Terms(Struct, frozen=True, omit_defaults=True, tag="terms"):
 NO_TERMS = Terms()
 
 
+MilestoneState = Literal["ready", "proposed", "blocked", "done"]
+
+
+class Milestone(Struct, frozen=True, omit_defaults=True):
+    number: int
+    title: str
+    verified_by: str = ""
+    state: MilestoneState = "ready"
+    note: str = ""  # what was done, or what blocks it
+    round: int = 0  # in which it was done
+    with_goal: bool = False  # it was still open when the goal was achieved
+
+
+class Mark(Struct, frozen=True):
+    """One `MILESTONE` line of the director's."""
+
+    number: int  # 0 if it has none
+    state: MilestoneState | None
+    text: str
+    verified_by: str
+
+
+class Earlier(Struct, frozen=True):
+    """What came with a goal that was given as a plan."""
+
+    milestones: tuple[Milestone, ...] = ()
+    checks: tuple[str, ...] = ()
+    notes: str = ""
+
+
 class Exchange(Struct, frozen=True):
     """One director turn, without its tool steps. `heard` is how many of the user's queued messages it carried."""
 
@@ -94,6 +124,7 @@ class Started(Struct, frozen=True, tag="started"):
     approved_in_advance: bool
     terms: Terms = NO_TERMS
     survey: tuple[str, ...] = ()  # the project's own test commands, run for the director when the user gave no check
+    earlier: Earlier | None = None
 
 
 class Baselined(Struct, frozen=True, tag="baselined"):
@@ -112,6 +143,7 @@ class Planned(Struct, frozen=True, tag="planned"):
     checks: tuple[str, ...] = ()
     blocked: str | None = None
     rules: tuple[Rule, ...] = ()
+    marks: tuple[Mark, ...] = ()
 
 
 class Approved(Struct, frozen=True, tag="approved"):
@@ -124,6 +156,12 @@ class RoundBegan(Struct, frozen=True, tag="round_began"):
 
 class Reported(Struct, frozen=True, tag="reported"):
     report: str
+
+
+class HandedOver(Struct, frozen=True, tag="handed_over"):
+    """The developer's turn goes on in a fresh context. It is no report."""
+
+    handoff: str
 
 
 class DeveloperFailed(Struct, frozen=True, tag="developer_failed"):
@@ -147,6 +185,7 @@ class Reviewed(Struct, frozen=True, tag="reviewed"):
     pause: bool = False
     protect: tuple[str, ...] = ()
     rollback: int | None = None
+    marks: tuple[Mark, ...] = ()
 
 
 class Frozen(Struct, frozen=True, tag="frozen"):
@@ -234,6 +273,7 @@ Fact = (
     | Approved
     | RoundBegan
     | Reported
+    | HandedOver
     | DeveloperFailed
     | Gathered
     | Reviewed

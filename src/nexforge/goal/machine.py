@@ -23,7 +23,7 @@ import enum
 
 from msgspec.structs import replace
 
-from nexforge.goal import facts
+from nexforge.goal import facts, milestones
 from nexforge.goal.facts import Fact
 from nexforge.goal.state import Ending, Span, Stage, State, Tokens
 
@@ -99,7 +99,8 @@ def _at_any_time(state: State, fact: Fact) -> State | None:
             return _amended(state, fact)
         case facts.Saved(snapshot):
             return replace(state, saved=(*state.saved, snapshot))
-        case facts.RolledBack(note=note, by_user=by_user):
+        case facts.RolledBack(target, note=note, by_user=by_user):
+            state = replace(state, milestones=milestones.rolled_back(state, target), handoff="")
             return replace(state, rollback=state.rollback if by_user else None, rollback_note=note)
         case facts.Stood(snapshot):
             return _round_ends_at(state, snapshot)
@@ -121,7 +122,7 @@ def _at_any_time(state: State, fact: Fact) -> State | None:
 def _in_stage(state: State, fact: Fact) -> State:
     match state.stage, fact:
         case Stage.BASELINE, facts.Baselined():
-            return _baselined(state, fact)
+            return milestones.rechecked(_baselined(state, fact))
 
         case Stage.PLAN, facts.Planned():
             return _planned(_heard(state, fact.exchange), fact)
@@ -134,7 +135,10 @@ def _in_stage(state: State, fact: Fact) -> State:
             return replace(state, stage=Stage.DEVELOP, round=state.round + 1, spans=spans)
 
         case Stage.DEVELOP, facts.Reported():
-            return replace(state, stage=Stage.GATHER, outcome=fact, developer_failures=0)
+            return replace(state, stage=Stage.GATHER, outcome=fact, developer_failures=0, handoff="")
+
+        case Stage.DEVELOP, facts.HandedOver(handoff):
+            return replace(state, handoff=handoff)
 
         case Stage.DEVELOP, facts.DeveloperFailed(cause):
             failures = state.developer_failures + 1
@@ -145,7 +149,7 @@ def _in_stage(state: State, fact: Fact) -> State:
             return replace(state, guidance=())
 
         case Stage.GATHER | Stage.REVIEW, facts.Gathered():
-            return _gathered(state, fact)
+            return milestones.rechecked(_gathered(state, fact))
 
         case Stage.REVIEW, facts.Reviewed():
             return _reviewed(state, fact)
@@ -153,7 +157,7 @@ def _in_stage(state: State, fact: Fact) -> State:
         case Stage.VERIFY, facts.Verified(results, refusal, revision):
             if revision not in (None, state.revision) or _chore(state):
                 return state
-            state = replace(state, latest=results)
+            state = milestones.rechecked(replace(state, latest=results))
             if not set(state.checks) <= {result.command for result in results if result.passed}:
                 return replace(state, stage=Stage.READY, instruction=refusal)
             if state.inbox:  # the user spoke after the director's consent, and is heard before the end
@@ -226,6 +230,7 @@ def _planned(state: State, plan: facts.Planned) -> State:
         state,
         stage=Stage.BASELINE,
         plan=plan.exchange.reply.text,
+        milestones=milestones.planned(state, plan.marks),
         instruction=plan.instruction,
         checks=checks,
         rules=plan.rules + tuple(rule for rule in state.rules if rule.by_user),
@@ -257,6 +262,7 @@ def _gathered(state: State, fact: facts.Gathered) -> State:
 
 def _reviewed(state: State, review: facts.Reviewed) -> State:
     state = replace(_tightened(_heard(state, review.exchange), review.checks, review.protect), guidance=())
+    state = replace(state, milestones=milestones.reviewed(state, review.marks))
     if review.blocked is not None:
         return replace(state, ending=Ending("blocked", "blocked", review.blocked))
     state = replace(state, rollback=review.rollback)

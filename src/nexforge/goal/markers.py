@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from nexforge.goal.facts import Mark
+from nexforge.goal.milestone_text import marks_in
 from nexforge.text import unix_lines
 
 _MARKER = re.compile(
@@ -40,6 +42,7 @@ class Directive:
     protect: tuple[str, ...]
     unprotect: tuple[str, ...]
     rollback: int | None
+    marks: tuple[Mark, ...]  # these end no other marker's text
 
     @property
     def instruction(self) -> str:
@@ -48,13 +51,14 @@ class Directive:
 
 def read_markers(reply: str) -> Directive:
     sections: list[tuple[str, list[str]]] = [("", [])]
-    fence = ""
+    fence, unfenced = "", []
     for line in unix_lines(reply).split("\n"):
         if edge := _FENCE.match(line):
             if not fence:
                 fence = edge["fence"]
             elif edge["fence"].startswith(fence) and not edge["info"].strip():
                 fence = ""
+        unfenced.append("" if fence else line)
         if not fence and (marker := _marker_on(line)):
             sections.append((marker[0], [marker[1]]))
         else:
@@ -93,6 +97,7 @@ def read_markers(reply: str) -> Directive:
         protect=tuple(dict.fromkeys(globs["PROTECT"])),
         unprotect=tuple(dict.fromkeys(globs["UNPROTECT"])),
         rollback=rollback,
+        marks=tuple(marks_in(unfenced)),
     )
 
 

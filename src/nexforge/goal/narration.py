@@ -6,6 +6,7 @@ from nexforge.events import CheckView, Event, Notice, PlanProposed, Progress, Ro
 from nexforge.goal import facts
 from nexforge.goal.checks import objection_text
 from nexforge.goal.machine import MAX_DEVELOPER_FAILURES
+from nexforge.goal.milestones import count_done, standing
 from nexforge.goal.state import Stage, State, result_of
 from nexforge.wording import t
 
@@ -20,7 +21,9 @@ def progress_of(state: State) -> Progress:
         CheckView(each, verdict(each, state.baseline), verdict(each, state.latest), missing.get(each, ""))
         for each in state.checks
     )
-    return Progress(state.stage.value, state.round, state.max_rounds, tuple(checks), len(state.inbox))
+    milestones = standing(state)
+    counts = len(state.inbox), count_done(milestones), len(milestones)
+    return Progress(state.stage.value, state.round, state.max_rounds, tuple(checks), *counts)
 
 
 def target_text(target: str) -> str:
@@ -47,6 +50,21 @@ def recap(state: State) -> Iterator[Event]:
         yield PlanProposed(state.plan, state.checks, needs_approval=True)
     elif state.stage is Stage.DEVELOP:
         yield RoundStarted(state.round, state.max_rounds, state.instruction)
+
+
+def _milestone_news(before: State, fact: facts.Fact, after: State) -> Iterator[Event]:
+    were_done = {each.number for each in before.milestones if each.state == "done"}
+    claimed = (
+        {mark.number for mark in fact.marks if mark.state == "done"} if isinstance(fact, facts.Reviewed) else set()
+    )
+    count = f"{count_done(after.milestones)}/{len(after.milestones)}"
+    for each in after.milestones:
+        if each.state == "done" and each.number not in were_done:
+            yield Notice(t("plan.now_done", number=each.number, title=each.title, count=count))
+        elif each.state != "done" and each.number in were_done:
+            yield Notice(t("plan.reopened", number=each.number, title=each.title, count=count), "warning")
+        elif each.state != "done" and each.number in claimed:
+            yield Notice(t("plan.stays_open", number=each.number), "warning")
 
 
 def narrate(before: State, fact: facts.Fact, after: State) -> Iterator[Event]:
@@ -78,5 +96,7 @@ def narrate(before: State, fact: facts.Fact, after: State) -> Iterator[Event]:
             yield Notice(t("goal.frozen", glob=rule.glob))
         for command in after.checks[len(before.checks) :]:
             yield Notice(t("goal.check_added", command=command))
+    if after.round and (after.milestones != before.milestones or isinstance(fact, facts.Reviewed)):
+        yield from _milestone_news(before, fact, after)
     if after.ending and not before.ending and after.inbox:
         yield Notice(t("goal.undelivered", count=len(after.inbox)), "warning")

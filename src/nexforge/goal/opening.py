@@ -18,6 +18,7 @@ from nexforge.goal import facts
 from nexforge.goal.archive import archive_to_reopen
 from nexforge.goal.confinement import sandbox_for
 from nexforge.goal.journal import JOURNAL, replay
+from nexforge.goal.plan_file import read_plan
 from nexforge.goal.proof.discovery import own_test_commands
 from nexforge.goal.proof.protection import read_from_project
 from nexforge.goal.receipt import RECEIPT_FILES
@@ -40,7 +41,8 @@ def start_goal(
     approved: bool = False,
     extensions: Extensions | None = None,
 ) -> Runner:
-    if not text.strip():
+    text, earlier = read_plan(config.keys.mask(text.strip()))
+    if not text:
         raise UserError(t("goal.empty"))
     with _opening(config, emit, text) as slot:
         if slot.is_kept:
@@ -54,12 +56,13 @@ def start_goal(
         start = facts.Started(
             facts.JOURNAL_VERSION,
             os.urandom(8).hex(),
-            config.keys.mask(text.strip()),
+            text,
             terms.checks,
             max_rounds,
             approved,
             replace(terms, checks=(), budget_usd=budget, stall_rounds=settings.stall_rounds),
             survey=() if terms.checks else own_test_commands(root, functools.partial(read_from_project, root)),
+            earlier=earlier,
         )
         slot.adopt(start.id)  # first, or a kill would leave a goal that looks like a stranger's
         write_atomically(slot.folder / JOURNAL, msgspec.json.encode(start) + b"\n")

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from nexforge.config.loading import Config
 from nexforge.errors import UserError
-from nexforge.events import Emit, Event, GoalResult, Notice, Usage
+from nexforge.events import Emit, Event, GoalResult, HandedOff, Notice, Usage
 from nexforge.extensions.registry import Extensions
 from nexforge.figures import duration
 from nexforge.goal import facts
@@ -192,6 +192,8 @@ class Runner:
     def _on_event(self, event: Event) -> None:
         if isinstance(event, Usage):
             self.record(facts.Spent(event))
+        elif isinstance(event, HandedOff):
+            self.record(facts.HandedOver(event.text))
         self._emit(event)
 
     def _take_guidance(self) -> str:

@@ -5,7 +5,17 @@ import enum
 from msgspec import Struct
 
 from nexforge.events import Proof, Status
-from nexforge.goal.facts import Baselined, CheckResult, DeveloperFailed, Holdout, Reported, Rule, Started, UserSaid
+from nexforge.goal.facts import (
+    Baselined,
+    CheckResult,
+    DeveloperFailed,
+    Holdout,
+    Milestone,
+    Reported,
+    Rule,
+    Started,
+    UserSaid,
+)
 
 
 class Stage(enum.StrEnum):
@@ -45,9 +55,11 @@ class State(Struct, frozen=True):
     stage: Stage
     ending: Ending | None = None  # the stage stays, since a resumed goal goes on from it
     plan: str = ""
+    milestones: tuple[Milestone, ...] = ()
     approved: bool = False
     round: int = 0
     instruction: str = ""
+    handoff: str = ""  # the last one since the developer's last report
     outcome: Reported | DeveloperFailed | None = None
     evidence: str = ""
     snapshot: int = 0  # the tree after the checks last ran

@@ -1,4 +1,4 @@
-"""The goal's folder as people read it. These pages are written from the facts, and never read back."""
+"""The goal's folder as people read it. These pages are written from the facts, and a goal never reads its own back."""
 
 from pathlib import Path
 
@@ -6,6 +6,7 @@ from nexforge.goal import facts
 from nexforge.goal.endings import result_for
 from nexforge.goal.journal import replay
 from nexforge.goal.narration import rollback_text
+from nexforge.goal.plan_page import PLAN_HEADER, plan_page
 from nexforge.goal.state import State
 from nexforge.storage import write_atomically
 from nexforge.text import fenced
@@ -22,13 +23,13 @@ class Views:
 
     def observe(self, fact: facts.Fact, state: State) -> None:
         match fact:
-            case facts.Planned():
-                self._set("plan.md", f"# {t('page.plan')}\n\n{fact.exchange.reply.text}\n")
             case facts.RoundBegan():
                 self._set(_round_page(state), f"# {t('page.round', round=state.round)}\n")
                 self._add(state, t("page.instruction"), state.instruction)
             case facts.Reported():
                 self._add(state, t("page.report"), fact.report)
+            case facts.HandedOver():
+                self._add(state, t("context.handoff"), fact.handoff)
             case facts.DeveloperFailed():
                 self._add(state, t("page.failure"), fact.cause)
             case facts.Gathered():
@@ -48,12 +49,15 @@ class Views:
         if not (self._folder / "nfgoal.md").exists():
             self._pages.pop("nfgoal.md", None)
         self._set("nfgoal.md", _goal_page(state))
+        if state.plan:
+            self._set("plan.md", f"{PLAN_HEADER}\n# {t('page.plan')}\n\n{plan_page(state)}\n")
         for name in self._unwritten:
             path, data = self._folder / name, self._pages[name].encode()
             if not path.is_file() or path.read_bytes() != data:
                 write_atomically(path, data)
         self._unwritten.clear()
-        self._pages = {name: self._pages[name] for name in ("nfgoal.md", _round_page(state)) if name in self._pages}
+        changing = "nfgoal.md", "plan.md", _round_page(state)
+        self._pages = {name: self._pages[name] for name in changing if name in self._pages}
 
     def _set(self, name: str, text: str) -> None:
         if self._pages.get(name) != text:

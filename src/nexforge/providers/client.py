@@ -43,18 +43,19 @@ class ModelClient:
         self.window = Window(config.places.home, endpoint)
         self._fitting = Fitting(endpoint, config.settings.models, self.window, self._say_once)
         self._said: set[str] = set()
+        self.counted = 0  # the last request's tokens, if the provider told them
 
     async def close(self) -> None:
         await self._http.aclose()
 
-    async def complete(self, request: Request) -> AssistantMessage:
-        """Returns a reply that the model finished, or raises `ModelError`."""
+    async def complete(self, request: Request, quiet: bool = False) -> AssistantMessage:
+        """Returns a reply that the model finished, or raises `ModelError`. A `quiet` one is not shown as it streams."""
         deadline = None
         for attempt in itertools.count(1):
             if objection := self.objection():
                 raise ModelError(Fault.MONEY, objection)
             try:
-                reply = await self._attempt(self._fitting.body(request))
+                reply = await self._attempt(self._fitting.body(request), (lambda _: None) if quiet else self._emit)
                 return replace(reply, provider=self.endpoint.provider) if reply.reasoning or reply.blocks else reply
             except ModelError as error:
                 cause = self._config.keys.mask(error.cause)
@@ -89,8 +90,8 @@ class ModelClient:
         first = max(self._config.settings.network.retry_delay, 0.01)
         return min(first * 2.0 ** min(attempt - 1, 20) * random.uniform(1, 1.2), max(first, LONGEST_BACK_OFF))
 
-    async def _attempt(self, body: bytes) -> AssistantMessage:
-        reply = (AnthropicAssembly if self.endpoint.dialect == "anthropic" else Assembly)(self._role, self._emit)
+    async def _attempt(self, body: bytes, emit: Emit) -> AssistantMessage:
+        reply = (AnthropicAssembly if self.endpoint.dialect == "anthropic" else Assembly)(self._role, emit)
         idle = self._config.settings.network.idle_timeout
         delivered = True  # a request that then goes unanswered, or is cancelled, may still be billed
         try:
@@ -144,12 +145,13 @@ class ModelClient:
             prompt, output = max(counts.prompt_tokens or 0, 0), max(counts.completion_tokens or 0, 0)
             cached = min(max(counts.cached, 0), prompt)
             self.window.note_passed(prompt)
+            self._fitting.note_count(prompt)
         else:
             prompt, output = self._fitting.estimated_tokens, round(reply.bytes_written / BYTES_PER_TOKEN)
             cached = 0
             if reply.finish_reason:
                 self._say_once(t("provider.usage_estimated"))
-        model = self.endpoint.model
+        model, self.counted = self.endpoint.model, prompt if counts else 0
         rates = rates_for(model, self._config.settings.models.pricing, datetime.now(UTC))
         cost = rates.cost(prompt, cached, output) if rates else 0.0 if self.endpoint.free else None
         self._emit(Usage(self._role, model, prompt, cached, output, cost, estimated=counts is None))

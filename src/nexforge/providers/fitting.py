@@ -16,6 +16,7 @@ from nexforge.wording import t
 BYTES_PER_TOKEN = 3.5
 TOKENS_PER_IMAGE = 1500
 SMALLEST_REPLY_TOKENS = 1024
+MARGIN = 1.1
 _BLIND_MODELS = ("deepseek-v4-pro",)
 
 
@@ -26,7 +27,7 @@ class Fitting:
         self._is_blind = endpoint.model.startswith(_BLIND_MODELS)
         self._fields_sent: set[str] = set()
         self._images_sent = 0
-        self._margin = 1.1
+        self._margin = MARGIN
         self._reply_tokens_sent = 0
         self.estimated_tokens = 0  # of the last body
 
@@ -39,6 +40,11 @@ class Fitting:
         text_bytes = len(body) - sum(len(image.data) for image in images)
         self.estimated_tokens = round(text_bytes / BYTES_PER_TOKEN) + TOKENS_PER_IMAGE * len(images)
         return body if self._reply_tokens == self._reply_tokens_sent else self._encoded(request, self._reply_tokens)
+
+    def note_count(self, tokens: int) -> None:
+        """The last body's real size. Too high an estimate would leave a nearly full context no room for its reply."""
+        if tokens:
+            self._margin = MARGIN * min(max(tokens / self.estimated_tokens, 0.5), 2)
 
     def makes_room(self, stated_window: int) -> bool:
         """After a refusal for length: whether asking for a shorter reply may help, since servers count that too."""

@@ -59,7 +59,11 @@ class Request(Struct, frozen=True):
     json_reply: bool = False
 
 
-def characters_in(message: Message) -> int:
+def texts_of(message: Message) -> tuple[str, ...]:
     if isinstance(message, AssistantMessage):
-        return len(message.text) + len(message.reasoning) + sum(len(call.arguments) for call in message.calls)
-    return len(message.text)
+        return message.text, message.reasoning, *(call.arguments for call in message.calls)
+    return (message.text, message.attached) if isinstance(message, UserMessage) else (message.text,)
+
+
+def characters_in(message: Message) -> int:
+    return sum(map(len, texts_of(message)))

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Awaitable, Callable, Coroutine
 
 from nexforge.agent.toolbox import Proposal
 from nexforge.chat.conversation import Answer
@@ -36,10 +37,23 @@ class ChatDriver:
         if self.is_busy:
             self._screen.emit(Notice(t("app.queued")))
             return
+        await self._work_through(self._take_turn)
+
+    async def keep_busy(self, work: Callable[[], Awaitable[None]]) -> None:
+        async def done() -> bool:
+            await work()
+            return True
+
+        self.require_idle()
+        await self._work_through(done)
+
+    async def _work_through(self, first: Callable[[], Coroutine[None, None, bool]]) -> None:
+        """And then through what was typed meanwhile."""
         self._screen.emit(ChatOpened())
         try:
-            while self._waiting and await self._take_turn(self._waiting.pop(0)):
-                pass
+            goes_on = await self._run(first)
+            while goes_on and self._waiting:
+                goes_on = await self._run(self._take_turn)
         finally:
             if self._waiting:  # back to the user, who may not want them sent after a failure
                 self._screen.prompt.fill("\n".join([*self._waiting, self._screen.prompt.text]).strip())
@@ -56,10 +70,14 @@ class ChatDriver:
             await asyncio.sleep(0.1)
         return await self._screen.app.push_screen_wait(approval_of(proposal))
 
-    async def _take_turn(self, text: str) -> bool:
+    def _take_turn(self) -> Coroutine[None, None, bool]:
+        text = self._waiting.pop(0)
         self._screen.emit(UserWrote(self._desk.config.keys.mask(text)))
+        return self._desk.take_turn(text)
+
+    async def _run(self, work: Callable[[], Coroutine[None, None, bool]]) -> bool:
+        turn = self._turn = asyncio.create_task(work())
         self._screen.emit(ChatTurn(running=True))
-        turn = self._turn = asyncio.create_task(self._desk.take_turn(text))
         try:
             await asyncio.wait([turn])
         finally:

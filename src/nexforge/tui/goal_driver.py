@@ -14,6 +14,7 @@ from nexforge.goal.journal import replay
 from nexforge.goal.narration import progress_of
 from nexforge.goal.opening import resume_goal, start_goal
 from nexforge.goal.oversight import amend_idle_goal, goal_status, stop_goal
+from nexforge.goal.plan_page import plan_page
 from nexforge.goal.runner import Runner
 from nexforge.goal.slot import Slot
 from nexforge.goal.state import Stage, State
@@ -34,7 +35,7 @@ class GoalDriver:
         self.max_rounds = desk.config.settings.ui.max_rounds
         self._new_limit: int | None = None  # set while paused, for the resume
         self._shown_goal = ""  # the id of the goal in the panes
-        self._plan = ""
+        self._state: State | None = None  # of that goal, while it has no runner
         self._is_pausing = False
         self._own_modes = (False, False)
         self._draft = ""
@@ -43,7 +44,8 @@ class GoalDriver:
 
     @property
     def plan(self) -> str:
-        return self.runner.state.plan if self.runner else self._plan
+        state = self.runner.state if self.runner else self._state
+        return plan_page(state) if state and state.plan else ""
 
     @property
     def _config(self) -> Config:
@@ -173,7 +175,7 @@ class GoalDriver:
             if result.status != "paused":
                 self._switch(on=False)
         finally:
-            self.runner, self._plan, self._is_pausing = None, runner.state.plan, False
+            self.runner, self._state, self._is_pausing = None, runner.state, False
             self._idle.set()
         if result.status != "paused":
             await self._chat.client.balance()
@@ -181,7 +183,7 @@ class GoalDriver:
     def _show(self, state: State) -> None:
         if self.is_on and self._shown_goal == state.start.id:
             return
-        self._shown_goal, self._plan = state.start.id, state.plan
+        self._shown_goal, self._state = state.start.id, state
         self._desk.refresh()
         self._screen.emit(GoalOpened(state.start.goal))
         if state.plan:

@@ -1,7 +1,7 @@
 """The app's desk: how its commands and keys show things and ask."""
 
 import asyncio
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 
 from nexforge import events
 from nexforge.agent.toolbox import Proposal
@@ -32,7 +32,7 @@ class Session(Desk):
 
     def show(self, event: events.Event) -> None:
         self.screen.emit(event)
-        if isinstance(event, events.Progress | events.PlanProposed):
+        if isinstance(event, events.Progress | events.PlanProposed | events.HandedOff):
             self.refresh()
         elif isinstance(event, events.GoalResult) and self.goal.is_reporting(event):
             self.speaker.speak(spoken_result(event))
@@ -47,6 +47,7 @@ class Session(Desk):
         chat, in_goal = self.chat, self.goal.is_on
         modes = ["auto"] if in_goal else chat.modes
         self.screen.status_bar.set_modes(chat.client.endpoint.model, modes, in_goal, chat.ops_mode and not in_goal)
+        self.screen.status_bar.show(chat.filled)
         self.screen.plan_panel.show(self.goal.plan if in_goal else chat.session.plan)
         self._app.theme = THEMES[self.config.settings.ui.theme].name
 
@@ -64,6 +65,9 @@ class Session(Desk):
 
     async def send(self, text: str) -> None:
         await (self.goal.say if self.goal.is_on else self.talk.send)(text)
+
+    async def keep_busy(self, work: Callable[[], Awaitable[None]]) -> None:
+        await self.talk.keep_busy(work)
 
     async def browse_sessions(self, query: str) -> None:
         """After a renaming or a deletion the list comes back."""

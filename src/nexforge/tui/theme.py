@@ -15,7 +15,12 @@ THEMES = {
         success="#7fc98a",
         warning="#eb9b5a",
         error="#ec7480",
-        variables={"quiet": "#828b9d", "line": "#3a4050", "input-selection-background": "#7aa7e8 35%"},
+        variables={
+            "caution": "#e3d660",
+            "quiet": "#828b9d",
+            "line": "#3a4050",
+            "input-selection-background": "#7aa7e8 35%",
+        },
     ),
     "light": Theme(
         name="nexforge-light",
@@ -30,6 +35,11 @@ THEMES = {
         success="#1d7334",
         warning="#a44d08",
         error="#bb2638",
-        variables={"quiet": "#5f687a", "line": "#b9bfcb", "input-selection-background": "#245fb5 25%"},
+        variables={
+            "caution": "#7d7500",
+            "quiet": "#5f687a",
+            "line": "#b9bfcb",
+            "input-selection-background": "#245fb5 25%",
+        },
     ),
 }

@@ -98,7 +98,7 @@ class MainScreen(Screen[None]):
     async def on_happened(self, message: Happened) -> None:
         front = self.goal.director if self.goal.display else self.chat
         match event := message.event:
-            case events.Usage() | events.Balance():
+            case events.Usage() | events.Balance() | events.ContextFilled():
                 self.status_bar.show(event)
             case events.RoleEvent(role):
                 pane = {"assistant": self.chat, "director": self.goal.director, "developer": self.goal.developer}[role]

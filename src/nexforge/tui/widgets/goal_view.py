@@ -62,9 +62,10 @@ class GoalView(Vertical):
     async def show(self, event: events.Event) -> None:
         checks_pane = self.developer if self._round else self.director
         match event:
-            case events.Progress(_, number, max_rounds, checks, _):
+            case events.Progress(_, number, max_rounds, checks, _, done, milestones):
                 self._round = number
                 title = t("role.director") + (f" · {round_title(number, max_rounds)}" if number else "")
+                title += f" · {t('plan.count', done=done, all=milestones)}" if milestones else ""
                 self.director.border_title = plain(title)
                 self._checks.show(checks)
                 self._lay_out()

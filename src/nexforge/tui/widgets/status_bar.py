@@ -1,13 +1,17 @@
-"""The bottom line: model, mode, cost, cache share and balance."""
+"""The bottom line: model, mode, cost, cache share, balance and context."""
 
 from textual.content import Content
 from textual.widget import Widget
 
-from nexforge.events import Balance, Usage
+from nexforge.events import Balance, ContextFilled, Role, Usage
 from nexforge.figures import Meter
 from nexforge.text import one_line
+from nexforge.tui.widgets.gauge import gauge
 from nexforge.tui.widgets.plain import plain
 from nexforge.wording import t
+
+_DOT = plain(" · ", "$line")
+_ROLES: dict[Role, str] = {"director": "$accent", "developer": "$primary"}
 
 
 class StatusBar(Widget):
@@ -17,6 +21,7 @@ class StatusBar(Widget):
         super().__init__()
         self._meter = Meter()
         self._balance: Balance | None = None
+        self._filled: dict[Role, ContextFilled] = {}
         self._model = ""
         self._modes: list[str] = []
         self._goal_mode = self._ops_mode = False
@@ -24,24 +29,49 @@ class StatusBar(Widget):
     def set_modes(self, model: str, modes: list[str], goal_mode: bool, ops_mode: bool) -> None:
         if model != self._model:  # it may be another provider's; the next turn reads it again
             self._balance = None
+        if goal_mode and not self._goal_mode:
+            self._filled.clear()
         self._model, self._modes, self._goal_mode, self._ops_mode = model, modes, goal_mode, ops_mode
-        self.refresh()
+        self._redraw()
 
-    def show(self, event: Usage | Balance) -> None:
+    def show(self, event: Usage | Balance | ContextFilled) -> None:
         if isinstance(event, Usage):
             self._meter.add(event)
+        elif isinstance(event, ContextFilled):
+            self._filled[event.role] = event
         else:
             self._balance = event
+        self._redraw()
+
+    def on_resize(self) -> None:
+        self._redraw()
+
+    def _redraw(self) -> None:
+        self.styles.height = len(self._lines())
         self.refresh()
 
     def render(self) -> Content:
+        *above, last = self._lines()
+        return Content("\n").join([*above, self._with_keys(last)])
+
+    def _lines(self) -> list[Content]:
+        """The gauges get a line of their own where they do not fit."""
         parts = [plain(one_line(self._model, max(16, self.size.width - 56)), "bold")]
         parts += [plain(t(f"mode.{mode}"), "$warning" if mode == "auto" else "$primary") for mode in self._modes]
         parts += [plain("🎯")] * self._goal_mode + [plain("🔧")] * self._ops_mode
         parts += [plain(self._meter.cost), plain(t("app.cache", share=self._meter.cache_share), "$quiet")]
         if self._balance:
             parts.append(plain(self._balance.text, "$error" if self._balance.empty else "$quiet"))
-        line = plain(" · ", "$line").join(parts)
+        lines = [_DOT.join(parts), _DOT.join(self._gauges())]
+        whole = _DOT.join(lines)
+        return lines if 0 < self.size.width < whole.cell_length else [whole]
+
+    def _gauges(self) -> list[Content]:
+        if not self._goal_mode:
+            return [gauge(self._filled.get("assistant"))]
+        return [plain(f"{t(f'role.{role}')} ", style) + gauge(self._filled.get(role)) for role, style in _ROLES.items()]
+
+    def _with_keys(self, line: Content) -> Content:
         for keys in (t("app.keys_goal" if self._goal_mode else "app.keys"), t("app.keys_short")):
             hint = plain(keys, "$quiet")
             if (gap := self.size.width - line.cell_length - hint.cell_length) >= 2:

@@ -15,6 +15,7 @@ from nexforge.wording import t
 
 # Layout slows with every mounted widget, so past the first mark the oldest go, down to the second.
 PRUNE_ABOVE, PRUNE_TO = 300, 200
+HANDOFF = "the handoff"  # the key of its card
 
 
 class Transcript(VerticalScroll, can_focus=False):
@@ -76,6 +77,11 @@ class Transcript(VerticalScroll, can_focus=False):
                 await self.start_card(call_id, card)
                 if call_id == OWN_CALL:  # the user typed it to see its output
                     card.unfold(True)
+            case events.HandoffStarted(_, percent):
+                card = ToolCard(t("context.handoff"), t("context.used", percent=percent), shows_output=False)
+                await self.start_card(HANDOFF, card)
+            case events.HandedOff(_, text):
+                self.finish_card(HANDOFF, True, text)
             case events.ToolFinished(_, call_id, _, ok, output, diff):
                 self.finish_card(call_id, ok, output, diff)
 

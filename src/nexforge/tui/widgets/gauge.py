@@ -1,0 +1,21 @@
+"""How full a role's context is: ten segments and a figure."""
+
+from textual.content import Content
+
+from nexforge.events import ContextFilled
+from nexforge.headroom import Fill
+from nexforge.tui.widgets.plain import plain
+
+_STYLES = {"green": "$success", "yellow": "$caution", "orange": "$warning", "red": "$error"}
+
+
+def gauge(filled: ContextFilled | None) -> Content:
+    """`≈` marks an estimate, and `?` a window that is only assumed."""
+    fill = Fill(filled.tokens, filled.window) if filled else Fill(0, 1)
+    full, empty = fill.bar
+    figure = f"{fill.percent}%"
+    if filled and filled.tokens:
+        figure = "≈" * filled.estimated + figure + "?" * (filled.window_source == "assumed")
+    return Content.assemble(
+        plain(full, _STYLES[fill.colour]), plain(empty, "$line"), " ", plain(figure, _STYLES[fill.colour])
+    )
