@@ -50,3 +50,33 @@ def test_a_key_is_not_echoed(world, repl):
     repl.send(f"{KEY}x\r")
     repl.expect("is saved")
     assert KEY not in repl.before and f"{KEY}x" in world.places.key_file.read_text()
+
+
+def test_work_is_paused_into_a_file_and_resumed_in_a_new_chat(world):
+    world.put("../private.png", b"\x89PNG")
+    world.script(developer=[say("An answer."), say("Next: see @../private.png."), say("Resumed.")])
+    run = world.nf("--repl", stdin="Port it, 逐字.\n/pause-work\n".encode())
+    [file] = world.places.local.glob("handoffs/*.md")
+    assert run.returncode == 0 and file.name in run.stderr and "Next: see" not in run.stdout
+    file.write_bytes((file.read_text() + "Added by hand.\n").replace("\n", "\r\n").encode("utf-8-sig"))
+
+    assert world.nf("--repl", stdin=b"/resume-work\n").stdout.endswith("Resumed.\n")
+    [message] = world.to_developer[-1].messages[1:]
+    assert all(text in message["content"] for text in ("Port it, 逐字.", "Next: see", "Added by hand."))
+    assert not any(text in message["content"] for text in ("An answer.", "\r", "<!--"))
+    assert len(world.shelf.summaries()) == 2 and file.exists()
+
+
+@pytest.mark.parametrize(
+    ("typed", "cause"),
+    [
+        ("/resume-work", "has no handoff"),
+        ("/resume-work ../.nexforge/config.toml", "not a text file in this project"),
+        ("/resume-work newer.md", "newer"),
+        ("/pause-work", "nothing to hand off"),
+    ],
+)
+def test_a_handoff_that_cannot_be_had_says_why_and_calls_no_model(world, typed, cause):
+    world.put("newer.md", "<!-- nexforge handoff 2 -->\ntext")
+    run = world.nf("--repl", stdin=typed.encode())
+    assert run.returncode == 1 and cause in run.stderr and not world.to_developer

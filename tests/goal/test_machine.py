@@ -21,17 +21,25 @@ RESULTS = st.lists(RESULT, unique_by=lambda result: result.command).map(tuple)
 GLOBS = st.sampled_from([(), (), ("*",)])
 EXCHANGE = st.builds(facts.Exchange, st.just("asked"), st.just(AssistantMessage("reply")), st.integers(0, 2))
 TEXT, BLOCKED, RARELY = st.just("text"), st.sampled_from([None] * 7 + ["why"]), st.sampled_from([False] * 7 + [True])
+MARK = st.builds(
+    facts.Mark,
+    st.integers(0, 2),
+    st.sampled_from([None, "done", "done", "blocked"]),
+    TEXT,
+    st.sampled_from(["", "`a`", "b"]),
+)
+MARKS = st.lists(MARK, max_size=3).map(tuple)
 FAILED = st.builds(facts.DirectorFailed, TEXT)
 OUTCOMES = {
     Action.TAKE_BASELINE: st.builds(facts.Baselined, RESULTS, st.just(1), st.none()),
-    Action.PLAN: st.builds(facts.Planned, EXCHANGE, TEXT, CHECKS, BLOCKED) | FAILED,
+    Action.PLAN: st.builds(facts.Planned, EXCHANGE, TEXT, CHECKS, BLOCKED, marks=MARKS) | FAILED,
     Action.BEGIN_ROUND: st.just(facts.RoundBegan()),
     Action.DEVELOP: st.builds(facts.Reported, TEXT) | st.builds(facts.DeveloperFailed, TEXT),
     Action.GATHER: st.builds(facts.Gathered, TEXT, RESULTS, st.just(1), idle=st.booleans()),
     Action.FREEZE: st.just(facts.Frozen(1)),
     Action.ROLL_BACK: st.just(facts.RolledBack("0", 0)),
     Action.REVIEW: st.builds(
-        facts.Reviewed, EXCHANGE, TEXT, CHECKS, st.booleans(), BLOCKED, RARELY, GLOBS, st.none() | st.just(0)
+        facts.Reviewed, EXCHANGE, TEXT, CHECKS, st.booleans(), BLOCKED, RARELY, GLOBS, st.none() | st.just(0), MARKS
     )
     | FAILED,
     Action.VERIFY: st.builds(facts.Verified, RESULTS, TEXT),
@@ -39,7 +47,7 @@ OUTCOMES = {
 }
 ANY_FACT = st.one_of(
     *OUTCOMES.values(),
-    st.sampled_from([facts.Approved(), facts.Resumed(), facts.GuidancePassed()]),
+    st.sampled_from([facts.Approved(), facts.Resumed(), facts.GuidancePassed(), facts.HandedOver("text")]),
     st.builds(facts.UserSaid, TEXT, st.booleans()),
     st.just(facts.Spent(Usage("developer", "model", 1, 0, 1, cost_usd=1))),
     st.builds(facts.Terms, CHECKS, CHECKS, budget_usd=st.integers(0, 2), stall_rounds=st.integers(0, 1)),
@@ -70,6 +78,8 @@ class AnyOrderOfFacts(RuleBasedStateMachine):
                 : len(before.rules)
             ]
             assert all(rule.protects for rule in after.rules[len(before.rules) :])
+        if isinstance(fact, facts.HandedOver):
+            assert (after.stage, after.outcome, after.ending) == (before.stage, before.outcome, before.ending)
         if len(after.inbox) < len(before.inbox):
             assert hasattr(fact, "exchange")
         if after.ending and after.ending.status == "achieved" and not before.ending:
@@ -92,6 +102,14 @@ class AnyOrderOfFacts(RuleBasedStateMachine):
             actions or (self.state.stage is Stage.APPROVAL and not self.state.ending)
         )
         assert len({action in DIRECTOR_ACTIONS for action in actions}) == len(actions)
+
+    @invariant()
+    def no_milestone_is_done_over_its_failing_check(self):
+        results = {result.command: result.passed for result in self.state.baseline + self.state.latest}
+        failing = {command for command in self.state.checks if results.get(command) is False}
+        assert not any(
+            each.state == "done" and each.verified_by.strip("`") in failing for each in self.state.milestones
+        )
 
     @invariant()
     def the_ladder_has_no_further_rung(self):

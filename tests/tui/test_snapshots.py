@@ -16,6 +16,7 @@ FAIR = "    share, extra = divmod(cents, people)\n    return [share + (n < extra
 TEST = "from ledger import split\nassert sum(split(10000, 3)) == 10000\nprint('the shares add up')\n"
 PLAN = (
     "`split` rounds every share down, so 100.00 among three loses a cent.\n\n"
+    "- MILESTONE 1: The shares add up | verify: `sh check.sh`\n\n"
     "CHECK: sh check.sh\nNEXT: Hand out the remainder, one cent at a time."
 )
 WORK = [
@@ -40,14 +41,12 @@ def ledger(world, monkeypatch):
     monkeypatch.setattr("nexforge.goal.archive.datetime", Clock)
     monkeypatch.setattr("nexforge.goal.terms.sandbox_state", lambda *_: "bubblewrap")
     price = {"input_cache_hit": 0.006, "input_cache_miss": 0.3, "output": 1.2}
-    world.configure(models={"pricing": {"flash": price, "pro": price}})
+    world.configure(models={"context_window": 32_000, "pricing": {"flash": price, "pro": price}})
     world.put("ledger.py", SPLIT)
     world.put("test_ledger.py", TEST)
     # Without the traceback, whose paths and form differ between runs.
     world.put("check.sh", f"'{sys.executable}' -B test_ledger.py 2>/dev/null || ! echo 'a cent is lost'\n")
-    world.script(
-        metered(say(PLAN), say("The shares add up, and the test is untouched.\n\nGOAL_ACHIEVED")), metered(*WORK)
-    )
+    world.script(metered(say(PLAN), say("MILESTONE 1 (done): the test is untouched.\n\nGOAL_ACHIEVED")), metered(*WORK))
 
 
 @pytest.fixture
