@@ -40,7 +40,7 @@ async def test_the_plan_stands_alone_with_its_count_its_records_and_where_to_res
     assert text.partition("## Goal")[0] == (
         f"{PLAN_HEADER}\n# Plan\n\n## Milestones\n\nProgress: 1/3\n\n"
         f"1. [done] Use the name\n   - Verified by: `{CHECK}`\n"
-        "   - Record: Round 1, its check passed. it greets by name\n"
+        "   - Record: it greets by name (round 1, its check passed)\n"
         "2. [ready] Document it\n   - Verified by: read the README\n"
         "3. [blocked] Translate it\n   - Verified by: ask a reader\n   - Reason: no translator\n\n"
         "## Where to resume\n\nAt milestone 2: Document it\n\nRound 2 comes next, with this instruction:\n\n"

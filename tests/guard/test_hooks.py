@@ -154,6 +154,20 @@ def test_an_unknown_window_is_said_once_and_never_guessed(world, claude, monkeyp
     assert "window is unknown" in world.nf("guard", "status").stdout
 
 
+def test_a_status_line_that_is_only_late_is_no_failure(claude):
+    claude.write(GOAL, claude_usage(190_000, "claude-next"))
+    assert claude.fire("PostToolUse") == {}
+    claude.status_line(5)
+    claude.age_bridge(62)
+    assert [claude.fire("PostToolBatch") for _ in range(3)] == [{}] * 3
+
+
+def test_a_transcript_with_no_count_is_said_once_also_with_no_goal(world, claude):
+    claude.write({"type": "of a later version"})
+    printed = [claude.fire(event) for event in ("PostToolUse", "PostToolBatch") * 4]
+    assert sum(map(bool, printed)) == 1 and "no token count" in world.nf("guard", "status").stdout
+
+
 def test_the_threshold_and_the_language_are_those_of_the_install(world, monkeypatch):
     world.configure(ui={"lang": "zh"})
     claude = Host(world, "claude", "--threshold", "10")

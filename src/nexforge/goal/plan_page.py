@@ -44,7 +44,7 @@ def _record(milestone: Milestone, state: State) -> str:
     basis = (
         "plan.with_goal" if milestone.with_goal else "plan.checked" if checks_of(milestone, state) else "plan.reviewed"
     )
-    return f"{t(basis, round=milestone.round)} {milestone.note}".strip()
+    return f"{milestone.note} {t(basis, round=milestone.round)}".strip()
 
 
 def _where_to_resume(state: State) -> list[str]:

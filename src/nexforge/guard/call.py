@@ -30,8 +30,9 @@ class Call:
         return text_at(self.payload, name)
 
     def saw(self, fill: Fill | None) -> None:
-        """Detection works. `nf guard status` tells of it."""
-        self.memory |= {"fault": "", "misses": 0} | ({"percent": fill.percent} if fill else {})
+        """For `nf guard status`."""
+        if fill:
+            self.memory |= {"fault": "", "misses": 0, "percent": fill.percent}
 
     def advice(self, text: str) -> dict[str, Any]:
         return {"hookSpecificOutput": {"hookEventName": self.event, "additionalContext": text}}

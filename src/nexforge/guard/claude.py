@@ -79,9 +79,9 @@ def _fill(call: Call, usage: dict[str, Any]) -> Fill | None:
     window = number_at(reading, "context_window_size") if is_fresh(number_at(reading, "timestamp")) else None
     if not (window or any(map(os.environ.get, WINDOW_OVERRIDES))):
         window = WINDOWS.get(usage["model"])
-    if not window:
+    if not (window or reading.get("context_window_size")):  # else the status line will speak again
         raise Unavailable("no_window")
-    return Fill(usage["tokens"], window)
+    return Fill(usage["tokens"], window) if window else None
 
 
 def _usage_in(record: dict[str, Any]) -> dict[str, Any] | None:

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 THRESHOLDS = {"claude": 70, "codex": 65}
 NO_SESSION = "unknown"
-# A host may call a hook before it has written the session's first count.
+# A host may call a hook before it has written the session's first count, or drawn its status line.
 CALLS_BEFORE_A_COUNT = 2
 
 
@@ -48,8 +48,8 @@ def _answer_of(host: str, call: Call) -> dict[str, Any]:
 def _say_once(call: Call, cause: str) -> dict[str, Any]:
     memory = call.memory
     memory["fault"], memory["misses"] = cause, memory.get("misses", 0) + 1
-    is_early = cause in ("no_usage", "no_transcript") and memory["misses"] <= CALLS_BEFORE_A_COUNT
-    if is_early or memory.get("told"):
+    may_pass = cause in ("no_usage", "no_transcript") or (cause, call.event) == ("no_window", "PostToolUse")
+    if (may_pass and memory["misses"] <= CALLS_BEFORE_A_COUNT) or memory.get("told"):
         return {}
     memory["told"] = True
     return {"systemMessage": say(call.language, "unavailable", cause=say(call.language, cause))}

@@ -17,5 +17,5 @@ def gauge(filled: ContextFilled | None) -> Content:
     if filled and filled.tokens:
         figure = "≈" * filled.estimated + figure + "?" * (filled.window_source == "assumed")
     return Content.assemble(
-        plain(full, _STYLES[fill.colour]), plain(empty, "$line"), " ", plain(figure, _STYLES[fill.colour])
+        plain(full, _STYLES[fill.colour]), plain(empty, "$quiet"), " ", plain(figure, _STYLES[fill.colour])
     )
