@@ -38,7 +38,7 @@ class TextPiece(RoleEvent, frozen=True, tag="text_piece"):
 
 
 class Replied(RoleEvent, frozen=True, tag="reply"):
-    """One whole message of the model. `final` is false when tool calls follow."""
+    """One whole message of the model. `final` is false when the turn goes on."""
 
     text: str
     final: bool

@@ -131,6 +131,14 @@ async def test_a_request_that_leaves_no_room_for_work_does_not_hand_off_for_ever
     assert "cannot be shortened" in outcome.cause and len(world.seen(HandedOff)) <= 2 and len(world.to_developer) < 30
 
 
+async def test_a_handoff_that_frees_nothing_by_the_providers_count_is_not_repeated(world):
+    steps = iter([Reply(calls=[("list_jobs", "{}")], usage=(14_400, 0, 1))] * 20)
+    world.script(developer=[lambda request: say("Handed.") if asks_for_handoff(request) else next(steps, REPORT)])
+    async with world.chat() as chat:
+        assert (await chat.send(ASK)).text == REPORT.text
+    assert len(world.seen(HandedOff)) == 1
+
+
 async def test_one_steps_results_cannot_overflow_the_window(world):
     world.put("big.txt", "一行很长的中文文本\n" * 5000)
     world.script(developer=[Reply(calls=[("read_file", json.dumps({"path": "big.txt"}))] * 6), REPORT])

@@ -27,6 +27,10 @@ class History:
         """What the model is still sent."""
         return self.messages
 
+    @property
+    def has_replies(self) -> bool:
+        return any(isinstance(message, AssistantMessage) for message in self.context)
+
     def add(self, message: Message) -> None:
         self.messages.append(message)
 

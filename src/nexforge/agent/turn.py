@@ -63,7 +63,7 @@ class Agent:
             history.add(reply)
             if not reply.calls:
                 return judged(reply)
-            if failure := await self._run_calls(reply, history, repeats, keeper.result_bytes(len(reply.calls))):
+            if failure := await self._run_calls(reply, history, repeats, keeper.room.result_bytes(len(reply.calls))):
                 return failure
         return TurnFailure(t("turn.no_answer", steps=self.max_steps))
 

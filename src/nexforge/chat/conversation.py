@@ -8,13 +8,14 @@ from typing import Literal
 import msgspec
 
 from nexforge.agent.handoff import with_jobs
-from nexforge.agent.keeper import CARRIED_SHARE, Keeper, filling
+from nexforge.agent.keeper import Keeper
+from nexforge.agent.room import CARRIED_SHARE, filling
 from nexforge.agent.system_prompt import project_rules, system_prompt
 from nexforge.agent.toolbox import Proposal, Toolbox
 from nexforge.agent.turn import Agent, TurnFailure
 from nexforge.chat.allowed import Allowed
 from nexforge.chat.attachments import with_attachments
-from nexforge.chat.carried import background, save_handoff
+from nexforge.chat.carried import save_handoff
 from nexforge.chat.session import Planned, Session, Withdrawn
 from nexforge.config.loading import Config
 from nexforge.config.settings import Mode
@@ -78,7 +79,7 @@ class Chat:
     @property
     def filled(self) -> ContextFilled:
         """Without the system prompt and the tools, until the provider has counted them."""
-        return filling("assistant", self.session, self.client.window, 0)
+        return filling("assistant", self.session, self.client.window)
 
     async def reconfigure(self, config: Config) -> None:
         """Between turns. If the new model cannot be used, nothing changes."""
@@ -122,18 +123,17 @@ class Chat:
     async def pause_work(self, focus: str) -> str:
         """Returns the file's name. The chat itself stays as it is."""
         keeper = self._agent().keeper_of(self.session)
-        if self.session.handoff and not (keeper.has_replies or focus):
+        if self.session.handoff and not (self.session.has_replies or focus):
             handoff = self.session.handoff
         else:
             handoff = await self._handoff(keeper, "The user pauses the work.", focus)
             self._emit(HandedOff("assistant", handoff))
-        said = [each.text for each in self.session.messages if isinstance(each, UserMessage) and each.text]
-        carried = background(said, self.session.plan, self.client.window.tokens * CARRIED_SHARE)
+        carried = self.session.background(self.client.window.tokens * CARRIED_SHARE)
         return save_handoff(self.workspace, carried + prompt("context/taken_over", handoff=handoff))
 
     async def _handoff(self, keeper: Keeper, why: str, focus: str) -> str:
         """Nothing forces this one, so without the model's own nothing changes."""
-        if not keeper.has_replies:
+        if not self.session.has_replies:
             raise UserError(t("context.nothing_yet"))
         try:
             handoff = await keeper.write_handoff(why, self.workspace.keys.mask(clip(focus, MAX_FOCUS_CHARACTERS)))

@@ -97,9 +97,12 @@ class Session(Restartable):
     def add(self, message: Message) -> None:
         self.store(message)
 
-    def opening(self, handoff: str, tokens: float) -> str:
+    def background(self, tokens: float) -> str:
         said = [each.text for each in self.messages if isinstance(each, UserMessage) and each is not self.request]
-        text = background(list(filter(None, said)), self.plan, tokens) + handoff
+        return background(list(filter(None, said)), self.plan, tokens)
+
+    def opening(self, handoff: str, tokens: float) -> str:
+        text = self.background(tokens) + handoff
         if self.request and not self.unanswered(self.request):
             return f"{text}\n\n{prompt('context/go_on')}\n\n# The request that you are working on"
         return f"{text}\n\n# The user goes on"

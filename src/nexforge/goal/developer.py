@@ -51,7 +51,7 @@ class Developer:
     @property
     def _is_worth_carrying(self) -> bool:
         """Between rounds the report is a handoff that costs nothing, so a round begins with room for its work."""
-        is_roomy = not self._agent.keeper_of(self._history).fill.is_past(self._agent.context.threshold // 2)
+        is_roomy = not self._agent.keeper_of(self._history).room.fill.is_past(self._agent.context.threshold // 2)
         return 0 < self._history.characters <= MAX_CARRIED_CHARACTERS and is_roomy and not self._history_was_refused
 
     def _briefing(self, state: State, fresh: bool) -> str:
