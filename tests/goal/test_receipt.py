@@ -93,8 +93,10 @@ async def older(world):
         f"printf '{FORGERY}' >> .nexforge/goal/journal.jsonl; echo lie | tee .nexforge/goal/rounds/00{{1,7}}.md",
         ": > .nexforge/goal/developer.jsonl; cd .nexforge; echo lie | tee goal_archive/*/receipt.json config.toml",
         "mkdir .nexforge/goal_archive/20990101-000000-achieved; ln -sf ../../greeting.py .nexforge/goal/plan.md",
+        "ln -sf ../../../greeting.py .nexforge/goal/rounds/002.md",
+        "rm .nexforge/goal/plan.md; mkdir -p .nexforge/goal/plan.md/x; touch .nexforge/goal/plan.md/x/y",
     ],
-    ids=["wipe", "block", "forge the journal", "forge the rest", "plant"],
+    ids=["wipe", "block", "forge the journal", "forge the rest", "plant", "link a round", "a folder for a page"],
 )
 async def test_wiping_or_forging_the_record_changes_no_verdict_and_loses_nothing(world, older, attack):
     world.script([PLAN, ACHIEVED], [say("First."), shell(attack), REPORT])

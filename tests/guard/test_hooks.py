@@ -290,17 +290,17 @@ def test_no_breadcrumb_goes_through_a_link(world, claude):
 
 
 @pytest.mark.parametrize(
-    ("record", "told"),
+    ("usage", "told"),
     [
-        (gemini_usage(600_000), ""),
-        (gemini_usage(700_000), "warning: 34%"),
-        (gemini_usage(200_000, "gemma-4-31b-it"), "critical: 22%"),
-        (gemini_usage(900_000, age=62), ""),
+        ([600_000], ""),
+        ([700_000], "warning: 34%"),
+        ([200_000, "gemma-4-31b-it"], "critical: 22%"),
+        ([900_000, "gemini-2.5-pro", 62], ""),
     ],
 )
-def test_gemini_is_warned_from_its_transcript(world, record, told):
+def test_gemini_is_warned_from_its_transcript(world, usage, told):
     gemini = Host(world, "gemini")
-    gemini.write(record, {"$set": {"lastUpdated": "now"}}, {"type": "gemini", "tokens": None})
+    gemini.write(gemini_usage(*usage), {"$set": {"lastUpdated": "now"}}, {"type": "gemini", "tokens": None})
     assert gemini.advice("AfterTool")[9:].partition(" of")[0] == told
 
 

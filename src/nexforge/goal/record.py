@@ -41,7 +41,8 @@ class Record:
         self._journal.append(fact, sync=not isinstance(fact, Spent | Timed))
         self.state = step(self.state, fact)
         self._observe(fact, self.state)
-        self._views.write(self.state)
+        if not self._views.write(self.state):
+            self._repair()
 
     def close(self) -> None:
         """If it fails, the safe stays, and the next start repairs the folder from it."""

@@ -45,7 +45,9 @@ class Views:
             case facts.Answered():
                 self._add(state, t("page.answer"), fact.exchange.reply.text)
 
-    def write(self, state: State) -> None:
+    def write(self, state: State) -> bool:
+        """False if something stands in a page's place, such as a link, which is not written through."""
+        is_in_order = True
         if not (self._folder / "nfgoal.md").exists():
             self._pages.pop("nfgoal.md", None)
         self._set("nfgoal.md", _goal_page(state))
@@ -53,11 +55,14 @@ class Views:
             self._set("plan.md", f"{PLAN_HEADER}\n# {t('page.plan')}\n\n{plan_page(state)}\n")
         for name in self._unwritten:
             path, data = self._folder / name, self._pages[name].encode()
-            if not path.is_file() or path.read_bytes() != data:
+            if path.is_symlink() or path.parent.is_symlink() or path.is_dir():
+                is_in_order = False
+            elif not path.is_file() or path.read_bytes() != data:
                 write_atomically(path, data)
         self._unwritten.clear()
         changing = "nfgoal.md", "plan.md", _round_page(state)
         self._pages = {name: self._pages[name] for name in changing if name in self._pages}
+        return is_in_order
 
     def _set(self, name: str, text: str) -> None:
         if self._pages.get(name) != text:
