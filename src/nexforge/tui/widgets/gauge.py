@@ -13,7 +13,7 @@ def gauge(filled: ContextFilled | None) -> Content:
     """`≈` marks an estimate, and `?` a window that is only assumed."""
     fill = Fill(filled.tokens, filled.window) if filled else Fill(0, 1)
     full, empty = fill.bar
-    figure = f"{fill.percent}%"
+    figure = f"{fill.percent}%" if filled else "–"
     if filled and filled.tokens:
         figure = "≈" * filled.estimated + figure + "?" * (filled.window_source == "assumed")
     return Content.assemble(
