@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from nexforge.errors import UserError
 from nexforge.events import CheckView, GoalResult, TermsShown, Usage
-from nexforge.headroom import HIGHEST_THRESHOLD, LOWEST_THRESHOLD
+from nexforge.headroom import HIGHEST_THRESHOLD, LOWEST_THRESHOLD, threshold_in
 from nexforge.wording import t
 
 SHELL_COMMAND, APP_COMMAND = "nf goal", "/goal"  # how advice names a goal command
@@ -64,10 +64,9 @@ def parse_count(typed: str) -> int:
 
 
 def parse_threshold(typed: str) -> int:
-    number = re.fullmatch(r"([0-9]{1,3}) ?%?", _as_ascii(typed))
-    if not number or not LOWEST_THRESHOLD <= int(number[1]) <= HIGHEST_THRESHOLD:
+    if not (threshold := threshold_in(_as_ascii(typed).removesuffix("%").strip())):
         raise UserError(t("cli.not_a_threshold", text=typed[:40], low=LOWEST_THRESHOLD, high=HIGHEST_THRESHOLD))
-    return int(number[1])
+    return threshold
 
 
 def parse_dollars(typed: str) -> float:

@@ -12,6 +12,12 @@ CALM, WARNING, CRITICAL = 0, 1, 2
 _COLOURS = ((100 - CRITICAL_LEFT, "red"), (100 - WARNING_LEFT, "orange"), (50, "yellow"), (0, "green"))
 
 
+def threshold_in(text: str) -> int | None:
+    """None unless it is a whole number in range."""
+    is_valid = text.isdecimal() and len(text) <= 3 and LOWEST_THRESHOLD <= int(text) <= HIGHEST_THRESHOLD
+    return int(text) if is_valid else None
+
+
 class Fill:
     """How much of a window is used, in any one unit."""
 

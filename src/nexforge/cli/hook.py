@@ -7,7 +7,7 @@ import threading
 
 from nexforge.guard import HOSTS
 from nexforge.guard.call import object_in
-from nexforge.headroom import HIGHEST_THRESHOLD, LOWEST_THRESHOLD
+from nexforge.headroom import threshold_in
 
 STDIN_SECONDS = 1
 MAX_INPUT_BYTES = 64_000_000  # it holds the tools' results
@@ -37,8 +37,7 @@ def _output_of(words: list[str]) -> str:
     if host not in HOSTS:
         raise ValueError(USAGE)
     given = dict(zip(flags[::2], flags[1::2], strict=False))
-    typed = given.get("--threshold", "")
-    threshold = int(typed) if typed.isdecimal() and LOWEST_THRESHOLD <= int(typed) <= HIGHEST_THRESHOLD else None
+    threshold = threshold_in(given.get("--threshold", ""))
     output = answer(host, object_in(_stdin()), threshold, given.get("--lang", "en"))
     return json.dumps(output) if output else ""
 

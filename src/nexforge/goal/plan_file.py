@@ -10,7 +10,7 @@ from nexforge.goal.facts import Earlier, Milestone, MilestoneState
 from nexforge.goal.milestone_text import STATE, STATES, field, split_verification
 from nexforge.goal.milestones import MAX_MILESTONES
 from nexforge.goal.plan_page import PLAN_VERSION
-from nexforge.goal.terms import MAX_CHECK_CHARACTERS, MAX_TERMS
+from nexforge.goal.terms import require_within_limits
 from nexforge.text import clip
 from nexforge.wording import catalogue, t
 
@@ -63,8 +63,7 @@ def read_plan(text: str) -> tuple[str, Earlier | None]:
     words = "\n".join(re.sub("^> ?", "", line) for line in lines[_span(goal.nodes[1:])[0] : end])
     blocks = [node for each in sections if each.is_called("page.checks") for node in each.nodes if node.type == "fence"]
     checks = tuple(dict.fromkeys(filter(None, (node.content.strip() for node in blocks))))
-    if len(checks) > MAX_TERMS or any(len(command) > MAX_CHECK_CHARACTERS for command in checks):
-        raise UserError(t("terms.too_many", count=MAX_TERMS, limit=f"{MAX_CHECK_CHARACTERS:,}"))
+    require_within_limits(checks)
     notes = clip("\n".join(lines[:start] + lines[end:]).strip(), MAX_NOTES_CHARACTERS)
     return f"{text[: header.start()].strip()}\n\n{words}".strip(), Earlier(milestones, checks, notes)
 

@@ -49,8 +49,7 @@ def checked_terms(
     """Each of `globs` comes with whether it protects. The later one wins."""
     if not all(command.strip() for command in checks):
         raise UserError(t("goal.empty_check"))
-    if max(len(checks), len(globs)) > MAX_TERMS or any(len(command) > MAX_CHECK_CHARACTERS for command in checks):
-        raise UserError(t("terms.too_many", count=MAX_TERMS, limit=f"{MAX_CHECK_CHARACTERS:,}"))
+    require_within_limits(checks, len(globs))
     if any(config.keys.mask(text) != text for text in (*checks, *(glob for glob, _ in globs))):
         raise UserError(t("goal.key_in_check"))
     rules = []
@@ -66,6 +65,11 @@ def checked_terms(
         budget_usd=budget_usd,
         time_limit=time_limit,
     )
+
+
+def require_within_limits(checks: Sequence[str], globs: int = 0) -> None:
+    if max(len(checks), globs) > MAX_TERMS or any(len(command) > MAX_CHECK_CHARACTERS for command in checks):
+        raise UserError(t("terms.too_many", count=MAX_TERMS, limit=f"{MAX_CHECK_CHARACTERS:,}"))
 
 
 def typed_terms(config: Config, state: State, name: str, argument: str) -> Terms:

@@ -13,7 +13,7 @@ from typing import Any
 
 from nexforge.errors import UserError
 from nexforge.guard.hooks import THRESHOLDS
-from nexforge.headroom import HIGHEST_THRESHOLD, LOWEST_THRESHOLD
+from nexforge.headroom import threshold_in
 from nexforge.storage import write_atomically
 from nexforge.text import decode
 from nexforge.wording import language, t
@@ -82,8 +82,7 @@ class SettingsFile:
     def threshold(self) -> int | None:
         """None for a host with no goals."""
         commands = " ".join(handler["command"] for _, _, handler in self._our_handlers())
-        numbers = map(int, re.findall(r"--threshold[ =]([0-9]{1,3})\b", commands))
-        valid = (number for number in numbers if LOWEST_THRESHOLD <= number <= HIGHEST_THRESHOLD)
+        valid = filter(None, map(threshold_in, re.findall(r"--threshold[ =](\w+)", commands)))
         return next(valid, THRESHOLDS[self.host.name]) if self.host.name in THRESHOLDS else None
 
     @property
