@@ -4,12 +4,10 @@ from msgspec.structs import replace
 
 from nexforge.agent.turn import Agent, TurnFailure, judged
 from nexforge.goal import facts
-from nexforge.goal.checks import protected_section
+from nexforge.goal.briefing import briefing, plan_section, report_section, whole_background
 from nexforge.goal.developer_history import DeveloperHistory
-from nexforge.goal.director_history import wishes_section
 from nexforge.goal.endings import halt_for
 from nexforge.goal.markers import read_markers
-from nexforge.goal.milestone_text import milestones_section
 from nexforge.goal.named_files import named_files
 from nexforge.goal.repetition import without_repetition
 from nexforge.goal.state import State
@@ -23,7 +21,6 @@ from nexforge.tools.tool import Tool
 # At this size that is more than the next round would spend on reading again the files that it needs.
 MAX_CARRIED_CHARACTERS = 200_000
 MAX_HANDOFF_CHARACTERS = 4000
-MAX_REPEATED_GOAL = 1000  # characters. A short goal is worth a reminder in every round
 _REFUSALS = (Fault.REJECTED, Fault.TOO_LONG)
 
 
@@ -38,8 +35,8 @@ class Developer:
     async def work(self, state: State) -> facts.Fact:
         if self._history.round != state.round:  # else this turn was interrupted, and goes on where it stood
             fresh = not self._is_worth_carrying
-            briefing = without_repetition(self._briefing(state, fresh), () if fresh else self._history.messages)
-            self._history.brief(state.round, briefing, fresh)
+            told = without_repetition(self._briefing(state, fresh), () if fresh else self._history.messages)
+            self._history.brief(state.round, told, fresh)
         elif state.rollback_note and self._history.messages[-1] != UserMessage(state.rollback_note):
             self._history.add(UserMessage(state.rollback_note))
         self._history.briefing = self._briefing(state, fresh=True)
@@ -62,35 +59,16 @@ class Developer:
         return 0 < self._history.characters <= MAX_CARRIED_CHARACTERS and is_roomy and not self._history_was_refused
 
     def _briefing(self, state: State, fresh: bool) -> str:
-        background = wishes_section(state.wishes) + (self._background(state) if fresh else "")
-        checks = "".join(f"- `{command}`\n" for command in state.checks)
-        return prompt(
-            "instruction_short" if self._agent.client.window.is_small else "instruction",
-            goal=state.start.goal if fresh or len(state.start.goal) <= MAX_REPEATED_GOAL else prompt("same_evidence"),
-            background=background + (state.rollback_note and f"{state.rollback_note}\n\n"),
-            round=state.round,
-            instruction=state.instruction,
-            checks=checks and f"The goal ends only when these pass:\n{checks}\n",
-        )
+        return briefing(state, self._background(state) if fresh else None, self._agent.client.window.is_small)
 
     def _background(self, state: State) -> str:
         """A small model is not told the protected files, since it would write to them."""
-        workspace, so_far = self._agent.toolbox.workspace, ""
-        if isinstance(state.outcome, facts.Reported):
-            so_far += f"# Your last report\n{state.outcome.report}\n\n"
+        workspace, handoff = self._agent.toolbox.workspace, ""
         if state.handoff and self._history.round != state.round:  # of a turn that then failed
-            so_far += prompt("context/taken_over", handoff=clip(state.handoff, MAX_HANDOFF_CHARACTERS)) + "\n\n"
-        if self._agent.client.window.is_small:
-            said = read_markers(state.plan)
-            plan = _plan_section(state) if said.prose or said.marks else ""  # else it is just an instruction
-            return plan + so_far + named_files(workspace, f"{state.start.goal} {state.instruction}")
-        if (sandbox := workspace.sandbox) and sandbox.active:
-            so_far += prompt("sandbox", network="on" if sandbox.network else "off") + "\n\n"
-        return _plan_section(state) + so_far + protected_section(state)
-
-
-def _plan_section(state: State) -> str:
-    plan = state.plan.rstrip()
-    if state.instruction and plan.endswith(state.instruction):
-        plan = plan.removesuffix(state.instruction) + "(your instruction, below)"
-    return f"# The director's plan\n{plan}\n\n{milestones_section(state.milestones)}"
+            handoff = prompt("context/taken_over", handoff=clip(state.handoff, MAX_HANDOFF_CHARACTERS)) + "\n\n"
+        if not self._agent.client.window.is_small:
+            return whole_background(state, workspace, handoff)
+        said = read_markers(state.plan)
+        plan = plan_section(state) if said.prose or said.marks else ""  # else it is just an instruction
+        files = named_files(workspace, f"{state.start.goal} {state.instruction}")
+        return plan + report_section(state) + handoff + files
