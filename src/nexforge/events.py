@@ -44,6 +44,12 @@ class Replied(RoleEvent, frozen=True, tag="reply"):
     final: bool
 
 
+class Output(RoleEvent, frozen=True, tag="output"):
+    """Lines that an outside developer printed."""
+
+    text: str
+
+
 class Retrying(RoleEvent, frozen=True, tag="retry"):
     """The pieces streamed since the last reply are void."""
 
@@ -141,6 +147,7 @@ class TermsShown(Event, frozen=True, tag="terms"):
     warnings: tuple[str, ...]
     needs_approval: bool
     off_peak: bool = False
+    developer: str = ""  # the command line of an outside one
 
 
 class OffPeakWait(Event, frozen=True, tag="off_peak"):

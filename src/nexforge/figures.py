@@ -143,6 +143,8 @@ def terms_lines(terms: TermsShown) -> list[str]:
     budget = dollars(terms.budget_usd) if terms.budget_usd else "∞"
     time = duration(terms.time_limit) if terms.time_limit else "∞"
     lines.append(t("terms.limits", budget=budget, rounds=terms.max_rounds or "∞", time=time))
+    if terms.developer:
+        lines.append(t("outside.developer", command=terms.developer))
     if terms.off_peak:
         lines.append(t("terms.off_peak"))
     if terms.sandbox in ("off", "none"):

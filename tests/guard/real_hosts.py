@@ -63,7 +63,7 @@ def gemini_reply(tool, content, tokens):
 
 
 def put(name, text):
-    (Path.home() / name).parent.mkdir(exist_ok=True)
+    (Path.home() / name).parent.mkdir(parents=True, exist_ok=True)
     (Path.home() / name).write_text(text)
 
 

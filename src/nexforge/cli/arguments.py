@@ -134,6 +134,7 @@ def _add_goal_commands(parser: argparse.ArgumentParser) -> argparse.ArgumentPars
         command.add_argument("--budget", type=parse_dollars, metavar="USD", help=t("flag.budget"))
         command.add_argument("--time-limit", type=parse_duration, metavar="8h", help=t("flag.time_limit"))
         command.add_argument("--off-peak", action=argparse.BooleanOptionalAction, help=t("flag.off_peak"))
+        command.add_argument("--developer", metavar="PRESET|COMMAND", help=t("flag.developer"))
         command.add_argument("--max-rounds", type=parse_count, metavar="N", help=t("flag.max_rounds"))
         command.add_argument("-y", "--yes", action="store_true", help=t("flag.yes_plan"))
         command.add_argument("--json", action="store_true", help=t("flag.json"))

@@ -82,7 +82,7 @@ def _open(
     config: Config, arguments: argparse.Namespace, emit: events.Emit, text: str, can_ask: bool, extensions: Extensions
 ) -> Runner:
     given = (arguments.check, arguments.globs, arguments.holdout, arguments.budget, arguments.time_limit)
-    terms = checked_terms(config, *given, getattr(arguments, "uncheck", ()), arguments.off_peak)
+    terms = checked_terms(config, *given, getattr(arguments, "uncheck", ()), arguments.off_peak, arguments.developer)
     if arguments.command == "run":
         max_rounds = config.settings.ui.max_rounds if arguments.max_rounds is None else arguments.max_rounds
         return start_goal(

@@ -56,6 +56,8 @@ def _line_for(event: Event) -> str | None:
             return f"    ✗ {one_line(first, 160)} {last_line(rest, 100)}".rstrip()
         case events.Replied(role, text) if role != "assistant" and text.strip():
             return f"\n{t(f'role.{role}')}:\n{text.strip()}\n"
+        case events.Output(_, text):
+            return "\n".join(f"  │ {line}" for line in text.split("\n"))
         case events.HandoffStarted(_, percent):
             return f"  · {t('context.handoff')}  {t('context.used', percent=percent)}"
         case events.RoundStarted(number, max_rounds):

@@ -50,12 +50,17 @@ class Keys:
             ]
             found[name] = next((each for each in candidates if each[0]), ("", ""))
         known = {*saved.values(), *variables.values(), *declared.values(), *_server_secrets(servers)}
-        return cls(found, tuple(sorted((key for key in known if len(key) >= SHORTEST_SECRET), key=len, reverse=True)))
+        return cls(found, _longest_first(known))
 
     @classmethod
     def to_mask(cls, places: Places) -> "Keys":
         """For work that calls no model."""
         return cls.load(places, PRESETS | read_providers(places.models_file, []), "", ())
+
+    def and_others(self) -> "Keys":
+        """Also masks what the environment holds for other programs."""
+        others = {value.strip() for name, value in os.environ.items() if name.endswith(("_API_KEY", "_TOKEN"))}
+        return Keys(self.found, _longest_first({*self.secrets, *others}))
 
     def key_for(self, name: str) -> str:
         return self.found.get(name, ("", ""))[0]
@@ -85,6 +90,10 @@ def expanded(value: str) -> str:
 
 def save_key(key_file: Path, provider: str, key: str) -> None:
     save_values(key_file, "keys", {provider: key}, mode=0o600)
+
+
+def _longest_first(keys: set[str]) -> tuple[str, ...]:
+    return tuple(sorted((key for key in keys if len(key) >= SHORTEST_SECRET), key=len, reverse=True))
 
 
 def _saved_keys(key_file: Path) -> dict[str, str]:

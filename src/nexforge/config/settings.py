@@ -35,6 +35,8 @@ class Goal(Struct, frozen=True):
     sandbox_writable: Annotated[tuple[str, ...], Meta(max_length=100)] = ()
     on_finish: str = ""
     off_peak: bool = False
+    developer_command: str | Names = ""
+    developer_silence: Seconds = 3600
 
 
 class Context(Struct, frozen=True):

@@ -36,10 +36,11 @@ class Crew:
     def __init__(
         self, config: Config, record: Record, emit: Emit, guidance: Callable[[], str], extensions: Extensions | None
     ) -> None:
+        self.outer_objection: Callable[[], str] = str  # of a budget that covers more than this goal
         settings = config.settings
         self._config, self._record, self._emit, self._sandbox = config, record, emit, sandbox_for(config)
         workspace = Workspace(config.places, config.keys, record.state.start.id, self._sandbox, settings.web)
-        self._jobs, self._extensions = workspace.jobs, extensions
+        self._workspace, self._extensions, self._guidance = workspace, extensions, guidance
         rules = project_rules(workspace, emit)
         patience = settings.network.patience
 
@@ -59,7 +60,7 @@ class Crew:
         agent = Agent(self._developer_client, toolbox, system, settings.context, interjection=guidance, must_act=True)
         self._developer = Developer(agent, self._transcript)
 
-        self._director_client.objection = self._developer_client.objection = self._budget_objection
+        self._director_client.objection = self._developer_client.objection = self._objection
         self._snapshots = Snapshots(workspace)
         self._evidence = Evidence(workspace, self._snapshots, settings.goal.check_timeout, emit)
         # Held by whatever reads the tree or runs a check, since a check may have files swapped.
@@ -72,7 +73,7 @@ class Crew:
 
     async def perform(self, action: Action, state: State) -> facts.Fact:
         self.apply_terms(state)
-        await (self._developer_client if action is Action.DEVELOP else self._director_client).ask_window()
+        await (self._working_client if action is Action.DEVELOP else self._director_client).ask_window()
         match action:
             case Action.PLAN:
                 return await self._director.plan(state)
@@ -111,22 +112,33 @@ class Crew:
         await self._director_client.close()
         await self._developer_client.close()
 
+    @property
+    def _working_client(self) -> ModelClient:
+        """Beside an outside developer only the director's provider is used."""
+        return self._director_client if self._record.state.developer else self._developer_client
+
     async def _develop(self, state: State) -> facts.Fact:
+        if state.developer:
+            from nexforge.goal.outside.turn import OutsideDeveloper
+
+            outside = OutsideDeveloper(self._config, self._workspace, self._transcript, self._emit, self._objection)
+            return await outside.work(state, self._guidance)
         if self._extensions:
             await self._extensions.wait_for_tools()
             self._developer.offer([*ALL_TOOLS, *self._extensions.tools()])
         try:
             return await self._developer.work(state)
         finally:
-            await self._jobs.end_all()  # a job could change files under the checks, or answer in their server's place
+            # A job could change files under the checks, or answer in their server's place.
+            await self._workspace.jobs.end_all()
 
-    def _budget_objection(self) -> str:
+    def _objection(self) -> str:
         state = self._record.state
-        return t("ending.budget", detail=f"{state.budget_usd:g}") if state.is_over_budget else ""
+        return t("ending.budget", detail=f"{state.budget_usd:g}") if state.is_over_budget else self.outer_objection()
 
     async def _begin_round(self, state: State) -> facts.Fact:
         has_waited = await wait_for_off_peak(self._config, self._wants_off_peak, self._emit)
-        balance = await self._developer_client.balance()
+        balance = await self._working_client.balance()
         if balance and balance.empty:
             return facts.Halted("limit", t("provider.account_empty", detail=balance.text))
         # What the user did to the files in those hours is no round's work.

@@ -73,6 +73,7 @@ class Terms(Struct, frozen=True, omit_defaults=True, tag="terms"):
     sandbox: bool | None = None
     run_checks: bool = False  # the director's may all run before approval
     off_peak: bool | None = None
+    developer: str | None = None  # a preset or a command line. Empty is our own
 
 
 NO_TERMS = Terms()

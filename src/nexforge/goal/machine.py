@@ -186,7 +186,7 @@ def _amended(state: State, terms: facts.Terms) -> State:
     def kept(commands: tuple[str, ...]) -> tuple[str, ...]:
         return _joined(tuple(each for each in commands if each not in terms.dropped_checks), terms.checks)
 
-    limits = ("holdout", "budget_usd", "time_limit", "stall_rounds", "sandbox", "off_peak")
+    limits = ("holdout", "budget_usd", "time_limit", "stall_rounds", "sandbox", "off_peak", "developer")
     state = replace(state, **{name: value for name in limits if (value := getattr(terms, name)) is not None})
     # Once the work has begun, files are protected as they then stand.
     rules = tuple(replace(rule, snapshot=None if state.round and rule.protects else 0) for rule in terms.rules)

@@ -18,6 +18,7 @@ from nexforge.goal import facts
 from nexforge.goal.archive import archive_to_reopen
 from nexforge.goal.confinement import sandbox_for
 from nexforge.goal.journal import JOURNAL, replay
+from nexforge.goal.outside.command import checked_developer
 from nexforge.goal.plan_file import read_plan
 from nexforge.goal.proof.discovery import own_test_commands
 from nexforge.goal.proof.protection import read_from_project
@@ -25,8 +26,8 @@ from nexforge.goal.receipt import RECEIPT_FILES
 from nexforge.goal.record import Record
 from nexforge.goal.runner import MAX_TEXT_CHARACTERS, Runner
 from nexforge.goal.slot import Slot
-from nexforge.goal.terms import check_named
-from nexforge.providers.endpoint import developer_endpoint, director_endpoint, require_usable
+from nexforge.goal.terms import check_named, require_developer
+from nexforge.providers.endpoint import director_endpoint, require_usable
 from nexforge.storage import write_atomically
 from nexforge.wording import t
 
@@ -44,6 +45,10 @@ def start_goal(
     text, earlier = read_plan(config.keys.mask(text.strip()))
     if not text:
         raise UserError(t("goal.empty"))
+    settings, root = config.settings.goal, config.places.project
+    if terms.developer is None:
+        terms = replace(terms, developer=checked_developer(settings.developer_command, config.keys) or None)
+    require_developer(config, terms.developer or "")
     with _opening(config, emit, text) as slot:
         if slot.is_kept:
             ending = replay(slot.folder).ending
@@ -51,7 +56,6 @@ def start_goal(
                 raise UserError(t("goal.paused_here"))
             slot.archive(ending.status)  # it ended, and was killed before the move
         config.places.make_local()
-        settings, root = config.settings.goal, config.places.project
         budget = settings.budget_usd if terms.budget_usd is None else terms.budget_usd
         off_peak = settings.off_peak if terms.off_peak is None else terms.off_peak
         start = facts.Started(
@@ -95,6 +99,7 @@ def resume_goal(
             raise UserError(t("trust.foreign_goal"))
         if not (can_ask or state.approved or state.start.approved_in_advance):
             raise UserError(t("cli.needs_yes"))
+        require_developer(config, state.developer if terms.developer is None else terms.developer)
         terms = replace(terms, dropped_checks=tuple(check_named(state, typed) for typed in terms.dropped_checks))
         is_asked_for = bool(message.strip()) or terms != facts.NO_TERMS or max_rounds is not None
         # It ended and was killed before the move. That ending is what the user has yet to see.
@@ -135,8 +140,7 @@ def _opening(config: Config, emit: Emit, text: str) -> Iterator[Slot]:
     """All that can be refused is refused before anything is moved or written."""
     if len(text) > MAX_TEXT_CHARACTERS:
         raise UserError(t("turn.message_too_long", limit=f"{MAX_TEXT_CHARACTERS:,}"))
-    for endpoint in (developer_endpoint(config), director_endpoint(config)):
-        require_usable(config, endpoint)
+    require_usable(config, director_endpoint(config))
     sandbox_for(config)
     slot = Slot(config.places)
     try:

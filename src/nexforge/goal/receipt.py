@@ -17,6 +17,7 @@ from nexforge.goal.checks import objection_text
 from nexforge.goal.endings import result_for
 from nexforge.goal.facts import CheckResult
 from nexforge.goal.journal import replay
+from nexforge.goal.outside.command import command_of
 from nexforge.goal.state import State, Tokens, result_of
 from nexforge.goal.tree.diffs import FileSummary, summary_of
 from nexforge.goal.tree.snapshots import Snapshots
@@ -64,6 +65,7 @@ class Receipt(Struct):
     tokens: Tokens = Tokens()
     cost_usd: float = 0.0
     seconds: float = 0.0
+    developer: str = ""  # an outside one's program
 
 
 def write_receipt(places: Places, folder: Path, label: str) -> None:
@@ -72,10 +74,14 @@ def write_receipt(places: Places, folder: Path, label: str) -> None:
         receipt = _receipt_of(places, replay(folder), ended)
     except UserError as error:
         receipt = Receipt(RECEIPT_VERSION, label, str(error), ended)
-    contents = (msgspec.json.format(msgspec.json.encode(receipt)) + b"\n", _page(receipt).encode())
-    for name, data in zip(RECEIPT_FILES, contents, strict=True):
+    for name, data in receipt_files(receipt).items():
         (folder / name).unlink(missing_ok=True)  # it may be a link
         write_atomically(folder / name, data)
+
+
+def receipt_files(receipt: Receipt) -> dict[str, bytes]:
+    contents = (msgspec.json.format(msgspec.json.encode(receipt)) + b"\n", _page(receipt).encode())
+    return dict(zip(RECEIPT_FILES, contents, strict=True))
 
 
 def _receipt_of(places: Places, state: State, ended: str) -> Receipt:
@@ -104,6 +110,7 @@ def _receipt_of(places: Places, state: State, ended: str) -> Receipt:
         tokens=state.tokens,
         cost_usd=result.cost_usd,
         seconds=round(state.seconds, 1),
+        developer=state.developer and command_of(state.developer).name,
     )
 
 
@@ -154,6 +161,7 @@ def _page(receipt: Receipt) -> str:
         t("receipt.ended"): receipt.ended,
     }
     parts.append("\n".join(f"- {name}: {value}" for name, value in figures.items()))
+    parts += [t("receipt.outside"), fenced(receipt.developer)] if receipt.developer else []
     parts += [best_round_line(receipt.best_round, receipt.rounds)] if receipt.best_round is not None else []
     parts += [t("receipt.how_to_verify")] if receipt.proof != "none" else []
     return visible("\n\n".join(parts)) + "\n"

@@ -80,6 +80,7 @@ class State(Struct, frozen=True):
     sandbox: bool | None = None  # None follows the settings
     run_checks: bool = False
     off_peak: bool = False
+    developer: str = ""  # an outside one
     revision: int = 0  # counts changes to what a check's result depends on, so that a late result is not trusted
 
     origin: Baselined = Baselined((), 0)  # the last one before the work

@@ -12,10 +12,11 @@ from nexforge.goal.confinement import sandbox_state
 from nexforge.goal.facts import Rule, Terms
 from nexforge.goal.narration import progress_of
 from nexforge.goal.off_peak import has_peak_hours
+from nexforge.goal.outside.command import checked_developer, command_of
 from nexforge.goal.proof.holdout import holdout_at
 from nexforge.goal.proof.protection import matches
 from nexforge.goal.state import State
-from nexforge.providers.endpoint import developer_endpoint, director_endpoint
+from nexforge.providers.endpoint import developer_endpoint, director_endpoint, require_usable
 from nexforge.providers.prices import is_priced
 from nexforge.tools.sandbox import available_sandbox
 from nexforge.wording import t
@@ -36,6 +37,7 @@ AMENDMENTS = {
     "time": "8h",
     "sandbox": "on|off",
     "off-peak": "on|off",
+    "developer": "NAME",
 }
 
 
@@ -48,6 +50,7 @@ def checked_terms(
     time_limit: float | None = None,
     dropped_checks: Sequence[str] = (),
     off_peak: bool | None = None,
+    developer: str | None = None,
 ) -> Terms:
     """Each of `globs` comes with whether it protects. The later one wins."""
     if not all(command.strip() for command in checks):
@@ -68,7 +71,16 @@ def checked_terms(
         budget_usd=budget_usd,
         time_limit=time_limit,
         off_peak=off_peak,
+        developer=None if developer is None else checked_developer(developer, config.keys),
     )
+
+
+def require_developer(config: Config, developer: str) -> None:
+    """An outside one has its program, and our own its key."""
+    if developer:
+        command_of(developer).program(config.places.project)
+    else:
+        require_usable(config, developer_endpoint(config))
 
 
 def require_within_limits(checks: Sequence[str], globs: int = 0) -> None:
@@ -102,6 +114,10 @@ def typed_terms(config: Config, state: State, name: str, argument: str) -> Terms
             return Terms(sandbox=is_on)
         case "off-peak":
             return Terms(off_peak=is_on)
+        case "developer":
+            terms = checked_terms(config, developer=unquoted)
+            require_developer(config, terms.developer or "")
+            return terms
     return Terms(run_checks=True)
 
 
@@ -130,17 +146,22 @@ def plain_glob(typed: str, places: Places) -> str:
 def terms_shown(config: Config, state: State) -> TermsShown:
     sandbox = sandbox_state(config, state)
     is_confined, goal = sandbox not in ("none", "off"), config.settings.goal
-    endpoints = {each.model: each for each in (director_endpoint(config), developer_endpoint(config))}
+    used = [director_endpoint(config), *([] if state.developer else [developer_endpoint(config)])]
+    endpoints = {each.model: each for each in used}
     unpriced = [name for name, each in endpoints.items() if not (each.free or is_priced(name, config.settings.models))]
     warnings = [t("terms.unpriced", model=name) for name in unpriced if state.budget_usd]
     warnings += [t("terms.unmatched", glob=glob) for glob in state.origin.unmatched]
     off_peak = state.off_peak and has_peak_hours(config)
     warnings += [t("terms.no_peak_hours")] * (state.off_peak and not off_peak)
+    outside = command_of(state.developer, is_confined) if state.developer else None
+    if outside:
+        warnings.append(t("outside.spending", name=outside.name))
+        warnings += [t("outside.offline", name=outside.name)] * (is_confined and not goal.sandbox_network)
     if not is_confined:
         warnings += [t("terms.no_sandbox")] * (sandbox == "none")
         warnings += [t("terms.network_stays")] * (not goal.sandbox_network)
         warnings += [t("terms.holdout_readable")] * bool(state.holdout)
-    elif servers := [server.name for server in config.settings.mcp.servers if server.enabled]:
+    elif not outside and (servers := [server.name for server in config.settings.mcp.servers if server.enabled]):
         warnings.append(t("terms.servers_unconfined", names=", ".join(servers)))
     return TermsShown(
         checks=progress_of(state).checks,
@@ -157,4 +178,5 @@ def terms_shown(config: Config, state: State) -> TermsShown:
         warnings=tuple(warnings),
         needs_approval=not state.approved,
         off_peak=off_peak,
+        developer=outside.line if outside else "",
     )

@@ -85,10 +85,11 @@ async def run_process(
     stdin: IO[bytes] | None = None,
     kept_bytes: int = KEPT_BYTES,
     collector: Collector | None = None,
+    apart: bool = False,
 ) -> Finished:
     """A string goes through the shell; a list is a program with its arguments. Errors are part of the output.
 
-    Whoever passes the collector can read the output while the command runs.
+    Whoever passes the collector can read the output while the command runs, and have the errors `apart`.
     """
     import psutil
 
@@ -98,7 +99,7 @@ async def run_process(
         "env": {**workspace.keys.environment(), "GIT_TERMINAL_PROMPT": "0", **(variables or {}), MARK_VARIABLE: mark},
         "stdin": stdin or subprocess.DEVNULL,
         "stdout": subprocess.PIPE,
-        "stderr": subprocess.STDOUT,
+        "stderr": subprocess.PIPE if apart else subprocess.STDOUT,
     }
     if sys.platform == "win32":
         options["creationflags"] = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP

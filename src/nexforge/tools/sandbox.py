@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nexforge.config.places import Places
 
@@ -75,6 +76,13 @@ class Sandbox(Struct, dict=True):
     network: bool = True
     writable: tuple[str, ...] = ()
     hidden: tuple[Path, ...] = ()
+    frozen: tuple[Path, ...] = ()
+
+    def widened(self, folder: Path, frozen: tuple[Path, ...]) -> "Sandbox":
+        """A copy in which one more folder can be written to, but for some of what it holds."""
+        wider = replace(self, frozen=frozen)
+        wider._writable_paths = [*self._writable_paths, folder.resolve()]
+        return wider
 
     def around(self, command: list[str]) -> list[str]:
         self.places.make_local()  # a folder that does not exist cannot be shut
@@ -98,7 +106,7 @@ class Sandbox(Struct, dict=True):
             if path.resolve() == path:  # else a command has put a link there, to be let in elsewhere
                 yield path, Right.WRITE
         # Git runs its hooks and the programs in its config later, outside the sandbox.
-        for path in (self.places.local, project / ".git/hooks", project / ".git/config"):
+        for path in (self.places.local, project / ".git/hooks", project / ".git/config", *self.frozen):
             yield path, Right.READ_AFTER_ALL
         for path in (self.places.home, *self.hidden):
             yield path, Right.NOTHING
@@ -148,6 +156,8 @@ def seatbelt(rules: list[tuple[Path, Right]], network: bool) -> list[str]:
     for number, (path, right) in enumerate(rules):
         profile.append(f'({verdicts.get(right, "deny file-write*")} (subpath (param "P{number}")))')
         parameters += ["-D", f"P{number}={path}"]
+        if right is Right.WRITE:  # a batch's clone lies within the hidden home
+            profile.append(f'(allow file-read-metadata (path-ancestors (param "P{number}")))')
     if not network:
         profile.append('(deny network-outbound (remote ip "*:*"))(allow network-outbound (remote ip "localhost:*"))')
     return [_SEATBELT, "-p", "".join(profile), *parameters]

@@ -19,6 +19,7 @@ class Note(Static):
     Note.achieved { border-left: outer $success; background: $success 9%; }
     Note.failed { border-left: outer $error; background: $error 9%; }
     Note.paused, Note.limit, Note.blocked { border-left: outer $warning; background: $warning 9%; }
+    Note.output { color: $foreground; border-left: solid $line; padding-left: 1; }
     Note.round { color: $accent; text-style: bold; }
     """
 

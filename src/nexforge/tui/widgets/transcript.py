@@ -83,6 +83,9 @@ class Transcript(VerticalScroll, Growing, can_focus=False):
                 self._reply.write(text)
             case events.Replied(_, text):
                 self.end_reply(text)
+            case events.Output(_, text):
+                follows_output = bool(self.entries.children) and self.entries.children[-1].has_class("output")
+                await self.add(Note(text, "output attached" if follows_output else "output"))
             case events.Retrying():
                 if self._reply:
                     self._reply.add_class("void")
