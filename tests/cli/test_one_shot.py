@@ -62,7 +62,7 @@ def test_ctrl_c_ends_a_one_shot_and_its_command(world):
         (["-p"], None, "no prompt"),
         (["--nonsense"], None, "--help"),
         (["--provider", "x", "Hi"], None, "no provider x"),
-        (["batch"], None, "not a command"),
+        (["batch"], None, "FILE"),
         (["--login"], None, "needs a terminal"),
         (["Hi"], b"\0\1", "not text"),
         (["Hi"], b"x" * 2_000_001, "limit"),

@@ -9,8 +9,6 @@ from nexforge.figures import parse_count, parse_dollars, parse_duration, parse_t
 from nexforge.guard import HOSTS
 from nexforge.wording import t
 
-# Taken as prompts, these would cost tokens, and change their meaning when they become commands.
-RESERVED_WORDS = ("batch",)
 SHELLS = ("bash", "zsh", "fish", "powershell")
 
 
@@ -33,6 +31,7 @@ class _PrintCompletion(argparse.Action):
         whole = _add_chat_flags(_Parser(prog="nf"))
         commands = whole.add_subparsers(dest="command")
         _add_goal_commands(commands.add_parser("goal", help=t("flag.goal")))
+        _add_batch_flags(commands.add_parser("batch", help=t("flag.batch")))
         _add_model_flags(commands.add_parser("doctor", help=t("flag.doctor")))
         _add_guard_commands(commands.add_parser("guard", help=t("flag.guard")))
         print(shtab.complete(whole, str(shell)))
@@ -40,7 +39,7 @@ class _PrintCompletion(argparse.Action):
 
 
 def parse_arguments(words: list[str]) -> argparse.Namespace:
-    """`command` is empty for chat, `doctor`, `guard`, or the word after `nf goal`."""
+    """`command` is empty for chat, `batch`, `doctor`, `guard`, or the word after `nf goal`."""
     if words[:1] == ["goal"]:
         return _add_goal_commands(_Parser(prog="nf goal", description=t("flag.goal"))).parse_args(words[1:])
     if words[:1] == ["doctor"]:
@@ -51,8 +50,10 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
         parser = _Parser(prog="nf guard", description=t("flag.guard"))
         _add_guard_commands(parser)
         return parser.parse_args(words[1:], argparse.Namespace(command="guard"))
-    if words and words[0] in RESERVED_WORDS:
-        raise UserError(t("cli.reserved", word=words[0]))
+    if words[:1] == ["batch"]:
+        parser = _Parser(prog="nf batch", description=t("flag.batch"))
+        _add_batch_flags(parser)
+        return parser.parse_args(words[1:], argparse.Namespace(command="batch"))
     parser = _Parser(prog="nf", usage=t("flag.nf_usage"), description=t("flag.nf"), epilog=t("flag.nf_more"))
     parser.set_defaults(command="")
     parser.add_argument("words", nargs="*", metavar="PROMPT", help=t("flag.prompt"))
@@ -96,6 +97,21 @@ def _add_model_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-think", dest="thinking", action="store_const", const=False, help=t("flag.no_think"))
 
 
+def _add_run_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-y", "--yes", action="store_true", help=t("flag.yes_plan"))
+    parser.add_argument("--json", action="store_true", help=t("flag.json"))
+    _add_model_flags(parser)
+    parser.add_argument("--director", dest="director_model", metavar="NAME", help=t("flag.director"))
+
+
+def _add_batch_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE", help=t("flag.batch_file"))
+    parser.add_argument("-j", "--jobs", type=parse_count, metavar="N", help=t("flag.batch_jobs"))
+    parser.add_argument("--scheduler", metavar="ADDRESS", help=t("flag.batch_scheduler"))
+    parser.add_argument("--out", metavar="DIR", help=t("flag.batch_out"))
+    _add_run_flags(parser)
+
+
 def _add_guard_commands(parser: argparse.ArgumentParser) -> None:
     verbs = parser.add_subparsers(dest="verb", required=True)
     install = verbs.add_parser("install", help=t("flag.guard_install"))
@@ -136,10 +152,7 @@ def _add_goal_commands(parser: argparse.ArgumentParser) -> argparse.ArgumentPars
         command.add_argument("--off-peak", action=argparse.BooleanOptionalAction, help=t("flag.off_peak"))
         command.add_argument("--developer", metavar="PRESET|COMMAND", help=t("flag.developer"))
         command.add_argument("--max-rounds", type=parse_count, metavar="N", help=t("flag.max_rounds"))
-        command.add_argument("-y", "--yes", action="store_true", help=t("flag.yes_plan"))
-        command.add_argument("--json", action="store_true", help=t("flag.json"))
-        _add_model_flags(command)
-        command.add_argument("--director", dest="director_model", metavar="NAME", help=t("flag.director"))
+        _add_run_flags(command)
 
     status = commands.add_parser("status", help=t("flag.status"))
     commands.add_parser("stop", help=t("flag.stop"))

@@ -76,6 +76,10 @@ def _dispatch(words: list[str]) -> int:
     from nexforge.connection import read_certificates_aside
 
     read_certificates_aside()
+    if arguments.command == "batch":
+        from nexforge.cli.batch import run_batch
+
+        return run_batch(config, arguments)
     for warning in config.notices():
         tell(f"nf: {warning}")
     if arguments.command == "verify":

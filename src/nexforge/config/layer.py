@@ -14,11 +14,13 @@ from nexforge.wording import t
 
 _SYNONYMS = {"supervised": "review", "openai_compatible": "openai"}
 _SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
-_PLURALS = {"providers": "provider", "server": "servers"}
+_PLURALS = {"providers": "provider", "server": "servers", "goals": "goal", "check": "checks", "default": "defaults"}
 _GROUPED_NUMBER = re.compile(r"\d{1,3}([, ]\d{3})+")
 
 
-def read_checked(path: Path, shape: type[Struct], warnings: list[str]) -> dict[str, Any]:
+def read_checked(
+    path: Path, shape: type[Struct], warnings: list[str], unknown: str = "config.unknown_key"
+) -> dict[str, Any]:
     """Only what the file sets, so that files can be laid over each other."""
     raw = read_toml(path)
     if not raw:
@@ -37,7 +39,7 @@ def read_checked(path: Path, shape: type[Struct], warnings: list[str]) -> dict[s
                 table[name] = tidy(item, known[name], f"{where}{name}.")
             else:
                 nearest = _nearest(where + name, [where + name for name in known] + _dotted_keys(schema))
-                warnings.append(t("config.unknown_key", path=path, key=where + key, nearest=nearest))
+                warnings.append(t(unknown, path=path, key=where + key, nearest=nearest))
         return table
 
     def tidy(value: Any, kind: inspect.Type, where: str) -> Any:

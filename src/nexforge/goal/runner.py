@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import time
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -91,6 +92,10 @@ class Runner:
         self._crew.apply_terms(self.state)
         if self.state.round:  # before the work they are shown with the new baseline
             self.show_terms()
+
+    def share_budget(self, objection: Callable[[], str]) -> None:
+        """It is asked before each request, and any words of its end the goal at a limit."""
+        self._crew.outer_objection = objection
 
     def show_terms(self) -> None:
         self._emit(terms_shown(self._config, self.state))

@@ -1,0 +1,76 @@
+"""A goal's clone, and the patch that is made of it."""
+
+import os
+import tempfile
+from collections.abc import Collection
+from pathlib import Path
+
+from nexforge.batch.git import commit_named, git
+from nexforge.batch.source import Source
+from nexforge.config.places import FOLDER
+from nexforge.errors import UserError
+from nexforge.events import Emit, Notice
+from nexforge.storage import remove
+from nexforge.tools.workspace import Workspace
+from nexforge.wording import t
+
+
+async def make_clone(clone: Workspace, source: Source, emit: Emit) -> str:
+    """Returns its commit. It keeps no remote, so that nothing can be pushed from it by a slip."""
+    remove(clone.root)
+    clone.root.mkdir(parents=True)
+    if source.pack:
+        await git(clone, "init", "-q")
+        await git(clone, "index-pack", "--stdin", stdin=source.pack)
+        (clone.root / ".git/shallow").write_bytes(f"{source.ref}\n".encode())
+    else:  # through a hard link, a write in the clone would reach the user's own objects
+        await git(clone, "clone", "-q", "--no-checkout", "--no-hardlinks", "--", source.repository, ".")
+    commit = await commit_named(clone, source.ref or "HEAD") or await _fetched(clone, source.ref or "HEAD")
+    await git(clone, "checkout", "-q", "--detach", commit)
+    if (clone.root / ".gitmodules").exists():
+        try:
+            await git(clone, "submodule", "update", "--init", "--recursive", "-q")
+        except UserError as error:
+            emit(Notice(t("batch.no_submodules", error=error), "warning"))
+    if not source.pack:
+        await git(clone, "remote", "remove", "origin")
+    project = clone.root / source.subfolder
+    if project.resolve() != project or not project.is_dir():
+        raise UserError(t("batch.no_project", path=source.subfolder))
+    local = project / FOLDER
+    for strangers in [local] if local.is_symlink() else [local / "goal", local / "goal_archive"]:
+        remove(strangers)
+    return commit
+
+
+async def _fetched(clone: Workspace, ref: str) -> str:
+    """What a clone leaves behind, such as a pull request's head."""
+    try:
+        await git(clone, "fetch", "-q", "--no-write-fetch-head", "--", "origin", f"{ref}:refs/nexforge/base")
+    except UserError:
+        raise UserError(t("batch.no_such_ref", ref=ref)) from None
+    return await commit_named(clone, "refs/nexforge/base")
+
+
+async def patch_of(clone: Workspace, base: str, made: Collection[str] | None) -> tuple[bytes, list[str]]:
+    """Every change to a tracked file, and the new files among those that the goal `made`: the rest is litter.
+
+    Also returns those of `made` that no patch can hold, being ignored or in a repository of their own.
+    """
+    paths = ("--", ".", f":(exclude,glob)**/{FOLDER}/**", f":(exclude,glob)**/{FOLDER}")
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        index = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
+        await git(clone, "read-tree", base, variables=index)
+        listed = await git(clone, "ls-files", "-z", "-t", "-c", "-o", "--exclude-standard", *paths, variables=index)
+        is_new = {os.fsdecode(line[2:]): line[:1] == b"?" for line in listed.split(b"\0") if line}
+        taken = [
+            name for name, new in is_new.items() if not new or (name[-1] != "/" and (made is None or name in made))
+        ]
+        names = b"".join(os.fsencode(name) + b"\0" for name in taken)
+        await git(
+            clone, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=names, variables=index
+        )
+        patch = await git(clone, "diff-index", "--cached", "--patch", "--binary", base, variables=index)
+    for secret in clone.keys.secrets:
+        patch = patch.replace(secret.encode(), clone.keys.mask(secret).encode())
+    return patch, sorted(name for name in made or () if name not in is_new)

@@ -1,0 +1,116 @@
+"""One run of a batch: it hands out each goal that is not finished, and stores what comes back."""
+
+import asyncio
+import contextlib
+import shutil
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import msgspec
+
+from nexforge.batch.file import Batch, Entry
+from nexforge.batch.job import Job, Outcome, failure, run_job, work_folder
+from nexforge.batch.news import BatchEnded, GoalEnded
+from nexforge.batch.results import Results
+from nexforge.batch.source import source_of
+from nexforge.config.loading import Config
+from nexforge.events import Event, Notice
+from nexforge.wording import language, t
+
+News = dict[str, Any]  # an event as `--json` prints it
+Hear = Callable[[News, str], None]  # with the worker that sent it
+
+
+class Workers(Protocol):
+    async def run(self, job: Job, hear: Hear, last_worker: str) -> Outcome: ...
+
+    def pause(self, reason: str) -> None: ...
+
+
+class Course:
+    def __init__(self, config: Config, batch: Batch, results: Results, show: Callable[[News], None]) -> None:
+        self._config, self._batch, self._results, self._show = config, batch, results, show
+        self._workers: Workers | None = None
+        self._pause = ""
+
+    def pause(self, reason: str) -> None:
+        self._pause = reason
+        if self._workers:
+            self._workers.pause(reason)
+
+    async def run(self, jobs: int, workers: Workers | None = None) -> BatchEnded:
+        """Without workers, on this machine."""
+        self._workers, room = workers, asyncio.Semaphore(jobs)
+        ended = await asyncio.gather(*(self._see_through(entry, room) for entry in self._batch.entries))
+        achieved, spent = sum(each.status == "achieved" for each in ended), sum(self._results.spent.values())
+        figures = (len(ended), achieved, round(spent, 6), str(self._results.folder))
+        if achieved == len(ended):
+            return BatchEnded("achieved", *figures)
+        return BatchEnded("stopped" if self._pause else "limit" if self._is_spent else "failed", *figures)
+
+    @property
+    def _is_spent(self) -> bool:
+        return 0 < self._batch.budget_usd <= sum(self._results.spent.values())
+
+    async def _see_through(self, entry: Entry, room: asyncio.Semaphore) -> GoalEnded:
+        if not (ended := self._results.finished(entry)):
+            async with room:
+                try:
+                    outcome = await self._attempt(entry)
+                except Exception as error:
+                    outcome = failure(entry.name, error, self._config.keys)
+                ended = self._stored(entry, outcome)
+        self._show(msgspec.to_builtins(ended))
+        return ended
+
+    async def _attempt(self, entry: Entry) -> Outcome:
+        batch, config, standing = self._batch, self._config, self._results.begin(entry)
+        if self._pause:
+            return Outcome(GoalEnded(entry.name, "paused", self._pause))
+        if self._is_spent:
+            return Outcome(GoalEnded(entry.name, "limit", t("batch.budget_spent", budget=f"{batch.budget_usd:g}")))
+
+        def hear(news: News, worker: str) -> None:
+            self._hear(entry, news, worker)
+
+        here = _Here(hear, self._results, lambda: self._pause)
+        self._show({"type": "goal_started", "goal": entry.name})
+        source = await source_of(entry, batch.folder, config, bool(self._workers), here.tell)
+        job = Job(standing.job_id, entry, source, batch.budget_usd, dict(config.flags), language())
+        if self._workers:
+            return await self._workers.run(job, hear, standing.worker)
+        return await run_job(job, config.places.home, here)
+
+    def _stored(self, entry: Entry, outcome: Outcome) -> GoalEnded:
+        try:
+            ended = self._results.store(entry, outcome)
+        except OSError as error:  # the machine that did the work keeps it for the next run
+            return failure(entry.name, error, self._config.keys).ended
+        if ended.status == "achieved" and not ended.clone:
+            job_id = self._results.standing(entry).job_id
+            shutil.rmtree(work_folder(self._config.places.home, job_id), ignore_errors=True)
+        return ended
+
+    def _hear(self, entry: Entry, news: News, worker: str) -> None:
+        with contextlib.suppress(OSError):  # it is reported when the result cannot be stored
+            if news["type"] == "cost" and self._results.charge(entry, news["id"], news["cost_usd"], worker):
+                self._hear(entry, msgspec.to_builtins(Notice(t("batch.begins_again"), "warning")), worker)
+            elif news["type"] == "round":
+                self._results.save(entry)
+        self._show({**news, "goal": entry.name})
+
+
+class _Here:
+    """The link of a job in this process."""
+
+    def __init__(self, hear: Hear, results: Results, reason_to_pause: Callable[[], str]) -> None:
+        self._hear, self._results, self._reason = hear, results, reason_to_pause
+
+    def tell(self, event: Event) -> None:
+        self._hear(msgspec.to_builtins(event), "")
+
+    def spent_by_all(self) -> float:
+        return sum(self._results.spent.values())
+
+    def reason_to_pause(self) -> str:
+        return self._reason()

@@ -1,0 +1,109 @@
+"""The batch file."""
+
+import hashlib
+import re
+import unicodedata
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from nexforge.config.layer import read_checked
+from nexforge.config.loading import Config
+from nexforge.config.settings import Dollars, Names
+from nexforge.errors import UserError
+from nexforge.figures import MAX_COUNT, parse_duration
+from nexforge.goal.facts import Terms
+from nexforge.goal.runner import MAX_TEXT_CHARACTERS
+from nexforge.goal.terms import checked_terms
+from nexforge.wording import t
+
+MAX_GOALS = 1000
+_NAME = re.compile(r"\w([\w .+-]{0,58}[\w+-])?")  # a folder's, on any system
+_URL = re.compile(r"[a-z+]+://|[\w.-]+@[\w.-]+:", re.IGNORECASE)
+_Line = Annotated[str, Meta(max_length=4000, pattern=r"\A[^\x00-\x1f]*\Z")]
+
+
+class Defaults(Struct, frozen=True):
+    project: _Line = ""
+    ref: _Line = ""
+    text: Annotated[str, Meta(max_length=MAX_TEXT_CHARACTERS)] = ""
+    checks: Names = ()
+    protect: Names = ()
+    unprotect: Names = ()
+    max_rounds: Annotated[int, Meta(ge=0, le=MAX_COUNT)] | None = None
+    budget_usd: Dollars = 0
+    time_limit: str | float = "0"
+    off_peak: bool | None = None
+    developer: str | None = None
+
+
+class Entry(Defaults, frozen=True):
+    name: str = ""
+
+    @property
+    def is_remote(self) -> bool:
+        return bool(_URL.match(self.project))
+
+    @property
+    def task(self) -> str:
+        """A digest. When it changes, earlier work no longer counts."""
+        parts = (without_login(self.project), self.ref, self.text, self.checks, self.protect, self.unprotect)
+        return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:16]
+
+    def terms(self, config: Config) -> Terms:
+        globs = [(glob, True) for glob in self.protect] + [(glob, False) for glob in self.unprotect]
+        seconds = parse_duration(str(self.time_limit))
+        return checked_terms(
+            config, self.checks, globs, None, self.budget_usd, seconds, (), self.off_peak, self.developer
+        )
+
+
+class _File(Struct):
+    version: Literal[1] = 1
+    budget_usd: Dollars = 0
+    defaults: Defaults = Defaults()
+    goal: Annotated[tuple[Entry, ...], Meta(max_length=MAX_GOALS)] = ()
+
+
+class Batch(Struct, frozen=True):
+    folder: Path  # that paths in the file start from
+    budget_usd: float
+    entries: list[Entry]
+
+
+def read_batch(path: Path, config: Config) -> Batch:
+    if not path.is_file():
+        raise UserError(t("batch.no_file", path=path))
+    unknown: list[str] = []
+    given = read_checked(path, _File, unknown, "batch.unknown_key")
+    if unknown:  # a mistyped `checks` would spend the night and prove nothing
+        raise UserError("\n".join(unknown[:10]))
+    if not given.get("goal"):
+        raise UserError(t("batch.no_goals", path=path))
+    entries: dict[str, Entry] = {}
+    for number, table in enumerate(given["goal"], 1):
+        try:
+            entry = _checked(msgspec.convert(given.get("defaults", {}) | table, Entry, strict=False), config)
+            if entries.setdefault(entry.name.casefold(), entry) is not entry:
+                raise UserError(t("batch.name_twice", name=entry.name))
+        except UserError as error:
+            raise UserError(t("batch.in_goal", path=path, number=number, error=error)) from None
+    budget = float(given.get("budget_usd", config.settings.goal.budget_usd))
+    return Batch(path.resolve().parent, budget, list(entries.values()))
+
+
+def without_login(text: str) -> str:
+    return re.sub(r"(https?://)[^/\s]+@", r"\1", text, flags=re.IGNORECASE)
+
+
+def _checked(entry: Entry, config: Config) -> Entry:
+    if missing := next((key for key in ("project", "text") if not getattr(entry, key)), None):
+        raise UserError(t("batch.missing", key=missing))
+    name = entry.name or re.split(r"[/\\:]", entry.project.rstrip("/\\"))[-1].removesuffix(".git")
+    if not _NAME.fullmatch(name := unicodedata.normalize("NFC", name)):
+        raise UserError(t("batch.bad_name", name=name[:80]))
+    entry.terms(config)
+    return replace(entry, name=name, text=config.keys.mask(entry.text))

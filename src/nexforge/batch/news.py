@@ -1,0 +1,36 @@
+"""A batch's own events. As with the others, a tag or a field is never renamed."""
+
+from typing import Literal
+
+from nexforge.events import Event, Proof, Status
+
+
+class Charged(Event, frozen=True, tag="cost"):
+    """All that one goal has cost so far. A goal that had to begin again has another `id`."""
+
+    id: str
+    cost_usd: float
+
+
+class GoalEnded(Event, frozen=True, tag="goal_result"):
+    """Sent once a run for each goal."""
+
+    goal: str
+    status: Status | Literal["running", "none"]
+    reason: str
+    rounds: int = 0
+    proof: Proof = "none"
+    cost_usd: float = 0.0
+    base: str = ""  # the commit that the patch applies to
+    clone: str = ""  # where it is kept, if it is
+    worker: str = ""
+    left_out: tuple[str, ...] = ()  # of the patch
+    skipped: bool = False  # an earlier run finished it
+
+
+class BatchEnded(Event, frozen=True, tag="result"):
+    status: Literal["achieved", "failed", "limit", "stopped"]
+    goals: int
+    achieved: int
+    cost_usd: float
+    out: str

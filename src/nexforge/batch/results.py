@@ -1,0 +1,138 @@
+"""The output folder: each goal's patch and receipt, and what the next run must know."""
+
+import contextlib
+import itertools
+import os
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock, Timeout
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from nexforge.batch.file import Entry
+from nexforge.batch.job import PATCH, Outcome
+from nexforge.batch.news import GoalEnded
+from nexforge.errors import UserError
+from nexforge.goal.receipt import RECEIPT_VERSION, Receipt, receipt_files
+from nexforge.storage import write_atomically
+from nexforge.wording import t
+
+STANDING, STANDING_VERSION = "batch.json", 1
+_RESULT_FILE = re.compile(r"changes\.patch|receipt\.(json|md)|plan\.md|rounds/\d+\.md")
+
+
+class Standing(Struct):
+    """Where one goal stands between runs."""
+
+    version: int = STANDING_VERSION
+    task: str = ""
+    job_id: str = field(default_factory=lambda: os.urandom(8).hex())
+    goal_id: str = ""
+    worker: str = ""
+    spent: dict[str, float] = {}  # by goal id, abandoned ones too
+    ended: GoalEnded | None = None
+    own_limits: tuple[int | None, float] | None = None  # the rounds and the budget, if it ended at one of them
+
+
+class Results:
+    def __init__(self, folder: Path, entries: list[Entry]) -> None:
+        """Only reads."""
+        self.folder, self._entries = folder, entries
+        self._standings = {file.parent.name.casefold(): _read(file) for file in folder.glob(f"*/{STANDING}")}
+        for entry in entries:
+            if entry.name.casefold() not in self._standings and any((folder / entry.name).glob("[!.]*")):
+                raise UserError(t("batch.not_ours", path=folder / entry.name))
+
+    @classmethod
+    @contextlib.contextmanager
+    def held(cls, folder: Path, entries: list[Entry]) -> Iterator["Results"]:
+        if not folder.exists():
+            write_atomically(folder / ".gitignore", b"*\n")
+        try:
+            lock = FileLock(folder / ".lock").acquire(timeout=0)
+        except Timeout:
+            raise UserError(t("batch.running", path=folder)) from None
+        with lock:
+            yield cls(folder, entries)
+
+    @property
+    def spent(self) -> dict[str, float]:
+        return {id_: cost for standing in self._standings.values() for id_, cost in standing.spent.items()}
+
+    def standing(self, entry: Entry) -> Standing:
+        return self._standings.setdefault(entry.name.casefold(), Standing(task=entry.task))
+
+    def cost_of(self, entry: Entry) -> float:
+        return round(sum(self.standing(entry).spent.values()), 6)
+
+    def finished(self, entry: Entry) -> GoalEnded | None:
+        """If no run could take it further."""
+        standing, ended = self.standing(entry), self.standing(entry).ended
+        if not ended or standing.task != entry.task:
+            return None
+        is_over = ended.status == "achieved" or standing.own_limits == (entry.max_rounds, entry.budget_usd)
+        return replace(ended, skipped=True) if is_over else None
+
+    def begin(self, entry: Entry) -> Standing:
+        if (old := self.standing(entry)).task != entry.task:
+            self._set_aside(entry)
+            self._standings[entry.name.casefold()] = Standing(task=entry.task, spent=old.spent)
+        self.save(entry)
+        return self.standing(entry)
+
+    def charge(self, entry: Entry, goal_id: str, cost_usd: float, worker: str) -> bool:
+        """Whether the goal has had to begin again."""
+        standing = self.standing(entry)
+        standing.spent[goal_id] = max(cost_usd, standing.spent.get(goal_id, 0))
+        before, standing.goal_id, standing.worker = standing.goal_id, goal_id, worker
+        if is_again := before not in ("", goal_id):
+            self._set_aside(entry)
+        if before != goal_id:
+            self.save(entry)
+        return is_again
+
+    def store(self, entry: Entry, outcome: Outcome) -> GoalEnded:
+        """The files first, so that a goal is never skipped without them."""
+        standing, folder, files = self.standing(entry), self.folder / entry.name, outcome.files
+        ended = replace(outcome.ended, cost_usd=self.cost_of(entry), worker=standing.worker)
+        if not files and not (standing.ended and standing.ended.base):  # else an earlier run's work would be lost
+            now = datetime.now().astimezone().isoformat(timespec="seconds")
+            receipt = Receipt(RECEIPT_VERSION, ended.status, ended.reason, now, goal=entry.text, changes=[])
+            files = {PATCH: b"", **receipt_files(receipt)}
+        for name in filter(_RESULT_FILE.fullmatch, files):
+            write_atomically(folder / name, files[name])
+        if files:
+            standing.ended = ended
+            standing.own_limits = (entry.max_rounds, entry.budget_usd) if outcome.is_at_own_limit else None
+        self.save(entry)
+        return ended
+
+    def save(self, entry: Entry) -> None:
+        data = msgspec.json.format(msgspec.json.encode(self.standing(entry)))
+        write_atomically(self.folder / entry.name / STANDING, data + b"\n")
+
+    def _set_aside(self, entry: Entry) -> None:
+        standing, folder = self.standing(entry), self.folder / entry.name
+        earlier = next(each for n in itertools.count(1) if not (each := folder / f"earlier-{n}").exists())
+        for name in (PATCH, "receipt.json", "receipt.md", "plan.md", "rounds"):
+            if standing.ended and standing.ended.base and (folder / name).exists():
+                earlier.mkdir(exist_ok=True)
+                (folder / name).rename(earlier / name)
+        standing.ended = None
+
+
+def _read(file: Path) -> Standing:
+    try:
+        data = msgspec.json.decode(file.read_bytes(), type=dict)
+        if data.get("version", STANDING_VERSION) != STANDING_VERSION:
+            raise UserError(t("file.newer", path=file))
+        standing = msgspec.convert(data, Standing)
+    except (ValueError, RecursionError) as error:
+        raise UserError(t("batch.damaged", path=file, error=error)) from None
+    if not re.fullmatch(r"[0-9a-f]{16}", standing.job_id):  # it names a folder that gets deleted
+        raise UserError(t("batch.damaged", path=file, error="job_id"))
+    return standing

@@ -1,0 +1,89 @@
+"""`nf batch`."""
+
+import argparse
+import asyncio
+import contextlib
+import importlib.util
+from collections import Counter
+from pathlib import Path
+
+from nexforge.batch.course import Course, News
+from nexforge.batch.file import Batch, read_batch, without_login
+from nexforge.batch.news import BatchEnded
+from nexforge.batch.results import Results
+from nexforge.cli.batch_table import Board
+from nexforge.cli.console import agrees, on_signals, show_json, tell
+from nexforge.config.loading import Config, load_config
+from nexforge.config.places import Places
+from nexforge.errors import UserError
+from nexforge.figures import dollars
+from nexforge.providers.endpoint import director_endpoint, require_usable
+from nexforge.text import listed, one_line
+from nexforge.wording import t
+
+EXIT_CODES = {"achieved": 0, "failed": 1, "limit": 3, "stopped": 130}
+JOBS_HERE, LEAST_JOBS_ON_CLUSTER, MAX_JOBS = 4, 16, 256
+
+
+def run_batch(config: Config, arguments: argparse.Namespace) -> int:
+    file = Path(arguments.file).expanduser()
+    batch = read_batch(file, config)
+    out = Path(arguments.out).expanduser() if arguments.out else file.with_name(f"{file.stem}-results")
+    if arguments.jobs is not None and not 1 <= arguments.jobs <= MAX_JOBS:
+        raise UserError(t("batch.bad_jobs", limit=MAX_JOBS))
+    if not arguments.scheduler:
+        home = config.places.home  # this folder's own settings are none of a clone's
+        own = load_config(Places(home, home), config.flags)
+        require_usable(own, director_endpoint(own))
+    elif not importlib.util.find_spec("distributed"):
+        raise UserError(t("batch.no_dask"))
+    if not arguments.yes and not _is_approved(batch, Results(out, batch.entries)):
+        return EXIT_CODES["stopped"]
+    with Results.held(out, batch.entries) as results:
+        ended = asyncio.run(_run(config, batch, results, arguments))
+    return EXIT_CODES[ended.status]
+
+
+def _is_approved(batch: Batch, results: Results) -> bool:
+    """Every command that the file would run is shown whole, once."""
+    entries = [entry for entry in batch.entries if not results.finished(entry)]
+    if not entries:
+        return True
+    lines = []
+    for text, checks, developer in Counter((each.text, each.checks, each.developer) for each in entries):
+        same = [each for each in entries if (each.text, each.checks, each.developer) == (text, checks, developer)]
+        projects = [without_login(each.project) + (each.ref and f" ({each.ref})") for each in same]
+        lines += [one_line(text, 200), f"  {t('batch.projects', names=listed(projects, 50))}"]
+        lines += [f"  $ {check}" for check in checks] or [f"  {t('batch.no_checks')}"]
+        lines += [f"  {t('outside.developer', command=developer)}"] * bool(developer)
+    budget = dollars(batch.budget_usd) if batch.budget_usd else "∞"
+    lines += ["", t("batch.terms", count=len(entries), budget=budget, spent=dollars(sum(results.spent.values())))]
+    return agrees("\n".join([*lines, t("batch.question")]))
+
+
+async def _run(config: Config, batch: Batch, results: Results, arguments: argparse.Namespace) -> BatchEnded:
+    board = Board(batch, results, is_quiet=arguments.json)
+
+    def show(news: News) -> None:
+        if arguments.json:
+            show_json(news)
+        board.hear(news)
+
+    course = Course(config, batch, results, show)
+    async with contextlib.AsyncExitStack() as stack:
+        cluster, jobs = None, JOBS_HERE
+        if arguments.scheduler:
+            from nexforge.batch.cluster import Cluster
+
+            cluster = await stack.enter_async_context(Cluster.connected(arguments.scheduler, results.spent))
+            jobs = max(cluster.threads, LEAST_JOBS_ON_CLUSTER)
+            if not cluster.threads:
+                tell(f"nf: {t('batch.no_workers')}")
+        on_signals(lambda: course.pause(t("batch.interrupted")), lambda: course.pause(t("ending.terminated")))
+        with board.shown():
+            ended = await course.run(arguments.jobs or jobs, cluster)
+    if arguments.json:
+        show_json(ended)
+    else:
+        board.conclude(ended)
+    return ended
