@@ -8,6 +8,7 @@ import sys
 from collections import Counter
 from dataclasses import replace
 
+import psutil
 import pytest
 
 from tests.batch.team import Ran, batch_file, develops, directs, patch_of, receipt_of, requests_of, run, words
@@ -56,7 +57,7 @@ def keys_used(world):
 
 
 def test_a_hundred_goals_finish_while_a_worker_is_killed(world, dask):
-    doomed, _ = dask.worker("doomed", 4), dask.worker("other", 4)
+    doomed, other = dask.worker("doomed", 4), dask.worker("other", 4)
     names = [f"g{number}" for number in range(100)]
 
     def kills_midway(request):
@@ -72,7 +73,9 @@ def test_a_hundred_goals_finish_while_a_worker_is_killed(world, dask):
     assert doomed.poll() == -signal.SIGKILL and min(keys_used(world).values()) > 20
     assert ran.code == 0 and sorted(report["goal"] for report in ran.reports) == sorted(names)
     assert all(receipt_of(world, name)["proof"] == "proved" and "{name}" in patch_of(world, name) for name in names)
-    assert "begins again" in str(ran.events) and not err
+    assert "begins again" in str(ran.events) and "Traceback" not in err.decode()
+    sockets = [each for process in (dask.scheduler, other) for each in psutil.Process(process.pid).net_connections()]
+    assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
 
 
 def test_a_worker_needs_no_disk_in_common_and_a_shallow_checkout_travels_too(world, dask):

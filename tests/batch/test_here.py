@@ -1,4 +1,5 @@
 import os
+import shlex
 import signal
 import sys
 import threading
@@ -93,6 +94,18 @@ def test_one_goals_failure_touches_no_other(world):
     assert ran.code == 1 and ran.statuses == failed | {"blocked": "blocked", "red": "limit", "good": "achieved"}
     assert {name: receipt_of(world, name)["status"] for name in ran.statuses} == ran.statuses
     assert "nowhere" in ran.ended["gone"]["reason"] and patch_of(world, "gone") == "" and patch_of(world, "red")
+    assert receipt_of(world, "gone")["checks"][0]["command"] == CHECK
+    assert "raise its max_rounds" in receipt_of(world, "red")["reason"]
+    assert "nf goal" not in (world.root / "out/good/receipt.md").read_text()
+
+
+def test_a_cost_that_an_outside_developer_keeps_to_itself_is_marked_in_every_run(world):
+    file = batch_file(
+        world, {"name": "one", "developer": shlex.join(["sh", "-c", "sed -i s/Hello/Hello,\\ / *.py; pwd"])}
+    )
+    first, second = (world.nf("batch", file, "--yes") for _ in range(2))
+    assert (first.returncode, second.returncode) == (0, 0) and "outside the budget" in first.stderr
+    assert first.stdout.count("+?") == second.stdout.count("+?") == 2
 
 
 def test_a_goal_cannot_see_anothers_clone_or_the_keys(world):

@@ -8,6 +8,7 @@ import pytest
 from nexforge import events
 from nexforge.errors import UserError
 from nexforge.goal.terms import typed_terms
+from tests.scripted_model import say
 from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, KEY, PLAN, PYTEST, REPORT, RIGHT, eventually, need, until
 
 FIXING = f"printf %s {shlex.quote(RIGHT)} > greeting.py"
@@ -28,7 +29,7 @@ def printed(world):
 @pytest.mark.parametrize("way", ["cat", 'cat; cat "${1#--task=}"'])
 async def test_the_instruction_arrives_once_and_stays_text(world, way):
     hostile = "Use $(touch owned) and `touch owned` in 问候"
-    world.script(director=[type(PLAN)(f"NEXT: {hostile}"), ACHIEVED])
+    world.script(director=[say(f"NEXT: {hostile}"), ACHIEVED])
     command = agent(world, f"({way}) > told.txt; {FIXING}; echo Done.") + " --task={file}" * (way != "cat")
     result = await world.goal(developer=command).run()
     assert (result.status, result.proof) == ("achieved", "proved") and not world.to_developer
@@ -167,6 +168,21 @@ def test_the_setting_may_be_a_list_and_a_projects_needs_trust(world):
     done = world.nf("goal", "run", GOAL, "--check", CHECK, "--yes")
     assert done.returncode == 0 and "│ Done." in done.stderr and "goal.developer_command" in done.stderr
     assert not world.has("owned")
+
+
+@pytest.mark.parametrize(("answer", "starts"), [("Noted.", 1), ("NEXT: Leave the database alone.", 2)])
+async def test_a_message_reaches_its_next_turn_and_a_change_of_course_starts_it_again(world, answer, starts):
+    world.script(director=[PLAN, say(answer), GO_ON])
+    script = "cat > told; echo >> starts; while [ ! -e go ]; do sleep 0.05; done; echo Done."
+    runner = world.goal(developer=agent(world, script), max_rounds=2)
+    running = asyncio.create_task(runner.run())
+    await until(lambda: world.has("starts"))
+    runner.say("Mind the data")
+    await until(lambda: not runner.state.inbox and len(world.read("starts")) == starts)
+    assert ("Leave the database alone." in world.read("told")) == (starts == 2) and runner.state.round == 1
+    world.put("go", "")
+    await running
+    assert "Mind the data" in world.read("told") and len(world.read("starts")) == starts + 1
 
 
 async def test_it_can_be_chosen_at_approval(world):

@@ -78,8 +78,12 @@ class Course:
         source = await source_of(entry, batch.folder, config, bool(self._workers), here.tell)
         job = Job(standing.job_id, entry, source, batch.budget_usd, dict(config.flags), language())
         if self._workers:
-            return await self._workers.run(job, hear, standing.worker)
-        return await run_job(job, config.places.home, here)
+            outcome = await self._workers.run(job, hear, standing.worker)
+        else:
+            outcome = await run_job(job, config.places.home, here)
+        if outcome.charged:
+            hear(msgspec.to_builtins(outcome.charged), standing.worker)
+        return outcome
 
     def _stored(self, entry: Entry, outcome: Outcome) -> GoalEnded:
         try:
@@ -95,6 +99,8 @@ class Course:
         with contextlib.suppress(OSError):  # it is reported when the result cannot be stored
             if news["type"] == "cost" and self._results.charge(entry, news["id"], news["cost_usd"], worker):
                 self._hear(entry, msgspec.to_builtins(Notice(t("batch.begins_again"), "warning")), worker)
+            elif news["type"] == "usage" and news["cost_usd"] is None:
+                self._results.standing(entry).has_unknown_cost = True
             elif news["type"] == "round":
                 self._results.save(entry)
         self._show({**news, "goal": entry.name})

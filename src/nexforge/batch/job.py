@@ -28,7 +28,7 @@ from nexforge.goal.endings import result_for
 from nexforge.goal.journal import replay
 from nexforge.goal.opening import resume_goal, start_goal
 from nexforge.goal.oversight import recover
-from nexforge.goal.receipt import Receipt, write_receipt
+from nexforge.goal.receipt import Receipt, receipt_files, write_receipt
 from nexforge.goal.runner import Runner
 from nexforge.goal.slot import Slot
 from nexforge.goal.state import State
@@ -54,6 +54,7 @@ class Outcome(Struct, frozen=True):
     ended: GoalEnded
     files: dict[str, bytes] = {}
     is_at_own_limit: bool = False  # only a higher one in the file can take it further
+    charged: Charged | None = None  # a worker's last event may come after its result, or never
 
 
 class Link(Protocol):
@@ -185,12 +186,15 @@ class _Work:
         folder = slot.folder if slot.is_kept else archive_root(places) / list_archives(places)[0].name
         state = replay(folder)
         result = result_for(state)
-        self._charge(state)
+        limit = _own_limit(state)
+        reason = t(f"batch.ending_{limit}") if limit else result.reason
         if slot.is_kept:
             write_receipt(places, folder, result.status)
-        pages = (file for pattern in ("receipt.*", "plan.md", "rounds/*.md") for file in folder.glob(pattern))
-        files = {file.relative_to(folder).as_posix(): file.read_bytes() for file in pages}
-        changes, prefix = msgspec.json.decode(files["receipt.json"], type=Receipt).changes, Path(begun.subfolder)
+        receipt = msgspec.json.decode((folder / "receipt.json").read_bytes(), type=Receipt)
+        files = receipt_files(replace(receipt, reason=reason), in_project=False)
+        for page in [*folder.glob("plan.md"), *folder.glob("rounds/*.md")]:
+            files[page.relative_to(folder).as_posix()] = page.read_bytes()
+        changes, prefix = receipt.changes, Path(begun.subfolder)
         made = None if changes is None else {(prefix / e.name).as_posix() for e in changes if e.change != "removed"}
 
         # In the sandbox, since the developer may have left a program for git to run.
@@ -198,12 +202,10 @@ class _Work:
         confine(sandbox, config, state)
         clone = replace(self._clone, keys=config.keys.and_others(), sandbox=sandbox)
         files[PATCH], left_out = await patch_of(clone, begun.base, made)
-        limit = _own_limit(state)
-        reason = t(f"batch.ending_{limit}") if limit else result.reason
         ended = GoalEnded(self._job.entry.name, result.status, reason, result.rounds, result.proof, base=begun.base)
         if left_out or result.status != "achieved":
             ended = replace(ended, clone=str(places.project), left_out=tuple(left_out))
-        return Outcome(ended, files, bool(limit))
+        return Outcome(ended, files, bool(limit), Charged(state.start.id, state.cost_usd))
 
     def _objection(self) -> str:
         budget = self._job.batch_budget_usd

@@ -17,7 +17,7 @@ from nexforge.batch.file import Entry
 from nexforge.batch.job import PATCH, Outcome
 from nexforge.batch.news import GoalEnded
 from nexforge.errors import UserError
-from nexforge.goal.receipt import RECEIPT_VERSION, Receipt, receipt_files
+from nexforge.goal.receipt import RECEIPT_VERSION, Check, Receipt, receipt_files
 from nexforge.storage import write_atomically
 from nexforge.wording import t
 
@@ -34,6 +34,7 @@ class Standing(Struct):
     goal_id: str = ""
     worker: str = ""
     spent: dict[str, float] = {}  # by goal id, abandoned ones too
+    has_unknown_cost: bool = False
     ended: GoalEnded | None = None
     own_limits: tuple[int | None, float] | None = None  # the rounds and the budget, if it ended at one of them
 
@@ -101,7 +102,10 @@ class Results:
         ended = replace(outcome.ended, cost_usd=self.cost_of(entry), worker=standing.worker)
         if not files and not (standing.ended and standing.ended.base):  # else an earlier run's work would be lost
             now = datetime.now().astimezone().isoformat(timespec="seconds")
-            receipt = Receipt(RECEIPT_VERSION, ended.status, ended.reason, now, goal=entry.text, changes=[])
+            checks = [Check(command, None, None, None) for command in entry.checks]
+            receipt = Receipt(
+                RECEIPT_VERSION, ended.status, ended.reason, now, goal=entry.text, checks=checks, changes=[]
+            )
             files = {PATCH: b"", **receipt_files(receipt)}
         for name in filter(_RESULT_FILE.fullmatch, files):
             write_atomically(folder / name, files[name])

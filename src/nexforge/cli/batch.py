@@ -4,7 +4,7 @@ import argparse
 import asyncio
 import contextlib
 import importlib.util
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 
 from nexforge.batch.course import Course, News
@@ -17,6 +17,7 @@ from nexforge.config.loading import Config, load_config
 from nexforge.config.places import Places
 from nexforge.errors import UserError
 from nexforge.figures import dollars
+from nexforge.goal.outside.command import OUR_OWN, command_of
 from nexforge.providers.endpoint import director_endpoint, require_usable
 from nexforge.text import listed, one_line
 from nexforge.wording import t
@@ -49,13 +50,19 @@ def _is_approved(batch: Batch, results: Results) -> bool:
     entries = [entry for entry in batch.entries if not results.finished(entry)]
     if not entries:
         return True
+    alike: dict[tuple[str, tuple[str, ...], str | None], Counter[str]] = defaultdict(Counter)
+    for entry in entries:
+        alike[entry.text, entry.checks, entry.developer][
+            without_login(entry.project) + (entry.ref and f"@{entry.ref}")
+        ] += 1
     lines = []
-    for text, checks, developer in Counter((each.text, each.checks, each.developer) for each in entries):
-        same = [each for each in entries if (each.text, each.checks, each.developer) == (text, checks, developer)]
-        projects = [without_login(each.project) + (each.ref and f" ({each.ref})") for each in same]
+    for (text, checks, developer), counts in alike.items():
+        projects = [project + f" ({count})" * (count > 1) for project, count in counts.items()]
         lines += [one_line(text, 200), f"  {t('batch.projects', names=listed(projects, 50))}"]
         lines += [f"  $ {check}" for check in checks] or [f"  {t('batch.no_checks')}"]
-        lines += [f"  {t('outside.developer', command=developer)}"] * bool(developer)
+        if developer and developer.strip().lower() not in OUR_OWN:
+            lines.append(f"  {t('outside.developer', command=developer)}")
+            lines.append(f"  {t('outside.spending', name=command_of(developer).name)}")
     budget = dollars(batch.budget_usd) if batch.budget_usd else "∞"
     lines += ["", t("batch.terms", count=len(entries), budget=budget, spent=dollars(sum(results.spent.values())))]
     return agrees("\n".join([*lines, t("batch.question")]))

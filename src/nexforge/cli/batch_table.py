@@ -12,15 +12,16 @@ from rich.table import Table
 from rich.text import Text
 
 from nexforge.batch.course import News
-from nexforge.batch.file import Batch
+from nexforge.batch.file import Batch, Entry
 from nexforge.batch.news import BatchEnded
 from nexforge.batch.results import Results
-from nexforge.cli.console import STDOUT, show, tell
+from nexforge.cli.console import STDOUT, show, tell, write
 from nexforge.figures import dollars
 from nexforge.text import listed, visible
 from nexforge.wording import t
 
 REDRAW_SECONDS = 0.25
+FIGURES_WIDTH = 50  # of all columns but the name
 _STYLES = {"achieved": "green", "failed": "red", "limit": "yellow", "paused": "yellow", "blocked": "yellow"}
 _WAITING = "waiting"
 
@@ -37,7 +38,7 @@ class Board:
         self._batch, self._results, self._is_quiet = batch, results, is_quiet
         self._entries = {entry.name: entry for entry in batch.entries}
         self._rows = {name: _Row() for name in self._entries}
-        self._warned: set[str] = set()
+        self._warned: set[tuple[str, str]] = set()
         self._live: Live | None = None
         self._redraw: asyncio.TimerHandle | None = None
 
@@ -62,40 +63,43 @@ class Board:
             case {"type": "retry" | "off_peak", "seconds": seconds} if seconds:
                 row.state = news["type"]
             case {"type": "terms", "warnings": warnings}:  # they are the same for most goals
-                for warning in [each for each in warnings if each not in self._warned]:
-                    self._warned.add(warning)
-                    self._say(f"! {name}: {warning}")
+                for warning in warnings:
+                    self._warn(name, warning, once_for="")
             case {"type": "notice", "level": "warning" | "error", "text": text} if not self._is_quiet:
-                self._say(f"! {name}: {text}")
+                self._warn(name, text, once_for=name)
             case {"type": "goal_result", "status": status, "rounds": rounds}:
-                row.state, row.ended, row.round = status, news, row.round or str(rounds)
+                row.state, row.ended, row.round = status, news, row.round or str(rounds or "")
                 if not (self._live or self._is_quiet or news["skipped"]):
                     tell(f"{name}: {t(f'status.{status}')} · {dollars(news['cost_usd'])}")
         if self._live and not self._redraw:
             self._redraw = asyncio.get_running_loop().call_later(REDRAW_SECONDS, self._draw)
 
     def conclude(self, ended: BatchEnded) -> None:
-        console = Console(file=STDOUT)
-        with console.capture() as table:
-            console.print(self._table(list(self._rows)))
-        STDOUT.write(table.get())
         troubles: dict[str, list[str]] = {}
         for name, row in self._rows.items():
             if row.ended and row.state != "achieved":
                 troubles.setdefault(row.ended["reason"], []).append(name)
             if row.ended and (names := row.ended["left_out"]):
                 troubles[t("batch.left_out", names=listed(names, 10), path=row.ended["clone"])] = [name]
-        for reason, names in troubles.items():
-            show(f"\n{listed(names, 10)}: {reason}")
+        console = Console(file=STDOUT, width=None if STDOUT.isatty() else 200)
+        with console.capture() as page:
+            console.print(self._table(list(self._rows), console.width))
+            for reason, names in troubles.items():
+                told = Text.assemble("\n", (listed(names, 5), "bold"), ": ", visible(reason))
+                console.print(told, soft_wrap=not console.is_terminal)
+        write(STDOUT, page.get())
         show(f"\n{self._totals()}\n{t('batch.results', path=ended.out)}")
         if not all(map(self._results.finished, self._batch.entries)):
             show(t("batch.how_to_resume"))
 
-    def _say(self, text: str) -> None:
+    def _warn(self, name: str, text: str, once_for: str) -> None:
+        if (once_for, text) in self._warned:
+            return
+        self._warned.add((once_for, text))
         if self._live:
-            self._live.console.print(Text(visible(text), "yellow"))
+            self._live.console.print(Text(visible(f"! {name}: {text}"), "yellow"))
         else:
-            tell(text)
+            tell(f"! {name}: {text}")
 
     def _draw(self) -> None:
         """When not all fit, those at work come first, and then those that went wrong."""
@@ -103,27 +107,34 @@ class Board:
         if live := self._live:
             ranks = {"achieved": 3, _WAITING: 2}
             ranked = sorted(self._rows, key=lambda n: ranks.get(self._rows[n].state, bool(self._rows[n].ended)))
-            fitting = set(ranked[: max(live.console.height - 4, 1)])
+            fitting = set(ranked[: max(live.console.height - 5, 1)])
             more = f"… +{len(ranked) - len(fitting)}\n" * (len(ranked) > len(fitting))
             footer = Text(f"{more}{self._totals()} · {t('batch.how_to_pause')}", "dim")
-            live.update(Group(self._table([name for name in self._rows if name in fitting]), footer), refresh=True)
+            table = self._table([name for name in self._rows if name in fitting], live.console.width)
+            live.update(Group("", table, footer), refresh=True)
 
-    def _table(self, names: list[str]) -> Table:
+    def _table(self, names: list[str], width: int) -> Table:
         table = Table(box=None, pad_edge=False)
-        table.add_column(t("batch.column_goal"), no_wrap=True, max_width=32)
+        table.add_column(t("batch.column_goal"), no_wrap=True, max_width=max(width - FIGURES_WIDTH, 8))
         table.add_column(t("batch.column_state"), no_wrap=True, min_width=18)
         for column in ("round", "checks", "cost"):
             table.add_column(t(f"batch.column_{column}"), justify="right", no_wrap=True, min_width=7)
         for name in names:
-            row, cost = self._rows[name], self._results.cost_of(self._entries[name])
-            state = t(f"status.{row.state}" if row.ended else f"batch.state_{row.state}")
+            row, entry = self._rows[name], self._entries[name]
+            spent = self._results.cost_of(entry)
+            cost = self._cost(spent, [entry]) if spent or row.round else ""
+            state = t(f"status.{row.state}" if row.ended else f"batch.state_{row.state}").lower()
             if row.ended and row.state == "achieved":
                 state += f" · {t('batch.proof_' + row.ended['proof'])}"
             style = _STYLES.get(row.state, "dim" if row.state == _WAITING else "")
-            table.add_row(Text(name), Text(state, style), row.round, row.checks, dollars(cost) if cost else "")
+            table.add_row(Text(name), Text(state, style), row.round, row.checks, cost)
         return table
+
+    def _cost(self, known: float, entries: list[Entry]) -> str:
+        return dollars(known) + "+?" * any(self._results.standing(entry).has_unknown_cost for entry in entries)
 
     def _totals(self) -> str:
         achieved, budget = sum(row.state == "achieved" for row in self._rows.values()), self._batch.budget_usd
-        spent, limit = dollars(sum(self._results.spent.values())), dollars(budget) if budget else "∞"
+        spent = self._cost(sum(self._results.spent.values()), self._batch.entries)
+        limit = dollars(budget) if budget else "∞"
         return t("batch.totals", achieved=achieved, goals=len(self._rows), spent=spent, budget=limit)

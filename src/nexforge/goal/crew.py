@@ -121,8 +121,8 @@ class Crew:
         if state.developer:
             from nexforge.goal.outside.turn import OutsideDeveloper
 
-            outside = OutsideDeveloper(self._config, self._workspace, self._transcript, self._emit, self._objection)
-            return await outside.work(state, self._guidance)
+            hooks = (self._emit, self._objection, self._guidance)
+            return await OutsideDeveloper(self._config, self._workspace, self._transcript, *hooks).work(state)
         if self._extensions:
             await self._extensions.wait_for_tools()
             self._developer.offer([*ALL_TOOLS, *self._extensions.tools()])

@@ -79,8 +79,9 @@ def write_receipt(places: Places, folder: Path, label: str) -> None:
         write_atomically(folder / name, data)
 
 
-def receipt_files(receipt: Receipt) -> dict[str, bytes]:
-    contents = (msgspec.json.format(msgspec.json.encode(receipt)) + b"\n", _page(receipt).encode())
+def receipt_files(receipt: Receipt, in_project: bool = True) -> dict[str, bytes]:
+    """Away from its project, the page names no command that works only there."""
+    contents = (msgspec.json.format(msgspec.json.encode(receipt)) + b"\n", _page(receipt, in_project).encode())
     return dict(zip(RECEIPT_FILES, contents, strict=True))
 
 
@@ -133,7 +134,7 @@ def _changes(places: Places, state: State) -> list[FileSummary] | None:
     return None
 
 
-def _page(receipt: Receipt) -> str:
+def _page(receipt: Receipt, in_project: bool) -> str:
     """Outside text stands in code blocks, where no Markdown in it can pass for a part of the receipt."""
     tokens = receipt.tokens
     parts = [f"# {t('receipt.title')}: {t(f'status.{receipt.status}')}", fenced(receipt.reason)]
@@ -162,8 +163,9 @@ def _page(receipt: Receipt) -> str:
     }
     parts.append("\n".join(f"- {name}: {value}" for name, value in figures.items()))
     parts += [t("receipt.outside"), fenced(receipt.developer)] if receipt.developer else []
-    parts += [best_round_line(receipt.best_round, receipt.rounds)] if receipt.best_round is not None else []
-    parts += [t("receipt.how_to_verify")] if receipt.proof != "none" else []
+    if in_project:
+        parts += [best_round_line(receipt.best_round, receipt.rounds)] if receipt.best_round is not None else []
+        parts += [t("receipt.how_to_verify")] if receipt.proof != "none" else []
     return visible("\n\n".join(parts)) + "\n"
 
 

@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from nexforge.config.loading import Config
-from nexforge.events import Emit
+from nexforge.events import Emit, Notice
 from nexforge.figures import duration
 from nexforge.goal import facts
 from nexforge.goal.briefing import briefing, whole_background
@@ -37,26 +37,34 @@ MAX_TRAJECTORY_BYTES = 200_000_000
 
 class OutsideDeveloper:
     def __init__(
-        self, config: Config, workspace: Workspace, history: DeveloperHistory, emit: Emit, objection: Callable[[], str]
+        self,
+        config: Config,
+        workspace: Workspace,
+        history: DeveloperHistory,
+        emit: Emit,
+        objection: Callable[[], str],
+        guidance: Callable[[], str],
     ) -> None:
         self._config, self._workspace, self._history = config, workspace, history
-        self._emit, self._objection = emit, objection
+        self._emit, self._objection, self._guidance = emit, objection, guidance
+        self._told: list[str] = []
 
-    async def work(self, state: State, guidance: Callable[[], str]) -> facts.Fact:
+    async def work(self, state: State) -> facts.Fact:
         was_interrupted = self._history.round == state.round
         if was_interrupted and isinstance(last := self._history.messages[-1], AssistantMessage) and not last.calls:
             return facts.Reported(last.text)  # killed between the report and its fact
-        if objection := self._objection():
-            return facts.Halted("limit", objection)
-        task = briefing(state, whole_background(state, self._workspace))
-        parts = [prompt("developer"), task, prompt("interrupted") * was_interrupted, guidance()]
-        instruction = "\n\n".join(filter(None, parts))
-        self._history.brief(state.round, instruction, fresh=True)
-        with tempfile.TemporaryDirectory(prefix="nf-", ignore_cleanup_errors=True) as folder:
-            fact = await self._run(state.developer, instruction, Path(folder))
-        if isinstance(fact, facts.Reported):
-            self._history.add(AssistantMessage(fact.report))
-        return fact
+        task, self._told = briefing(state, whole_background(state, self._workspace)), [self._guidance()]
+        while not (objection := self._objection()):
+            parts = [prompt("developer"), task, prompt("interrupted") * was_interrupted, *self._told]
+            instruction, was_interrupted = "\n\n".join(filter(None, parts)), True
+            self._history.brief(state.round, instruction, fresh=True)
+            with tempfile.TemporaryDirectory(prefix="nf-", ignore_cleanup_errors=True) as folder:
+                fact = await self._run(state.developer, instruction, Path(folder))
+            if isinstance(fact, facts.Reported):
+                self._history.add(AssistantMessage(fact.report))
+            if not isinstance(fact, facts.GuidancePassed):
+                return fact
+        return facts.Halted("limit", objection)
 
     async def _run(self, typed: str, instruction: str, folder: Path) -> facts.Fact:
         sandbox = self._workspace.sandbox
@@ -95,6 +103,10 @@ class OutsideDeveloper:
         limit, affordable_at = self._config.settings.goal.developer_silence, time.monotonic()
         while not (await asyncio.wait([running], timeout=POLL_SECONDS))[0]:
             listener.flush()
+            if guidance := self._guidance():  # a running program cannot be told, so it is started again
+                self._told.append(guidance)
+                self._emit(Notice(t("outside.restarted", name=name)))
+                return facts.GuidancePassed()
             if time.monotonic() - listener.heard_at > limit:
                 return facts.DeveloperFailed(t("outside.silent", name=name, limit=duration(limit)))
             if not (objection := self._objection()):
