@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from nexforge.events import Event, Notice, Replied, TextPiece, ThinkingPiece, ToolFinished, ToolStarted, Usage
+from nexforge.events import Event, Notice, Output, Replied, TextPiece, ThinkingPiece, ToolFinished, ToolStarted, Usage
 from nexforge.figures import MAX_COUNT
 from nexforge.text import clip
 
@@ -28,7 +28,7 @@ def codex(record: Any) -> Iterator[Event]:
             yield _started(call, "edit_file", ", ".join(map(_subject, changes)))
             yield _finished(call, status == "completed", "")
         case {"type": "item.completed", "item": {"type": "error", "message": str(message)}}:
-            yield Notice(message, "warning")
+            yield Output("developer", message)
         case {"type": "turn.completed", "usage": {"input_tokens": prompt, "output_tokens": output} as usage}:
             yield spent(None, prompt, usage.get("cached_input_tokens"), output)
         case {"type": "turn.failed", "error": {"message": str(message)}} | {"type": "error", "message": str(message)}:
