@@ -127,4 +127,5 @@ def test_a_scheduler_that_dies_or_was_never_there_is_reported(world, dask):
     assert "cluster could not run it" in Ran(world.finish(process)).ended["one"]["reason"]
     with closed_port() as port:
         done = world.nf(*words(world, "--scheduler", f"127.0.0.1:{port}"))
-    assert done.returncode == 2 and "No Dask scheduler" in done.stderr
+    for each in (done, world.nf(*words(world, "--scheduler", "nonsense://127.0.0.1"))):
+        assert each.returncode == 2 and "No Dask scheduler" in each.stderr and each.stderr.count("\n") == 1

@@ -36,6 +36,11 @@ def test_a_goal_has_the_defaults_unless_it_says_otherwise(world):
     assert second.terms(world.config()).time_limit == 2700 and read(world, ONE).budget_usd == 10
 
 
+@pytest.mark.parametrize(("project", "name"), [(".", None), ("a/..", None), ("..\\shop\\", "shop"), ("~no-one/x", "x")])
+def test_a_goal_is_named_after_its_folder(world, project, name):
+    assert read(world, f"[[goal]]\nproject = '{project}'\ntext = 'b'").entries[0].name == (name or world.root.name)
+
+
 @pytest.mark.parametrize(
     "saved",
     [

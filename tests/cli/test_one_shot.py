@@ -63,11 +63,13 @@ def test_ctrl_c_ends_a_one_shot_and_its_command(world):
         (["--nonsense"], None, "--help"),
         (["--provider", "x", "Hi"], None, "no provider x"),
         (["batch"], None, "FILE"),
+        (["batch", "~no-one/jobs.toml"], None, "no batch file"),
+        (["goal", "run", "Hi", "--yes", "--holdout", "~no-one/tests"], None, "~no-one/tests"),
         (["--login"], None, "needs a terminal"),
         (["Hi"], b"\0\1", "not text"),
         (["Hi"], b"x" * 2_000_001, "limit"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_bad_usage_exits_2_before_any_request(world, arguments, stdin, cause):
     done = world.nf(*arguments, stdin=stdin)

@@ -43,11 +43,13 @@ class Cluster:
     async def connected(cls, address: str, spent: dict[str, float]) -> AsyncIterator["Cluster"]:
         for name in ("distributed", "distributed.client"):  # each goal's result says what went wrong
             logging.getLogger(name).setLevel(logging.CRITICAL)
-        try:
-            client = await Client(address, asynchronous=True, timeout=CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError, RuntimeError, TypeError) as error:
-            raise UserError(t("batch.no_scheduler", address=address, error=error)) from None
-        async with client:
+        async with contextlib.AsyncExitStack() as stack:
+            try:
+                client = Client(address, asynchronous=True, timeout=CONNECT_SECONDS, set_as_default=False)
+                stack.push_async_exit(client)
+                await client
+            except (OSError, ValueError, RuntimeError, TypeError) as error:
+                raise UserError(t("batch.no_scheduler", address=address, error=error)) from None
             cluster = cls(client)
             cluster.threads = sum((await client.nthreads()).values())
             await client.set_metadata([cluster._run, "spent"], spent)

@@ -1,6 +1,7 @@
 """The batch file."""
 
 import hashlib
+import os
 import re
 import unicodedata
 from pathlib import Path
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 
 from nexforge.config.layer import read_checked
 from nexforge.config.loading import Config
+from nexforge.config.places import typed_path
 from nexforge.config.settings import Dollars, Names
 from nexforge.errors import UserError
 from nexforge.figures import MAX_COUNT, parse_duration
@@ -53,6 +55,9 @@ class Entry(Defaults, frozen=True):
         parts = (without_login(self.project), self.ref, self.text, self.checks, self.protect, self.unprotect)
         return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:16]
 
+    def folder_from(self, start: Path) -> Path:
+        return start / typed_path(self.project.replace("\\", "/"))
+
     def terms(self, config: Config) -> Terms:
         globs = [(glob, True) for glob in self.protect] + [(glob, False) for glob in self.unprotect]
         seconds = parse_duration(str(self.time_limit))
@@ -83,26 +88,28 @@ def read_batch(path: Path, config: Config) -> Batch:
         raise UserError("\n".join(unknown[:10]))
     if not given.get("goal"):
         raise UserError(t("batch.no_goals", path=path))
+    start = path.resolve().parent
     entries: dict[str, Entry] = {}
     for number, table in enumerate(given["goal"], 1):
         try:
-            entry = _checked(msgspec.convert(given.get("defaults", {}) | table, Entry, strict=False), config)
+            entry = _checked(msgspec.convert(given.get("defaults", {}) | table, Entry, strict=False), start, config)
             if entries.setdefault(entry.name.casefold(), entry) is not entry:
                 raise UserError(t("batch.name_twice", name=entry.name))
         except UserError as error:
             raise UserError(t("batch.in_goal", path=path, number=number, error=error)) from None
     budget = float(given.get("budget_usd", config.settings.goal.budget_usd))
-    return Batch(path.resolve().parent, budget, list(entries.values()))
+    return Batch(start, budget, list(entries.values()))
 
 
 def without_login(text: str) -> str:
     return re.sub(r"(https?://)[^/\s]+@", r"\1", text, flags=re.IGNORECASE)
 
 
-def _checked(entry: Entry, config: Config) -> Entry:
+def _checked(entry: Entry, start: Path, config: Config) -> Entry:
     if missing := next((key for key in ("project", "text") if not getattr(entry, key)), None):
         raise UserError(t("batch.missing", key=missing))
-    name = entry.name or re.split(r"[/\\:]", entry.project.rstrip("/\\"))[-1].removesuffix(".git")
+    whole = entry.project if entry.is_remote else os.path.normpath(entry.folder_from(start))
+    name = entry.name or re.split(r"[/\\:]", whole.rstrip("/"))[-1].removesuffix(".git")
     if not _NAME.fullmatch(name := unicodedata.normalize("NFC", name)):
         raise UserError(t("batch.bad_name", name=name[:80]))
     entry.terms(config)

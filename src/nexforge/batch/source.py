@@ -29,7 +29,7 @@ class Source(Struct, frozen=True):
 async def source_of(entry: Entry, start: Path, config: Config, travels: bool, emit: Emit) -> Source:
     if entry.is_remote:
         return Source(entry.ref, entry.project)
-    folder = (start / Path(entry.project.replace("\\", "/")).expanduser()).resolve()
+    folder = entry.folder_from(start).resolve()
     if not folder.is_dir():
         raise UserError(t("batch.no_project", path=folder))
     there = Workspace(Places(folder, config.places.home), config.keys)

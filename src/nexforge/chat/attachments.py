@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from nexforge.agent.shown_files import shown_file
+from nexforge.config.places import typed_path
 from nexforge.errors import UserError
 from nexforge.figures import size
 from nexforge.providers.messages import Image, UserMessage
@@ -38,9 +39,9 @@ def _named(quoted: str | None, word: str | None, root: Path) -> str | None:
     ends = [at for at in range(len(typed), 0, -1) if not re.match(r"[A-Za-z0-9_/\\-]|\.[A-Za-z0-9]", typed[at:])]
     for name in [typed] if quoted else [typed[:at] for at in ends]:
         try:
-            if name.strip("./\\~") and (root / Path(name).expanduser()).exists():
+            if name.strip("./\\~") and (root / typed_path(name)).exists():
                 return name
-        except (OSError, RuntimeError):  # too long for a name, or no such user
+        except OSError:  # too long for a name
             continue
     missing = next((typed[:at] for at in ends if typed[:at].lower().endswith(IMAGE_SUFFIXES)), None)
     if missing:
@@ -50,7 +51,7 @@ def _named(quoted: str | None, word: str | None, root: Path) -> str | None:
 
 def _image(name: str, root: Path) -> Image:
     """From anywhere, since a screenshot is seldom in the project."""
-    path = root / Path(name).expanduser()
+    path = root / typed_path(name)
     if path.stat().st_size > MAX_IMAGE_BYTES:
         raise UserError(t("attach.image_too_large", name=name, limit=size(MAX_IMAGE_BYTES)))
     data = path.read_bytes() if path.is_file() else b""

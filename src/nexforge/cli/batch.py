@@ -5,7 +5,6 @@ import asyncio
 import contextlib
 import importlib.util
 from collections import Counter, defaultdict
-from pathlib import Path
 
 from nexforge.batch.course import Course, News
 from nexforge.batch.file import Batch, read_batch, without_login
@@ -14,10 +13,10 @@ from nexforge.batch.results import Results
 from nexforge.cli.batch_table import Board
 from nexforge.cli.console import agrees, on_signals, show_json, tell
 from nexforge.config.loading import Config, load_config
-from nexforge.config.places import Places
+from nexforge.config.places import Places, typed_path
 from nexforge.errors import UserError
 from nexforge.figures import dollars
-from nexforge.goal.outside.command import OUR_OWN, command_of
+from nexforge.goal.outside import outside_command
 from nexforge.providers.endpoint import director_endpoint, require_usable
 from nexforge.text import listed, one_line
 from nexforge.wording import t
@@ -27,9 +26,9 @@ JOBS_HERE, LEAST_JOBS_ON_CLUSTER, MAX_JOBS = 4, 16, 256
 
 
 def run_batch(config: Config, arguments: argparse.Namespace) -> int:
-    file = Path(arguments.file).expanduser()
+    file = typed_path(arguments.file)
     batch = read_batch(file, config)
-    out = Path(arguments.out).expanduser() if arguments.out else file.with_name(f"{file.stem}-results")
+    out = typed_path(arguments.out) if arguments.out else file.with_name(f"{file.stem}-results")
     if arguments.jobs is not None and not 1 <= arguments.jobs <= MAX_JOBS:
         raise UserError(t("batch.bad_jobs", limit=MAX_JOBS))
     if not arguments.scheduler:
@@ -60,9 +59,9 @@ def _is_approved(batch: Batch, results: Results) -> bool:
         projects = [project + f" ({count})" * (count > 1) for project, count in counts.items()]
         lines += [one_line(text, 200), f"  {t('batch.projects', names=listed(projects, 50))}"]
         lines += [f"  $ {check}" for check in checks] or [f"  {t('batch.no_checks')}"]
-        if developer and developer.strip().lower() not in OUR_OWN:
+        if outside := outside_command(developer):
             lines.append(f"  {t('outside.developer', command=developer)}")
-            lines.append(f"  {t('outside.spending', name=command_of(developer).name)}")
+            lines.append(f"  {t('outside.spending', name=outside.name)}")
     budget = dollars(batch.budget_usd) if batch.budget_usd else "∞"
     lines += ["", t("batch.terms", count=len(entries), budget=budget, spent=dollars(sum(results.spent.values())))]
     return agrees("\n".join([*lines, t("batch.question")]))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from nexforge.cli.console import agrees, show, tell
 from nexforge.config.loading import Config
+from nexforge.config.places import typed_path
 from nexforge.config.providers import LOCAL, PRESETS
 from nexforge.config.toml_files import save_values
 from nexforge.errors import UserError
@@ -20,7 +21,7 @@ def set_up_local(config: Config, typed: str, yes: bool) -> int:
     if not config.providers[LOCAL].is_served_by_us:
         raise UserError(t("local.name_taken", path=config.places.models_file))
     server_program()  # before gigabytes are fetched for nothing
-    file = Path(typed).expanduser() if typed.lower().endswith(".gguf") else None
+    file = typed_path(typed) if typed.lower().endswith(".gguf") else None
     name = file.stem if file else typed or PRESETS[LOCAL].default_model
     if file or name not in stocked_models(home):
         if not (model := _obtained(name, file, home, yes)):

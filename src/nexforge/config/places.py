@@ -10,13 +10,18 @@ FOLDER = ".nexforge"
 _IGNORE_ALL = "# Keeps NexForge's files out of `git status`. To share settings: git add -f .nexforge/config.toml\n*\n"
 
 
+def typed_path(text: str | Path) -> Path:
+    """`~` is the home. Where `~name` is no user it is a file's name, as in a shell; `Path.expanduser` would raise."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111
+
+
 class Places(Struct, frozen=True):
     project: Path
     home: Path
 
     @classmethod
     def here(cls) -> "Places":
-        home = Path(os.environ.get("NEXFORGE_HOME") or Path.home() / FOLDER).expanduser()
+        home = typed_path(os.environ.get("NEXFORGE_HOME") or Path.home() / FOLDER)
         return cls(Path.cwd().resolve(), home.resolve())
 
     @property

@@ -18,7 +18,7 @@ from nexforge.goal import facts
 from nexforge.goal.archive import archive_to_reopen
 from nexforge.goal.confinement import sandbox_for
 from nexforge.goal.journal import JOURNAL, replay
-from nexforge.goal.outside.command import checked_developer
+from nexforge.goal.outside import checked_developer
 from nexforge.goal.plan_file import read_plan
 from nexforge.goal.proof.discovery import own_test_commands
 from nexforge.goal.proof.protection import read_from_project

@@ -17,7 +17,7 @@ from nexforge.goal.checks import objection_text
 from nexforge.goal.endings import result_for
 from nexforge.goal.facts import CheckResult
 from nexforge.goal.journal import replay
-from nexforge.goal.outside.command import command_of
+from nexforge.goal.outside import outside_command
 from nexforge.goal.state import State, Tokens, result_of
 from nexforge.goal.tree.diffs import FileSummary, summary_of
 from nexforge.goal.tree.snapshots import Snapshots
@@ -111,7 +111,7 @@ def _receipt_of(places: Places, state: State, ended: str) -> Receipt:
         tokens=state.tokens,
         cost_usd=result.cost_usd,
         seconds=round(state.seconds, 1),
-        developer=state.developer and command_of(state.developer).name,
+        developer=outside.name if (outside := outside_command(state.developer)) else "",
     )
 
 

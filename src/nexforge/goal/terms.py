@@ -12,7 +12,7 @@ from nexforge.goal.confinement import sandbox_state
 from nexforge.goal.facts import Rule, Terms
 from nexforge.goal.narration import progress_of
 from nexforge.goal.off_peak import has_peak_hours
-from nexforge.goal.outside.command import checked_developer, command_of
+from nexforge.goal.outside import checked_developer, outside_command
 from nexforge.goal.proof.holdout import holdout_at
 from nexforge.goal.proof.protection import matches
 from nexforge.goal.state import State
@@ -77,8 +77,8 @@ def checked_terms(
 
 def require_developer(config: Config, developer: str) -> None:
     """An outside one has its program, and our own its key."""
-    if developer:
-        command_of(developer).program(config.places.project)
+    if outside := outside_command(developer):
+        outside.program(config.places.project)
     else:
         require_usable(config, developer_endpoint(config))
 
@@ -153,7 +153,7 @@ def terms_shown(config: Config, state: State) -> TermsShown:
     warnings += [t("terms.unmatched", glob=glob) for glob in state.origin.unmatched]
     off_peak = state.off_peak and has_peak_hours(config)
     warnings += [t("terms.no_peak_hours")] * (state.off_peak and not off_peak)
-    outside = command_of(state.developer, is_confined) if state.developer else None
+    outside = outside_command(state.developer, is_confined)
     if outside:
         warnings.append(t("outside.spending", name=outside.name))
         warnings += [t("outside.offline", name=outside.name)] * (is_confined and not goal.sandbox_network)

@@ -6,10 +6,11 @@ import shlex
 import shutil
 import ssl
 import time
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 import httpx
 
+from nexforge.config.places import typed_path
 from nexforge.tools.addresses import parse_url
 from nexforge.tools.editing import refuse_mask
 from nexforge.tools.process import Finished, run_process
@@ -133,7 +134,7 @@ def _connection(program: str, host: str, key_path: str) -> tuple[list[str], str]
     if parts["port"]:
         options += ["-o", f"Port={parts['port']}"]
     if key_path:
-        if not (key := Path(key_path).expanduser()).is_file():
+        if not (key := typed_path(key_path)).is_file():
             raise ToolError(f"There is no key file at {key_path}.")
         options += ["-o", "IdentitiesOnly=yes", "-i", str(key)]
     return [*options, "--"], (parts["user"] or "") + (parts["name"].strip("[]") if program == "ssh" else parts["name"])

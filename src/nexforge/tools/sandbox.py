@@ -14,7 +14,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
-from nexforge.config.places import Places
+from nexforge.config.places import Places, typed_path
 
 # Under the user's home, each with the program that fills it. Nothing on PATH is among them.
 _CACHES = {
@@ -95,7 +95,7 @@ class Sandbox(Struct, dict=True):
     @functools.cached_property
     def _writable_paths(self) -> list[Path]:
         project = self.places.project
-        named = (project / Path(name).expanduser() for name in self.writable)
+        named = (project / typed_path(name) for name in self.writable)
         paths = (project, Path("/tmp"), Path(tempfile.gettempdir()), *_package_caches(Path.home()), *named)
         return [path.resolve() for path in paths]
 

@@ -1,12 +1,12 @@
 """Commands about the chat itself: starting, finding, naming, exporting and undoing."""
 
 import itertools
-from pathlib import Path
 
 from nexforge.chat.commands.table import Command, Table
 from nexforge.chat.desk import Desk
 from nexforge.chat.export import as_markdown
 from nexforge.chat.session import Session
+from nexforge.config.places import typed_path
 from nexforge.errors import UserError
 from nexforge.events import Notice
 from nexforge.extensions.threads import run_aside
@@ -91,7 +91,7 @@ def export(desk: Desk, session: Session, name: str = "") -> None:
     if not session.messages:
         raise UserError(t("session.empty"))
     project = desk.config.places.project
-    path = project / Path(name.strip("\"'")).expanduser()
+    path = project / typed_path(name.strip("\"'"))
     if path.is_dir():
         names = (path / f"chat-{session.id[:15]}{f'-{n}' * (n > 1)}.md" for n in itertools.count(1))
         path = next(each for each in names if not each.exists())

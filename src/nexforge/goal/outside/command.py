@@ -10,13 +10,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from nexforge.config.keys import Keys, expanded
+from nexforge.config.keys import expanded
 from nexforge.errors import UserError
 from nexforge.goal.outside.presets import PRESETS, UNKNOWN, Preset
 from nexforge.wording import t
 
 MAX_CHARACTERS = 10_000
-OUR_OWN = ("", "nexforge", "nf")
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")
 _SHELL_SIGNS = {"|", "||", "&", "&&", ";", "<", ">", ">>", "2>&1"}
 _TEXT_PLACEHOLDER = re.compile(r"(?<!\$)\{(prompt|instruction|task|text|message)\}")
@@ -41,18 +40,6 @@ class Command(Struct, frozen=True):
         if not (found := shutil.which(typed if Path(typed).name == typed else project / typed)):
             raise UserError(t("outside.not_found", program=typed[:200], presets=", ".join(PRESETS)))
         return str(found)
-
-
-def checked_developer(given: str | tuple[str, ...], keys: Keys) -> str:
-    """As it is stored. Empty is NexForge's own developer."""
-    typed = given if isinstance(given, str) else shlex.join(given)
-    if typed.strip().lower() in OUR_OWN:
-        return ""
-    if keys.and_others().mask(typed) != typed:
-        raise UserError(t("outside.key_in_command"))
-    command_of(typed)
-    # A path with a space in it has lost its quotes to the user's shell.
-    return shlex.quote(typed) if " " in typed and shutil.which(typed) else typed.strip()
 
 
 def command_of(typed: str, is_sandboxed: bool = False) -> Command:

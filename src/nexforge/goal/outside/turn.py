@@ -12,6 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from nexforge.config.loading import Config
+from nexforge.config.places import typed_path
 from nexforge.events import Emit, Notice
 from nexforge.figures import duration
 from nexforge.goal import facts
@@ -128,7 +129,7 @@ class OutsideDeveloper:
         preset, sandbox = command.preset, self._workspace.sandbox
         if not (sandbox and sandbox.active and preset.home):
             return self._workspace
-        home = Path({**os.environ, **command.variables}.get(preset.home_variable) or preset.home).expanduser()
+        home = typed_path({**os.environ, **command.variables}.get(preset.home_variable) or preset.home)
         home.mkdir(parents=True, exist_ok=True)
         frozen = tuple(home / name for name in preset.settings)
         return replace(self._workspace, sandbox=sandbox.widened(home, frozen))

@@ -5,7 +5,7 @@ import os
 import stat
 from pathlib import Path
 
-from nexforge.config.places import Places
+from nexforge.config.places import Places, typed_path
 from nexforge.errors import UserError
 from nexforge.goal.facts import Holdout
 from nexforge.goal.tree.placing import Content
@@ -17,7 +17,7 @@ MAX_BYTES = 200_000_000
 
 
 def holdout_at(places: Places, typed: str) -> Holdout:
-    folder = (places.project / Path(typed).expanduser()).resolve()
+    folder = (places.project / typed_path(typed)).resolve()
     if not folder.is_dir():
         raise UserError(t("holdout.no_folder", path=typed))
     if folder.is_relative_to(places.project) or places.project.is_relative_to(folder):
