@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import psutil
 import pytest
+from distributed import Client
 
 from tests.batch.team import Ran, batch_file, develops, directs, patch_of, receipt_of, requests_of, run, words
 from tests.batch.test_here import stuck
@@ -88,6 +89,15 @@ def test_a_worker_needs_no_disk_in_common_and_a_shallow_checkout_travels_too(wor
     ran = run(world, "--scheduler", dask.address, "--out", str(world.root / "here/out"))
     assert ran.code == 0 and set(keys_used(world)) == {"far"} and ran.ended["shop"]["worker"]
     assert "{name}" in (world.root / "here/out/shop/changes.patch").read_text()
+
+
+def test_a_worker_loses_its_profiler_only_on_the_python_where_that_can_freeze_it(world, dask):
+    dask.worker("a")
+    batch_file(world, "one")
+    assert run(world, "--scheduler", dask.address).code == 0
+    with Client(dask.address, set_as_default=False) as client:
+        sampling = client.run(lambda dask_worker: dask_worker.periodic_callbacks["profile"].is_running())
+    assert list(sampling.values()) == [sys.version_info >= (3, 12)]
 
 
 def test_one_budget_covers_all_workers(world, dask):

@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import logging
 import os
+import sys
 import time
 from collections.abc import AsyncIterator
 from typing import Any
@@ -112,9 +113,17 @@ class Cluster:
 
 def work(packed: bytes, run: str) -> bytes:
     """The task, in a worker's thread."""
+    if sys.version_info < (3, 12):
+        _stop_profiler(get_worker())
     job = msgspec.msgpack.decode(packed, type=Job)
     use_language(job.language)
     return msgspec.msgpack.encode(asyncio.run(run_job(job, Places.here().home, _FromWorker(job.id, run))))
+
+
+def _stop_profiler(worker: Any) -> None:
+    """Python 3.11 can deadlock when it samples while a thread starts (cpython#106883), as one does for each command."""
+    if profiler := worker.periodic_callbacks.get("profile"):
+        worker.loop.add_callback(profiler.stop)
 
 
 class _FromWorker:
