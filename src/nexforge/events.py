@@ -110,6 +110,8 @@ class CheckView(Struct, frozen=True):
     baseline: Verdict | None
     latest: Verdict | None
     missing: str = ""  # the program for want of which it cannot run
+    baseline_timed_out: bool = False  # the verdict is then "failed"
+    latest_timed_out: bool = False
 
 
 class Progress(Event, frozen=True, tag="progress"):

@@ -115,13 +115,27 @@ def _as_ascii(typed: str) -> str:
     return unicodedata.normalize("NFKC", typed).strip().lower()
 
 
+def verdicts_of(check: CheckView) -> tuple[str | None, str | None]:
+    """At the start and now: passed, failed, timed_out, or None if it has not run."""
+    baseline = "timed_out" if check.baseline_timed_out else check.baseline
+    return baseline, "timed_out" if check.latest_timed_out else check.latest
+
+
+def run_verdict(passed: bool, exit_code: int | None) -> str:
+    """One run of a check, as a mark and a word."""
+    if exit_code is None:
+        return f"… {t('check.timed_out')}"
+    return f"✓ {t('check.passed')}" if passed else f"✗ {t('check.failed')}"
+
+
 def check_state(check: CheckView) -> str:
     if check.missing:
         return t("check.cannot_run", program=check.missing)
-    if check.latest is None:
-        return t(f"check.at_start_{check.baseline}") if check.baseline else t("check.not_run")
-    now = t(f"check.{check.latest}")
-    return f"{now} · {t(f'check.at_start_{check.baseline}')}" if check.baseline else now
+    baseline, latest = verdicts_of(check)
+    if latest is None:
+        return t(f"check.at_start_{baseline}") if baseline else t("check.not_run")
+    now = t(f"check.{latest}")
+    return f"{now} · {t(f'check.at_start_{baseline}')}" if baseline else now
 
 
 def terms_lines(terms: TermsShown) -> list[str]:
@@ -154,7 +168,7 @@ def terms_lines(terms: TermsShown) -> list[str]:
 
 def best_round_line(best: int, rounds: int, command: str = SHELL_COMMAND) -> str:
     if best == rounds:
-        return t("result.last_is_best", command=command)
+        return t("result.last_is_best")
     return t("result.best_round", round=best, command=command) if best else t("result.start_is_best", command=command)
 
 

@@ -1,13 +1,14 @@
 """Bytes into text, and text made fit for a model or a screen."""
 
-import difflib
 import math
 import re
 from collections.abc import Sequence
 
 # Among all encodings, a short GBK file is taken for Big5 or Korean.
 ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
-MAX_DIFFED_LINES = 20_000
+# A file in one of these is misread as one of the above.
+_RIVAL_ENCODINGS = ["cp932", "euc_jp", "big5", "cp949", "cp1250", "cp1251"]
+ESCAPE_CODE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b\([A-Z]")
 AGENTS_FILE = "[Aa][Gg][Ee][Nn][Tt][Ss].[Mm][Dd]"  # a glob
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -20,6 +21,16 @@ def encoding_of(data: bytes) -> str:
     # The library ranks by how much a text looks like prose, which can put GBK first for UTF-8 source code.
     match = max(matches, key=lambda match: match.encoding == "utf_8", default=None)
     return match.encoding if match else "utf_8"
+
+
+def rival_encodings(data: bytes, encoding: str) -> list[str]:
+    """Those in which, by the library's measure, the bytes read at least as well."""
+    from charset_normalizer import from_bytes
+
+    candidates = [*ENCODINGS, *_RIVAL_ENCODINGS]
+    matches = from_bytes(data, cp_isolation=candidates, threshold=math.inf, preemptive_behaviour=False)
+    chaos = {name: match.chaos for match in matches for name in match.could_be_from_charset}
+    return [name for name in chaos if name != encoding and chaos[name] <= chaos.get(encoding, math.inf)]
 
 
 def decode(data: bytes) -> str:
@@ -59,9 +70,14 @@ def one_line(text: str, limit: int) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
-def listed(names: Sequence[str], limit: int) -> str:
+def first_of(names: Sequence[str], limit: int) -> list[str]:
+    """The last one says how many more there are."""
     more = len(names) - limit
-    return ", ".join(names[:limit]) + (f" … (+{more:,})" if more > 0 else "")
+    return [*names[: limit - 1], f"{names[limit - 1]} … (+{more:,})"] if more > 0 else list(names)
+
+
+def listed(names: Sequence[str], limit: int) -> str:
+    return ", ".join(first_of(names, limit))
 
 
 def fenced(text: str, language: str = "") -> str:
@@ -89,13 +105,3 @@ def visible(text: str) -> str:
         return chr(0x2400 + code) if code < 0x20 else f"\\u{code:04x}"
 
     return _CONTROLS.sub(symbol, text.replace("\r\n", "\n"))
-
-
-def unified_diff(name: str, before: str, after: str) -> str:
-    old, new = lines_of(before), lines_of(after)
-    head = f"--- a/{name}\n+++ b/{name}\n"
-    if old == new:
-        return f"{head}(no line differs in its text)"
-    if min(len(old), len(new)) > MAX_DIFFED_LINES:  # difflib is quadratic at worst
-        return f"{head}(too long to compare: {len(old):,} lines before, {len(new):,} after)"
-    return head + "\n".join(list(difflib.unified_diff(old, new, n=2, lineterm=""))[2:])

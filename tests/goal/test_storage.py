@@ -18,7 +18,8 @@ from nexforge.config.keys import Keys
 from nexforge.config.places import Places
 from nexforge.errors import UserError
 from nexforge.goal.archive import list_archives, move_to_archive
-from nexforge.goal.tree.snapshots import MAX_FILE_BYTES, Snapshots, store_of
+from nexforge.goal.tree.snapshots import MAX_FILE_BYTES, Snapshots
+from nexforge.goal.tree.store import store_of
 from nexforge.tools.workspace import Workspace
 from tests.world import KEY, WRONG
 

@@ -1,5 +1,6 @@
 """Swapping files in for a check, and back, whatever stands in the tree and wherever it is interrupted."""
 
+import asyncio
 import itertools
 import os
 import stat
@@ -66,15 +67,19 @@ def test_after_a_kill_at_any_step_the_tree_comes_back_and_no_link_was_followed(f
         for name, content in files.items():
             create(places.project / name, content)
         before = tree_of(places.project)
-        for steps in itertools.count():
+
+        async def swap_and_die_after(steps):
             acts_left[0] = steps
+            async with swapped(places, overlay, Attic(places)):
+                left, acts_left[0] = acts_left[0], None
+                for name, content in overlay.items():
+                    found = None if obstacle_to(places.project, name) else data_at(places.project / name)
+                    assert found == (content and content.data)
+                acts_left[0] = left
+
+        for steps in itertools.count():
             try:
-                with swapped(places, overlay, Attic(places)):
-                    left, acts_left[0] = acts_left[0], None
-                    for name, content in overlay.items():
-                        found = None if obstacle_to(places.project, name) else data_at(places.project / name)
-                        assert found == (content and content.data)
-                    acts_left[0] = left
+                asyncio.run(swap_and_die_after(steps))
                 break
             except Killed:
                 acts_left[0] = None
@@ -85,20 +90,20 @@ def test_after_a_kill_at_any_step_the_tree_comes_back_and_no_link_was_followed(f
         assert not places.swapped_out.exists()
 
 
-def test_what_the_user_writes_into_a_swapped_file_is_set_aside_and_not_lost(world):
+async def test_what_the_user_writes_into_a_swapped_file_is_set_aside_and_not_lost(world):
     attic = Attic(world.places)
-    with swapped(world.places, {"greeting.py": Content(b"approved")}, attic):
+    async with swapped(world.places, {"greeting.py": Content(b"approved")}, attic):
         world.put("greeting.py", "by hand")
     assert (attic.folder / "greeting.py").read_text() == "by hand" and "def greet" in world.read("greeting.py")
 
 
-def test_a_swap_works_when_the_users_folder_is_on_another_disk(world):
+async def test_a_swap_works_when_the_users_folder_is_on_another_disk(world):
     if not Path("/dev/shm").is_dir():
         pytest.skip("this test needs a second file system")
     with tempfile.TemporaryDirectory(dir="/dev/shm") as home:
         places = Places(world.project, Path(home))
         world.put("folder/inner.txt", "x")
         before = tree_of(world.project)
-        with swapped(places, {"greeting.py": Content(b"approved"), "folder": None}, Attic(places)):
+        async with swapped(places, {"greeting.py": Content(b"approved"), "folder": None}, Attic(places)):
             assert world.read("greeting.py") == "approved" and not world.has("folder")
         assert tree_of(world.project) == before

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from nexforge.goal.facts import CheckResult
 from nexforge.goal.proof.conventions import Role, role_of
-from nexforge.goal.proof.reach import is_routine, reach_of
+from nexforge.goal.proof.reach import reach_of
 from nexforge.goal.proof.rust_tests import tests_text as rust_tests_in
 from nexforge.goal.proof.rust_tests import with_tests_of
 from nexforge.goal.proof.steering import approved_form, only_adds_fixtures
@@ -44,43 +44,6 @@ def reach(command):
 )
 def test_a_script_is_a_yardstick_unless_it_is_what_is_judged(command, yardsticks):
     assert reach(command).yardsticks == yardsticks
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        "python -m pytest -q 2>&1",
-        "cd web && npm run test:unit",
-        "cargo test",
-        "go test ./...",
-        "make check",
-        "sh check.sh",
-        "ruff format --check",
-    ],
-)
-def test_the_projects_own_tests_may_run_before_approval(command):
-    assert is_routine(command)
-
-
-@pytest.mark.parametrize(
-    "command",
-    [
-        "git clean -fdx && pytest",
-        "make install",
-        "make",
-        "npm publish",
-        "./deploy.sh",
-        "ruff check --fix",
-        "echo > a",
-        "python -c 'x'",
-        "ls $(rm a)",
-        "npx jest",
-        "(rm a)&&ls",
-        "ls\nrm a",
-    ],
-)
-def test_anything_else_waits(command):
-    assert not is_routine(command)
 
 
 @pytest.mark.parametrize(
@@ -220,6 +183,6 @@ PIECES = [
 def test_no_command_output_or_file_makes_a_reader_fail_or_leave_the_project(text):
     found = reach(text)
     assert not any(name.startswith(("/", "../")) for name in found.named | found.yardsticks)
-    assert is_routine(text) in (True, False) and (tally_of(text, found) is None or tally_of(text, found).ran >= 0)
+    assert tally_of(text, found) is None or tally_of(text, found).ran >= 0
     for name in ("pyproject.toml", "package.json", "Cargo.toml", "setup.cfg", "Makefile"):
         assert approved_form(name, text, text, found) == text

@@ -1,7 +1,7 @@
 """What the program adds to a handoff, and writes in its place when the model gives none."""
 
 from nexforge.agent.history import Restartable
-from nexforge.agent.toolbox import FAILED, subject_of
+from nexforge.agent.toolbox import subject_of
 from nexforge.prompts import prompt
 from nexforge.providers.messages import AssistantMessage, ToolMessage
 from nexforge.text import clip, one_line
@@ -19,9 +19,7 @@ def with_jobs(handoff: str, jobs: JobTable) -> str:
 
 def in_the_models_place(history: Restartable) -> str:
     replies = [each for each in history.context if isinstance(each, AssistantMessage)]
-    failed = {
-        each.call_id for each in history.context if isinstance(each, ToolMessage) and each.text.startswith(FAILED)
-    }
+    failed = {each.call_id for each in history.context if isinstance(each, ToolMessage) and each.has_failed}
     calls = [
         f"- {call.name} {one_line(subject_of(call), 120)}{' (failed)' * (call.id in failed)}"
         for call in [call for reply in replies for call in reply.calls][-LISTED_CALLS:]

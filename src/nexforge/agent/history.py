@@ -10,6 +10,7 @@ from nexforge.agent.shown_files import without_known_files
 from nexforge.agent.toolbox import arguments_of
 from nexforge.headroom import Warner
 from nexforge.providers.messages import AssistantMessage, Message, ToolCall, ToolMessage, UserMessage
+from nexforge.tools.seen_files import SeenFiles
 
 INTERRUPTED = "Error: this call was interrupted. It may or may not have taken effect; check before you repeat it."
 LOST = "[The start of this conversation was lost.]"
@@ -69,6 +70,10 @@ class Restartable(History, ABC):
         return [UserMessage(opening)]
 
 
+def files_seen_in(messages: Iterable[Message]) -> SeenFiles:
+    return SeenFiles(file for message in messages if isinstance(message, ToolMessage) for file in message.seen)
+
+
 def made_valid(messages: Iterable[Message]) -> list[Message]:
     """Each call has its result, each result its call, arguments are JSON, nothing is empty, and the user begins.
 
@@ -87,7 +92,7 @@ def made_valid(messages: Iterable[Message]) -> list[Message]:
                 pending.remove(message.call_id)
                 valid.append(message)
             continue
-        valid += [ToolMessage(call_id, INTERRUPTED) for call_id in pending]
+        valid += [ToolMessage(call_id, INTERRUPTED, is_error=True) for call_id in pending]
         pending = []
         if isinstance(message, AssistantMessage) and not valid:
             valid.append(UserMessage(LOST))
@@ -101,7 +106,7 @@ def made_valid(messages: Iterable[Message]) -> list[Message]:
             valid[-1] = UserMessage(f"{last.text}\n\n{message.text}", images=last.images + message.images)
         else:
             valid.append(message)
-    return valid + [ToolMessage(call_id, INTERRUPTED) for call_id in pending]
+    return valid + [ToolMessage(call_id, INTERRUPTED, is_error=True) for call_id in pending]
 
 
 def _sendable(call: ToolCall) -> ToolCall:

@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 
-from nexforge.agent.toolbox import FAILED, Toolbox
+from nexforge.agent.toolbox import Toolbox
 from nexforge.providers.messages import ToolCall, ToolMessage
 from nexforge.tools.changes import NO_CHANGE
 from nexforge.tools.tool import Access
@@ -28,18 +28,19 @@ class Repeats:
 
     def count(self, call: ToolCall, result: ToolMessage) -> int:
         """How often this call has had this outcome since an edit, a command or a wait last did something."""
-        access, has_failed = self._access.get(call.name), result.text.startswith(FAILED)
+        access, has_failed = self._access.get(call.name), result.has_failed
+        wrote_nothing = access is Access.WRITE and result.text.startswith(NO_CHANGE)
         self.repeated_tool = ""
         self._misfires = self._misfires + 1 if has_failed and access is not Access.RUN else 0
         self.is_stuck |= self._misfires >= MAX_MISFIRES
-        if not has_failed and access is not Access.READ and not result.text.startswith(NO_CHANGE):
+        if not has_failed and access is not Access.READ and not wrote_nothing:
             if access is not Access.FETCH:
                 self._seen.clear()
             self._note_success(call, result, access)
             return 0
         text = _TIMES_AND_ADDRESSES.sub("", result.text) if has_failed else result.text
         self._seen[outcome := hash((call.name, call.arguments, text))] += 1
-        is_repeat = self._seen[outcome] > 1 or result.text.startswith(NO_CHANGE)
+        is_repeat = self._seen[outcome] > 1 or wrote_nothing
         self.is_stuck |= self._seen[outcome] >= MAX_CIRCLES
         if is_repeat:
             self._note_repeat(call)

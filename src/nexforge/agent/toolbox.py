@@ -6,21 +6,24 @@ import hashlib
 import inspect
 import sys
 from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
-from nexforge.events import Emit, Role, ToolFinished, ToolStarted
+from nexforge.errors import UserError
+from nexforge.events import Emit, Notice, Role, ToolFinished, ToolStarted
+from nexforge.log import debug, explain
 from nexforge.providers.messages import ToolCall, ToolMessage, ToolSchema
 from nexforge.storage import write_atomically
 from nexforge.text import characters_in_bytes, clip, one_line
+from nexforge.threads import finish_in_thread
 from nexforge.tools.builtin import ALL_TOOLS, ESSENTIAL_TOOLS
 from nexforge.tools.tool import MAX_RESULT_CHARACTERS, Access, Plan, Subject, Tool, ToolError
 from nexforge.tools.workspace import Workspace
 
 KEPT_OUTPUTS = 50
-FAILED = "Error: "
 _decode_arguments = msgspec.json.Decoder(dict[str, Any]).decode
 _SUBJECTS = (
     *("host", "command", "pattern", "path", "query", "url", "source", "destination"),
@@ -38,6 +41,8 @@ class Proposal(Struct, frozen=True):
 
 # Returns None to allow it, or what the model is told instead.
 Approver = Callable[[Proposal], Awaitable[str | None]]
+# Is entered around each call that may change the project, with the paths if they are known.
+WriteObserver = Callable[[Sequence[Path]], contextlib.AbstractAsyncContextManager[object]]
 
 
 def arguments_of(call: ToolCall) -> dict[str, Any] | None:
@@ -54,6 +59,7 @@ class Toolbox(Struct, frozen=True):
     emit: Emit
     approver: Approver | None = None
     is_cramped: bool = False  # by a small window
+    writing: WriteObserver = contextlib.nullcontext
 
     @property
     def schemas(self) -> list[ToolSchema]:
@@ -85,15 +91,19 @@ class Toolbox(Struct, frozen=True):
             output, diff = await self._perform(tool, tool.parse(given))
             ok = True
         except ToolError as error:
-            output = f"{FAILED}{error}"
+            output = f"Error: {error}"
         except asyncio.CancelledError:
             self.emit(ToolFinished(self.role, call.id, call.name, False, ""))
             raise
         except Exception as error:  # one tool's failure must not end the turn
-            output = f"{FAILED}{type(error).__name__}: {error}"
+            output = f"Error: {type(error).__name__}: {error}"
+            if not isinstance(error, OSError | UserError):
+                self.emit(Notice(explain(error, self.workspace.places, self.workspace.keys), "warning"))
         output = self._capped(mask(output), call.name, room)
         self.emit(ToolFinished(self.role, call.id, call.name, ok, output, clip(mask(diff), MAX_RESULT_CHARACTERS)))
-        return ToolMessage(call.id, output)
+        outcome = f"{self.role}: {call.name} {'succeeded' if ok else 'failed'}"
+        debug(self.workspace.places, self.workspace.keys, outcome, output.partition("\n")[0])
+        return ToolMessage(call.id, output, is_error=not ok, seen=self.workspace.seen.take_news())
 
     def _find(self, name: str) -> Tool:
         """The only way to a tool, so a role cannot run what it was not offered."""
@@ -114,14 +124,16 @@ class Toolbox(Struct, frozen=True):
             arguments = {**arguments, "ask": ask}
         elif tool.access is Access.RUN:
             await ask("command", arguments["command"])
-        if inspect.iscoroutinefunction(tool.function):
-            result = await tool.function(self.workspace, **arguments)
-        else:
-            result = await asyncio.to_thread(tool.function, self.workspace, **arguments)
+        async with self.writing(()) if tool.access is Access.RUN else contextlib.nullcontext():
+            if inspect.iscoroutinefunction(tool.function):
+                result = await tool.function(self.workspace, **arguments)
+            else:
+                result = await asyncio.to_thread(tool.function, self.workspace, **arguments)
         if not isinstance(result, Plan):
             return result, ""
         await ask("edit", result.shown)
-        return await asyncio.to_thread(result.carry_out), result.shown
+        async with self.writing(result.paths):
+            return await finish_in_thread(result.carry_out), result.shown
 
     def _capped(self, output: str, name: str, room: int) -> str:
         limit = min(MAX_RESULT_CHARACTERS, characters_in_bytes(output, room))

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from nexforge.agent.history import History
 from nexforge.agent.keeper import Keeper
 from nexforge.agent.repeats import INTERRUPT_AT, WARN_AT, Repeats
-from nexforge.agent.toolbox import FAILED, Toolbox
+from nexforge.agent.toolbox import Toolbox
 from nexforge.agent.unchanged import unless_known
 from nexforge.config.settings import Context
 from nexforge.events import Replied
@@ -87,7 +87,7 @@ class Agent(Struct, frozen=True):
         for batch in self._batches(reply.calls):
             results = await asyncio.gather(*(self._fitted_toolbox.run(call, reply.cut_off, room) for call in batch))
             for call, result in zip(batch, results, strict=True):
-                count, has_failed = repeats.count(call, result), result.text.startswith(FAILED)
+                count, has_failed = repeats.count(call, result), result.has_failed
                 advice = "repeating" if has_failed else "circling"
                 warning = f"\n\n{prompt(advice, count=count, limit=INTERRUPT_AT)}" if count >= WARN_AT else ""
                 told = unless_known(call, result, history.context)

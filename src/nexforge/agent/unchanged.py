@@ -3,8 +3,10 @@
 import posixpath
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from nexforge.agent.shown_files import SHORTEST, texts_shown
-from nexforge.agent.toolbox import FAILED, arguments_of
+from nexforge.agent.toolbox import arguments_of
 from nexforge.prompts import prompt
 from nexforge.providers.messages import AssistantMessage, Message, ToolCall, ToolMessage, UserMessage
 
@@ -19,8 +21,8 @@ def unless_known(call: ToolCall, result: ToolMessage, context: Sequence[Message]
     known, note = next(_sights(call, context[-LOOKED_BACK:]), ("", ""))
     if known != result.text:
         return result
-    verdict = known.partition("\n")[0][:100] + "\n" if known.startswith(FAILED) else ""
-    return ToolMessage(call.id, verdict + prompt(note))
+    verdict = known.partition("\n")[0][:100] + "\n" if result.has_failed else ""
+    return replace(result, text=verdict + prompt(note))
 
 
 def _sights(call: ToolCall, context: Sequence[Message]) -> Iterator[tuple[str, str]]:
@@ -29,16 +31,16 @@ def _sights(call: ToolCall, context: Sequence[Message]) -> Iterator[tuple[str, s
     whole_file = asked["path"] if call.name == "read_file" and set(asked) == {"path"} else None
     for message in reversed(context):
         if isinstance(message, ToolMessage):
-            results[message.call_id] = message.text
+            results[message.call_id] = message
         elif isinstance(message, UserMessage) and whole_file:
             for part in (message.attached, message.text):
                 yield from ((text, "as_attached") for text in reversed(texts_shown(str(whole_file), part)))
         for earlier in reversed(message.calls) if isinstance(message, AssistantMessage) else ():
             if (told := results.pop(earlier.id, None)) is None:
                 continue
-            if earlier.name == call.name and _plain_arguments(earlier) == asked and not _is_note(told):
-                yield told, "same_result"
-            elif whole_file and earlier.name == "write_file" and not told.startswith(FAILED):
+            if earlier.name == call.name and _plain_arguments(earlier) == asked and not _is_note(told.text):
+                yield told.text, "same_result"
+            elif whole_file and earlier.name == "write_file" and not told.has_failed:
                 written = _plain_arguments(earlier)
                 if written.get("path") == whole_file:
                     yield str(written.get("content")).removesuffix("\n"), "as_written"

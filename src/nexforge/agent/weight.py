@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from nexforge.agent.history import made_valid
 from nexforge.providers.fitting import BYTES_PER_TOKEN, TOKENS_PER_IMAGE
 from nexforge.providers.messages import Message, ToolMessage, UserMessage, texts_of
@@ -45,5 +47,5 @@ def squeezed(messages: list[Message], tokens: float, first_whole: bool) -> list[
 
 def _clipped(message: Message, limit: int) -> Message:
     if isinstance(message, ToolMessage):
-        return ToolMessage(message.call_id, clip(message.text, limit))
+        return replace(message, text=clip(message.text, limit))
     return UserMessage(clip(message.text, limit)) if isinstance(message, UserMessage) else message

@@ -10,6 +10,7 @@ from nexforge.batch.source import Source
 from nexforge.config.places import FOLDER
 from nexforge.errors import UserError
 from nexforge.events import Emit, Notice
+from nexforge.goal.tree.placing import parents_of
 from nexforge.storage import remove
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
@@ -55,7 +56,7 @@ async def _fetched(clone: Workspace, ref: str) -> str:
 async def patch_of(clone: Workspace, base: str, made: Collection[str] | None) -> tuple[bytes, list[str]]:
     """Every change to a tracked file, and the new files among those that the goal `made`: the rest is litter.
 
-    Also returns those of `made` that no patch can hold, being ignored or in a repository of their own.
+    Also returns those of `made` that no patch can hold, being in a repository of their own.
     """
     paths = ("--", ".", f":(exclude,glob)**/{FOLDER}/**", f":(exclude,glob)**/{FOLDER}")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
@@ -63,6 +64,10 @@ async def patch_of(clone: Workspace, base: str, made: Collection[str] | None) ->
         await git(clone, "read-tree", base, variables=index)
         listed = await git(clone, "ls-files", "-z", "-t", "-c", "-o", "--exclude-standard", *paths, variables=index)
         is_new = {os.fsdecode(line[2:]): line[:1] == b"?" for line in listed.split(b"\0") if line}
+        # Git lists no ignored file, and none inside another repository.
+        unlisted = {name for name in made or () if name not in is_new and os.path.lexists(clone.root / name)}
+        left_out = {name for name in unlisted if _is_in_another_repository(clone.root, name)}
+        is_new |= dict.fromkeys(sorted(unlisted - left_out), True)
         taken = [
             name for name, new in is_new.items() if not new or (name[-1] != "/" and (made is None or name in made))
         ]
@@ -71,6 +76,8 @@ async def patch_of(clone: Workspace, base: str, made: Collection[str] | None) ->
             clone, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=names, variables=index
         )
         patch = await git(clone, "diff-index", "--cached", "--patch", "--binary", base, variables=index)
-    for secret in clone.keys.secrets:
-        patch = patch.replace(secret.encode(), clone.keys.mask(secret).encode())
-    return patch, sorted(name for name in made or () if name not in is_new)
+    return clone.keys.mask_bytes(patch), sorted(left_out)
+
+
+def _is_in_another_repository(root: Path, name: str) -> bool:
+    return any(os.path.lexists(root / folder / ".git") for folder in parents_of(name))

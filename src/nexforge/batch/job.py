@@ -19,7 +19,6 @@ from nexforge.batch.source import Source
 from nexforge.config.keys import Keys
 from nexforge.config.loading import Config, load_config
 from nexforge.config.places import Places
-from nexforge.errors import UserError
 from nexforge.events import Event, GoalResult, Notice, TextPiece, ThinkingPiece, Usage
 from nexforge.extensions.registry import Extensions
 from nexforge.goal.archive import archive_root, list_archives
@@ -27,11 +26,12 @@ from nexforge.goal.confinement import confine, sandbox_for
 from nexforge.goal.endings import result_for
 from nexforge.goal.journal import replay
 from nexforge.goal.opening import resume_goal, start_goal
-from nexforge.goal.oversight import recover
+from nexforge.goal.oversight import forget_goals, recover
 from nexforge.goal.receipt import Receipt, receipt_files, write_receipt
 from nexforge.goal.runner import Runner
 from nexforge.goal.slot import Slot
 from nexforge.goal.state import State
+from nexforge.log import explain
 from nexforge.storage import write_atomically
 from nexforge.text import listed
 from nexforge.tools.workspace import Workspace
@@ -78,9 +78,8 @@ def work_folder(home: Path, job_id: str) -> Path:
     return home / "batches" / job_id
 
 
-def failure(name: str, error: BaseException, keys: Keys) -> Outcome:
-    cause = str(error) if isinstance(error, UserError | OSError) else f"{type(error).__name__}: {error}"
-    return Outcome(GoalEnded(name, "failed", keys.mask(cause)))
+def failure(name: str, error: BaseException, keys: Keys, places: Places | None = None) -> Outcome:
+    return Outcome(GoalEnded(name, "failed", explain(error, places, keys)))
 
 
 async def run_job(job: Job, home: Path, link: Link) -> Outcome:
@@ -90,7 +89,7 @@ async def run_job(job: Job, home: Path, link: Link) -> Outcome:
         keys = Keys.to_mask(Places(home, home))
         return await _Work(job, home, keys, link).run()
     except Exception as error:
-        return failure(job.entry.name, error, keys)
+        return failure(job.entry.name, error, keys, Places(home, home))
 
 
 class _Work:
@@ -126,6 +125,7 @@ class _Work:
             outcome = await self._outcome(config, begun)
             if not outcome.ended.clone:
                 write_atomically(achieved, msgspec.msgpack.encode(outcome))
+                await asyncio.to_thread(forget_goals, config.places, list_archives(config.places))
                 for folder in (self._clone.root, config.places.private):
                     await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
             return outcome
@@ -189,7 +189,7 @@ class _Work:
         limit = _own_limit(state)
         reason = t(f"batch.ending_{limit}") if limit else result.reason
         if slot.is_kept:
-            write_receipt(places, folder, result.status)
+            await asyncio.to_thread(write_receipt, places, folder, result.status)
         receipt = msgspec.json.decode((folder / "receipt.json").read_bytes(), type=Receipt)
         files = receipt_files(replace(receipt, reason=reason), in_project=False)
         for page in [*folder.glob("plan.md"), *folder.glob("rounds/*.md")]:
@@ -200,7 +200,7 @@ class _Work:
         # In the sandbox, since the developer may have left a program for git to run.
         sandbox = sandbox_for(replace(config, places=self._clone.places))
         confine(sandbox, config, state)
-        clone = replace(self._clone, keys=config.keys.and_others(), sandbox=sandbox)
+        clone = replace(self._clone, keys=config.keys, sandbox=sandbox)
         files[PATCH], left_out = await patch_of(clone, begun.base, made)
         ended = GoalEnded(self._job.entry.name, result.status, reason, result.rounds, result.proof, base=begun.base)
         if left_out or result.status != "achieved":

@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from nexforge.agent.handoff import with_jobs
+from nexforge.agent.history import files_seen_in
 from nexforge.agent.keeper import Keeper
 from nexforge.agent.room import CARRIED_SHARE, filling
 from nexforge.agent.system_prompt import project_rules, system_prompt
@@ -66,6 +67,7 @@ class Chat:
         self._asking = asyncio.Lock()
         self.client, self._context = self._client_for(config), config.settings.context
         self.workspace = Workspace(config.places, config.keys, web=config.settings.web)
+        self._take_up(session)
         self._rules = project_rules(self.workspace, emit)
 
     @property
@@ -87,11 +89,16 @@ class Chat:
         old, self.client = self.client, self._client_for(config)
         self._context = config.settings.context
         self.workspace = replace(self.workspace, keys=config.keys, web=config.settings.web)
+        self.session.keys = config.keys
         await old.close()
 
     def switch_to(self, session: Session) -> None:
         self.session.release()
-        self.session = session
+        self._take_up(session)
+
+    def _take_up(self, session: Session) -> None:
+        self.session, session.keys = session, self.workspace.keys
+        self.workspace = replace(self.workspace, seen=files_seen_in(session.messages))
 
     def _compose(self, text: str, piped: str = "") -> UserMessage:
         """Mentions count in `text` only: piped input is not the user's own typing."""

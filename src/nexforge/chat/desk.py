@@ -19,6 +19,7 @@ from nexforge.errors import UserError
 from nexforge.events import Event, Notice, Role, Usage
 from nexforge.extensions.registry import Extensions
 from nexforge.figures import Meter
+from nexforge.log import explain
 from nexforge.providers.endpoint import developer_endpoint, require_usable
 from nexforge.voice.speaker import Speaker
 from nexforge.wording import t
@@ -101,8 +102,7 @@ class Desk(ABC):
         self.emit(Notice(text))
 
     def tell_failure(self, error: Exception) -> None:
-        text = str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
-        self.emit(Notice(self.config.keys.mask(text), "error"))
+        self.emit(Notice(explain(error, self.config.places, self.config.keys), "error"))
 
     async def take_turn(self, text: str) -> bool:
         """A message, or a `!command`. False if it failed."""

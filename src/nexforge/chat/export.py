@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from nexforge.agent.toolbox import FAILED, subject_of
+from nexforge.agent.toolbox import subject_of
 from nexforge.chat.session import Session
 from nexforge.providers.messages import AssistantMessage, ToolMessage, UserMessage
 from nexforge.text import one_line, quoted, unix_lines, visible
@@ -16,7 +16,7 @@ def as_markdown(session: Session) -> str:
 
 
 def _parts(session: Session) -> Iterator[str]:
-    failed = {m.call_id for m in session.messages if isinstance(m, ToolMessage) and m.text.startswith(FAILED)}
+    failed = {m.call_id for m in session.messages if isinstance(m, ToolMessage) and m.has_failed}
     speaker = ""
     for message in session.messages:
         if isinstance(message, ToolMessage) or (isinstance(message, UserMessage) and not message.text):

@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from nexforge.agent.history import Restartable
 from nexforge.chat.carried import background
+from nexforge.config.keys import Keys
 from nexforge.errors import UserError
 from nexforge.events import Emit, Notice, Usage
 from nexforge.figures import Meter
@@ -67,6 +68,7 @@ class Session(Restartable):
     def __init__(self, path: Path, emit: Emit) -> None:
         super().__init__()
         self.path, self._emit = path, emit
+        self.keys = Keys()  # whoever talks in it sets them
         self.meter = Meter()
         self.plan = ""
         self.request: UserMessage | None = None  # of the running turn
@@ -123,7 +125,7 @@ class Session(Restartable):
     def store(self, record: Record) -> None:
         """A full disk does not end the chat: what could not be written goes with the next record."""
         self._take_in(record)
-        self._unsaved.append(msgspec.json.encode(record) + b"\n")
+        self._unsaved.append(self.keys.mask_json(msgspec.json.encode(record)) + b"\n")
         try:
             if not self.path.exists():
                 self.claim()

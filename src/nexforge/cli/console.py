@@ -1,6 +1,7 @@
 """The process's own streams and signals."""
 
 import contextlib
+import errno
 import os
 import signal
 import sys
@@ -15,6 +16,7 @@ from nexforge.wording import t
 
 # `main` points `sys.stdout` at stderr, so that a plugin's `print` cannot spoil an answer or its JSON.
 STDOUT = sys.stdout
+stdout_errors: list[OSError] = []  # the process must not exit 0 after one
 
 
 def write(stream: TextIO, text: str) -> None:
@@ -22,8 +24,14 @@ def write(stream: TextIO, text: str) -> None:
     try:
         stream.write(text)
         stream.flush()
-    except OSError:
+    except OSError as error:
+        if stream is STDOUT and not _is_closed_by_reader(error):
+            stdout_errors.append(error)
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def _is_closed_by_reader(error: OSError) -> bool:
+    return isinstance(error, BrokenPipeError) or (sys.platform == "win32" and error.errno == errno.EINVAL)
 
 
 def tell(text: str, end: str = "\n") -> None:

@@ -1,19 +1,24 @@
 """From the arguments to the part that acts. Each is imported when it is used, so a one-shot never pays for the app."""
 
 import argparse
+import contextlib
 import io
 import os
+import re
 import sys
+import threading
 
 from msgspec.structs import replace
 
 from nexforge.cli.arguments import parse_arguments, settings_from
-from nexforge.cli.console import STDOUT, tell
+from nexforge.cli.console import STDOUT, stdout_errors, tell, write
+from nexforge.config.keys import Keys
 from nexforge.config.loading import Config, choose_language, load_config
 from nexforge.config.places import Places
 from nexforge.errors import DownloadWanted, UserError
 from nexforge.wording import t
 
+FAILED = 1
 USAGE_ERROR = 2
 INTERRUPTED = 130
 
@@ -22,17 +27,57 @@ def run(words: list[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    choose_language()
+    threading.excepthook = lambda failure: _tell_failure(failure.exc_value or failure.exc_type())
     try:
-        return _dispatch(words)
-    except (UserError, OSError) as error:
-        tell(f"nf: {error}")
-        return USAGE_ERROR
+        choose_language()
+        code = _dispatch(words)
+    except SystemExit as ending:  # from argparse
+        code = int(ending.code or 0)
     except KeyboardInterrupt:
-        return INTERRUPTED
+        code = INTERRUPTED
+    except Exception as error:
+        _tell_failure(error)
+        code = USAGE_ERROR if isinstance(error, UserError | OSError) else FAILED
+    write(STDOUT, "")  # argparse leaves its text in the buffer
+    if stdout_errors:
+        tell(f"nf: {t('cli.output_lost', error=stdout_errors[0].strerror)}")
+        return code or USAGE_ERROR
+    return code
+
+
+def _tell_failure(error: BaseException) -> None:
+    from nexforge.log import explain
+
+    tell(f"nf: {explain(error, None, _keys_to_mask())}")
+
+
+def _keys_to_mask() -> Keys:
+    """As many as can still be found, since the settings may be what failed."""
+    with contextlib.suppress(Exception):
+        return load_config(Places.here()).keys
+    with contextlib.suppress(Exception):
+        return Keys.to_mask(Places.here())
+    return Keys.of_environment()
+
+
+def _refuse_undecodable(words: list[str]) -> None:
+    """A file's name may be any bytes. Text that cannot be decoded would reach a model or a shell garbled."""
+    for word in words:
+        if re.search("[\udc80-\udcff]", word) and not os.path.lexists(word):
+            shown = os.fsencode(word[:60]).decode(errors="backslashreplace")
+            raise UserError(t("cli.not_utf8", text=shown, encoding=sys.getfilesystemencoding().upper()))
+
+
+def _start_debug_log(config: Config, words: list[str]) -> None:
+    from nexforge import log
+
+    if log.is_debugging():
+        log.append(log.log_file(config.places), config.keys, f"started in {config.places.project}", " ".join(words))
+        tell(f"nf: {t('log.debugging', path=log.log_file(config.places))}")
 
 
 def _dispatch(words: list[str]) -> int:
+    _refuse_undecodable(words)
     arguments = parse_arguments(words)
     sys.stdout = sys.stderr
     places, recovered = Places.here(), []
@@ -62,6 +107,7 @@ def _dispatch(words: list[str]) -> int:
         return untrust(places) if arguments.untrust else trust(load_config(places), arguments.yes)
 
     config = load_config(places, settings_from(arguments))
+    _start_debug_log(config, words)
     if not arguments.command and arguments.local is not None:
         from nexforge.cli.local import set_up_local
 

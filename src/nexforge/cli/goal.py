@@ -39,7 +39,7 @@ def run_goal(config: Config, arguments: argparse.Namespace) -> int:
     elif result.status != "achieved":
         tell(f"nf: {result.reason}")
     if result.status != "achieved" and not arguments.json:
-        tell(t("cli.how_to_resume"))
+        tell(t("cli.how_to_answer" if result.status == "blocked" else "cli.how_to_resume"))
     if not arguments.json and result.status != "stopped":
         asyncio.run(speak_to_the_end(config, spoken_result(result)))
     return EXIT_CODES[result.status]
@@ -116,7 +116,7 @@ async def _get_approval(config: Config, runner: Runner, news: asyncio.Event, yes
 
 
 def _take_reply(config: Config, runner: Runner, reply: str | None) -> None:
-    if reply is None or reply.strip().lower() in ("n", "no", "取消"):
+    if reply is None:
         runner.stop()
     elif command := re.fullmatch(r"/([A-Za-z-]+)(\s.*)?", reply.strip(), re.DOTALL):
         name, argument = command[1].lower(), command[2] or ""

@@ -5,6 +5,10 @@ import sys
 
 def main() -> None:
     words = sys.argv[1:]
+    if None in (sys.stdin, sys.stdout, sys.stderr):
+        from nexforge.cli.closed_streams import replace_closed_streams
+
+        replace_closed_streams()
     if words[:2] in (["guard", "hook"], ["guard", "statusline"]) and not {"-h", "--help"} & set(words):
         from nexforge.cli.hook import run_hook
 

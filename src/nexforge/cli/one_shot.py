@@ -33,7 +33,7 @@ def one_shot(config: Config, prompt: str, as_json: bool, resume: bool) -> int:
 
 
 def _piped_input() -> str:
-    if sys.stdin is None or sys.stdin.isatty():
+    if sys.stdin.isatty():
         return ""
     # A pipe that nobody closes looks like a hang, but a slow one must not be cut short.
     reminder = threading.Timer(SILENT_STDIN_SECONDS, tell, [t("cli.waiting_for_stdin")])

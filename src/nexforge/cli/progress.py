@@ -8,7 +8,7 @@ import time
 from nexforge import events
 from nexforge.cli.console import show_json, tell, write
 from nexforge.events import Event
-from nexforge.figures import countdown_line, off_peak_line, round_title, terms_lines
+from nexforge.figures import countdown_line, off_peak_line, round_title, run_verdict, terms_lines
 from nexforge.text import last_line, listed, one_line
 from nexforge.wording import t
 
@@ -70,9 +70,8 @@ def _line_for(event: Event) -> str | None:
             return f"! {t('goal.touched', names=listed(files, 20))}"
         case events.CheckStarted(command, run):
             return f"  $ {command}" + ("" if run == "plain" else f"  ({t(f'check.run_{run}')})")
-        case events.CheckFinished(_, passed, _, output, objection):
-            verdict = f"✓ {t('check.passed')}" if passed else f"✗ {t('check.failed')}"
-            return f"    {verdict}  {objection or last_line(output, 100)}"
+        case events.CheckFinished(_, passed, exit_code, output, objection):
+            return f"    {run_verdict(passed, exit_code)}  {objection or last_line(output, 100)}"
         case events.FilesChanged(added, changed, removed):
             return "  " + t("goal.files", added=len(added), changed=len(changed), removed=len(removed))
     return None

@@ -15,8 +15,8 @@ from nexforge.chat.completion import FileNames, open_mention
 from nexforge.chat.conversation import MAX_MESSAGE_CHARACTERS
 from nexforge.chat.typed import holds_key
 from nexforge.errors import UserError
-from nexforge.extensions.threads import run_aside
 from nexforge.text import decode, visible
+from nexforge.threads import run_aside
 from nexforge.wording import t
 
 

@@ -1,16 +1,22 @@
 """Finding keys, and keeping them out of everything but the request's header."""
 
+import functools
 import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+
+import msgspec
 
 from nexforge.config.places import Places
 from nexforge.config.providers import PRESETS, Provider, provider_id, read_providers
+from nexforge.config.secrets import secrets_among
 from nexforge.config.settings import McpServer
 from nexforge.config.toml_files import plain_key, read_toml, save_values
 from nexforge.errors import UserError
+from nexforge.text import ESCAPE_CODE
 from nexforge.wording import t
 
 MASK = "[masked-api-key]"
@@ -20,14 +26,18 @@ SEARCH_VARIABLES = {"tavily": "TAVILY_API_KEY", "brave": "BRAVE_API_KEY", "bocha
 # Shorter values are placeholders for local servers ("ollama", "none"); masking them would garble ordinary text.
 SHORTEST_SECRET = 12
 _VARIABLES = [GENERIC_VARIABLE, *SEARCH_VARIABLES.values(), *filter(None, (p.key_variable for p in PRESETS.values()))]
-_SECRET_NAME = re.compile("key|token|secret|passw|auth|cookie", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Keys:
     # By provider or search service: the key in force, and the variable or file that it came from.
     found: Mapping[str, tuple[str, str]] = field(default_factory=dict, repr=False)
+    # NexForge's own and its MCP servers'. They are masked, and no command gets them.
     secrets: tuple[str, ...] = field(default=(), repr=False)
+    # What the environment holds for other programs. These are masked too, but commands get them.
+    other_secrets: tuple[str, ...] = field(default=(), repr=False)
+    # Every value that an MCP server is given, secret or not.
+    server_settings: tuple[str, ...] = field(default=(), repr=False)
 
     @classmethod
     def load(
@@ -49,18 +59,23 @@ class Keys:
                 (saved.get(name, ""), str(places.key_file)),
             ]
             found[name] = next((each for each in candidates if each[0]), ("", ""))
-        known = {*saved.values(), *variables.values(), *declared.values(), *_server_secrets(servers)}
-        return cls(found, _longest_first(known))
+        given = [
+            (name, expanded(value)) for each in servers for name, value in (*each.env.items(), *each.headers.items())
+        ]
+        own = {*saved.values(), *variables.values(), *declared.values(), *secrets_among(given)}
+        others = secrets_among(os.environ.items()) - own
+        settings = {value.removeprefix("Bearer ") for _, value in given}
+        return cls(found, _longest_first(own), _longest_first(others), _longest_first(settings))
 
     @classmethod
     def to_mask(cls, places: Places) -> "Keys":
         """For work that calls no model."""
         return cls.load(places, PRESETS | read_providers(places.models_file, []), "", ())
 
-    def and_others(self) -> "Keys":
-        """Also masks what the environment holds for other programs."""
-        others = {value.strip() for name, value in os.environ.items() if name.endswith(("_API_KEY", "_TOKEN"))}
-        return Keys(self.found, _longest_first({*self.secrets, *others}))
+    @classmethod
+    def of_environment(cls) -> "Keys":
+        """For masking when no file can be read."""
+        return cls(other_secrets=_longest_first(secrets_among(os.environ.items())))
 
     def key_for(self, name: str) -> str:
         return self.found.get(name, ("", ""))[0]
@@ -69,10 +84,38 @@ class Keys:
         return self.found.get(name, ("", ""))[1]
 
     def mask(self, text: str) -> str:
-        """Outside text made safe to send and store: no key, and no stray surrogate from an undecodable name."""
-        for secret in self.secrets:
+        """Outside text made safe to send and store: no secret, and no stray surrogate from an undecodable name."""
+        # Colour codes inside a secret, as `grep --color` puts them, may be taken out later.
+        uncoloured = ESCAPE_CODE.sub("", text) if "\x1b" in text else ""
+        for secret in self._all_secrets:
             text = text.replace(secret, MASK)
+            if secret in uncoloured:
+                text = re.sub(f"(?:{ESCAPE_CODE.pattern})*".join(map(re.escape, secret)), MASK, text)
         return text.encode(errors="replace").decode()
+
+    def mask_json(self, data: bytes) -> bytes:
+        """The last step for each request to a model and each stored record, whatever was done to its texts before."""
+        escaped = (msgspec.json.encode(secret.encode(errors="replace").decode())[1:-1] for secret in self._all_secrets)
+        if not any(sign in data for sign in (rb"\u001b", *escaped)):
+            return data
+        return msgspec.json.encode(self._masked_throughout(msgspec.json.decode(data)))
+
+    def mask_bytes(self, data: bytes) -> bytes:
+        """For a patch, which no model reads and which must still apply. So only our own secrets are masked."""
+        for secret in self.secrets:
+            data = data.replace(os.fsencode(secret), MASK.encode())
+        return data
+
+    @functools.cached_property
+    def _all_secrets(self) -> tuple[str, ...]:
+        return _longest_first({*self.secrets, *self.other_secrets})
+
+    def _masked_throughout(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self.mask(name): self._masked_throughout(each) for name, each in value.items()}
+        if isinstance(value, list):
+            return [self._masked_throughout(each) for each in value]
+        return self.mask(value) if isinstance(value, str) else value
 
     def environment(self) -> dict[str, str]:
         """This process's environment without any key, for a command."""
@@ -104,8 +147,3 @@ def _saved_keys(key_file: Path) -> dict[str, str]:
     if not isinstance(saved, dict) or not all(isinstance(key, str) for key in saved.values()):
         raise UserError(t("config.bad_key_file", path=key_file))
     return {provider_id(provider): key.strip() for provider, key in saved.items()}
-
-
-def _server_secrets(servers: Iterable[McpServer]) -> list[str]:
-    pairs = [pair for server in servers for pair in (*server.env.items(), *server.headers.items())]
-    return [expanded(value).removeprefix("Bearer ") for name, value in pairs if _SECRET_NAME.search(name)]

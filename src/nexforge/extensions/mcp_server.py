@@ -15,9 +15,9 @@ from msgspec import Struct
 
 from nexforge.config.loading import Config
 from nexforge.config.settings import McpServer
-from nexforge.extensions.threads import run_aside
 from nexforge.storage import recall, remember
 from nexforge.text import one_line
+from nexforge.threads import run_aside
 from nexforge.tools.process import MARK_VARIABLE, kill_strays
 from nexforge.tools.tool import ToolError
 from nexforge.wording import t

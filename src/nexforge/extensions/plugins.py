@@ -17,9 +17,9 @@ from msgspec import Struct, field
 from nexforge.config.loading import Config
 from nexforge.config.trust import PLUGINS
 from nexforge.extensions.skills import SKILL_FILE
-from nexforge.extensions.threads import run_aside
 from nexforge.plugin import Plugin
 from nexforge.text import one_line
+from nexforge.threads import run_aside
 from nexforge.tools.builtin import ALL_TOOLS, OPS_TOOLS
 from nexforge.tools.tool import Access, Ask, Tool, call_text
 from nexforge.tools.workspace import Workspace

@@ -40,9 +40,17 @@ def objection_text(result: CheckResult) -> str:
     return t(f"objection.{result.objection.kind}", detail=result.objection.detail) if result.objection else ""
 
 
+def failure_text(result: CheckResult) -> str:
+    """For the user: the command, with the cause if it is not its own exit code."""
+    cause = t("check.timed_out") if result.exit_code is None else objection_text(result)
+    return f"{result.command} ({cause})" if cause else result.command
+
+
 def _verdict(result: CheckResult) -> str:
     if result.missing:
         return f"CANNOT RUN (no {result.missing})"
-    if result.objection or result.exit_code is None:
-        return "FAILED" if result.objection else "FAILED (time limit)"
+    if result.objection:
+        return "FAILED"
+    if result.exit_code is None:
+        return "DID NOT FINISH (time limit; it may be slow rather than failing)"
     return "passed" if result.passed else f"FAILED (exit {result.exit_code})"

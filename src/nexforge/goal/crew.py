@@ -4,6 +4,9 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 
+from msgspec.structs import replace
+
+from nexforge.agent.history import files_seen_in
 from nexforge.agent.system_prompt import project_rules, system_prompt
 from nexforge.agent.toolbox import Toolbox
 from nexforge.agent.turn import Agent
@@ -12,6 +15,7 @@ from nexforge.errors import UserError
 from nexforge.events import Emit, Notice
 from nexforge.extensions.registry import Extensions
 from nexforge.goal import facts
+from nexforge.goal.authorship import Authorship
 from nexforge.goal.confinement import confine, sandbox_for
 from nexforge.goal.developer import Developer
 from nexforge.goal.developer_history import TRANSCRIPT, DeveloperHistory
@@ -21,12 +25,13 @@ from nexforge.goal.evidence import Evidence
 from nexforge.goal.machine import Action, due
 from nexforge.goal.off_peak import wait_for_off_peak
 from nexforge.goal.record import Record
-from nexforge.goal.rollback import roll_back, rollback_changes, target_named
+from nexforge.goal.rollback import plan_rollback, roll_back, target_named
 from nexforge.goal.state import Stage, State
 from nexforge.goal.tree.snapshots import Snapshots
 from nexforge.prompts import prompt
 from nexforge.providers.client import ModelClient
 from nexforge.providers.endpoint import developer_endpoint, director_endpoint
+from nexforge.threads import finish_in_thread
 from nexforge.tools.builtin import ALL_TOOLS, READ_ONLY_TOOLS
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
@@ -34,8 +39,15 @@ from nexforge.wording import t
 
 class Crew:
     def __init__(
-        self, config: Config, record: Record, emit: Emit, guidance: Callable[[], str], extensions: Extensions | None
+        self,
+        config: Config,
+        record: Record,
+        add_fact: Callable[[facts.Fact], None],
+        emit: Emit,
+        guidance: Callable[[], str],
+        extensions: Extensions | None,
     ) -> None:
+        self._add_fact = add_fact
         self.outer_objection: Callable[[], str] = str  # of a budget that covers more than this goal
         settings = config.settings
         self._config, self._record, self._emit, self._sandbox = config, record, emit, sandbox_for(config)
@@ -53,26 +65,26 @@ class Crew:
         record.director_history.room = lambda: window.tokens * share
         record.director_history.on_trim = lambda count: emit(Notice(t("goal.trimmed", count=count)))
 
-        self._developer_client = ModelClient(config, developer_endpoint(config), "developer", emit, patience)
-        toolbox = Toolbox(ALL_TOOLS, workspace, "developer", emit)
-        system = partial(system_prompt, workspace, rules, ["developer", "working"])
-        self._transcript = DeveloperHistory(record.open_file(TRANSCRIPT))
-        agent = Agent(self._developer_client, toolbox, system, settings.context, interjection=guidance, must_act=True)
-        self._developer = Developer(agent, self._transcript)
+        self._director_client.objection = self._objection
 
-        self._director_client.objection = self._developer_client.objection = self._objection
+        self._transcript = DeveloperHistory(record.open_file(TRANSCRIPT))
+        self._own_developer: tuple[Developer, ModelClient] | None = None
+        self._rules = rules
         self._snapshots = Snapshots(workspace)
+        self._authorship = Authorship(workspace, self._snapshots)
         self._evidence = Evidence(workspace, self._snapshots, settings.goal.check_timeout, emit)
         # Held by whatever reads the tree or runs a check, since a check may have files swapped.
         self._tree_lock = asyncio.Lock()
+        self._copying_lock = asyncio.Lock()
 
     def apply_terms(self, state: State) -> None:
         confine(self._sandbox, self._config, state)
-        if not self._sandbox.active:
-            self._record.safe.keep_the_rest()
 
     async def perform(self, action: Action, state: State) -> facts.Fact:
         self.apply_terms(state)
+        if not self._sandbox.active:
+            async with self._copying_lock:
+                await finish_in_thread(self._record.safe.keep_the_rest)
         await (self._working_client if action is Action.DEVELOP else self._director_client).ask_window()
         match action:
             case Action.PLAN:
@@ -110,25 +122,43 @@ class Crew:
     async def close(self) -> None:
         self._snapshots.abandoned.set()
         await self._director_client.close()
-        await self._developer_client.close()
+        if self._own_developer:
+            await self._own_developer[1].close()
 
     @property
     def _working_client(self) -> ModelClient:
         """Beside an outside developer only the director's provider is used."""
-        return self._director_client if self._record.state.developer else self._developer_client
+        return self._director_client if self._record.state.developer else self._built_in_developer()[1]
+
+    def _built_in_developer(self) -> tuple[Developer, ModelClient]:
+        """Made when it is first needed, so that a goal with an outside developer needs no key for it."""
+        if not self._own_developer:
+            config, settings, emit = self._config, self._config.settings, self._emit
+            client = ModelClient(config, developer_endpoint(config), "developer", emit, settings.network.patience)
+            client.objection = self._objection
+            workspace = replace(self._workspace, seen=files_seen_in(self._transcript.messages))
+            toolbox = Toolbox(ALL_TOOLS, workspace, "developer", emit, writing=self._authorship.writing)
+            system = partial(system_prompt, self._workspace, self._rules, ["developer", "working"])
+            agent = Agent(client, toolbox, system, settings.context, interjection=self._guidance, must_act=True)
+            self._own_developer = Developer(agent, self._transcript), client
+        return self._own_developer
 
     async def _develop(self, state: State) -> facts.Fact:
-        if state.developer:
-            from nexforge.goal.outside.turn import OutsideDeveloper
-
-            hooks = (self._emit, self._objection, self._guidance)
-            return await OutsideDeveloper(self._config, self._workspace, self._transcript, *hooks).work(state)
-        if self._extensions:
-            await self._extensions.wait_for_tools()
-            self._developer.offer([*ALL_TOOLS, *self._extensions.tools()])
+        self._authorship.watch = await self._evidence.watch(state)
         try:
-            return await self._developer.work(state)
+            if state.developer:
+                from nexforge.goal.outside.turn import OutsideDeveloper
+
+                hooks = (self._emit, self._objection, self._guidance)
+                async with self._authorship.writing():
+                    return await OutsideDeveloper(self._config, self._workspace, self._transcript, *hooks).work(state)
+            developer, _ = self._built_in_developer()
+            if self._extensions:
+                await self._extensions.wait_for_tools()
+                developer.offer([*ALL_TOOLS, *self._extensions.tools()])
+            return await developer.work(state)
         finally:
+            self._authorship.end_turn()
             # A job could change files under the checks, or answer in their server's place.
             await self._workspace.jobs.end_all()
 
@@ -137,7 +167,7 @@ class Crew:
         return t("ending.budget", detail=f"{state.budget_usd:g}") if state.is_over_budget else self.outer_objection()
 
     async def _begin_round(self, state: State) -> facts.Fact:
-        has_waited = await wait_for_off_peak(self._config, self._wants_off_peak, self._emit)
+        has_waited = await wait_for_off_peak(self._config, state, self._wants_off_peak, self._emit)
         balance = await self._working_client.balance()
         if balance and balance.empty:
             return facts.Halted("limit", t("provider.account_empty", detail=balance.text))
@@ -152,7 +182,12 @@ class Crew:
         present = await self._evidence.snapshot(state)
         try:
             target = target_named(state, str(state.rollback))
-            changes = await asyncio.to_thread(rollback_changes, state, self._snapshots, target, present)
+            plan = await asyncio.to_thread(plan_rollback, state, self._snapshots, target, present)
         except UserError:
             return facts.RolledBack("", 0, note=prompt("not_rolled_back", round=state.rollback))
-        return roll_back(self._snapshots, changes, target, by_user=False)
+        watch = await self._evidence.watch(state)
+        if plan.changes:
+            self._add_fact(facts.Saved(present))  # the way back is on disk before a file is touched
+            if self._record.state.saved == state.saved:  # it could not be written, and that has paused the goal
+                return facts.Halted("paused", t("rollback.not_done"))
+        return await finish_in_thread(roll_back, self._snapshots, watch, plan, by_user=False)

@@ -1,13 +1,16 @@
 """The director's three kinds of turn: plan, review, and answer the user. Each ends in one fact."""
 
 import asyncio
+import dataclasses
 import itertools
 from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from nexforge.agent.turn import Agent, TurnFailure
+from nexforge.events import Notice
 from nexforge.goal import facts
+from nexforge.goal.check_scripts import syntax_error_in
 from nexforge.goal.checks import describe_checks, protected_section
 from nexforge.goal.director_history import DirectorHistory
 from nexforge.goal.endings import halt_for
@@ -19,8 +22,8 @@ from nexforge.goal.named_files import named_files
 from nexforge.goal.state import State
 from nexforge.goal.terms import MAX_TERMS, plain_glob
 from nexforge.prompts import prompt
-from nexforge.providers.messages import ANY_TEXT
-from nexforge.text import fenced
+from nexforge.providers.messages import ANY_TEXT, UserMessage
+from nexforge.text import fenced, one_line
 from nexforge.tools.walking import walk
 from nexforge.wording import t
 
@@ -101,10 +104,23 @@ class Director:
     async def _turn(self, state: State, task: str, conclude: Callable[[Exchange, Directive], Fact], form: str) -> Fact:
         asked = "\n\n".join([*(f"# The user says\n{message.text}" for message in state.inbox), task])
         self._history.begin_turn(asked)
-        outcome = await replace(self._agent, text_form=form).take_turn(self._history)
-        if isinstance(outcome, TurnFailure):
-            return halt_for(outcome) or facts.DirectorFailed(outcome.cause)
-        return conclude(Exchange(asked, outcome, len(state.inbox)), read_markers(outcome.text))
+        for may_send_back in (True, False):
+            outcome = await replace(self._agent, text_form=form).take_turn(self._history)
+            if isinstance(outcome, TurnFailure):
+                return halt_for(outcome) or facts.DirectorFailed(outcome.cause)
+            exchange, said = Exchange(asked, outcome, len(state.inbox)), read_markers(outcome.text)
+            errors = await asyncio.to_thread(_syntax_errors, said.checks)
+            if not (errors and may_send_back):
+                break
+            listed = "\n".join(f"- {one_line(check, 200)} ({error})" for check, error in errors.items())
+            self._history.add(UserMessage(prompt("check_unreadable", checks=listed)))
+        # It could never pass, and a check cannot be taken back.
+        for check, error in errors.items():
+            self._agent.toolbox.emit(
+                Notice(t("goal.check_dropped", command=one_line(check, 200), error=error), "warning")
+            )
+        said = dataclasses.replace(said, checks=tuple(check for check in said.checks if check not in errors))
+        return conclude(exchange, said)
 
     def _planning_task(self, state: State) -> str:
         if not self._agent.client.window.is_small:
@@ -123,3 +139,7 @@ class Director:
         names = sorted(name + "/" * entry.is_dir(follow_symlinks=False) for name, entry in entries[:LISTED_FILES])
         more = ["(and more, deeper down)"] if len(entries) > LISTED_FILES else []
         return workspace.keys.mask("\n".join(names + more)) or "(none yet)"
+
+
+def _syntax_errors(checks: tuple[str, ...]) -> dict[str, str]:
+    return {check: error for check in checks[:MAX_TERMS] if (error := syntax_error_in(check))}

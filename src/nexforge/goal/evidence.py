@@ -2,26 +2,32 @@
 
 import asyncio
 import contextlib
+from collections import Counter
 
 from nexforge.events import Emit, FilesChanged, ProtectedTouched
 from nexforge.goal.checks import describe_checks
 from nexforge.goal.facts import Baselined, CheckResult, Frozen, Gathered, Verified
+from nexforge.goal.ignored import ignored_by_git
 from nexforge.goal.machine import step
 from nexforge.goal.proof.bench import Bench
-from nexforge.goal.proof.deciding import decide
+from nexforge.goal.proof.discovery import own_test_commands
 from nexforge.goal.proof.judge import Judged, judge
 from nexforge.goal.proof.protection import Protection
-from nexforge.goal.proof.reach import is_routine, reach_of
+from nexforge.goal.proof.reach import reach_of
+from nexforge.goal.proof.reruns import Reruns, final_verdict, tell_of_rerun
 from nexforge.goal.state import Stage, State, result_of
-from nexforge.goal.tree.diffs import excerpt_of
-from nexforge.goal.tree.snapshots import Difference, Snapshots
+from nexforge.goal.tree.diffs import excerpt_of, excerpted
+from nexforge.goal.tree.scanning import Watch
+from nexforge.goal.tree.snapshots import Snapshots
+from nexforge.goal.tree.store import Difference
 from nexforge.prompts import prompt
-from nexforge.text import clip, fenced, listed
+from nexforge.text import clip, fenced, first_of, listed
 from nexforge.tools.git import git
 from nexforge.tools.tool import ToolError
 from nexforge.tools.workspace import Workspace
 
 MAX_NAMED_FILES = 100
+MAX_NAMED_AT_APPROVAL = 12
 MAX_GIT_CHARACTERS = 1500
 SURVEY_SECONDS = 120
 COMPARED_ROUNDS = 4  # a round that goes back to the files of one of these has changed nothing
@@ -32,6 +38,8 @@ class Evidence:
         self._workspace, self._snapshots, self._check_timeout, self._emit = workspace, snapshots, check_timeout, emit
         # What this process last ran the checks on. After a restart they must run again.
         self._checked: tuple[int, object] | None = None
+        self._files_held_still = True  # while they ran
+        self._reruns = Reruns()
         self._last_baseline: tuple[object, tuple[CheckResult, ...]] = (None, ())
 
     async def take_baseline(self, state: State) -> Baselined:
@@ -40,30 +48,56 @@ class Evidence:
         basis, known = self._last_baseline
         if basis != (snapshot, state.sandbox):
             known = state.baseline if snapshot == state.snapshot else ()
-        results = {result.command: result for result in known if not result.missing}
-        runs, survey = 0, []
-        for command in state.checks:
-            is_cleared = state.approved or state.run_checks or command in state.user_checks or is_routine(command)
-            if is_cleared and command not in results:
-                results[command], runs = await bench.baseline(bench.protection.reaches[command]), runs + 1
-        for command in () if state.plan else state.start.survey:
-            reach = reach_of(command, bench.protection.read, self._workspace.root.as_posix())
-            survey.append(await bench.baseline(reach, min(SURVEY_SECONDS, self._check_timeout)))
-            results |= {command: survey[-1]} if survey[-1].exit_code is not None else {}
-        snapshot = await bench.take() if runs or survey else snapshot
-        self._last_baseline = ((snapshot, state.sandbox), tuple(results.values()))
+        for is_last_try in (False, True):
+            before, listing = snapshot, self._snapshots.listing
+            results, survey = await self._run_baseline(bench, known)
+            if not survey and results == known:
+                break
+            snapshot = await bench.take()
+            written = await bench.written_since(before, listing, snapshot)
+            # Nothing is known yet of what the checks write, and a first run often leaves new files.
+            edited = [name for name in self._reruns.unexpected(written) if written[name] != "added"]
+            if not edited or is_last_try:
+                break
+            tell_of_rerun(bench, edited)
+            known = ()
+        self._last_baseline = ((snapshot, state.sandbox), results)
 
-        protection = (await self._bench(state, snapshot)).protection
+        protection, mask = (await self._bench(state, snapshot)).protection, self._workspace.keys.mask
         protected, count = await asyncio.to_thread(protection.listing)
         return Baselined(
-            tuple(results.values()),
+            results,
             snapshot,
             state.revision,
-            tuple(map(self._workspace.keys.mask, protected)),
+            tuple(map(mask, protected)),
             count,
             tuple(await asyncio.to_thread(protection.unmatched)),
             describe_checks(survey),
+            tuple(map(mask, _in_short(await asyncio.to_thread(self._snapshots.not_kept)))),
         )
+
+    async def _run_baseline(
+        self, bench: Bench, known: tuple[CheckResult, ...]
+    ) -> tuple[tuple[CheckResult, ...], list[CheckResult]]:
+        """The checks that may run and have no result yet, and before the plan the project's own tests."""
+        state, root = bench.state, self._workspace.root
+        results = {result.command: result for result in known if not result.missing}
+        # No reading of a command line proves it harmless, so a model's own command waits for the user's yes.
+        found = await asyncio.to_thread(own_test_commands, root, bench.protection.read)
+        cleared = state.checks if state.approved or state.run_checks else (*state.user_checks, *found)
+        for command in state.checks:
+            if command in cleared and command not in results:
+                results[command] = await bench.baseline(bench.protection.reaches[command])
+        survey = []
+        for command in () if state.plan else state.start.survey:
+            reach = reach_of(command, bench.protection.read, root.as_posix())
+            survey.append(await bench.baseline(reach, min(SURVEY_SECONDS, self._check_timeout)))
+            if survey[-1].exit_code is not None:
+                results[command] = survey[-1]
+        return tuple(results.values()), survey
+
+    async def watch(self, state: State) -> Watch:
+        return (await self._bench(state, state.origin.snapshot)).protection.watch
 
     async def snapshot(self, state: State) -> int:
         self._checked = None
@@ -77,24 +111,30 @@ class Evidence:
         bench, start = await self._bench(state, state.origin.snapshot), state.spans[state.round].start
         lost = not await asyncio.to_thread(self._snapshots.has, start)
         after_work, git_state = await asyncio.gather(bench.take(), self._git_state())
-        differences = [] if lost else await asyncio.to_thread(self._snapshots.differences, start, after_work)
+        differences = [] if lost else await asyncio.to_thread(self._snapshots.changes_by_goal, start, after_work)
         changes = self._sorted_out(differences)
         self._emit(changes)
         parts = [state.rollback_note, prompt("snapshot_lost" if lost else "unchanged")]
         if differences:
-            excerpt = await asyncio.to_thread(excerpt_of, self._snapshots, differences)
+            ignored = await ignored_by_git(self._workspace, (each.name for each in excerpted(differences)))
+            excerpt = await asyncio.to_thread(excerpt_of, self._snapshots, differences, ignored)
             parts[1:] = [_listed(changes), fenced(excerpt, "diff")]
+        if not lost and (others := await asyncio.to_thread(self._snapshots.changed_by_others, start, after_work)):
+            parts.append(f"Changed by the user or by another program: {listed(others, MAX_NAMED_FILES)}")
 
-        # The next round is compared with the tree after the checks, so their litter is not the developer's work.
         # A write that a hurried look misses is found by `verify`, which then runs the checks again.
         judged = await judge(bench, state.checks, after_work, self._is_confined, may_hurry=True)
-        self._checked = (judged.snapshot, state.rules)
+        if unexpected := self._reruns.unexpected(judged.written):
+            tell_of_rerun(bench, unexpected)
+            judged = await judge(bench, state.checks, await bench.take(), self._is_confined, may_hurry=True)
+            unexpected = self._reruns.unexpected(judged.written)
+        self._checked, self._files_held_still = (judged.snapshot, state.rules), not unexpected
         if judged.touched:
             self._emit(ProtectedTouched(judged.touched))
         if litter := await asyncio.to_thread(self._snapshots.differences, after_work, judged.snapshot):
             parts.append(f"Changed while the checks ran: {listed([each.name for each in litter], MAX_NAMED_FILES)}")
         evidence = "\n\n".join(filter(None, [*_verdicts(state, judged), *parts, git_state]))
-        idle = not tried_new and (not differences or await asyncio.to_thread(self._is_old_tree, state, judged.snapshot))
+        idle = not tried_new and await asyncio.to_thread(self._has_changed_nothing, state, judged.snapshot)
         return Gathered(self._workspace.keys.mask(evidence), judged.results, judged.snapshot, judged.touched, idle)
 
     async def is_stale(self, state: State) -> bool:
@@ -121,12 +161,9 @@ class Evidence:
         """A result counts only for the tree and the rules that it was got on; a check that has one does not rerun."""
         bench = await self._bench(state, state.origin.snapshot)
         snapshot = await bench.take()
-        is_current = (snapshot, state.rules) == self._checked
+        is_current = (snapshot, state.rules) == self._checked and self._files_held_still
         known = tuple(result for result in state.latest if is_current and result.command in state.checks)
-        judged = await judge(
-            bench, (each for each in state.checks if not result_of(each, known)), snapshot, self._is_confined
-        )
-        results = await decide(bench, known + judged.results, judged.snapshot)
+        judged, results = await final_verdict(bench, state.checks, snapshot, self._is_confined, self._reruns, known)
         self._checked = self._checked if judged.snapshot == state.snapshot else None
         failures = [result for result in results if not result.passed]
         refusal = prompt("refusal", failures=describe_checks(failures)) if failures else ""
@@ -140,9 +177,15 @@ class Evidence:
     def _is_confined(self) -> bool:
         return bool(self._workspace.sandbox and self._workspace.sandbox.active)
 
-    def _is_old_tree(self, state: State, snapshot: int) -> bool:
-        ends = (span.end for number, span in state.spans.items() if 0 < state.round - number <= COMPARED_ROUNDS)
-        return any(end is not None and not self._snapshots.differences(end, snapshot) for end in ends)
+    def _has_changed_nothing(self, state: State, snapshot: int) -> bool:
+        """Since the start of this round or of a recent one, apart from files that something else keeps writing."""
+        starts = [span.start for number, span in state.spans.items() if max(state.round - COMPARED_ROUNDS, 0) < number]
+
+        def is_unchanged_since(start: int) -> bool:
+            changes = self._snapshots.changes_by_goal(start, snapshot)
+            return all(self._snapshots.is_written_by_others(each.name, starts[0]) for each in changes)
+
+        return any(map(is_unchanged_since, reversed(starts)))
 
     def _sorted_out(self, differences: list[Difference]) -> FilesChanged:
         mask = self._workspace.keys.mask
@@ -173,6 +216,15 @@ def _verdicts(state: State, judged: Judged) -> list[str]:
         prompt("touched", files=listed(judged.touched, MAX_NAMED_FILES)) if judged.touched else "",
         f"Checks:\n{describe_checks(others, state.baseline)}" if others else "" if broken else "There are no checks.",
     ]
+
+
+def _in_short(names: list[str]) -> list[str]:
+    """Where there are many, those of one top folder are counted."""
+    if len(names) <= MAX_NAMED_AT_APPROVAL:
+        return names
+    tops = Counter(name.partition("/")[0] for name in names)
+    single = [name for name in names if tops[name.partition("/")[0]] == 1]
+    return first_of(single + [f"{top}/ ({count:,})" for top, count in tops.items() if count > 1], MAX_NAMED_AT_APPROVAL)
 
 
 def _listed(changes: FilesChanged) -> str:

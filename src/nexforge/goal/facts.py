@@ -137,6 +137,7 @@ class Baselined(Struct, frozen=True, tag="baselined"):
     protected_count: int = 0
     unmatched: tuple[str, ...] = ()  # the user's globs that name no file
     survey: str = ""
+    not_kept: tuple[str, ...] = ()  # files and folders that no rollback could bring back; a short list
 
 
 class Planned(Struct, frozen=True, tag="planned"):
@@ -209,6 +210,11 @@ class RolledBack(Struct, frozen=True, tag="rolled_back"):
     left: tuple[str, ...] = ()
     note: str = ""  # for both roles
     by_user: bool = False
+    failed: tuple[str, ...] = ()  # each with the reason
+    edited_since: tuple[str, ...] = ()  # put back, although someone else had changed them too
+    not_the_goals: tuple[str, ...] = ()  # left alone
+    never_kept: tuple[str, ...] = ()
+    is_saved: bool = False  # the last saved state is the way back
 
 
 class Stood(Struct, frozen=True, tag="stood"):

@@ -12,13 +12,17 @@ from nexforge.figures import SHELL_COMMAND
 from nexforge.goal.archive import archive_named, archive_root, list_archives
 from nexforge.goal.facts import Saved, Stood
 from nexforge.goal.journal import add_facts, replay
+from nexforge.goal.machine import step
 from nexforge.goal.narration import rollback_text, target_text
 from nexforge.goal.proof.protection import Protection
-from nexforge.goal.rollback import MAX_NAMED_FILES, roll_back, rollback_changes, target_named
+from nexforge.goal.rollback import MAX_NAMED_FILES, Rollback, plan_rollback, roll_back, target_named
 from nexforge.goal.slot import Slot
 from nexforge.goal.state import State
 from nexforge.goal.tree.diffs import change_of, diff_of
-from nexforge.goal.tree.snapshots import Difference, Snapshots
+from nexforge.goal.tree.restoring import can_restore
+from nexforge.goal.tree.scanning import Watch
+from nexforge.goal.tree.snapshots import Snapshots
+from nexforge.goal.tree.store import Difference
 from nexforge.text import listed
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
@@ -31,8 +35,12 @@ class PastGoal:
     workspace: Workspace
     snapshots: Snapshots
 
+    @property
+    def watch(self) -> Watch:
+        return Protection(self.state, self.snapshots, self.state.origin.snapshot).watch
+
     def snapshot(self) -> int:
-        return self.snapshots.take(Protection(self.state, self.snapshots, self.state.origin.snapshot).watch)
+        return self.snapshots.take(self.watch)
 
 
 @dataclass(frozen=True)
@@ -87,42 +95,49 @@ def goal_diff(places: Places, number: int | None, archive: str | None = None) ->
         raise UserError(t("diff.under_way", round=number))
     if not goal.snapshots.has(start):
         raise UserError(t("rollback.no_snapshots"))
-    return GoalDiff(number, state.round, goal.snapshots.differences(start, end), state.touched, goal.snapshots)
+    return GoalDiff(number, state.round, goal.snapshots.changes_by_goal(start, end), state.touched, goal.snapshots)
 
 
 def rollback_question(places: Places, typed: str, archive: str | None = None) -> str:
-    with _rolling_back(places, typed, archive) as (goal, target, _, changes):
-        groups = {
-            kind: [each.name for each in changes if change_of(each) == kind] for kind in ("changed", "added", "removed")
-        }
-        lines = [
-            t(f"rollback.will_be_{kind}", names=listed(names, MAX_NAMED_FILES))
-            for kind, names in groups.items()
-            if names
-        ]
-        body = goal.snapshots.mask("\n".join(lines)) or t("rollback.no_change")
-        return f"{body}\n\n{t('rollback.question', target=target_text(target))}"
+    with _rolling_back(places, typed, archive) as (goal, _, plan):
+        groups: dict[str, list[str]] = {f"rollback.will_be_{kind}": [] for kind in ("changed", "added", "removed")}
+        for each in plan.changes:
+            key = f"rollback.will_be_{change_of(each)}" if can_restore(goal.snapshots, each) else "rollback.left"
+            groups.setdefault(key, []).append(each.name)
+        groups |= {"rollback.edited_since": plan.edited_since, "rollback.not_the_goals": plan.not_the_goals}
+        lines = [t(key, names=listed(names, MAX_NAMED_FILES)) for key, names in groups.items() if names]
+        body = goal.snapshots.mask("\n".join(lines)) if plan.changes else _nothing_to_do(goal, plan)
+        return f"{body}\n\n{t('rollback.question', target=target_text(plan.target))}"
 
 
 def go_back(places: Places, typed: str, archive: str | None = None, command: str = SHELL_COMMAND) -> str:
-    """Returns what to tell the user."""
-    with _rolling_back(places, typed, archive) as (goal, target, present, changes):
-        if not changes:
-            return t("rollback.no_change")
-        is_open = goal.state.spans[goal.state.round].end is None
-        # The way back is on disk before a file is touched.
-        add_facts(goal.folder, *[Stood(present)] * is_open, Saved(present))
-        fact = roll_back(goal.snapshots, changes, target, by_user=True)
-        add_facts(goal.folder, fact)
-        advice = t("rollback.how_to_undo", name=f"u{len(goal.state.saved) + 1}", command=command)
-        return f"{rollback_text(fact)}\n{advice}"
+    """Returns what to tell the user, or raises it if some files could not be written."""
+    with _rolling_back(places, typed, archive) as (goal, present, plan):
+        if not plan.changes:
+            return _nothing_to_do(goal, plan)
+        if goal.state.spans[goal.state.round].end is None:
+            add_facts(goal.folder, goal.workspace.keys, Stood(present))
+        add_facts(goal.folder, goal.workspace.keys, Saved(present))  # the way back is on disk before a file is touched
+        fact = roll_back(goal.snapshots, goal.watch, plan, by_user=True)
+        told = rollback_text(fact, step(goal.state, Saved(present)), command)
+        try:
+            add_facts(goal.folder, goal.workspace.keys, fact)
+        except OSError as error:
+            raise UserError(f"{told}\n{t('file.unwritable', path=goal.folder, error=error.strerror)}") from None
+        if fact.failed:
+            raise UserError(told)
+        return told
+
+
+def _nothing_to_do(goal: PastGoal, plan: Rollback) -> str:
+    groups = {"rollback.never_kept": plan.never_kept, "rollback.not_the_goals": plan.not_the_goals}
+    lines = [t(key, names=listed(names, MAX_NAMED_FILES)) for key, names in groups.items() if names]
+    return goal.snapshots.mask("\n".join([t("rollback.no_change"), *lines]))
 
 
 @contextlib.contextmanager
-def _rolling_back(
-    places: Places, typed: str, archive: str | None
-) -> Iterator[tuple[PastGoal, str, int, list[Difference]]]:
+def _rolling_back(places: Places, typed: str, archive: str | None) -> Iterator[tuple[PastGoal, int, Rollback]]:
     with Slot(places).claimed():
         goal = past_goal(places, archive)
         target, present = target_named(goal.state, typed), goal.snapshot()
-        yield goal, target, present, rollback_changes(goal.state, goal.snapshots, target, present)
+        yield goal, present, plan_rollback(goal.state, goal.snapshots, target, present)

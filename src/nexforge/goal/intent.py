@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 _APPROVAL = re.compile(r"(?:ok|okay|yes|y|确认|开始|确定|好的?)[\s.。!]*")
+_REFUSAL = re.compile(r"(?:no|n|nope|cancel|取消|不|否|不要|不行)[\s.。!]*")
 _QUESTION = re.compile(
     r"""\?[\s!)"'”]*$
       | (?:吗|呢|(?<![这那多要])么)[\s.。!~]*$
@@ -21,6 +22,11 @@ _QUESTION = re.compile(
 
 def is_approval(text: str) -> bool:
     return bool(_APPROVAL.fullmatch(_plain(text)))
+
+
+def is_refusal(text: str) -> bool:
+    """A bare no. One that goes on to say what to do instead amends the plan."""
+    return bool(_REFUSAL.fullmatch(_plain(text)))
 
 
 def is_question(text: str) -> bool:

@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Callable
 from pathlib import Path
 
+from nexforge.config.keys import Keys
 from nexforge.errors import UserError
 from nexforge.goal.facts import JOURNAL_VERSION, Fact, Started
 from nexforge.goal.json_lines import JsonLines, read_records
@@ -29,10 +30,10 @@ def replay(folder: Path, observe: Callable[[Fact, State], None] | None = None) -
     return state
 
 
-def add_facts(folder: Path, *facts: Fact) -> None:
+def add_facts(folder: Path, keys: Keys, *facts: Fact) -> None:
     """To a goal that is not open."""
     if link := next((path for path in (folder, folder / JOURNAL) if path.is_symlink()), None):
         raise UserError(t("goal.has_link", path=link))
-    with contextlib.closing(JsonLines(folder / JOURNAL)) as journal:
+    with contextlib.closing(JsonLines(folder / JOURNAL, keys)) as journal:
         for fact in facts:
             journal.append(fact)

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from nexforge.config.keys import Keys
 from nexforge.errors import UserError
 from nexforge.storage import write_atomically
 from nexforge.wording import t
@@ -43,8 +44,10 @@ def _intact(data: bytes) -> bytes:
 class JsonLines:
     """With a `copy`, each record is added to that too, and `repair` is called if anything else has written to it."""
 
-    def __init__(self, path: Path, copy: Path | None = None, repair: Callable[[], None] = lambda: None) -> None:
-        self.path, self._copy, self._repair = path, copy, repair
+    def __init__(
+        self, path: Path, keys: Keys, copy: Path | None = None, repair: Callable[[], None] = lambda: None
+    ) -> None:
+        self.path, self._keys, self._copy, self._repair = path, keys, copy, repair
         self._file = path.open("a+b")
         self._file.seek(0)
         intact = _intact(self._file.read())
@@ -56,9 +59,9 @@ class JsonLines:
             write_atomically(copy, path.read_bytes())
         self._copy_as_left = self._copy_status()
 
-    def append(self, record: msgspec.Struct, sync: bool = True) -> None:
-        """Without `sync` the record survives a kill, though perhaps not a power cut."""
-        line = msgspec.json.encode(record) + b"\n"
+    def append(self, record: msgspec.Struct, sync: bool = True) -> bytes:
+        """Returns it as stored. Without `sync` the record survives a kill, though perhaps not a power cut."""
+        line = self._keys.mask_json(msgspec.json.encode(record)) + b"\n"
         if self._copy_status() != self._copy_as_left:
             self._repair()
         self._file.write(line)
@@ -69,6 +72,7 @@ class JsonLines:
             with self._copy.open("ab") as copy:
                 copy.write(line)
             self._copy_as_left = self._copy_status()
+        return line
 
     def close(self) -> None:
         self._file.close()

@@ -244,9 +244,10 @@ def _gathered(state: State, fact: facts.Gathered) -> State:
     if state.stage is Stage.GATHER:  # else it was gathered again after a pause, and is no work of the round's
         before = {result.command: _score(state, (result,)) for result in state.baseline + state.latest}
         same = all(before.get(result.command) == _score(state, (result,)) for result in fact.results)
+        has_timed_out = any(result.exit_code is None for result in fact.results)
         state = replace(
             _round_ends_at(state, fact.snapshot),
-            scores={**state.scores, state.round: _score(state, fact.results)},
+            scores=state.scores if has_timed_out else {**state.scores, state.round: _score(state, fact.results)},
             idle_rounds=state.idle_rounds + 1 if fact.idle and same else 0,
         )
     return replace(

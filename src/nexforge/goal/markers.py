@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from nexforge.goal.check_scripts import as_one_command, continued_command
 from nexforge.goal.facts import Mark
 from nexforge.goal.milestone_text import marks_in
 from nexforge.text import unix_lines
@@ -23,11 +24,29 @@ _FENCE = re.compile(r"(?:[\s>]|[-*]\s)*+(?P<fence>`{3,}+(?!.*`)|~{3,}+)(?P<info>
 _COLON = re.compile(r"\s*[:：]")
 # A marker with no argument stands alone, or is set off from a remark that does not take it back.
 _ALONE = re.compile(r"[\s*_#.。!！:：✅✓✔🎉\ufe0f]*")
-_SET_OFF = re.compile(r"\s*(?:[:：.。!！—–]|-\s)[\s*_—-]*")
-_TAKEN_BACK = re.compile(
-    r"""^(?:no\b(?!\s+(?:fail|error|issue|problem|more|further|regress))|false|never|pending|否|未|不|没|尚|还|暂|❌)
-        |\b(?:not|cannot|once|when|until|unless|if|premature|yet|but)\b|n't\b|[?？]|如果|才能|尚未|还没|但是""",
+_SET_OFF = re.compile(r"\s*(?:(?P<full_stop>[.。!！✅✓✔🎉]\ufe0f?)|[:：,，;；(（—–]|--?\s)[\s*_—-]*")
+# These two take a marker back only as a remark's first words. Later, as in "the tests were not touched", they do not.
+_REFUSAL = re.compile(
+    r"""(?:no|false|never|否|不是?|没有?|不行|未)(?=\s*(?:$|[,.;!)—–，。；！）]|-\s)) | ❌ | pending\b
+      | not\b(?!\s+(?:a\s+single|one|any|only)\b) | can(?:not|'t|’t)\b | 不能|不可|不需要?回|还不|暂不|暂未|未能""",
     re.IGNORECASE | re.VERBOSE,
+)
+_CONDITION = re.compile(
+    r"""(?:but\s+)?(?:only\s+)?(?:once|when|until|unless|if|provided|assuming|as\s+soon\s+as)\b
+      | (?:but\s+)?only\s+after\b | (?:is|would\s+be|will\s+be)\b | 如果|若|前提|除非|等到|待""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_NOT_YET_MET = re.compile(
+    r"""\bnot\s+yet\s*(?:$|[.,;!)]) | \bpremature\b | [?？]\s*$ | ^(?:actually|wait|sorry)\W+(?:no|not)\b
+      | \b(?:goal|it|this|that|work|task)(?:\s+(?:is|was|has))?(?:\s+still)?(?:\s+not|n['’]t)\s+
+        (?:yet\s+|fully\s+|been\s+)*(?:met|achieved|done|complete|finished|reached)\b
+      | \b(?:but|however|except)\b[^.]*
+        \b(?:still\s+(?:fail|need|miss|lack|broken|red)|(?:is|are)\s+missing|fails|must\s+first)
+      | (?:未|没有?)(?:达成|完成|通过) | 才(?:能|算) | 但.*(?:仍|还)(?:需|缺|失败|有.*失败)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_FENCE_AFTER_CHECK = re.compile(
+    r"^([ \t#>*_-]*+CHECK[*_]*+[ \t]*+[:：][*_]*+)[ \t]*+(`{3,}+\w*+[ \t]*+)$", re.MULTILINE
 )
 _ROUND = re.compile(r"[`*\s]*+(?:(?:to|round|回到|第|#)\s*+){0,3}(\d{1,7})(?![\d]|\.\d)", re.IGNORECASE)
 # A remark is set off by a bracket, a dash or a hash; a comma inside braces is part of the glob.
@@ -58,7 +77,7 @@ class Directive:
 def read_markers(reply: str) -> Directive:
     sections: list[tuple[str, list[str]]] = [("", [])]
     fence, unfenced = "", []
-    for line in unix_lines(reply).split("\n"):
+    for line in _FENCE_AFTER_CHECK.sub(r"\1\n\2", unix_lines(reply)).split("\n"):
         if edge := _FENCE.match(line):
             if not fence:
                 fence = edge["fence"]
@@ -87,7 +106,7 @@ def read_markers(reply: str) -> Directive:
             prose.append(remainder)
         elif name == "ROLLBACK":
             first, _, remainder = "\n".join(lines).strip().partition("\n")
-            if (number := _ROUND.match(first)) and not _TAKEN_BACK.search(first[number.end() :]):
+            if (number := _ROUND.match(first)) and not _takes_back(first[number.end() :].lstrip("`* 轮")):
                 rollback = int(number[1])
             prose.append(remainder.strip())
     next_ = "\n\n".join(body for body in bodies("NEXT") if not _NOTHING.fullmatch(body))
@@ -114,8 +133,9 @@ def _marker_on(line: str) -> tuple[str, str] | None:
         return None
     name, rest = re.sub(r"\\?[_ -]", "_", match["name"]), match["rest"].rstrip()
     if name in ("GOAL_ACHIEVED", "USER_PAUSE"):
-        remark = _SET_OFF.match(rest)
-        stands = _ALONE.fullmatch(rest) or (remark and not _TAKEN_BACK.search(rest[remark.end() :]))
+        set_off = _SET_OFF.match(rest)
+        is_denied = set_off and name == "GOAL_ACHIEVED" and _NOT_YET_MET.search(rest[set_off.end() :][:2000])
+        stands = _ALONE.fullmatch(rest) or (set_off and not is_denied and not _takes_back(rest))
         return (name, "") if stands else None
     if not (colon := _COLON.match(rest)):
         return None if rest else (name, "")  # a heading, with the argument below it
@@ -123,6 +143,16 @@ def _marker_on(line: str) -> tuple[str, str] | None:
     if not match["closed"] and (bold := re.search(r"(?:\*\*|__)$", match["lead"])):
         rest = rest.removeprefix(bold[0]) if rest.startswith(bold[0]) else rest.removesuffix(bold[0])
     return name, rest.strip()
+
+
+def _takes_back(after_marker: str) -> bool:
+    """After a full stop, a condition belongs to a sentence of its own."""
+    set_off = _SET_OFF.match(after_marker)
+    remark = after_marker[set_off.end() :] if set_off else after_marker.strip()
+    is_own_sentence = set_off and set_off["full_stop"]
+    return bool(
+        _REFUSAL.match(remark) or remark[:1] in ("?", "？") or (not is_own_sentence and _CONDITION.match(remark))
+    )
 
 
 def _globs_in(lines: list[str]) -> tuple[list[str], str]:
@@ -146,10 +176,10 @@ def _commands_in(lines: list[str]) -> tuple[list[str], str]:
     first, below = lines[0], "\n".join(lines[1:]).strip()
     if first:
         quoted = re.match(r"(`++)(.+?)\1(?!`)", first)
-        commands = [quoted[2] if quoted else first]
+        command, below = (quoted[2], below) if quoted else continued_command(first, below)
+        commands = [command]
     elif block := re.match(r"(```+|~~~+).*\n((?s:.*?))\n\s*\1", below):
-        script = block[2].replace("\\\n", " ").split("\n")
-        commands = [" && ".join(line.strip() for line in script if line.strip() and line.strip()[0] != "#")]
+        commands = [as_one_command(block[2])]
         below = below[block.end() :].strip()
     elif spans := re.match(r"(?:[-*\s]*+`[^`\n]+`.*\n?)+", below):
         commands = re.findall(r"^[-*\s]*+`([^`\n]+)`", spans[0], re.MULTILINE)

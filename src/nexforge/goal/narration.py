@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from nexforge.events import CheckView, Event, Notice, PlanProposed, Progress, RoundStarted, Verdict
 from nexforge.goal import facts
-from nexforge.goal.checks import objection_text
+from nexforge.goal.checks import failure_text
 from nexforge.goal.machine import MAX_DEVELOPER_FAILURES
 from nexforge.goal.milestones import count_done, standing
+from nexforge.goal.proof.pipes import warning_about
 from nexforge.goal.state import Stage, State, result_of
 from nexforge.wording import t
 
@@ -16,9 +17,19 @@ def progress_of(state: State) -> Progress:
         result = result_of(command, results)
         return None if result is None else "passed" if result.passed else "failed"
 
+    def has_timed_out(command: str, results: tuple[facts.CheckResult, ...]) -> bool:
+        return bool((result := result_of(command, results)) and result.exit_code is None)
+
     missing = {result.command: result.missing for result in state.unrunnable}
     checks = (
-        CheckView(each, verdict(each, state.baseline), verdict(each, state.latest), missing.get(each, ""))
+        CheckView(
+            each,
+            verdict(each, state.baseline),
+            verdict(each, state.latest),
+            missing.get(each, ""),
+            baseline_timed_out=has_timed_out(each, state.baseline),
+            latest_timed_out=has_timed_out(each, state.latest),
+        )
         for each in state.checks
     )
     milestones = standing(state)
@@ -32,15 +43,26 @@ def target_text(target: str) -> str:
     return t("rollback.to_saved" if target[0] == "u" else "rollback.to_round", name=target)
 
 
-def rollback_text(fact: facts.RolledBack) -> str:
+def rollback_text(fact: facts.RolledBack, after: State, command: str = "") -> str:
+    """`command` is how the user's face names a goal command, if that is known."""
     if not fact.target:
         return t("rollback.not_done")
-    told = t(
-        "rollback.done" if fact.by_user else "rollback.by_director",
-        target=target_text(fact.target),
-        count=fact.restored,
-    )
-    return f"{told}\n{t('rollback.left', names=', '.join(fact.left))}" if fact.left else told
+    headline = "rollback.partly" if fact.failed else "rollback.done" if fact.by_user else "rollback.by_director"
+    lines = [t(headline, target=target_text(fact.target), count=fact.restored)]
+    groups = {
+        "rollback.failed": fact.failed,
+        "rollback.left": fact.left,
+        "rollback.never_kept": fact.never_kept,
+        "rollback.edited_since": fact.edited_since,
+        "rollback.not_the_goals": fact.not_the_goals,
+    }
+    lines += [t(key, names=", ".join(names)) for key, names in groups.items() if names]
+    if fact.is_saved:
+        name = f"u{len(after.saved)}"
+        lines.append(
+            t("rollback.how_to_undo" if command else "rollback.how_to_undo_anywhere", name=name, command=command)
+        )
+    return "\n".join(lines)
 
 
 def recap(state: State) -> Iterator[Event]:
@@ -78,7 +100,7 @@ def narrate(before: State, fact: facts.Fact, after: State) -> Iterator[Event]:
         case facts.Gathered() if after.idle_rounds == after.stall_rounds > before.idle_rounds:
             yield Notice(t("goal.stalling", count=after.idle_rounds), "warning")
         case facts.RolledBack():
-            yield Notice(rollback_text(fact), "warning")
+            yield Notice(rollback_text(fact, after), "warning")
         case facts.RoundBegan() if after.stage is Stage.DEVELOP:
             yield RoundStarted(after.round, after.max_rounds, after.instruction)
         case facts.DeveloperFailed(cause):
@@ -87,15 +109,15 @@ def narrate(before: State, fact: facts.Fact, after: State) -> Iterator[Event]:
         case facts.DirectorFailed(cause) if not after.ending:
             yield Notice(t("goal.director_retried", cause=cause), "warning")
         case facts.Verified(results, refusal) if refusal and after.stage is not Stage.VERIFY:
-            failing = ", ".join(
-                f"{r.command} ({objection_text(r)})" if r.objection else r.command for r in results if not r.passed
-            )
+            failing = ", ".join(failure_text(result) for result in results if not result.passed)
             yield Notice(t("goal.refused", checks=failing), "warning")
     if isinstance(fact, facts.Reviewed | facts.Answered):
         for rule in after.rules[len(before.rules) :]:
             yield Notice(t("goal.frozen", glob=rule.glob))
         for command in after.checks[len(before.checks) :]:
             yield Notice(t("goal.check_added", command=command))
+            if warning := warning_about(command):
+                yield Notice(warning, "warning")
     if after.round and (after.milestones != before.milestones or isinstance(fact, facts.Reviewed)):
         yield from _milestone_news(before, fact, after)
     if after.ending and not before.ending and after.inbox:

@@ -70,7 +70,7 @@ def start_goal(
             earlier=earlier,
         )
         slot.adopt(start.id)  # first, or a kill would leave a goal that looks like a stranger's
-        write_atomically(slot.folder / JOURNAL, msgspec.json.encode(start) + b"\n")
+        write_atomically(slot.folder / JOURNAL, config.keys.mask_json(msgspec.json.encode(start)) + b"\n")
         try:
             return _runner(config, slot, emit, extensions)
         except UserError:
@@ -127,7 +127,7 @@ def resume_goal(
 
 
 def _runner(config: Config, slot: Slot, emit: Emit, extensions: Extensions | None) -> Runner:
-    record = Record(slot, lambda text: emit(Notice(text, "warning")))
+    record = Record(slot, config.keys, lambda text: emit(Notice(text, "warning")))
     try:
         return Runner(config, slot, record, emit, extensions)
     except UserError:
@@ -140,6 +140,8 @@ def _opening(config: Config, emit: Emit, text: str) -> Iterator[Slot]:
     """All that can be refused is refused before anything is moved or written."""
     if len(text) > MAX_TEXT_CHARACTERS:
         raise UserError(t("turn.message_too_long", limit=f"{MAX_TEXT_CHARACTERS:,}"))
+    if config.places.project.parent == config.places.project:
+        raise UserError(t("goal.in_root", path=config.places.project))
     require_usable(config, director_endpoint(config))
     sandbox_for(config)
     slot = Slot(config.places)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from nexforge.config.keys import Keys
 from nexforge.config.places import Places
 from nexforge.errors import UserError
 from nexforge.events import GoalResult
@@ -15,7 +16,7 @@ from nexforge.goal.journal import add_facts, replay
 from nexforge.goal.record import Record
 from nexforge.goal.slot import Slot
 from nexforge.goal.state import State
-from nexforge.goal.tree.snapshots import store_of
+from nexforge.goal.tree.store import store_of
 from nexforge.wording import t
 
 STOP_PATIENCE = 30
@@ -35,7 +36,7 @@ def amend_idle_goal(places: Places, terms_for: Callable[[State], Terms]) -> Stat
     slot = Slot(places)
     with slot.claimed():
         folder = slot.folder if slot.is_kept else archive_to_reopen(places, None)
-        add_facts(folder, terms_for(replay(folder)))
+        add_facts(folder, Keys.to_mask(places), terms_for(replay(folder)))
         return replay(folder)
 
 
@@ -61,7 +62,7 @@ def stop_goal(places: Places) -> str:
             return t("goal.stopped")
         label = "stopped"
         # A journal that cannot be read is archived as it is, so that it does not block the project.
-        with contextlib.suppress(UserError), contextlib.closing(Record(slot)) as record:
+        with contextlib.suppress(UserError), contextlib.closing(Record(slot, Keys())) as record:
             record.add(Halted("stopped", t("ending.user_stopped")))
             label = result_for(record.state).status
         return f"{t('goal.stopped')} {t('result.archive', path=slot.archive(label))}"

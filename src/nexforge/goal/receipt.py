@@ -12,7 +12,7 @@ from nexforge.config.keys import Keys
 from nexforge.config.places import Places
 from nexforge.errors import UserError
 from nexforge.events import Proof
-from nexforge.figures import best_round_line, dollars, duration
+from nexforge.figures import best_round_line, dollars, duration, run_verdict
 from nexforge.goal.checks import objection_text
 from nexforge.goal.endings import result_for
 from nexforge.goal.facts import CheckResult
@@ -129,7 +129,7 @@ def _changes(places: Places, state: State) -> list[FileSummary] | None:
         snapshots = Snapshots(Workspace(places, Keys.to_mask(places), state.start.id))
         if snapshots.has(state.origin.snapshot):
             end = max(state.snapshot, state.spans[state.round].end or 0)
-            summary = summary_of(snapshots, snapshots.differences(state.origin.snapshot, end))
+            summary = summary_of(snapshots, snapshots.changes_by_goal(state.origin.snapshot, end))
             return [replace(each, name=snapshots.mask(each.name)) for each in summary]
     return None
 
@@ -173,7 +173,7 @@ def _check_lines(check: Check) -> str:
     def told(outcome: Outcome | None) -> str:
         if outcome is None:
             return t("check.not_run")
-        verdict = f"✓ {t('check.passed')}" if outcome.passed else f"✗ {t('check.failed')}"
+        verdict = run_verdict(outcome.passed, outcome.exit_code)
         return " · ".join(filter(None, [verdict, outcome.objection or outcome.last_line]))
 
     lines = [

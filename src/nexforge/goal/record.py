@@ -2,6 +2,9 @@
 
 from collections.abc import Callable
 
+import msgspec
+
+from nexforge.config.keys import MASK, Keys
 from nexforge.errors import UserError
 from nexforge.goal.director_history import DirectorHistory
 from nexforge.goal.facts import Fact, Spent, Timed
@@ -18,11 +21,11 @@ from nexforge.wording import t
 class Record:
     """Open it only while holding the slot. `warn` gets a line when something else has been at the folder."""
 
-    def __init__(self, slot: Slot, warn: Callable[[str], None] = lambda text: None) -> None:
+    def __init__(self, slot: Slot, keys: Keys, warn: Callable[[str], None] = lambda text: None) -> None:
         # The folder may have come with a clone, and its pages are about to be written.
         if link := next((path for path in (slot.folder, *slot.folder.rglob("*")) if path.is_symlink()), None):
             raise UserError(t("goal.has_link", path=link))
-        self.folder, self._warn = slot.folder, warn
+        self.folder, self._keys, self._warn = slot.folder, keys, warn
         self.director_history = DirectorHistory()
         self._views = Views(slot.folder)
         self.state = replay(slot.folder, self._observe)
@@ -33,16 +36,19 @@ class Record:
         self._journal = self.open_file(JOURNAL)
 
     def open_file(self, name: str) -> JsonLines:
-        self._files.append(JsonLines(self.safe.goal / name, self.folder / name, self._repair))
+        self._files.append(JsonLines(self.safe.goal / name, self._keys, self.folder / name, self._repair))
         return self._files[-1]
 
-    def add(self, fact: Fact) -> None:
-        """On disk first: a fact that was acted on is never forgotten."""
-        self._journal.append(fact, sync=not isinstance(fact, Spent | Timed))
+    def add(self, fact: Fact) -> Fact:
+        """On disk first: a fact that was acted on is never forgotten. Returns it as stored, with no secret."""
+        stored = self._journal.append(fact, sync=not isinstance(fact, Spent | Timed))
+        if MASK.encode() in stored:
+            fact = msgspec.json.decode(stored, type=type(fact))
         self.state = step(self.state, fact)
         self._observe(fact, self.state)
         if not self._views.write(self.state):
             self._repair()
+        return fact
 
     def close(self) -> None:
         """If it fails, the safe stays, and the next start repairs the folder from it."""

@@ -2,11 +2,12 @@
 
 import asyncio
 import contextlib
-import time
 from collections.abc import Callable
 
+import msgspec
 from msgspec.structs import replace
 
+from nexforge.clock import AwakeClock
 from nexforge.config.loading import Config
 from nexforge.errors import UserError
 from nexforge.events import Emit, Event, GoalResult, HandedOff, Notice, Usage
@@ -15,7 +16,7 @@ from nexforge.figures import duration
 from nexforge.goal import facts
 from nexforge.goal.crew import Crew
 from nexforge.goal.endings import result_for
-from nexforge.goal.intent import is_approval, is_question
+from nexforge.goal.intent import is_approval, is_question, is_refusal
 from nexforge.goal.machine import DIRECTOR_ACTIONS, Action, due, step
 from nexforge.goal.narration import narrate, recap
 from nexforge.goal.on_finish import run_on_finish
@@ -23,6 +24,7 @@ from nexforge.goal.record import Record
 from nexforge.goal.slot import Slot
 from nexforge.goal.state import Stage, State
 from nexforge.goal.terms import terms_shown
+from nexforge.log import debug, explain, is_debugging
 from nexforge.prompts import prompt
 from nexforge.wording import t
 
@@ -36,7 +38,7 @@ class Runner:
 
     def __init__(self, config: Config, slot: Slot, record: Record, emit: Emit, extensions: Extensions | None) -> None:
         self._config, self._keys, self._slot, self._record, self._emit = config, config.keys, slot, record, emit
-        self._crew = Crew(config, record, self._on_event, self._take_guidance, extensions)
+        self._crew = Crew(config, record, self.record, self._on_event, self._take_guidance, extensions)
         self._tasks: dict[Action, asyncio.Task[facts.Fact]] = {}
         self._changed = asyncio.Event()
         self._closed = False
@@ -68,10 +70,12 @@ class Runner:
         return result
 
     def say(self, text: str) -> None:
-        """The user's words: a yes to the plan, or a message for the director."""
+        """The user's words: a yes or a no to the plan, or a message for the director."""
         if len(text) > MAX_TEXT_CHARACTERS:
             raise UserError(t("turn.message_too_long", limit=f"{MAX_TEXT_CHARACTERS:,}"))
-        if self.state.approved or not is_approval(text):
+        if self.state.plan and not self.state.approved and is_refusal(text):
+            self.stop()
+        elif self.state.approved or not is_approval(text):
             self.record(facts.UserSaid(self._keys.mask(text.strip()), is_question(text)))
         elif self.state.plan and self.state.stage in (Stage.APPROVAL, Stage.BASELINE):
             self.record(facts.Approved())
@@ -109,10 +113,12 @@ class Runner:
             return
         before = self.state
         try:
-            self._record.add(fact)
+            fact = self._record.add(fact)
         except OSError as error:  # going on unrecorded would lose work, so it pauses
             fact = facts.Halted("paused", t("file.unwritable", path=self._slot.folder, error=error.strerror))
             self._record.state = step(self.state, fact)
+        if is_debugging():
+            self._log_decision(fact)
         for event in narrate(before, fact, self.state):
             self._emit(event)
         if (
@@ -122,6 +128,12 @@ class Runner:
         ):
             self.show_terms()
         self._changed.set()
+
+    def _log_decision(self, fact: facts.Fact) -> None:
+        state = self.state
+        outcome = f"ends as {state.ending.status}" if state.ending else f"due: {[each.name for each in due(state)]}"
+        heading = f"decision in round {state.round}: after {type(fact).__name__}, {outcome}"
+        debug(self._config.places, self._keys, heading, msgspec.json.encode(fact))
 
     def _is_news(self, before: State) -> bool:
         """A user who has just approved the terms need not see them again."""
@@ -134,14 +146,15 @@ class Runner:
                 task.add_done_callback(lambda _: self._changed.set())
 
     async def _wait_for_news(self) -> None:
-        since = time.monotonic()
+        clock = AwakeClock()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(STOP_POLL_SECONDS):
                 await self._changed.wait()
         self._changed.clear()
         if self._tasks:
-            self._worked += time.monotonic() - since
-            self._unrecorded += time.monotonic() - since
+            seconds = clock.read()
+            self._worked += seconds
+            self._unrecorded += seconds
         for action, task in list(self._tasks.items()):
             if task.done() and not self.state.ending:
                 del self._tasks[action]
@@ -162,7 +175,7 @@ class Runner:
         if task.cancelled():
             cause = t("turn.cancelled")
         elif error := task.exception():
-            cause = self._keys.mask(str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}")
+            cause = explain(error, self._config.places, self._keys)
         else:
             return task.result()
         if action is Action.DEVELOP:

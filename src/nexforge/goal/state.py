@@ -121,11 +121,15 @@ class State(Struct, frozen=True):
 
     @property
     def best_round(self) -> int | None:
-        """The latest of the best; 0 is the start. None if no check or test ever passed."""
+        """The latest of the best; 0 is the start. None if no check or test ever passed, or if it is too early to say.
+
+        A round has no score if it was cut short or a check ran out of time. Nothing then speaks against its work.
+        """
         if not (self.checks and self.round and self.scores):
             return None
         best = max(self.scores, key=lambda number: (self.scores[number], number))
-        return best if any(self.scores[best]) else None
+        is_too_early = best == max(self.scores) != self.round
+        return best if any(self.scores[best]) and not is_too_early else None
 
 
 def result_of(command: str, results: tuple[CheckResult, ...]) -> CheckResult | None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from nexforge.config.loading import Config
 from nexforge.config.places import Places
@@ -14,6 +15,7 @@ from nexforge.goal.narration import progress_of
 from nexforge.goal.off_peak import has_peak_hours
 from nexforge.goal.outside import checked_developer, outside_command
 from nexforge.goal.proof.holdout import holdout_at
+from nexforge.goal.proof.pipes import warning_about
 from nexforge.goal.proof.protection import matches
 from nexforge.goal.state import State
 from nexforge.providers.endpoint import developer_endpoint, director_endpoint, require_usable
@@ -151,7 +153,12 @@ def terms_shown(config: Config, state: State) -> TermsShown:
     unpriced = [name for name, each in endpoints.items() if not (each.free or is_priced(name, config.settings.models))]
     warnings = [t("terms.unpriced", model=name) for name in unpriced if state.budget_usd]
     warnings += [t("terms.unmatched", glob=glob) for glob in state.origin.unmatched]
-    off_peak = state.off_peak and has_peak_hours(config)
+    warnings += filter(None, map(warning_about, state.checks))
+    if Path.home().resolve().is_relative_to(config.places.project):
+        warnings.append(t("terms.in_home", path=config.places.project))
+    if state.origin.not_kept:
+        warnings.append(t("terms.not_kept", names=", ".join(state.origin.not_kept)))
+    off_peak = state.off_peak and has_peak_hours(config, state)
     warnings += [t("terms.no_peak_hours")] * (state.off_peak and not off_peak)
     outside = outside_command(state.developer, is_confined)
     if outside:

@@ -1,15 +1,17 @@
 """Tries an archived goal's proof again on today's files, with no model and no key."""
 
+import asyncio
+
 from msgspec.structs import replace
 
 from nexforge.config.loading import Config
 from nexforge.events import Emit, ProofTried, ProtectedTouched
+from nexforge.goal.checks import failure_text
 from nexforge.goal.confinement import confine, sandbox_for
 from nexforge.goal.hindsight import past_goal
 from nexforge.goal.proof.bench import Bench
-from nexforge.goal.proof.deciding import decide
-from nexforge.goal.proof.judge import judge
 from nexforge.goal.proof.protection import Protection
+from nexforge.goal.proof.reruns import Reruns, final_verdict
 from nexforge.goal.slot import Slot
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
@@ -23,15 +25,15 @@ async def verify_goal(config: Config, archive: str | None, emit: Emit) -> ProofT
         confine(sandbox, config, state)
         slot.adopt(state.start.id)
         workspace = Workspace(config.places, config.keys, state.start.id, sandbox)
-        protection = Protection(state, goal.snapshots, state.origin.snapshot)
+        protection = await asyncio.to_thread(Protection, state, goal.snapshots, state.origin.snapshot)
         bench = Bench(workspace, goal.snapshots, state, protection, config.settings.goal.check_timeout, emit)
         # A check that nobody approved is a model's command. The system's programs have been the user's to upgrade.
-        judged = await judge(bench, state.checks if state.approved else (), await bench.take(), trusts_system=True)
+        commands, snapshot = state.checks if state.approved else (), await bench.take()
+        judged, results = await final_verdict(bench, commands, snapshot, trusts_system=True, reruns=Reruns())
         if judged.touched:
             emit(ProtectedTouched(judged.touched))
-        results = await decide(bench, judged.results, judged.snapshot)
 
-    failing = ", ".join(result.command for result in results if not result.passed)
+    failing = ", ".join(failure_text(result) for result in results if not result.passed)
     if failing:
         reason = t("verify.fails", checks=failing)
     elif state.proof == "none":

@@ -39,7 +39,7 @@ class Views:
             case facts.Verified() if fact.refusal:
                 self._add(state, t("page.refused"), fact.refusal)
             case facts.RolledBack():
-                self._add(state, t("page.rollback"), rollback_text(fact))
+                self._add(state, t("page.rollback"), rollback_text(fact, state))
             case facts.UserSaid():
                 self._add(state, t("page.user"), fact.text)
             case facts.Answered():

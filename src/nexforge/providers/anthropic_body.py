@@ -63,7 +63,8 @@ def _blocks(message: Message, endpoint: Endpoint, refused: set[str]) -> list[Blo
             sources = [{"type": "base64", "media_type": each.media_type, "data": each.data} for each in message.images]
             return [*({"type": "image", "source": each} for each in sources), {"type": "text", "text": message.text}]
         case ToolMessage():
-            return [{"type": "tool_result", "tool_use_id": _plain_id(message.call_id), "content": message.text}]
+            result = {"type": "tool_result", "tool_use_id": _plain_id(message.call_id), "content": message.text}
+            return [{**result, "is_error": True} if message.has_failed else result]
         case AssistantMessage():
             if message.blocks and message.provider == endpoint.provider and "thinking_blocks" not in refused:
                 return list(message.blocks)

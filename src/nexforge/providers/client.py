@@ -6,7 +6,7 @@ import dataclasses
 import itertools
 import random
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 
 import httpx
 from httpx_sse import EventSource
@@ -16,8 +16,9 @@ from nexforge.config.loading import Config
 from nexforge.connection import body_of, connect
 from nexforge.errors import UserError
 from nexforge.events import Balance, Emit, Notice, Retrying, Role, Usage
+from nexforge.log import debug
 from nexforge.providers import prices
-from nexforge.providers.assembly import Assembly
+from nexforge.providers.assembly import MAX_REPLY_BYTES, Assembly
 from nexforge.providers.balance import parse_balance
 from nexforge.providers.endpoint import Endpoint, require_usable
 from nexforge.providers.failures import Fault, ModelError, error_from_response
@@ -77,9 +78,11 @@ class ModelClient:
             try:
                 target = await self._target()
                 reply = await self._attempt(target, request, (lambda _: None) if quiet else self._emit)
+                self._log("reply", repr(reply))
                 return replace(reply, provider=self.endpoint.provider) if reply.reasoning or reply.blocks else reply
             except ModelError as error:
                 cause = self._config.keys.mask(error.cause)
+                self._log(f"attempt {attempt} failed ({error.fault.name.lower()})", cause)
                 if error.fault is Fault.REJECTED and self._fitting.concedes(cause):
                     continue
                 if error.fault is Fault.TOO_LONG and self._fitting.makes_room(error.window):
@@ -107,6 +110,9 @@ class ModelClient:
                 return balance
         return None
 
+    def _log(self, heading: str, text: str | bytes) -> None:
+        debug(self._config.places, self._config.keys, f"{self._role}: {heading}", text)
+
     def _back_off(self, attempt: int) -> float:
         first = max(self._config.settings.network.retry_delay, 0.01)
         return min(first * 2.0 ** min(attempt - 1, 20) * random.uniform(1, 1.2), max(first, LONGEST_BACK_OFF))
@@ -129,7 +135,8 @@ class ModelClient:
         return target
 
     async def _attempt(self, target: Endpoint, request: Request, emit: Emit) -> AssistantMessage:
-        body = self._fitting.body(request)
+        body = self._config.keys.mask_json(self._fitting.body(request))
+        self._log(f"request to {target.base_url}", body)
         emit = without_written_calls(emit) if self._fitting.has_tools_as_text else emit
         if target.dialect == "anthropic":
             from nexforge.providers.anthropic_stream import AnthropicAssembly
@@ -169,7 +176,7 @@ class ModelClient:
                 reply.add(await body_of(response))
                 return
             loop = asyncio.get_running_loop()
-            async with contextlib.aclosing(EventSource(response).aiter_sse()) as events:
+            async with contextlib.aclosing(EventSource(_with_event_limit(response)).aiter_sse()) as events:
                 async for event in events:
                     if event.data.strip() == "[DONE]":
                         # Reading on to the end keeps the connection for the next request, if the end comes at once.
@@ -207,3 +214,20 @@ class ModelClient:
         if text not in self._said:
             self._said.add(text)
             self._emit(Notice(text))
+
+
+def _with_event_limit(response: httpx.Response) -> httpx.Response:
+    """The parser gathers a line, and then an event, for as long as it takes. A blank line ends an event."""
+
+    async def pieces() -> AsyncIterator[bytes]:
+        unfinished, last_bytes = 0, b""
+        async for piece in response.aiter_bytes():
+            joined, unfinished = last_bytes + piece, unfinished + len(piece)
+            if any(blank_line in joined for blank_line in (b"\n\n", b"\n\r", b"\r\r")):
+                unfinished = 0
+            elif unfinished > MAX_REPLY_BYTES:
+                raise ModelError(Fault.REJECTED, t("provider.endless", limit=f"{MAX_REPLY_BYTES:,}"))
+            last_bytes = joined[-1:]
+            yield piece
+
+    return httpx.Response(200, headers={"Content-Type": "text/event-stream"}, content=pieces())

@@ -40,9 +40,15 @@ class AssistantMessage(Struct, frozen=True, omit_defaults=True, tag="assistant")
     blocks: tuple[dict[str, Any], ...] = ()  # Anthropic's own form of it
 
 
-class ToolMessage(Struct, frozen=True, tag="tool"):
+class ToolMessage(Struct, frozen=True, omit_defaults=True, tag="tool"):
     call_id: str
     text: str
+    is_error: bool | None = None  # None in a record from before this field
+    seen: tuple[tuple[str, str], ...] = ()  # each file that the call showed or wrote, with a digest of its content
+
+    @property
+    def has_failed(self) -> bool:
+        return self.text.startswith("Error: ") if self.is_error is None else self.is_error
 
 
 Message = UserMessage | AssistantMessage | ToolMessage

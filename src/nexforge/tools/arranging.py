@@ -29,7 +29,7 @@ def move(workspace: Workspace, source: str, destination: str) -> Plan:
             shutil.move(old, new)
         return f"Moved to {workspace.name_of(new)}."
 
-    return Plan(f"- {workspace.name_of(old)}\n+ {workspace.name_of(new)}", carry_out)
+    return Plan(f"- {workspace.name_of(old)}\n+ {workspace.name_of(new)}", carry_out, (old, new))
 
 
 @tool(Access.WRITE)
@@ -51,7 +51,7 @@ def copy(workspace: Workspace, source: str, destination: str) -> Plan:
                 shutil.copy2(old, new)
         return f"Copied to {workspace.name_of(new)}."
 
-    return Plan(f"  {workspace.name_of(old)}\n+ {workspace.name_of(new)}", carry_out)
+    return Plan(f"  {workspace.name_of(old)}\n+ {workspace.name_of(new)}", carry_out, (new,))
 
 
 @tool(Access.WRITE)
@@ -67,7 +67,7 @@ def delete(workspace: Workspace, path: str) -> Plan:
 
     what = t("undo.folder", files=f"{files:,}", size=size(total)) if entry.is_dir() else size(total)
     warning = f"\n{t('undo.too_large')}" if workspace.undo and not undo else ""
-    return Plan(f"- {workspace.name_of(entry)}  ({what}){warning}", carry_out)
+    return Plan(f"- {workspace.name_of(entry)}  ({what}){warning}", carry_out, (entry,))
 
 
 @tool(Access.WRITE)

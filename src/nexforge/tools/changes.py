@@ -5,8 +5,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from nexforge.line_diff import unified_diff
 from nexforge.storage import write_atomically
-from nexforge.text import decode, unified_diff
+from nexforge.text import decode
 from nexforge.tools.tool import Plan, ToolError
 from nexforge.tools.workspace import Workspace
 
@@ -25,7 +26,8 @@ class FileChange(Struct, frozen=True):
 
 
 def plan_of(workspace: Workspace, changes: Sequence[FileChange]) -> Plan:
-    return Plan("\n".join(change.diff for change in changes), lambda: _apply(workspace, changes))
+    paths = tuple(change.path for change in changes)
+    return Plan("\n".join(change.diff for change in changes), lambda: _apply(workspace, changes), paths)
 
 
 def _apply(workspace: Workspace, changes: Sequence[FileChange]) -> str:
@@ -47,4 +49,15 @@ def _apply(workspace: Workspace, changes: Sequence[FileChange]) -> str:
             else:
                 write_atomically(done.path, done.before)
         raise ToolError(f"{change.name} could not be written ({error.strerror}), so nothing was changed.") from None
+    for change in changes:
+        _note_as_seen(workspace, change)
     return " ".join(f"{'Created' if change.before is None else 'Changed'} {change.name}." for change in changes)
+
+
+def _note_as_seen(workspace: Workspace, change: FileChange) -> None:
+    """An edit to one part of a file does not show the model what someone else has done to another part."""
+    if change.before is not None:
+        if workspace.seen.has_changed(change.name, change.before):
+            return
+        workspace.seen.note(change.name, change.before)
+    workspace.seen.note(change.name, change.after)

@@ -1,6 +1,5 @@
 """Tools that write files. Every byte outside an edit stays as it was."""
 
-import difflib
 import re
 from pathlib import Path
 from typing import Annotated
@@ -9,12 +8,13 @@ from msgspec import Meta, Struct
 
 from nexforge.config.keys import MASK
 from nexforge.prompts import prompt
-from nexforge.text import encoding_of, lines_of, unix_lines
+from nexforge.text import encoding_of, lines_of, rival_encodings, unix_lines
 from nexforge.tools.changes import FileChange, plan_of
 from nexforge.tools.tool import Access, Plan, ToolError, tool
 from nexforge.tools.workspace import Workspace
 
 BOM = "\ufeff"
+_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 class Edit(Struct, forbid_unknown_fields=True):
@@ -32,18 +32,34 @@ class _Source:
         self.encoding = encoding_of(self.data)
         if self.encoding == "utf_16":
             self.encoding += "_be" if self.data.startswith(b"\xfe\xff") else "_le"
-        self.text = self.data.decode(self.encoding, errors="surrogateescape")
+        self.text = self._as_read = self.data.decode(self.encoding, errors="surrogateescape")
 
     @property
     def line_end(self) -> str:
         return "\r\n" if self.text.count("\r\n") * 2 > self.text.count("\n") else "\n"
 
     def as_change(self) -> FileChange:
+        self._refuse_uncertain_encoding()
         try:
             return FileChange(self.path, self.name, self.data, self.text.encode(self.encoding, "surrogateescape"))
         except UnicodeEncodeError as error:
             character = error.object[error.start]
             raise ToolError(f"{self.name} is in {self.encoding}, which has no {character!r}. Use an escape.") from None
+
+    def _refuse_uncertain_encoding(self) -> None:
+        """ASCII is safe in any of them, and so is a character that the file has already."""
+        is_unicode = self.encoding.startswith("utf") and not _UNDECODED.search(self._as_read)
+        new = "" if is_unicode else "".join(sorted(c for c in set(self.text) - set(self._as_read) if not c.isascii()))
+        if not new:
+            return
+        encoded = new.encode(self.encoding, "replace")
+        rivals = [each for each in rival_encodings(self.data, self.encoding) if new.encode(each, "replace") != encoded]
+        if rivals or self.encoding.startswith("utf"):
+            raise ToolError(
+                f"{self.name} is not UTF-8, and its encoding is uncertain ({' or '.join([self.encoding, *rivals])}). "
+                f"Writing {new[0]!r} could leave it in two encodings, so nothing was changed. "
+                "Write only ASCII (use escapes), or ask the user to convert the file."
+            )
 
     def replace(self, search: str, replacement: str) -> None:
         if not search:
@@ -67,10 +83,12 @@ class _Source:
         self.text = self.text[: match.start()] + new + self.text[match.end() :]
 
     def _near_miss(self, search: str) -> str:
+        from rapidfuzz import fuzz, process
+
         lines = lines_of(unix_lines(self.text))[:20_000]
         wanted = search.strip().partition("\n")[0][:200]
         stripped = [line.strip()[:200] for line in lines]
-        if not (close := difflib.get_close_matches(wanted, stripped, n=1)):
+        if not (close := process.extractOne(wanted, stripped, scorer=fuzz.ratio, score_cutoff=60)):
             return " Read the file again."
         at = stripped.index(close[0])
         return f" The closest text, from line {at + 1}:\n" + "\n".join(lines[at : at + min(search.count("\n") + 2, 15)])
@@ -84,6 +102,11 @@ def write_file(workspace: Workspace, path: str, content: str) -> Plan:
         refuse_mask(content, "")
         return plan_of(workspace, [FileChange(file, workspace.name_of(file), None, content.encode())])
     source = _Source(workspace, file)
+    if workspace.seen.has_changed(source.name, source.data):
+        raise ToolError(
+            f"{path} has changed since you last read it, and write_file would destroy that change. "
+            "Nothing was written. Read it again with read_file, or use edit_file."
+        )
     refuse_mask(content, source.text)
     example = prompt("example_file")
     if content.strip() == example and source.text.strip() and example.partition("\n")[0] not in source.text:

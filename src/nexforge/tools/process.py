@@ -13,6 +13,7 @@ from typing import IO, Any
 
 from msgspec import Struct
 
+from nexforge.clock import LONGEST_STEP, AwakeClock
 from nexforge.text import unix_lines
 from nexforge.tools.terse import terse
 from nexforge.tools.workspace import Workspace
@@ -27,6 +28,7 @@ class Finished(Struct, frozen=True):
     exit_code: int | None  # None when the time limit ended it
     data: bytes
     strays: int  # processes that it left running
+    has_slept: bool = False  # the machine, while it ran
 
     @property
     def output(self) -> str:
@@ -76,6 +78,10 @@ def shell_path() -> str:
     return shutil.which("bash") or "/bin/sh"
 
 
+def has_bash() -> bool:
+    return shell_path().endswith("/bash")
+
+
 async def run_process(
     workspace: Workspace,
     command: str | Sequence[str],
@@ -107,7 +113,8 @@ async def run_process(
         options["start_new_session"] = True
 
     if workspace.sandbox and workspace.sandbox.active:
-        command = workspace.sandbox.around([shell_path(), "-c", command] if isinstance(command, str) else [*command])
+        words = [shell_path(), "-c", command] if isinstance(command, str) else [*command]
+        command = await asyncio.to_thread(workspace.sandbox.around, words)
 
     older = set(psutil.pids()) if timeout else set()  # over a job's life, process ids come round again
     output = collector or Collector(kept_bytes)
@@ -119,7 +126,7 @@ async def run_process(
     try:
         # Cancelled in mid-start, asyncio would kill the command alone and leave its children.
         transport, _ = await asyncio.shield(start)
-        await _wait(output.exited, timeout)
+        has_slept = await _wait(output.exited, timeout)
         exit_code = transport.get_returncode()
     finally:
         while not start.done():
@@ -135,7 +142,7 @@ async def run_process(
             await _wait(output.drained, 1)
         finally:
             transport.close()
-    return Finished(exit_code, output.data, strays)
+    return Finished(exit_code, output.data, strays, has_slept)
 
 
 def kill_strays(owner: str) -> int:
@@ -174,7 +181,14 @@ def _kill_marked(mark: str, spared: set[int]) -> int:
     return ended
 
 
-async def _wait(event: asyncio.Event, seconds: float | None) -> None:
-    with contextlib.suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await event.wait()
+async def _wait(event: asyncio.Event, seconds: float | None) -> bool:
+    """For so many seconds awake. Returns whether the machine slept meanwhile."""
+    if seconds is None:
+        await event.wait()
+        return False
+    clock = AwakeClock()
+    while (left := seconds - clock.read()) > 0 and not event.is_set():
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(min(left, LONGEST_STEP / 4)):
+                await event.wait()
+    return clock.has_slept

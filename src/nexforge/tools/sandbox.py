@@ -15,6 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nexforge.config.places import Places, typed_path
+from nexforge.tools.git_files import GitFiles, find_git_files
 
 # Under the user's home, each with the program that fills it. Nothing on PATH is among them.
 _CACHES = {
@@ -81,6 +82,7 @@ class Sandbox(Struct, dict=True):
     def widened(self, folder: Path, frozen: tuple[Path, ...]) -> "Sandbox":
         """A copy in which one more folder can be written to, but for some of what it holds."""
         wider = replace(self, frozen=frozen)
+        wider.git_files = self.git_files
         wider._writable_paths = [*self._writable_paths, folder.resolve()]
         return wider
 
@@ -93,11 +95,24 @@ class Sandbox(Struct, dict=True):
         return [*(seatbelt if _ON_MACOS else _bubblewrap)(rules, self.network), *command]
 
     @functools.cached_property
+    def git_files(self) -> GitFiles:
+        """Blocking the first time."""
+        return find_git_files(self.places.project)
+
+    @functools.cached_property
     def _writable_paths(self) -> list[Path]:
         project = self.places.project
         named = (project / typed_path(name) for name in self.writable)
         paths = (project, Path("/tmp"), Path(tempfile.gettempdir()), *_package_caches(Path.home()), *named)
         return [path.resolve() for path in paths]
+
+    def _is_writable(self, path: Path) -> bool:
+        """The innermost rule decides, and the user's home and NexForge's may lie in a writable folder."""
+        shut = (Path.home().resolve(), self.places.home, self.places.local, *self.hidden)
+        for folder in (path, *path.parents):
+            if folder in self._writable_paths or folder in shut:
+                return folder in self._writable_paths
+        return False
 
     def _rules(self) -> Iterator[tuple[Path, Right]]:
         project = self.places.project
@@ -106,7 +121,12 @@ class Sandbox(Struct, dict=True):
             if path.resolve() == path:  # else a command has put a link there, to be let in elsewhere
                 yield path, Right.WRITE
         # Git runs its hooks and the programs in its config later, outside the sandbox.
-        for path in (self.places.local, project / ".git/hooks", project / ".git/config", *self.frozen):
+        of_new_repository = (project / ".git/hooks", project / ".git/config")
+        for path in filter(self._is_writable, (*self.git_files.executed, *of_new_repository)):
+            yield path, Right.READ_AFTER_ALL
+        for path in filter(self._is_writable, self.git_files.repositories):
+            yield path, Right.WRITE  # as it was, but a folder with a rule of its own cannot be renamed
+        for path in (self.places.local, *self.frozen):
             yield path, Right.READ_AFTER_ALL
         for path in (self.places.home, *self.hidden):
             yield path, Right.NOTHING

@@ -1,16 +1,16 @@
 """A command's output without what only a terminal wants: colours, redrawn lines, and one line many times over."""
 
 import itertools
-import re
+
+from nexforge.text import ESCAPE_CODE
 
 MANY = 4
-_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b\([A-Z]")
 
 
 def terse(output: str) -> str:
     """Whatever is left out is counted in its place."""
     kept = []
-    for line, same in itertools.groupby(map(_as_last_drawn, _ESCAPES.sub("", output).split("\n"))):
+    for line, same in itertools.groupby(map(_as_last_drawn, ESCAPE_CODE.sub("", output).split("\n"))):
         count = sum(1 for _ in same)
         note = f"[the same line {count - 1:,} more times]"
         kept += [line, note] if count >= MANY and (count - 1) * (len(line) + 1) > len(note) else [line] * count

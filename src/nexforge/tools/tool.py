@@ -4,6 +4,7 @@ import enum
 import functools
 import inspect
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, Literal, Protocol
 
 import msgspec
@@ -38,6 +39,7 @@ class Ask(Protocol):
 class Plan(Struct, frozen=True):
     shown: str
     carry_out: Callable[[], str]
+    paths: tuple[Path, ...] = ()  # the files and folders of the project that it changes
 
 
 class Tool(Struct, frozen=True, dict=True):

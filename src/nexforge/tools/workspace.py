@@ -12,6 +12,7 @@ from nexforge.config.settings import Web
 from nexforge.text import decode, is_binary
 from nexforge.tools.job_table import JobTable
 from nexforge.tools.sandbox import Sandbox
+from nexforge.tools.seen_files import SeenFiles
 from nexforge.tools.tool import ToolError
 from nexforge.tools.undo import UndoLog
 
@@ -27,6 +28,7 @@ class Workspace(Struct, frozen=True):
     web: Web = field(default_factory=Web)
     undo: UndoLog | None = None  # a goal has its snapshots instead
     jobs: JobTable = field(default_factory=JobTable)
+    seen: SeenFiles = field(default_factory=SeenFiles)  # by one model
 
     @property
     def root(self) -> Path:
@@ -90,6 +92,8 @@ class Workspace(Struct, frozen=True):
         is_at_home = path.is_relative_to(self.places.home) and self.places.home.is_relative_to(self.root)
         if {".git", FOLDER} & parts or is_at_home:
             raise ToolError(f"{self.name_of(path)} belongs to git or to NexForge and cannot be edited.")
+        if self.sandbox and self.sandbox.active and any(map(path.is_relative_to, self.sandbox.git_files.executed)):
+            raise ToolError(f"Git would execute {self.name_of(path)} outside the sandbox, so it cannot be edited.")
 
     def read_bytes(self, path: str) -> bytes:
         file = self.file(path)
@@ -101,4 +105,7 @@ class Workspace(Struct, frozen=True):
         return data
 
     def read_text(self, path: str) -> str:
-        return decode(self.read_bytes(path))
+        """For the model, which then counts as having seen the file."""
+        data = self.read_bytes(path)
+        self.seen.note(self.name_of(self.resolve(path)), data)
+        return decode(data)

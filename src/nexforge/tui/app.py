@@ -9,7 +9,10 @@ import sys
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
+from textual import events
 from textual.app import App
+from textual.geometry import Size
+from textual.worker import WorkerFailed
 
 from nexforge.chat.typed import is_command, own_command_in
 from nexforge.config.loading import Config
@@ -28,6 +31,7 @@ from nexforge.wording import t
 if TYPE_CHECKING:
     from nexforge.tui.session import Session
 
+SMALLEST_LAYOUT = Size(20, 1)  # a narrower terminal shows its left part. Text cannot be wrapped to a width of 0
 # They load aside, once the prompt is on the screen and takes keys.
 _LOADED_LATER = ("nexforge.tui.commands", "nexforge.tui.markdown_lines", "httpcore", "pygments.lexers.python")
 
@@ -47,6 +51,24 @@ class NexForgeApp(App[UserError]):
         for theme in THEMES.values():
             self.register_theme(theme)
         self.theme = THEMES[config.settings.ui.theme].name
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Resize):
+            event.size = event.virtual_size = event.container_size = Size(*map(max, event.size, SMALLEST_LAYOUT))
+        is_input = isinstance(event, events.Key | events.Paste) and not event.is_forwarded
+        # Here keys are still in their order, and none has been handed to a screen that is about to close.
+        takes = getattr(self.screen, "takes", None) if is_input else None  # `Approval` is loaded later
+        if not (takes and takes(event)):
+            await super().on_event(event)
+
+    def _print_error_renderables(self) -> None:
+        """Textual would print a traceback with every local variable, keys among them. `run_app` raises instead."""
+        if not self._exception:
+            super()._print_error_renderables()
+
+    @property
+    def crash(self) -> BaseException | None:
+        return self._exception.error if isinstance(self._exception, WorkerFailed) else self._exception
 
     def on_mount(self) -> None:
         self.run_worker(self._start())
@@ -189,7 +211,7 @@ def run_app(config: Config, login: bool) -> int:
     app = NexForgeApp(config, login)
     put_off_full_collections()
     with drawing_on_stdout():
-        error = app.run()
+        error = app.run() or app.crash
     if error:
         raise error
     return app.return_code or 0

@@ -9,13 +9,12 @@ from nexforge.chat.conversation import Answer
 from nexforge.chat.desk import Desk
 from nexforge.errors import UserError
 from nexforge.events import Notice
-from nexforge.tui.screen_events import ChatOpened, ChatTurn, UserWrote
-from nexforge.tui.screens.confirm import approval_of
+from nexforge.tui.screen_events import ChatOpened, ChatTurn, QuestionWaits, UserWrote
+from nexforge.tui.screens.approval import Approval
 from nexforge.tui.screens.main import MainScreen
 from nexforge.wording import t
 
-# An approval waits for a pause in typing, or a "y" in mid-word would answer it.
-TYPING_PAUSE = 1.0
+TYPING_PAUSE = 1.0  # seconds. A prompt that has just been emptied may be about to be filled again
 
 
 class ChatDriver:
@@ -66,9 +65,27 @@ class ChatDriver:
             await asyncio.wait([turn])
 
     async def approve(self, proposal: Proposal) -> Answer:
-        while time.monotonic() - self._screen.prompt.last_key_at < TYPING_PAUSE or not self._screen.is_active:
-            await asyncio.sleep(0.1)
-        return await self._screen.app.push_screen_wait(approval_of(proposal))
+        while True:
+            was_asked_for = await self._wait_until_not_writing()
+            approval = Approval(proposal, self._screen.prompt, was_asked_for)
+            if answer := await self._screen.app.push_screen_wait(approval):
+                return answer
+            self._screen.prompt.last_key_at = time.monotonic()
+
+    async def _wait_until_not_writing(self) -> bool:
+        """However long the pause, a half-written message is not interrupted. True if the user asks for the question."""
+        prompt, is_announced = self._screen.prompt, False
+        prompt.has_unused_tab = False
+        while not self._screen.is_active or prompt.text or time.monotonic() - prompt.last_key_at < TYPING_PAUSE:
+            if prompt.has_unused_tab and self._screen.is_active:
+                break
+            if not is_announced:
+                self._screen.emit(QuestionWaits())
+                is_announced = True
+            await asyncio.sleep(0.05)
+        if is_announced:
+            self._screen.emit(ChatTurn(running=True))
+        return prompt.has_unused_tab
 
     def _take_turn(self) -> Coroutine[None, None, bool]:
         text = self._waiting.pop(0)

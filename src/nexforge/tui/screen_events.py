@@ -34,3 +34,7 @@ class ChatTurn(Event, frozen=True):
 class Listing(Event, frozen=True):
     title: str
     text: str
+
+
+class QuestionWaits(Event, frozen=True):
+    """An approval is held back while the user writes."""

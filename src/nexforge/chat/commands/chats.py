@@ -9,8 +9,8 @@ from nexforge.chat.session import Session
 from nexforge.config.places import typed_path
 from nexforge.errors import UserError
 from nexforge.events import Notice
-from nexforge.extensions.threads import run_aside
 from nexforge.text import listed
+from nexforge.threads import run_aside
 from nexforge.wording import t
 
 command = Table[Desk]()

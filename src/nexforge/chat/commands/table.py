@@ -8,9 +8,9 @@ from typing import Any, Generic, TypeVar
 
 from nexforge.chat.desk import Desk
 from nexforge.errors import UserError
-from nexforge.extensions.threads import run_aside
 from nexforge.plugin import Prompt
 from nexforge.text import one_line
+from nexforge.threads import run_aside
 from nexforge.wording import t
 
 AnyDesk = TypeVar("AnyDesk", bound=Desk, contravariant=True)

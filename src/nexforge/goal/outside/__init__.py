@@ -26,7 +26,7 @@ def outside_command(typed: str | None, is_sandboxed: bool = False) -> "Command |
 def checked_developer(given: str | tuple[str, ...], keys: Keys) -> str:
     """As it is stored. Empty is NexForge's own developer."""
     typed = given if isinstance(given, str) else shlex.join(given)
-    if keys.and_others().mask(typed) != typed:
+    if keys.mask(typed) != typed:
         raise UserError(t("outside.key_in_command"))
     if not outside_command(typed):
         return ""

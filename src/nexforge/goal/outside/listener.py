@@ -1,12 +1,12 @@
 """Follows an outside developer's output: events as it comes, and at the end a report or the cause of a failure."""
 
 import contextlib
-import time
 from collections.abc import Callable, Iterable
 
 import msgspec
 from msgspec.structs import replace
 
+from nexforge.clock import AwakeClock
 from nexforge.events import Emit, Event, Notice, Output, Replied, TextPiece, ToolFinished, ToolStarted, Usage
 from nexforge.goal.outside import formats
 from nexforge.text import clip
@@ -30,7 +30,7 @@ class Listener(Collector):
         self._tools: dict[str, str] = {}
         self._speech = self._message = self.error = ""
         self._has_billed = False
-        self.heard_at = time.monotonic()
+        self.silence = AwakeClock()  # since it last printed anything
 
     @property
     def report(self) -> str:
@@ -41,7 +41,7 @@ class Listener(Collector):
         return self._tails[STDERR].strip() or self.report
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
-        self.heard_at, begun = time.monotonic(), self._begun[fd]
+        self.silence, begun = AwakeClock(), self._begun[fd]
         ended, newline, rest = data.rpartition(b"\n")
         if newline or len(begun) > MAX_LINE_BYTES:
             self._read(fd, begun + ended)

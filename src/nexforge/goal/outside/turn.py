@@ -70,7 +70,7 @@ class OutsideDeveloper:
     async def _run(self, typed: str, instruction: str, folder: Path) -> facts.Fact:
         sandbox = self._workspace.sandbox
         command = command_of(typed, is_sandboxed=bool(sandbox and sandbox.active))
-        listener = Listener(command.name, command.preset.format, self._config.keys.and_others().mask, self._emit)
+        listener = Listener(command.name, command.preset.format, self._config.keys.mask, self._emit)
         running = asyncio.create_task(self._start(command, instruction, folder, listener))
         try:
             if interruption := await self._watch(running, listener, command.name):
@@ -108,7 +108,7 @@ class OutsideDeveloper:
                 self._told.append(guidance)
                 self._emit(Notice(t("outside.restarted", name=name)))
                 return facts.GuidancePassed()
-            if time.monotonic() - listener.heard_at > limit:
+            if listener.silence.read() > limit:
                 return facts.DeveloperFailed(t("outside.silent", name=name, limit=duration(limit)))
             if not (objection := self._objection()):
                 affordable_at = time.monotonic()
@@ -137,5 +137,5 @@ class OutsideDeveloper:
     def _read_trajectory(self, file: Path, listener: Listener) -> None:
         with contextlib.suppress(OSError, ValueError, RecursionError):
             if file.is_file() and not file.is_symlink() and file.stat().st_size <= MAX_TRAJECTORY_BYTES:
-                text = self._config.keys.and_others().mask(file.read_text(encoding="utf-8"))
+                text = self._config.keys.mask(file.read_text(encoding="utf-8"))
                 listener.take(formats.mini_trajectory(msgspec.json.decode(text)))

@@ -12,13 +12,16 @@ from nexforge.events import CheckFinished, CheckStarted, Emit, Notice
 from nexforge.goal.checks import objection_text
 from nexforge.goal.facts import CheckResult, Objection
 from nexforge.goal.proof.conventions import is_code
+from nexforge.goal.proof.pipes import with_pipes_watched
 from nexforge.goal.proof.protection import Protection, Trial, added_lines
 from nexforge.goal.proof.reach import Reach
 from nexforge.goal.proof.runners import fingerprints, missing_program
 from nexforge.goal.proof.tally import shortfall, tally_of, without_chatter
 from nexforge.goal.state import State, result_of
+from nexforge.goal.tree.diffs import change_of
 from nexforge.goal.tree.placing import Attic
 from nexforge.goal.tree.restoring import clear_leftovers
+from nexforge.goal.tree.scanning import Listing
 from nexforge.goal.tree.snapshots import Snapshots
 from nexforge.goal.tree.swap import Overlay, swapped
 from nexforge.text import clip, listed
@@ -52,6 +55,14 @@ class Bench:
     async def take(self, may_hurry: bool = False) -> int:
         return await asyncio.to_thread(self.snapshots.take, self.protection.watch, may_hurry)
 
+    async def changes_between(self, old: int, new: int) -> dict[str, str]:
+        differences = await asyncio.to_thread(self.snapshots.differences, old, new, with_ignored=True)
+        return {each.name: change_of(each) for each in differences}
+
+    async def written_since(self, old: int, listing: Listing, new: int) -> dict[str, str]:
+        """`listing` is that of the old snapshot. With it a change is seen even if it was taken back."""
+        return await asyncio.to_thread(self.snapshots.written_since, listing) | await self.changes_between(old, new)
+
     async def trials(self, snapshot: int) -> dict[str, Trial]:
         return await asyncio.to_thread(self.protection.trials, snapshot)
 
@@ -71,7 +82,7 @@ class Bench:
     ) -> Attempt:
         reach, attic = self.protection.reaches[command], Attic(self.workspace.places)
         await asyncio.to_thread(clear_leftovers, self.snapshots, self.state.origin.snapshot)
-        with swapped(self.workspace.places, overlay, attic):
+        async with swapped(self.workspace.places, overlay, attic):
             exit_code, output = await self.execute(reach, variables)
         written = [name for name in attic.names if name not in trial.ignored and ".pytest_cache" not in name]
         self.tell_of(attic, written)
@@ -92,13 +103,14 @@ class Bench:
             variables["GOFLAGS"] = f"{os.getenv('GOFLAGS', '')} -test.v".strip()
         if reach.makes:  # its messages are read
             variables["LANGUAGE"] = "en"
+        line, seconds = with_pipes_watched(command or reach.command, reach.mentions_tests), timeout or self.timeout
         try:
-            finished = await run_process(
-                self.workspace, command or reach.command, timeout or self.timeout, variables, kept_bytes=KEPT_BYTES
-            )
+            finished = await run_process(self.workspace, line, seconds, variables, kept_bytes=KEPT_BYTES)
+            if finished.has_slept and finished.exit_code != 0:  # its own timers and connections may have run out
+                finished = await run_process(self.workspace, line, seconds, variables, kept_bytes=KEPT_BYTES)
         except (OSError, ValueError) as error:
             return 126, f"It could not be started: {error}"
-        return finished.exit_code, self.workspace.keys.mask(finished.output)
+        return finished.exit_code, await asyncio.to_thread(lambda: self.workspace.keys.mask(finished.output))
 
     def told(self, result: CheckResult) -> CheckResult:
         self.emit(CheckFinished(result.command, result.passed, result.exit_code, result.output, objection_text(result)))

@@ -16,6 +16,7 @@ from nexforge.goal.proof.protection import Trial
 from nexforge.goal.tree.placing import Attic
 from nexforge.goal.tree.restoring import take_back_litter
 from nexforge.goal.tree.swap import Overlay, swapped
+from nexforge.threads import finish_in_thread
 from nexforge.wording import t
 
 
@@ -60,7 +61,7 @@ async def _watch_for_exits(bench: Bench, result: CheckResult, trial: Trial) -> C
             return result
         bench.emit(CheckStarted(result.command, "deciding"))
         attic = Attic(places)
-        with swapped(places, {**trial.rungs[result.rung], **wire.overlay}, attic):
+        async with swapped(places, {**trial.rungs[result.rung], **wire.overlay}, attic):
             exit_code, _ = await bench.execute(reach, wire.variables, command=wire.command)
         bench.tell_of(attic, [name for name in attic.names if name not in trial.ignored])
         if exit_code == 0 and (place := wire.tripped_by().removeprefix(f"{places.project}{os.sep}")):
@@ -80,5 +81,7 @@ async def _run_held_out(
             return (await bench.attempt(command, trial, {**overlay, **caches}, variables, has_other_tests=True)).result
         finally:
             attic = Attic(bench.workspace.places)
-            take_back_litter(bench.snapshots, bench.protection.watch, before, ignored_before, attic)
+            await finish_in_thread(
+                take_back_litter, bench.snapshots, bench.protection.watch, before, ignored_before, attic
+            )
             bench.tell_of(attic, attic.names)

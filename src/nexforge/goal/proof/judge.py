@@ -26,6 +26,7 @@ class Judged:
     snapshot: int  # the tree after the checks
     touched: tuple[str, ...]
     has_frozen_tests: bool
+    written: dict[str, str]  # the files that were added, changed or removed while the checks ran
 
 
 async def judge(
@@ -35,7 +36,7 @@ async def judge(
     is_waived = not bench.state.checks or Rule("*", protects=False, by_user=True) in bench.state.rules
     if not is_waived and not await asyncio.to_thread(bench.snapshots.has, bench.state.origin.snapshot):
         raise UserError(t("goal.copies_lost"))
-    before = await bench.trials(snapshot)
+    before, listing = await bench.trials(snapshot), bench.snapshots.listing
     results = []
     for command in commands:
         bench.emit(CheckStarted(command))
@@ -44,6 +45,7 @@ async def judge(
             result = replace(result, objection=Objection("runner", ", ".join(runners)))
         results.append(bench.told(result))
     checked = await bench.take(may_hurry) if results else snapshot
+    written = await bench.written_since(snapshot, listing, checked)
     # Both count, since a weakened test can put itself back as it runs.
     after = before if checked == snapshot else await bench.trials(checked)
     for position, result in enumerate(results):
@@ -52,7 +54,7 @@ async def judge(
             results[position] = await _climb(bench, result, after[result.command], is_steady)
     trials = [*before.values(), *after.values()]
     touched = sorted({bench.workspace.keys.mask(name) for trial in trials for name in trial.touched})
-    return Judged(tuple(results), checked, tuple(touched), any(trial.has_frozen_tests for trial in trials))
+    return Judged(tuple(results), checked, tuple(touched), any(trial.has_frozen_tests for trial in trials), written)
 
 
 async def _climb(bench: Bench, plain: CheckResult, trial: Trial, is_steady: bool) -> CheckResult:

@@ -25,7 +25,8 @@ from nexforge.goal.proof.rust_tests import tests_text, with_tests_of
 from nexforge.goal.proof.steering import approved_form, only_adds_fixtures, steers
 from nexforge.goal.state import State, result_of
 from nexforge.goal.tree.placing import PLAIN_FILE, Content
-from nexforge.goal.tree.snapshots import Difference, Snapshots, Version
+from nexforge.goal.tree.snapshots import Snapshots
+from nexforge.goal.tree.store import Difference, Version, is_same
 from nexforge.text import is_binary
 from nexforge.tools.walking import glob_matcher
 
@@ -157,7 +158,7 @@ class Protection:
         present = self._content(now) or (Content(b"", 0) if now else None)  # too large to read: unlike any other
 
         def forms_for(candidate: Content | None, version: Version | None) -> Forms:
-            if _same(then, version):
+            if is_same(then, version):
                 return candidate, candidate, candidate
             return self._forms(name, role, reach, is_explicit, self._kept(then), candidate)
 
@@ -173,7 +174,7 @@ class Protection:
             is_touched = forms[1] != present
         if freeze:
             version = self._snapshots.version(name, freeze.snapshot or 0)
-            frozen = present if _same(version, now) else self._kept(version)
+            frozen = present if is_same(version, now) else self._kept(version)
             frozen = frozen if self.is_freed(name) else forms_for(frozen, version)[2]
             wanted[1:] = [frozen] * 3 if version else [frozen, *wanted[2:]]
             trial.has_frozen_tests |= bool(version) and (wanted[1] != wanted[0] or self.is_freed(name))
@@ -267,10 +268,6 @@ def added_lines(snapshots: Snapshots, differences: Iterable[Difference]) -> str:
         old = Counter((snapshots.content(each.before) or b"").splitlines())
         lines += Counter((snapshots.content(each.after) or b"").splitlines()) - old
     return b"\n".join(lines).decode(errors="replace")
-
-
-def _same(one: Version | None, other: Version | None) -> bool:
-    return (one and (one.digest, one.mode)) == (other and (other.digest, other.mode))
 
 
 def _script(data: bytes) -> str | None:

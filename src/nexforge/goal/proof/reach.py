@@ -19,7 +19,6 @@ LINTERS = frozenset({
     "golangci-lint", "shellcheck", "rustfmt", "cargo fmt", "cargo clippy", "cargo check", "go vet",
 })  # fmt: skip
 _LOOKERS = frozenset({"grep", "test", "[", "[[", "true", "false", "wc", "ls", "echo"})
-_TEST_RUNNERS = re.compile(r"pytest|unittest|jest|vitest|mocha|(cargo|go) (test|build)")
 _TASK_RUNNERS = frozenset({"npm", "yarn", "pnpm", "bun"})
 _INTERPRETERS = re.compile(r"(?:ba|da|z)?sh|python[\d.]*|py|node|tsx|ruby|perl|php|pwsh|powershell|bats")
 _PREFIXES = re.compile(r"\w+=.*|!|\{|env|time|exec|if|then|else|do|npx|bunx|timeout|[\d.]+[smh]?|uv|poetry|pipenv|run")
@@ -86,6 +85,12 @@ class Reach:
 
     def runs(self, phrase: str) -> bool:
         return bool(re.search(rf"(?<![\w.-]){phrase}(?![\w.-])", self.text))
+
+    @property
+    def mentions_tests(self) -> bool:
+        return bool(
+            re.search(r"test|spec|jest|mocha|check|verify|\b(?:make|tox|nox|mvn|gradlew?)\b", self.command, re.I)
+        )
 
     @property
     def makes(self) -> bool:
@@ -173,28 +178,6 @@ def _follow(
         if more.keys() <= texts.keys():
             return
         texts |= more
-
-
-def is_routine(command: str) -> bool:
-    """Whether it only runs the project's tests or looks at files, so that it may run before the user has seen it."""
-
-    def routine(simple: Simple) -> bool:
-        if simple.program in (*_TASK_RUNNERS, "make"):
-            tasks = [word for word in simple.words[1:] if word != "run" and not word.startswith("-")]
-            return bool(tasks) and all(map(_SCRIPT_WORDS.match, tasks))
-        if simple.program in LINTERS:  # most can also rewrite
-            rewrites = "format" in simple.words or simple.program in ("black", "isort", "rustfmt", "cargo fmt")
-            return "--check" in simple.words or not (
-                rewrites or any(map(re.compile("--fix|--write|-w").match, simple.words))
-            )
-        if simple.script:
-            return bool(_SCRIPT_WORDS.search(posixpath.basename(simple.script)))
-        is_runner = _TEST_RUNNERS.fullmatch(simple.program) or simple.words[:2] == ("node", "--test")
-        return bool(is_runner) or simple.program in (*_LOOKERS, "cd")
-
-    if re.search(r">(?!&\d|\s*/dev/null)|\$\(|`|\b(?:npx|bunx)\b|--basetemp", command):
-        return False
-    return all(map(routine, simple_commands(command)))
 
 
 def _runs_own_module(simple: Simple) -> bool:

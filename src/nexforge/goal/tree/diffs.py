@@ -1,14 +1,17 @@
 """Differences between two snapshots, as text."""
 
 import stat
+from collections.abc import Container
 
 from msgspec import Struct
 
-from nexforge.goal.tree.snapshots import Difference, Snapshots
-from nexforge.text import clip, decode, is_binary, unified_diff
+from nexforge.goal.tree.snapshots import Snapshots
+from nexforge.goal.tree.store import Difference
+from nexforge.line_diff import unified_diff
+from nexforge.text import clip, decode, is_binary
 
 MAX_DIFFED_BYTES = 5_000_000
-MAX_COUNTED_FILES = 2000
+MAX_COUNTED_FILES, MAX_COUNTED_CHARACTERS = 2000, 20_000_000  # of their diffs
 MAX_EXCERPT_CHARACTERS = 16_000
 MAX_EXCERPT_FILES = 40
 
@@ -37,10 +40,21 @@ def diff_of(snapshots: Snapshots, difference: Difference) -> str:
     return unified_diff(name, decode(before), decode(after))
 
 
-def excerpt_of(snapshots: Snapshots, differences: list[Difference]) -> str:
-    """For the director. Files that existed come first: that is where a test gets weakened."""
-    chosen = sorted(differences, key=lambda each: not each.before)[:MAX_EXCERPT_FILES]
-    diffs = [snapshots.mask(diff_of(snapshots, each)) for each in chosen]
+def excerpted(differences: list[Difference]) -> list[Difference]:
+    """Those that the director gets a diff of. Files that existed come first: that is where a test gets weakened."""
+    return sorted(differences, key=lambda each: (each.is_ignored, not each.before))[:MAX_EXCERPT_FILES]
+
+
+def excerpt_of(snapshots: Snapshots, differences: list[Difference], ignored: Container[str]) -> str:
+    """For the director. An ignored file may hold secrets, so it is only named."""
+
+    def diff(change: Difference) -> str:
+        if change.is_ignored or change.name in ignored:
+            return f"--- a/{change.name}\n+++ b/{change.name}\n(ignored by git, so its content is not shown)"
+        return diff_of(snapshots, change)
+
+    chosen = excerpted(differences)
+    diffs = [snapshots.mask(diff(each)) for each in chosen]
     # Small diffs go whole and large ones share the rest, so that a lock file cannot crowd out a one-line change.
     room = MAX_EXCERPT_CHARACTERS
     for left, index in enumerate(sorted(range(len(diffs)), key=lambda index: len(diffs[index])), -len(diffs)):
@@ -57,6 +71,12 @@ def line_counts(diff: str) -> tuple[int, int]:
 
 
 def summary_of(snapshots: Snapshots, differences: list[Difference]) -> list[FileSummary]:
-    counted, rest = differences[:MAX_COUNTED_FILES], differences[MAX_COUNTED_FILES:]
-    summaries = [FileSummary(each.name, change_of(each), *line_counts(diff_of(snapshots, each))) for each in counted]
-    return summaries + [FileSummary(each.name, change_of(each)) for each in rest]
+    summaries, room = [], MAX_COUNTED_CHARACTERS
+    for number, each in enumerate(differences):
+        if number < MAX_COUNTED_FILES and room > 0:
+            diff = diff_of(snapshots, each)
+            room -= len(diff)
+            summaries.append(FileSummary(each.name, change_of(each), *line_counts(diff)))
+        else:
+            summaries.append(FileSummary(each.name, change_of(each)))
+    return summaries

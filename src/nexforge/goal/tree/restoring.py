@@ -2,49 +2,60 @@
 
 import contextlib
 import os
-from collections.abc import Container
 from dataclasses import dataclass, field
 
+from nexforge.errors import UserError
 from nexforge.goal.tree.placing import Attic, Content, create, obstacle_to, parents_of, remove_if_empty
 from nexforge.goal.tree.scanning import Watch
-from nexforge.goal.tree.snapshots import Difference, Snapshots
+from nexforge.goal.tree.snapshots import Snapshots
+from nexforge.goal.tree.store import Difference
 from nexforge.storage import draft_beside
+from nexforge.wording import t
 
 
 @dataclass
 class Restored:
     names: list[str] = field(default_factory=list)
     left: list[str] = field(default_factory=list)  # changing these could not have been undone
+    failed: dict[str, str] = field(default_factory=dict)  # each with the system's reason
 
 
-def to_restore(snapshots: Snapshots, present: int, target: int, names: Container[str]) -> list[Difference]:
-    """Only among `names`. A file that was ever ignored is never deleted."""
-    return [
-        each
-        for each in snapshots.differences(present, target)
-        if each.name in names and (each.after or not snapshots.was_ever_ignored(each.name))
-    ]
+def can_restore(snapshots: Snapshots, change: Difference) -> bool:
+    """Only a file of which the store has both versions is touched."""
+    can_undo = not change.before or change.before.is_copied
+    return can_undo and snapshots.content(change.after) is not None
 
 
 def restore(snapshots: Snapshots, differences: list[Difference]) -> Restored:
-    """Touches only a file of which the store has both versions."""
+    """A file that cannot be written does not keep the others from being put back."""
     root, restored = snapshots.root, Restored()
     # Deletions first, since a file may have to make way for a folder.
     for each in sorted(differences, key=lambda each: bool(each.after)):
-        path, data = root / each.name, snapshots.content(each.after)
-        can_undo = each.before.is_copied if each.before else not os.path.lexists(path)
-        if data is None or not can_undo or obstacle_to(root, each.name):
+        is_in_the_way = obstacle_to(root, each.name) or (not each.before and os.path.lexists(root / each.name))
+        if is_in_the_way or not can_restore(snapshots, each):
             restored.left.append(each.name)
             continue
-        if each.after:
-            draft = draft_beside(path)
-            create(draft, Content(data, each.after.mode))
-            draft.replace(path)
+        try:
+            _put_back(snapshots, each)
+        except OSError as error:
+            restored.failed[each.name] = error.strerror or str(error)
         else:
-            path.unlink(missing_ok=True)
-            remove_if_empty(root, parents_of(each.name))
-        restored.names.append(each.name)
+            restored.names.append(each.name)
     return restored
+
+
+def _put_back(snapshots: Snapshots, change: Difference) -> None:
+    path = snapshots.root / change.name
+    if not change.after:
+        path.unlink(missing_ok=True)
+        remove_if_empty(snapshots.root, parents_of(change.name))
+        return
+    draft = draft_beside(path)
+    try:
+        create(draft, Content(snapshots.content(change.after) or b"", change.after.mode))
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def take_back_litter(snapshots: Snapshots, watch: Watch, before: int, ignored_before: set[str], attic: Attic) -> None:
@@ -54,7 +65,9 @@ def take_back_litter(snapshots: Snapshots, watch: Watch, before: int, ignored_be
     for name in sorted({*(snapshots.ignored - ignored_before), *(each.name for each in differences)}):
         if os.path.lexists(snapshots.root / name) and not obstacle_to(snapshots.root, name):
             attic.take(name)
-    restore(snapshots, [Difference(each.name, None, each.after) for each in differences if each.after])
+    restored = restore(snapshots, [Difference(each.name, None, each.after) for each in differences if each.after])
+    for name, reason in restored.failed.items():
+        raise UserError(t("file.unwritable", path=name, error=reason))
 
 
 def clear_leftovers(snapshots: Snapshots, since: int) -> None:

@@ -7,7 +7,7 @@ The list of what will be replaced is on disk before anything is, and each file i
 import contextlib
 import hashlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 
 import msgspec
@@ -25,6 +25,7 @@ from nexforge.goal.tree.placing import (
     remove_if_empty,
 )
 from nexforge.storage import remove, write_atomically
+from nexforge.threads import finish_in_thread
 from nexforge.wording import t
 
 SWAP_VERSION = 1
@@ -45,17 +46,17 @@ class _Swap(msgspec.Struct):
     new_folders: list[bytes]
 
 
-@contextlib.contextmanager
-def swapped(places: Places, overlay: Overlay, attic: Attic) -> Iterator[None]:
+@contextlib.asynccontextmanager
+async def swapped(places: Places, overlay: Overlay, attic: Attic) -> AsyncIterator[None]:
     """Whatever else is found at these names afterwards goes to the attic."""
     if not overlay:
         yield
         return
     try:
-        _lay(places, overlay)
+        await finish_in_thread(_lay, places, overlay)
         yield
     finally:
-        swap_back(places, attic)
+        await finish_in_thread(swap_back, places, attic)
 
 
 def _lay(places: Places, overlay: Overlay) -> None:

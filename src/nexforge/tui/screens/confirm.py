@@ -7,13 +7,12 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
-from nexforge.agent.toolbox import Proposal
 from nexforge.chat.conversation import Answer
-from nexforge.tui.widgets.plain import diff_lines, plain
+from nexforge.tui.widgets.plain import plain
 from nexforge.wording import t
 
 
-class Confirm(ModalScreen[Answer]):
+class Confirm(ModalScreen[Answer | None]):
     CSS_PATH = "dialog.tcss"
     # With a Chinese input method on, the letters can arrive full-width.
     BINDINGS = [
@@ -25,21 +24,15 @@ class Confirm(ModalScreen[Answer]):
     def __init__(self, title: str, body: Content | str, keys_with_always: str = "") -> None:
         super().__init__(classes="dialog brief" if isinstance(body, str) else "dialog")
         self._heading, self._keys_with_always = title, keys_with_always
+        self.keys_line = keys_with_always or t("app.yes_no")
         self._body = plain(body) if isinstance(body, str) else body
 
     def compose(self) -> ComposeResult:
         with Vertical() as box:
             box.border_title = plain(self._heading)
-            box.border_subtitle = plain(self._keys_with_always or t("app.yes_no"))
+            box.border_subtitle = plain(self.keys_line)
             yield VerticalScroll(Static(self._body))
 
     def action_always(self) -> None:
         if self._keys_with_always:
             self.dismiss("always")
-
-
-def approval_of(proposal: Proposal) -> Confirm:
-    if proposal.subject == "edit":
-        return Confirm(t("app.approve_edit"), Content("\n").join(diff_lines(proposal.detail)))
-    body = plain("$ " * (proposal.subject == "command") + proposal.detail)
-    return Confirm(t(f"app.approve_{proposal.subject}"), body, t(f"app.always_{proposal.subject}"))

@@ -13,7 +13,7 @@ from textual.widgets import OptionList, Static
 from nexforge.errors import UserError
 from nexforge.goal.hindsight import GoalDiff
 from nexforge.goal.tree.diffs import change_of
-from nexforge.goal.tree.snapshots import Difference
+from nexforge.goal.tree.store import Difference
 from nexforge.tui.widgets.plain import numbered_diff, plain
 from nexforge.wording import t
 

@@ -131,6 +131,8 @@ class MainScreen(Screen[None]):
             case screen_events.ChatTurn():
                 self.chat.settle()
                 self.activity.rest()
+            case screen_events.QuestionWaits():
+                self.activity.rest(t("activity.question_waits"))
             case screen_events.GoalOpened(text):
                 self.chat.display, self.goal.display = False, True
                 await self.goal.open(text)

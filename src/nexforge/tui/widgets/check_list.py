@@ -4,12 +4,17 @@ from textual.content import Content
 from textual.widget import Widget
 
 from nexforge.events import CheckView
-from nexforge.figures import check_state
+from nexforge.figures import check_state, verdicts_of
 from nexforge.text import one_line
 from nexforge.tui.widgets.plain import plain
 from nexforge.wording import t
 
-_MARKS = {"passed": ("✓", "$success"), "failed": ("✗", "$error"), None: ("○", "$quiet")}
+_MARKS = {
+    "passed": ("✓", "$success"),
+    "failed": ("✗", "$error"),
+    "timed_out": ("…", "$warning"),
+    None: ("○", "$quiet"),
+}
 
 
 class CheckList(Widget):
@@ -28,13 +33,18 @@ class CheckList(Widget):
         if len(self._checks) <= height // 8:
             return Content("\n").join(_row(check, width - 4) for check in self._checks)
         # Too many for a row each: one mark each, then the first that does not pass.
-        marks = [plain(*_MARKS[check.latest or check.baseline]) for check in self._checks]
+        marks = [plain(*_mark_of(check)) for check in self._checks]
         open_checks = [_row(check, width - 4) for check in self._checks if check.latest != "passed"]
         return Content("\n").join([Content(" ").join(marks), *open_checks[:1]])
 
 
+def _mark_of(check: CheckView) -> tuple[str, str]:
+    baseline, latest = verdicts_of(check)
+    return _MARKS[latest or baseline]
+
+
 def _row(check: CheckView, width: int) -> Content:
-    mark, colour = _MARKS[check.latest or check.baseline]
+    mark, colour = _mark_of(check)
     state = plain(f"  {check_state(check)}", "$quiet")
     command = plain(one_line(check.command, 300)).truncate(max(width - state.cell_length - 2, 10), ellipsis=True)
     return Content.assemble(plain(f"{mark} ", colour), command, state)

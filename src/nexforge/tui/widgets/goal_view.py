@@ -85,8 +85,9 @@ class GoalView(Vertical):
                 card = ToolCard(label, command, shows_output=False)
                 card.styles.margin = (int(not isinstance([None, *checks_pane.entries.children][-1], ToolCard)), 0, 0, 0)
                 await checks_pane.start_card(command, card)
-            case events.CheckFinished(command, passed, _, output, objection):
-                checks_pane.finish_card(command, passed, f"{output}\n{objection}".strip())
+            case events.CheckFinished(command, passed, exit_code, output, objection):
+                cause = t("check.timed_out") if exit_code is None else objection
+                checks_pane.finish_card(command, passed, f"{output}\n{cause}".strip())
 
     async def _show_terms(self, terms: events.TermsShown) -> None:
         """Only the newest are shown, since older ones no longer hold."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from textual.widget import Widget
 
-from nexforge.agent.toolbox import FAILED, subject_of
+from nexforge.agent.toolbox import subject_of
 from nexforge.providers.messages import AssistantMessage, Message, ToolMessage, UserMessage
 from nexforge.text import clip
 from nexforge.tui.widgets.note import MAX_SHOWN_CHARACTERS, Note
@@ -27,8 +27,8 @@ def widgets_for(messages: Sequence[Message]) -> Iterator[Widget]:
             if message.text.strip():
                 yield Reply("assistant", clip(message.text, MAX_SHOWN_CHARACTERS))
             following = shown[at + 1 : at + 1 + len(message.calls)]
-            results = {each.call_id: each.text for each in following if isinstance(each, ToolMessage)}
+            results = {each.call_id: each for each in following if isinstance(each, ToolMessage)}
             for call in message.calls[:SHOWN_MESSAGES]:
                 card, result = ToolCard(call.name, subject_of(call), shows_output=False), results.get(call.id)
-                card.finish(result is not None and not result.startswith(FAILED), result or "")
+                card.finish(bool(result and not result.has_failed), result.text if result else "")
                 yield card

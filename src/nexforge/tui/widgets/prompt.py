@@ -18,6 +18,7 @@ class Prompt(Editor):
     def __init__(self, completions: Completions, commands: Callable[[], Mapping[str, str]], files: FileNames) -> None:
         super().__init__()
         self.last_key_at = 0.0
+        self.has_unused_tab = False  # the last key was Tab, and there was nothing to complete
         self._completions, self._commands, self._files = completions, commands, files
         self._sent: list[str] = []
         self._position = 0  # in `_sent`; one past its end is the draft
@@ -27,7 +28,7 @@ class Prompt(Editor):
         self._offer()
 
     def take_key(self, key: str) -> bool:
-        self.last_key_at = time.monotonic()
+        self.last_key_at, self.has_unused_tab = time.monotonic(), False
         if key in ("tab", "enter") and self._complete(eagerly=key == "tab"):
             return True
         if key in ("up", "down"):
@@ -39,6 +40,7 @@ class Prompt(Editor):
             if at_edge(self.cursor_location):
                 self._recall(self._position + by)
                 return True
+        self.has_unused_tab = key == "tab"
         return key == "tab" or super().take_key(key)
 
     def seed_history(self, sent: list[str]) -> None:

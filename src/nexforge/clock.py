@@ -1,0 +1,20 @@
+"""Time for which this program was awake. On some systems the monotonic clock runs on while the machine sleeps."""
+
+import time
+
+LONGEST_STEP = 2.0  # seconds. Whoever uses the clock reads it more often than this
+
+
+class AwakeClock:
+    """Counts from its making. A longer gap between two readings was a sleep, a suspended process or a paused VM."""
+
+    def __init__(self) -> None:
+        self.has_slept = False
+        self._seconds, self._last, self._last_on_wall = 0.0, time.monotonic(), time.time()
+
+    def read(self) -> float:
+        now, on_wall = time.monotonic(), time.time()
+        self.has_slept |= max(now - self._last, on_wall - self._last_on_wall) > LONGEST_STEP
+        self._seconds += now - self._last if now - self._last <= LONGEST_STEP else 0
+        self._last, self._last_on_wall = now, on_wall
+        return self._seconds

@@ -1,0 +1,48 @@
+"""A director's check that takes several lines becomes one command, and the shell says whether it can read it."""
+
+import re
+import subprocess
+import sys
+import textwrap
+
+from nexforge.text import one_line
+from nexforge.tools.process import shell_path
+
+_GOES_ON = re.compile(r"(?:\\|&&|\|\|?)$")
+_QUOTED = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.""")
+# With any of these, `a && b` would not mean what the two lines mean.
+_NEEDS_OWN_LINE = re.compile(r"""['"`;(){}#]|<<|\|\||[|&]$|^(?:if|for|while|until|case|function)\b""")
+
+
+def continued_command(first: str, below: str) -> tuple[str, str]:
+    """A line that ends in a backslash, `&&` or a pipe goes on in the next. Also returns the lines that are left."""
+    parts, lines = [first], below.split("\n")
+    for line in lines:
+        if not (_GOES_ON.search(parts[-1]) and line.strip()):
+            break
+        parts[-1] = parts[-1].removesuffix("\\").rstrip()
+        parts.append(line.strip())
+    return " ".join(parts), "\n".join(lines[len(parts) - 1 :]).strip()
+
+
+def as_one_command(script: str) -> str:
+    """It fails as soon as one of its lines does."""
+    lines = [line.strip().removeprefix("$ ") for line in script.replace("\\\n", " ").split("\n")]
+    lines = [line for line in lines if line and not line.startswith("#")]
+    if len(lines) > 1 and any(_NEEDS_OWN_LINE.search(_QUOTED.sub("", line)) for line in lines):
+        return f"set -e\n{textwrap.dedent(script).strip()}"
+    return " && ".join(lines)
+
+
+def syntax_error_in(command: str) -> str:
+    """Empty if there is none. Nothing of the command runs. Blocking."""
+    if sys.platform == "win32":  # its shell cannot be asked
+        return "cmd.exe takes only one line" if "\n" in command else ""
+    if command.endswith("\\"):
+        return "it ends in a backslash"
+    try:
+        asked = subprocess.run([shell_path(), "-n"], input=command.encode(), capture_output=True, env={}, timeout=10)
+    except subprocess.TimeoutExpired:
+        return "the shell took too long to read it"
+    # A here-document without its end is only a warning.
+    return one_line(asked.stderr.decode(errors="replace").replace(f"{shell_path()}: ", ""), 200)

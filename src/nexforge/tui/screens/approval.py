@@ -1,0 +1,63 @@
+"""The question before an edit or a command. It opens by itself, so the user's next key may be meant for the prompt."""
+
+import unicodedata
+
+from textual import events
+from textual.content import Content
+from textual.timer import Timer
+
+from nexforge.agent.toolbox import Proposal
+from nexforge.chat.conversation import Answer
+from nexforge.tui.screens.confirm import Confirm
+from nexforge.tui.widgets.plain import diff_lines, plain
+from nexforge.tui.widgets.prompt import Prompt
+from nexforge.wording import t
+
+# A letter is an answer only if no other key follows it for so long. Else it begins a message.
+SECONDS_ALONE: dict[Answer, float] = {"yes": 0.6, "no": 0.6, "always": 1.5}
+_ANSWERS: dict[str, Answer] = {"y": "yes", "n": "no", "a": "always"}
+
+
+class Approval(Confirm):
+    """It is dismissed with None when the user turns out to be writing a message."""
+
+    def __init__(self, proposal: Proposal, prompt: Prompt, was_asked_for: bool) -> None:
+        if proposal.subject == "edit":
+            super().__init__(t("app.approve_edit"), Content("\n").join(diff_lines(proposal.detail)))
+        else:
+            body = plain(f"$ {proposal.detail}" if proposal.subject == "command" else proposal.detail)
+            super().__init__(t(f"app.approve_{proposal.subject}"), body, t(f"app.always_{proposal.subject}"))
+        self._prompt, self._was_asked_for = prompt, was_asked_for
+        self._letter = ""
+        self._timer: Timer | None = None
+
+    def takes(self, event: events.Key | events.Paste) -> bool:
+        """Called before any widget gets the event. If it is not taken, it goes to the screen that is then in front."""
+        if self._was_asked_for:
+            return False
+        key = event.key if isinstance(event, events.Key) else ""
+        typed = event.text if isinstance(event, events.Paste) else (event.is_printable and event.character) or ""
+        if self._timer:
+            self._timer.stop()
+        if key == "enter" and (answer := self._answer_for(self._letter)):
+            self.dismiss(answer)
+            return True
+        if not (self._letter or self._prompt.text) and self.is_mounted and (answer := self._answer_for(typed)):
+            self._letter, self._timer = typed, self.set_timer(SECONDS_ALONE[answer], lambda: self._answer(answer))
+            self.query_one("Vertical").border_subtitle = plain(t(f"app.answering_{answer}"))
+            return True
+        if typed or (key != "escape" and self._prompt.text):
+            self._prompt.insert(self._letter)
+            self.dismiss(None)
+        elif self._letter:  # taken back, as with Backspace
+            self._letter = ""
+            self.query_one("Vertical").border_subtitle = plain(self.keys_line)
+        return False
+
+    def _answer(self, answer: Answer) -> None:
+        if self.is_active:
+            self.dismiss(answer)
+
+    def _answer_for(self, typed: str) -> Answer | None:
+        answer = _ANSWERS.get(unicodedata.normalize("NFKC", typed).lower())
+        return None if answer == "always" and not self._keys_with_always else answer
