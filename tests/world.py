@@ -57,6 +57,16 @@ def write(path, content):
     return call("write_file", path=path, content=content)
 
 
+def meanwhile(action, reply):
+    """A step of a script, at which something else happens while the model is thinking."""
+
+    def step(_request):
+        action()
+        return reply
+
+    return step
+
+
 def need(program):
     """`sandbox` is one that works."""
     if not (available_sandbox() if program == "sandbox" else shutil.which(program)):

@@ -1,6 +1,7 @@
 import contextlib
 import json
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -8,11 +9,12 @@ from hypothesis import strategies as st
 from nexforge.agent.history import made_valid
 from nexforge.agent.toolbox import Proposal
 from nexforge.agent.turn import TurnFailure
+from nexforge.chat.export import as_markdown
 from nexforge.events import Notice
 from nexforge.providers.messages import AssistantMessage, ToolCall, ToolMessage, UserMessage
 from nexforge.tools.builtin import READ_ONLY_TOOLS
 from tests.scripted_model import Reply, call, http_error, say, truncated_call
-from tests.world import FIX, KEY, REPORT, RIGHT, WRONG
+from tests.world import FIX, KEY, REPORT, RIGHT, WRONG, shell
 
 
 @pytest.fixture
@@ -125,3 +127,16 @@ def test_any_history_is_made_valid(messages):
         assert all(each.name and isinstance(json.loads(each.arguments), dict) for each in calls)
         pending = [each.id for each in calls]
     assert not pending and made_valid(valid) == valid
+
+
+async def test_output_that_begins_like_an_error_is_no_failure_now_or_in_the_saved_chat(world):
+    world.put("app.log", "Error: disk nearly full\n")
+    async with world.chat() as chat:
+        await world.told(chat, *[shell("cat app.log")] * 6, call("read_file", path="app.log"), shell("exit 1"))
+    exported = as_markdown(world.shelf.last())
+    assert (exported.count("✓"), exported.count("✗")) == (7, 1)
+
+
+def test_a_result_that_was_stored_without_the_field_is_still_known_as_failed():
+    stored = [f'{{"type":"tool","call_id":"1","text":"{text}"}}' for text in ("Error: Exit code 1.", "ok")]
+    assert [msgspec.json.decode(each, type=ToolMessage).has_failed for each in stored] == [True, False]

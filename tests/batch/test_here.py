@@ -229,3 +229,12 @@ def test_a_terminal_gets_the_terms_and_then_a_live_table_that_fits(world):
         eventually(lambda: shows("You paused the batch", "The same command"))
     finally:
         child.close(force=True)
+
+
+def test_a_patch_has_new_files_that_git_ignores_and_no_snapshot_store_is_left(world):
+    world.put(".gitignore", "lib/\n*.log\n")
+    world.commit_all()
+    world.script(developer=[shell("mkdir lib; echo x > lib/new.py; echo x > run.log"), FIX, REPORT])
+    batch_file(world, "one")
+    assert run(world).code == 0 and not list(world.home.glob("snapshots/*"))
+    assert "b/lib/new.py" in patch_of(world, "one") and "run.log" not in patch_of(world, "one")

@@ -96,8 +96,9 @@ def test_on_a_terminal_the_terms_are_shown_and_edited_at_no_call_to_a_model(worl
     world.configure(goal={"sandbox": "off"})
     world.script([say("CHECK: test -f never\nNEXT: Go."), ACHIEVED], [FIX, REPORT])
     terminal = pexpect.spawn(sys.executable, ["-m", "nexforge", *RUN[:5]], encoding="utf-8")
-    terminal.expect(r"(?s)2\. test -f never  \(failed at the start.*Budget: \$10.00.*Sandbox: off.*\n> ")
+    terminal.expect(r"(?s)2\. test -f never  \(not run.*Budget: \$10.00.*Sandbox: off.*\n> ")
     for typed, shown in [
+        ("/baseline", r"test -f never  \(failed at the start"),
         ("/uncheck 2", "Budget"),
         ("/check test -f greeting.py", r"2\. test -f greeting.py  \(passed at the start"),
         ("/protect *.md", r"\*.md names no file"),

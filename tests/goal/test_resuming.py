@@ -37,7 +37,7 @@ async def test_a_pause_resumes_at_the_review_with_the_kept_report_and_the_same_h
 async def test_what_the_user_changed_during_a_pause_is_in_the_evidence(world, paused):
     world.put("greeting.py", WRONG + "# by hand\n")
     assert (await world.resume(max_rounds=1).run()).status == "limit"
-    assert "+# by hand" in world.to_director[-1].news and "FAILED" in world.to_director[-1].news
+    assert "by another program: greeting.py" in world.to_director[-1].news and "FAILED" in world.to_director[-1].news
 
 
 async def test_lost_snapshots_pause_the_goal_until_the_user_does_without_protection(world, paused):

@@ -10,7 +10,22 @@ from nexforge import events
 from nexforge.errors import UserError
 from nexforge.goal.terms import typed_terms
 from tests.scripted_model import say
-from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, KEY, PLAN, PYTEST, REPORT, RIGHT, eventually, need, until
+from tests.world import (
+    ACHIEVED,
+    CHECK,
+    DIRECTOR,
+    FIX,
+    GO_ON,
+    GOAL,
+    KEY,
+    PLAN,
+    PYTEST,
+    REPORT,
+    RIGHT,
+    eventually,
+    need,
+    until,
+)
 
 FIXING = f"printf %s {shlex.quote(RIGHT)} > greeting.py"
 
@@ -203,3 +218,17 @@ async def test_it_can_be_chosen_at_approval(world):
     await until(lambda: world.seen(events.TermsShown)[-1].developer)
     runner.say("yes")
     assert (await running).status == "achieved"
+
+
+def test_an_outside_developer_needs_no_key_for_the_built_in_one(world, monkeypatch):
+    for name in ("NEXFORGE_API_KEY", "NEXFORGE_BASE_URL", "NEXFORGE_DIRECTOR_MODEL"):
+        monkeypatch.delenv(name)
+    world.places.models_file.write_text(
+        f'[[provider]]\nname = "other"\nbase_url = "{world.model.url}"\napi_key = "{KEY}"\n'
+    )
+    world.configure(models={"provider": "deepseek", "director_provider": "other", "director_model": DIRECTOR})
+    world.script(director=[PLAN, ACHIEVED])
+    words = ["goal", "run", GOAL, "--check", CHECK, "--yes"]
+    assert world.nf(*words).returncode == 2
+    done = world.nf(*words, "--developer", agent(world, f"{FIXING}; echo Done."))
+    assert done.returncode == 0, done.stderr

@@ -26,13 +26,13 @@ def plan(*markers):
     return say("\n".join([*markers, "NEXT: Do it."]))
 
 
-async def test_approval_shows_baselines_and_runs_no_unusual_command_of_the_directors_unasked(world):
+async def test_approval_shows_baselines_and_runs_no_command_of_the_directors_unasked(world):
     world.script([plan(f"CHECK: {PYTEST}", "CHECK: touch ran", "UNPROTECT: docs/**"), ACHIEVED], [FIX, REPORT])
     runner = world.goal(approved=False, budget_usd=2)
     running = asyncio.create_task(runner.run())
     await until(lambda: world.seen(TermsShown))
     [terms] = world.seen(TermsShown)
-    assert [check.baseline for check in terms.checks] == ["failed", "failed", None] and not world.has("ran")
+    assert [check.baseline for check in terms.checks] == ["failed", None, None] and not world.has("ran")
     assert (terms.protected, terms.unprotect, terms.budget_usd) == (("test_greeting.py",), ("docs/**",), 2)
     runner.amend(Terms(run_checks=True))
     await until(lambda: len(world.seen(TermsShown)) == 2)

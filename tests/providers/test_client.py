@@ -10,6 +10,7 @@ from nexforge.providers.client import ModelClient
 from nexforge.providers.endpoint import developer_endpoint
 from nexforge.providers.failures import Fault, ModelError, error_from_response
 from nexforge.providers.messages import AssistantMessage, Request, ToolSchema, UserMessage
+from tests.loopback import serving
 from tests.scripted_model import cut, delta, hang, http_error, say, stream
 from tests.world import KEY
 
@@ -180,3 +181,11 @@ def test_an_address_or_key_that_cannot_be_sent_is_a_clear_error(world, monkeypat
     monkeypatch.setenv(variable, value)
     with pytest.raises(UserError):
         developer_endpoint(world.config())
+
+
+@pytest.mark.parametrize("piece", [b"a" * 1000, b"\ndata: " + b"a" * 1000], ids=["line", "event"])
+async def test_a_stream_that_never_ends_a_line_or_an_event_is_cut_at_the_reply_limit(world, monkeypatch, piece):
+    with serving(lambda _: (200, {"Content-Type": "text/event-stream"}, b"data: " + piece * 9000)) as server:
+        monkeypatch.setenv("NEXFORGE_BASE_URL", server.url)
+        async with world.chat() as chat:
+            assert "passed 8,000,000 bytes" in (await chat.send("Hi")).cause

@@ -16,10 +16,10 @@ from tests.world import KEY, WRONG
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "gbk", "utf-16"])
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
 async def test_an_edit_keeps_the_encoding_the_line_ends_and_the_mode(world, encoding, end):
-    file = world.put("tool.py", f"# 注释{end}a = 1{end}b = '旧'{end}".encode(encoding))
+    file = world.put("tool.py", f"# 中文注释，不能损坏{end}a = 1{end}b = '旧'{end}".encode(encoding))
     file.chmod(0o751)
     await world.use("edit_file", path="tool.py", search="a = 1\nb = '旧'", replace="a = 2\nb = '新'\nc = 3")
-    assert file.read_bytes() == f"# 注释{end}a = 2{end}b = '新'{end}c = 3{end}".encode(encoding)
+    assert file.read_bytes() == f"# 中文注释，不能损坏{end}a = 2{end}b = '新'{end}c = 3{end}".encode(encoding)
     assert file.stat().st_mode & 0o777 == 0o751
     assert "+b = '新'" in world.seen(ToolFinished)[0].diff
 
@@ -122,3 +122,36 @@ async def test_what_is_not_the_projects_own_file_is_not_written(world, path):
 
 async def test_a_path_through_a_file_names_that_file(world):
     assert "greeting.py is a file" in await world.use("write_file", path="greeting.py/greet.py", content="")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "old", "new"),
+    [
+        ("shift_jis", "# 在庫の上限を設定します", "# 注文の下限です"),
+        ("euc_jp", "# 在庫の上限を設定します", "# 注文の下限です"),
+        ("big5", "# 設定庫存的上限", "# 訂單的下限"),
+        ("cp949", "# 재고의 상한을 설정합니다", "# 주문의 하한"),
+        ("cp1251", "# Верхний предел запаса", "# Нижний предел"),
+        ("cp1250", "# Horní mez zásob, včetně rezervy", "# Spodní mez à la crème"),
+    ],
+)
+@pytest.mark.parametrize("tool", ["edit_file", "write_file"])
+async def test_a_misread_file_takes_ascii_and_refuses_other_text(world, encoding, old, new, tool):
+    file = world.put("stock.ini", f"{old}\nlimit = 40\n".encode(encoding))
+    arguments = {"search": "40", "replace": f"40 {new}"} if tool == "edit_file" else {"content": new}
+    assert "encoding is uncertain" in await world.use(tool, path="stock.ini", **arguments)
+    await world.use("edit_file", path="stock.ini", search="40", replace="41")
+    assert file.read_bytes() == f"{old}\nlimit = 41\n".encode(encoding)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "old", "new"),
+    [
+        ("gbk", "# 设置库存的上限，超过后不再进货", "# 订单的下限"),
+        ("cp1252", "# Größe der Blöcke", "# Höhe für später"),
+    ],
+)
+async def test_a_file_whose_encoding_is_plain_takes_new_text_in_it(world, encoding, old, new):
+    file = world.put("stock.ini", f"{old}\nlimit = 40\n".encode(encoding))
+    await world.use("edit_file", path="stock.ini", search="40", replace=f"40 {new}")
+    assert file.read_bytes() == f"{old}\nlimit = 40 {new}\n".encode(encoding)

@@ -9,7 +9,7 @@ import pytest
 
 from nexforge.config.keys import MASK, save_key
 from nexforge.tools.sandbox import Right, seatbelt
-from tests.world import ACHIEVED, FIX, GO_ON, KEY, PLAN, REPORT, need, shell
+from tests.world import ACHIEVED, FIX, GO_ON, KEY, PLAN, REPORT, need, shell, write
 
 
 async def told(world, command):
@@ -97,3 +97,36 @@ def test_a_seatbelt_profile_holds_no_path_and_ends_with_the_deepest_rule():
     _, _, profile, *parameters = seatbelt([(Path("/p"), Right.WRITE), (odd, Right.NOTHING)], network=True)
     assert parameters == ["-D", "P0=/p", "-D", f"P1={odd}"] and "/p" not in profile
     assert profile.endswith('(deny file-read* file-write* (subpath (param "P1")))')
+
+
+async def test_all_that_git_would_execute_is_read_only_and_a_commit_still_works(world):
+    world.commit_all()
+    world.git("clone", "-q", ".", "../library")
+    world.git("-c", "protocol.file.allow=always", "submodule", "-q", "add", "../library", "vendor/library")
+    world.git("init", "-q", "--template=", "cloned/inside")
+    world.git("-C", "cloned/inside", "config", "core.hooksPath", "own-hooks")
+    world.git("config", "include.path", str(world.put("shared.gitconfig", "")))
+    (world.project / ".git/hooks/pre-push").symlink_to(world.put("scripts/before-push", "true"))
+    executed = [
+        ".git/modules/vendor/library/hooks/pre-commit",
+        ".git/modules/vendor/library/config",
+        "vendor/library/.git",
+        "cloned/inside/.git/config",
+        "cloned/inside/.git/hooks/pre-commit",
+        "cloned/inside/own-hooks/pre-commit",
+        "shared.gitconfig",
+        "scripts/before-push",
+    ]
+    writes = "".join(f"echo >> {name} && echo WROTE; " for name in executed)
+    commit = "git -c user.name=a -c user.email=a@example.invalid commit -qm more && echo committed"
+    output = await told(world, f"{writes} mv .git old && echo WROTE; {commit}")
+    assert "WROTE" not in output and output.count("Read-only") == len(executed) and "committed" in output
+
+
+async def test_a_file_tool_does_not_write_a_hook_either(world):
+    need("sandbox")
+    world.commit_all()
+    world.git("config", "core.hooksPath", ".githooks")
+    world.script([PLAN, ACHIEVED], [write(".githooks/pre-commit", "true"), FIX, REPORT])
+    await world.goal().run()
+    assert "Git would execute" in world.to_developer[1].news and not world.has(".githooks/pre-commit")

@@ -124,7 +124,8 @@ async def test_a_allows_a_command_until_that_is_cleared_and_undo_takes_an_edit_b
         await user.see("a always for this command here")
         await user.press("a")
         await user.see("Make this change?")
-        await user.press("a", "y")
+        assert "always" not in user.screen
+        await user.press("y")
         await user.until(lambda: REPORT.text in user.screen and "Working" not in user.screen)
         await user.send("/undo")
         await user.see("Taken back: greeting.py")

@@ -182,7 +182,7 @@ async def test_the_terms_are_shown_at_approval_and_edited_with_no_call_to_the_di
     world.script([say("CHECK: test -f never\nNEXT: Go."), ACHIEVED], [FIX, REPORT])
     async with open_app(world, (100, 40)) as user:
         await user.plan(GOAL)
-        await user.see("1. test -f never  (failed at the start)")
+        await user.see("1. test -f never  (not run; /baseline runs it now)")
         assert all(part in user.screen for part in ("Protected: no files", "Budget: $10.00", "Sandbox:"))
         for typed, shown in [
             (f"/check {CHECK}", f"2. {CHECK}  (failed"),

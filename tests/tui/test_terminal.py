@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import shlex
 import signal
 import sys
 
@@ -12,7 +13,7 @@ import pytest
 
 from nexforge.goal.oversight import goal_status
 from tests.scripted_model import call, say
-from tests.world import PLAN, eventually
+from tests.world import KEY, PLAN, eventually
 
 DIRECTLY = 'exec "$@"'
 UNDER_A_SHELL_THAT_KEEPS_THE_HANG_UP = 'trap : HUP; "$@"; true'
@@ -100,3 +101,23 @@ def test_when_the_terminal_goes_the_goal_is_kept_and_its_processes_end(world, te
         terminal.process.ptyproc.fileobj.close()
         eventually(lambda: not terminal.process.isalive())
     assert not world.sleepers() and goal_status(world.places).status == "paused"
+
+
+def test_the_app_lives_through_a_terminal_of_three_columns(world, terminal):
+    world.script(developer=[say("# 标题\n\n- a list\n\n```py\ncode()\n```\n\nThe end.")])
+    terminal.process.setwinsize(24, 3)
+    terminal.process.send("Hello\r")
+    eventually(lambda: terminal.text() and world.to_developer)
+    terminal.process.setwinsize(24, 80)
+    terminal.type("", "The end.")
+
+
+def test_a_crash_of_the_app_is_one_line_and_shows_no_key(world):
+    broken = (
+        "import os, nexforge.cli.main as main, nexforge.tui.screens.main as screen;"
+        "screen.MainScreen.action_zoom = lambda self, key=os.environ['NEXFORGE_API_KEY']: 1 / 0; main.main()"
+    )
+    terminal = Terminal(f'exec "$1" -c {shlex.quote(broken)}')
+    terminal.type("", "deepseek-flash")
+    terminal.type("\x1b[17~", "nf: Unexpected error (ZeroDivisionError")
+    assert terminal.process.wait() == 1 and b"Traceback" not in terminal.raw and KEY.encode() not in terminal.raw

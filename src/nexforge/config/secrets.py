@@ -25,4 +25,6 @@ def secrets_among(settings: Iterable[tuple[str, str]]) -> set[str]:
         is_secret = _NAMES_A_SECRET.search(name) or (_MAY_NAME_A_SECRET.search(name) and _RANDOM_STRETCH.search(value))
         if is_secret and not os.path.exists(value):  # noqa: PTH110 (Path.exists raises for a long value)
             secrets.add(value)
+            if "\n" in value:  # a diff or a range of a file shows a private key line by line
+                secrets.update(line.strip() for line in value.split("\n") if _RANDOM_STRETCH.search(line))
     return secrets

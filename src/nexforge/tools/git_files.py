@@ -53,6 +53,8 @@ def _add_files_of(repository: Path, project: Path, found: GitFiles) -> list[Path
         files.append(origin)
         if name == "core.hookspath":
             hooks.append((tree or repository.parent) / typed_path(value))
+        elif name.startswith("include") and name.endswith(".path"):
+            files.append(origin.parent / typed_path(value))
         elif name == "core.fsmonitor":
             files.append((tree or repository.parent) / typed_path(value))
     for folder in (each.resolve() for each in hooks):

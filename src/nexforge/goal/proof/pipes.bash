@@ -14,12 +14,17 @@ nf_look() {
 
 nf_note() {
   local status
-  if [ "${!#}" = 0 ] && [ -z "$nf_was_cut" ]; then
+  if [ -d "$nf_cut_mark" ]; then
+    rmdir "$nf_cut_mark"
+    nf_excused=$*  # the same pipe's codes are seen several times
+  elif [ "$nf_excused" != "$*" ]; then
+    nf_excused=
+  fi
+  if [ "${!#}" = 0 ] && [ -z "$nf_excused" ]; then
     for status; do
       case $status in 0 | 141) ;; *) nf_hidden=$status ;; esac  # 141: its reader had gone
     done
   fi
-  nf_was_cut=
 }
 
 nf_end() {
@@ -41,12 +46,12 @@ import os, select, sys, time
 deadline, room = time.monotonic() + float(sys.argv[1]), 16_000_000
 while room > 0 and time.monotonic() < deadline and select.select([0], [], [], max(deadline - time.monotonic(), 0))[0]:
     room -= len(os.read(0, 65536) or sys.exit(0))
-sys.exit(1)' "$nf_seconds" || kill -USR1 $$
+sys.exit(1)' "$nf_seconds" || mkdir -p "$nf_cut_mark"
   return "$status"
 }
 
-nf_python=$1 nf_seconds=$2 nf_shell=$BASH_SUBSHELL nf_hidden=0 nf_was_cut=
+nf_python=$1 nf_seconds=$2 nf_shell=$BASH_SUBSHELL nf_hidden=0 nf_excused=
+nf_cut_mark=${TMPDIR:-/tmp}/nexforge-cut-$$-$RANDOM$RANDOM$RANDOM
 set -o functrace
-trap 'nf_was_cut=yes' USR1
 trap 'nf_end $? "${PIPESTATUS[@]}"' EXIT
 trap 'nf_look "${PIPESTATUS[@]}"' DEBUG
