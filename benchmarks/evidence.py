@@ -1,7 +1,8 @@
 """How long a round's snapshot and evidence take in a large project: .venv/bin/python -m benchmarks.evidence
 
 It runs a real goal against the scripted model, and times each round from the developer's report to the director's
-request: two snapshots, the diff, git's state, the protection, and a check that does nothing.
+request: two snapshots, the diff, git's state, the protection, and a check that does nothing. It also times the
+developer's turn, which is one quick command with a snapshot before and after it.
 """
 
 import argparse
@@ -9,6 +10,7 @@ import asyncio
 import itertools
 import os
 import random
+import shlex
 import statistics
 import subprocess
 import tempfile
@@ -21,7 +23,7 @@ from nexforge.config.places import Places
 from nexforge.events import Progress, TermsShown
 from nexforge.goal.facts import Terms
 from nexforge.goal.opening import start_goal
-from tests.scripted_model import ScriptedModel, say
+from tests.scripted_model import ScriptedModel, call, say
 
 CHANGED_FILES = 10
 FILES_A_FOLDER = 10
@@ -47,10 +49,11 @@ def make_project(root, count, with_git):
 async def measure(places, files, rounds):
     seeded, stages, sandbox = random.Random(0), [], []
 
-    def develop(_):
-        for file in seeded.sample(files, CHANGED_FILES):
-            file.write_text(f"{file.read_text()}changed = {seeded.random()}\n")
-        return say("Done.")
+    def develop(request):
+        if request.messages[-1]["role"] == "tool":
+            return say("Done.")
+        names = shlex.join(map(str, seeded.sample(files, CHANGED_FILES)))
+        return call("run_shell", command=f"echo 'changed = {seeded.random()}' | tee -a {names}")
 
     def note(event):
         if isinstance(event, Progress) and (not stages or stages[-1][0] != event.stage):
@@ -73,6 +76,7 @@ async def measure(places, files, rounds):
         sandbox[0],
         sum(s for stage, s in spans if stage == "baseline"),
         [s for stage, s in spans if stage == "gather"],
+        [s for stage, s in spans if stage == "develop"],
     )
 
 
@@ -88,11 +92,12 @@ def main():
         with tempfile.TemporaryDirectory() as scratch:
             places = Places(Path(scratch).resolve() / "project", Path(scratch).resolve() / "home")
             files = make_project(places.project, arguments.files, with_git)
-            sandbox, start, rounds = asyncio.run(measure(places, files, arguments.rounds))
+            sandbox, start, rounds, turns = asyncio.run(measure(places, files, arguments.rounds))
         print(
             f"{arguments.files:,} files, {'git' if with_git else 'no git'}, sandbox {sandbox}: "
             f"before round 1 {start:.1f} s; "
-            f"a round, median {statistics.median(rounds):.2f} s, slowest {max(rounds):.2f} s of {len(rounds)}"
+            f"a round, median {statistics.median(rounds):.2f} s, slowest {max(rounds):.2f} s of {len(rounds)}; "
+            f"a turn of one command, median {statistics.median(turns):.2f} s"
         )
 
 

@@ -143,7 +143,8 @@ def terms_lines(terms: TermsShown) -> list[str]:
     lines = [t("goal.checks_heading") if terms.checks else t("goal.no_checks")]
     for number, check in enumerate(terms.checks, 1):
         is_waiting = terms.needs_approval and not check.baseline
-        lines.append(f"  {number}. {check.command}  ({t('check.waiting') if is_waiting else check_state(check)})")
+        command = check.command.replace("\n", "\n     ")
+        lines.append(f"  {number}. {command}  ({t('check.waiting') if is_waiting else check_state(check)})")
     names = ", ".join(terms.protected)
     lines.append(
         t("terms.protected", count=f"{terms.protected_count:,}", names=names) if names else t("terms.none_protected")

@@ -70,6 +70,11 @@ def one_line(text: str, limit: int) -> str:
     return line if len(line) <= limit else line[: limit - 1] + "…"
 
 
+def command_in_one_line(command: str, limit: int) -> str:
+    """With its line ends shown, since a script cannot be read without them."""
+    return one_line(command.strip().replace("\n", " ↵ "), limit)
+
+
 def first_of(names: Sequence[str], limit: int) -> list[str]:
     """The last one says how many more there are."""
     more = len(names) - limit

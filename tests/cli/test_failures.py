@@ -84,3 +84,12 @@ def test_the_debug_log_has_requests_and_decisions_and_is_off_unless_asked_for(wo
     log = (world.home / "logs/nexforge.log").read_text()
     assert "logs/nexforge.log" in done.stderr and KEY not in log
     assert log.count(": request to ") == 4 and "edit_file succeeded" in log and "ends as achieved" in log
+
+
+def test_an_error_in_a_callback_of_the_event_loop_is_one_line_too(world):
+    broken = (
+        "import asyncio, nexforge.cli.one_shot as one_shot, nexforge.cli.main as main;"
+        "one_shot.on_signals = lambda *_: asyncio.get_running_loop().call_soon(lambda: 1 / 0); main.main()"
+    )
+    world.script(developer=[say("Hello.")])
+    assert "Unexpected error (ZeroDivisionError" in in_a_shell(shlex.join([sys.executable, "-c", broken, "hi"])).stderr

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from nexforge.config.keys import MASK, Keys
 from nexforge.config.secrets import secrets_among
+from nexforge.events import CheckFinished
 from nexforge.providers.messages import UserMessage
 from tests.scripted_model import say
 from tests.world import ACHIEVED, FIX, KEY, PLAN, REPORT, SAMPLE_SERVER, shell
@@ -81,6 +82,7 @@ async def test_a_key_in_a_checks_coloured_output_is_neither_sent_nor_stored(worl
     world.put("settings.py", f"KEY = '{KEY}'\n")
     world.script([PLAN, ACHIEVED], [shell("rm settings.py"), REPORT])
     await world.goal(["! grep --color=always sk- *.py"]).run()
+    assert "\x1b" not in world.seen(CheckFinished)[0].output
     assert MASK in world.to_director[0].text and not holders_of(world, KEY[3:])
 
 

@@ -60,25 +60,36 @@ def _keys_to_mask() -> Keys:
     return Keys.of_environment()
 
 
-def _refuse_undecodable(words: list[str]) -> None:
-    """A file's name may be any bytes. Text that cannot be decoded would reach a model or a shell garbled."""
+def _refuse_undecodable(words: list[str], arguments: argparse.Namespace) -> None:
+    """The name of a file to read may be any bytes. Other text would reach a model or a shell garbled."""
+    file = os.fspath(getattr(arguments, "file", None) or "")
     for word in words:
-        if re.search("[\udc80-\udcff]", word) and not os.path.lexists(word):
+        if re.search("[\udc80-\udcff]", word.removesuffix(file)):
             shown = os.fsencode(word[:60]).decode(errors="backslashreplace")
             raise UserError(t("cli.not_utf8", text=shown, encoding=sys.getfilesystemencoding().upper()))
 
 
-def _start_debug_log(config: Config, words: list[str]) -> None:
+def _start_log(config: Config, words: list[str]) -> None:
+    import logging
+
     from nexforge import log
 
+    def without_traceback(record: logging.LogRecord) -> bool:
+        """Of a callback or a task that nobody awaits."""
+        error = record.exc_info[1] if record.exc_info else None
+        if error:
+            _tell_failure(error)
+        return not error
+
+    logging.getLogger("asyncio").addFilter(without_traceback)
     if log.is_debugging():
         log.append(log.log_file(config.places), config.keys, f"started in {config.places.project}", " ".join(words))
         tell(f"nf: {t('log.debugging', path=log.log_file(config.places))}")
 
 
 def _dispatch(words: list[str]) -> int:
-    _refuse_undecodable(words)
     arguments = parse_arguments(words)
+    _refuse_undecodable(words, arguments)
     sys.stdout = sys.stderr
     places, recovered = Places.here(), []
     if places.is_unsettled:  # before the project's settings are read, which may be forged
@@ -107,7 +118,7 @@ def _dispatch(words: list[str]) -> int:
         return untrust(places) if arguments.untrust else trust(load_config(places), arguments.yes)
 
     config = load_config(places, settings_from(arguments))
-    _start_debug_log(config, words)
+    _start_log(config, words)
     if not arguments.command and arguments.local is not None:
         from nexforge.cli.local import set_up_local
 

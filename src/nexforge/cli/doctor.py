@@ -53,8 +53,11 @@ def doctor(load: Callable[[], Config]) -> int:
 
 
 def _settings(config: Config) -> list[Finding]:
-    warnings = config.notices()
-    return [Finding("!", "settings", warning) for warning in warnings] or [Finding("✓", "settings", t("doctor.read"))]
+    findings = [Finding("!", "settings", warning) for warning in config.notices()]
+    home = config.places.home
+    if not os.access(next(folder for folder in (home, *home.parents) if folder.exists()), os.W_OK):
+        findings.append(Finding("✗", "settings", t("doctor.home_read_only", path=home), t("doctor.fix_home")))
+    return findings or [Finding("✓", "settings", t("doctor.read"))]
 
 
 async def _servers(config: Config) -> list[Finding]:

@@ -24,7 +24,7 @@ from nexforge.goal.tree.restoring import clear_leftovers
 from nexforge.goal.tree.scanning import Listing
 from nexforge.goal.tree.snapshots import Snapshots
 from nexforge.goal.tree.swap import Overlay, swapped
-from nexforge.text import clip, listed
+from nexforge.text import ESCAPE_CODE, clip, listed
 from nexforge.tools.process import run_process
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
@@ -110,7 +110,9 @@ class Bench:
                 finished = await run_process(self.workspace, line, seconds, variables, kept_bytes=KEPT_BYTES)
         except (OSError, ValueError) as error:
             return 126, f"It could not be started: {error}"
-        return finished.exit_code, await asyncio.to_thread(lambda: self.workspace.keys.mask(finished.output))
+        return finished.exit_code, await asyncio.to_thread(
+            lambda: self.workspace.keys.mask(ESCAPE_CODE.sub("", finished.output))
+        )
 
     def told(self, result: CheckResult) -> CheckResult:
         self.emit(CheckFinished(result.command, result.passed, result.exit_code, result.output, objection_text(result)))

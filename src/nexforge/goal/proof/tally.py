@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from nexforge.goal.facts import CheckResult, Tally
 from nexforge.goal.proof.reach import Reach
+from nexforge.text import ESCAPE_CODE
 
 MAX_NAMES = 200
 
-_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 _COUNT = re.compile(r"(\d{1,9}) (\w+)")
 _PYTEST = re.compile(r"^=* ?(no tests ran|\d+ \w+(?: passed| failed)?(?:, \d+ \w+(?: \w+)?)*) in [\d.]+ ?s", re.M)
 _UNITTEST = re.compile(r"^Ran (\d{1,9}) tests? in [\d.]+s\n+(?:OK|FAILED|NO TESTS RAN)(.*)", re.M)
@@ -40,7 +40,7 @@ _NO_SETUP = re.compile(
 
 def tally_of(output: str, reach: Reach) -> Tally | None:
     """None when no runner that is known here has spoken."""
-    output = _COLOURS.sub("", output)
+    output = ESCAPE_CODE.sub("", output)
     # A failing test's own output may hold a summary, so only the last is sure.
     repeated = [_pytest(output), _unittest(output), _jest(output), _mocha(output), _node(output) or _tap(output)]
     parts = [replace(found[-1], ran=sum(each.ran for each in found)) for found in repeated if found]
@@ -67,7 +67,7 @@ def shortfall(before: CheckResult | None, now: Tally | None, output: str, tests_
         return f"{now.ran} ran, {old.surely_ran} at the start"
     if old.failed and now.skipped and not now.ran:
         return f"0 ran, {now.skipped} skipped"
-    passing = set(_names(_PASSING, _COLOURS.sub("", output))) if old.failing else set()
+    passing = set(_names(_PASSING, ESCAPE_CODE.sub("", output))) if old.failing else set()
     unseen = [name for name in old.failing if name not in passing and not tests_may_differ]
     return f"not run: {', '.join(unseen[:5])}" if unseen else ""
 

@@ -1,6 +1,7 @@
 """Differences between two snapshots, as text."""
 
 import stat
+import time
 from collections.abc import Container
 
 from msgspec import Struct
@@ -11,7 +12,7 @@ from nexforge.line_diff import unified_diff
 from nexforge.text import clip, decode, is_binary
 
 MAX_DIFFED_BYTES = 5_000_000
-MAX_COUNTED_FILES, MAX_COUNTED_CHARACTERS = 2000, 20_000_000  # of their diffs
+MAX_COUNTED_FILES, MAX_COUNTING_SECONDS = 2000, 5
 MAX_EXCERPT_CHARACTERS = 16_000
 MAX_EXCERPT_FILES = 40
 
@@ -49,6 +50,8 @@ def excerpt_of(snapshots: Snapshots, differences: list[Difference], ignored: Con
     """For the director. An ignored file may hold secrets, so it is only named."""
 
     def diff(change: Difference) -> str:
+        if snapshots.abandoned.is_set():  # the goal has ended, and its process waits for this thread
+            raise InterruptedError
         if change.is_ignored or change.name in ignored:
             return f"--- a/{change.name}\n+++ b/{change.name}\n(ignored by git, so its content is not shown)"
         return diff_of(snapshots, change)
@@ -71,12 +74,10 @@ def line_counts(diff: str) -> tuple[int, int]:
 
 
 def summary_of(snapshots: Snapshots, differences: list[Difference]) -> list[FileSummary]:
-    summaries, room = [], MAX_COUNTED_CHARACTERS
+    summaries, deadline = [], time.monotonic() + MAX_COUNTING_SECONDS
     for number, each in enumerate(differences):
-        if number < MAX_COUNTED_FILES and room > 0:
-            diff = diff_of(snapshots, each)
-            room -= len(diff)
-            summaries.append(FileSummary(each.name, change_of(each), *line_counts(diff)))
+        if number < MAX_COUNTED_FILES and time.monotonic() < deadline:
+            summaries.append(FileSummary(each.name, change_of(each), *line_counts(diff_of(snapshots, each))))
         else:
             summaries.append(FileSummary(each.name, change_of(each)))
     return summaries

@@ -5,7 +5,7 @@ from textual.widget import Widget
 
 from nexforge.events import CheckView
 from nexforge.figures import check_state, verdicts_of
-from nexforge.text import one_line
+from nexforge.text import command_in_one_line
 from nexforge.tui.widgets.plain import plain
 from nexforge.wording import t
 
@@ -46,5 +46,7 @@ def _mark_of(check: CheckView) -> tuple[str, str]:
 def _row(check: CheckView, width: int) -> Content:
     mark, colour = _mark_of(check)
     state = plain(f"  {check_state(check)}", "$quiet")
-    command = plain(one_line(check.command, 300)).truncate(max(width - state.cell_length - 2, 10), ellipsis=True)
+    command = plain(command_in_one_line(check.command, 300)).truncate(
+        max(width - state.cell_length - 2, 10), ellipsis=True
+    )
     return Content.assemble(plain(f"{mark} ", colour), command, state)

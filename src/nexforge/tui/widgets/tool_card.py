@@ -2,7 +2,7 @@
 
 from textual.content import Content
 
-from nexforge.text import lines_of, one_line
+from nexforge.text import command_in_one_line, lines_of
 from nexforge.tui.widgets.fold import Fold
 from nexforge.tui.widgets.plain import diff_lines, plain
 
@@ -32,7 +32,7 @@ class ToolCard(Fold):
 
     def drawn(self) -> Content:
         mark = {None: plain("● ", "$primary"), True: plain("✓ ", "$success"), False: plain("✗ ", "$error")}[self._ok]
-        subject = self._subject if self.unfolded else one_line(self._subject, 120)
+        subject = self._subject if self.unfolded else command_in_one_line(self._subject, 120)
         heading = Content.assemble(mark, plain(self._tool, "bold"), " ", plain(subject))
         if self._diff:
             body = diff_lines(self._diff)
