@@ -38,6 +38,12 @@ async def test_the_models_own_writes_and_an_undo_need_no_new_read(world):
     assert world.read("greeting.py") == "a = 3"
 
 
+async def test_a_write_of_what_the_file_holds_already_is_not_refused(world):
+    async with world.chat() as chat:
+        _, told, _ = await world.told(chat, READ, after_the_user_saved(world, write("greeting.py", MINE)), REWRITE)
+    assert told.startswith("Nothing changed") and world.read("greeting.py") == RIGHT
+
+
 async def test_a_chat_that_is_continued_remembers_what_was_read(world):
     async with world.chat() as chat:
         await world.told(chat, READ)

@@ -102,11 +102,6 @@ def write_file(workspace: Workspace, path: str, content: str) -> Plan:
         refuse_mask(content, "")
         return plan_of(workspace, [FileChange(file, workspace.name_of(file), None, content.encode())])
     source = _Source(workspace, file)
-    if workspace.seen.has_changed(source.name, source.data):
-        raise ToolError(
-            f"{path} has changed since you last read it, and write_file would destroy that change. "
-            "Nothing was written. Read it again with read_file, or use edit_file."
-        )
     refuse_mask(content, source.text)
     example = prompt("example_file")
     if content.strip() == example and source.text.strip() and example.partition("\n")[0] not in source.text:
@@ -114,7 +109,15 @@ def write_file(workspace: Workspace, path: str, content: str) -> Plan:
     if "\r" not in content:
         content = content.replace("\n", source.line_end)
     source.text = BOM + content.removeprefix(BOM) if source.text.startswith(BOM) else content
-    return plan_of(workspace, [source.as_change()])
+    change = source.as_change()
+    if change.after == change.before:  # as when a write is repeated that a kill kept out of the record
+        workspace.seen.note(source.name, source.data)
+    elif workspace.seen.has_changed(source.name, source.data):
+        raise ToolError(
+            f"{path} has changed since you last read it, and write_file would destroy that change. "
+            "Nothing was written. Read it again with read_file, or use edit_file."
+        )
+    return plan_of(workspace, [change])
 
 
 @tool(Access.WRITE)
