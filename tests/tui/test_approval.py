@@ -14,7 +14,7 @@ TOUCH = shell("touch ran")
 
 @pytest.fixture(autouse=True)
 def slow_keys_are_no_pause(monkeypatch):
-    monkeypatch.setattr(approval, "SECONDS_ALONE", dict.fromkeys(approval.SECONDS_ALONE, 60))
+    monkeypatch.setattr(approval, "SECONDS_ALONE", 60)
 
 
 async def test_a_question_waits_while_a_message_is_half_written_and_tab_opens_it(world):
@@ -61,3 +61,18 @@ async def test_a_letter_can_be_taken_back_and_a_paste_answers_nothing(world):
         await user.paste("yes please")
         await user.see("A question waits")
         assert user.app.session.screen.prompt.text == "yes please" and not world.has("ran")
+
+
+async def test_no_pause_turns_the_word_a_into_always(world, monkeypatch):
+    monkeypatch.setattr(approval, "SECONDS_ALONE", 0.01)
+    world.script(developer=[TOUCH, REPORT])
+    async with open_app(world) as user:
+        await user.send("Tidy up")
+        await user.see("$ touch ran")
+        await user.press("a")
+        await user.pilot.pause(0.3)
+        await user.see("Press Enter to confirm")
+        await user.press(*" test")
+        await user.see("A question waits")
+        assert user.app.session.screen.prompt.text == "a test"
+    assert not world.has("ran") and not list(world.home.rglob("allowed.json"))

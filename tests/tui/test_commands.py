@@ -122,7 +122,7 @@ async def test_a_allows_a_command_until_that_is_cleared_and_undo_takes_an_edit_b
     async with open_app(world, (80, 24)) as user:
         await user.send("Go")
         await user.see("a always for this command here")
-        await user.press("a")
+        await user.press("a", "enter")
         await user.see("Make this change?")
         assert "always" not in user.screen
         await user.press("y")

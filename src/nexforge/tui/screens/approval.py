@@ -14,7 +14,7 @@ from nexforge.tui.widgets.prompt import Prompt
 from nexforge.wording import t
 
 # A letter is an answer only if no other key follows it for so long. Else it begins a message.
-SECONDS_ALONE: dict[Answer, float] = {"yes": 0.6, "no": 0.6, "always": 1.5}
+SECONDS_ALONE = 0.6
 _ANSWERS: dict[str, Answer] = {"y": "yes", "n": "no", "a": "always"}
 
 
@@ -43,7 +43,9 @@ class Approval(Confirm):
             self.dismiss(answer)
             return True
         if not (self._letter or self._prompt.text) and self.is_mounted and (answer := self._answer_for(typed)):
-            self._letter, self._timer = typed, self.set_timer(SECONDS_ALONE[answer], lambda: self._answer(answer))
+            self._letter = typed
+            if answer != "always":  # "a" is a word and the answer lasts, so only Enter confirms it
+                self._timer = self.set_timer(SECONDS_ALONE, lambda: self._answer(answer))
             self.query_one("Vertical").border_subtitle = plain(t(f"app.answering_{answer}"))
             return True
         if typed or (key != "escape" and self._prompt.text):
