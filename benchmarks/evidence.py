@@ -21,7 +21,7 @@ from benchmarks.machine import machine
 from nexforge.config.loading import load_config
 from nexforge.config.places import Places
 from nexforge.events import Progress, TermsShown
-from nexforge.goal.facts import Terms
+from nexforge.goal.machine.facts import TermsSet
 from nexforge.goal.opening import start_goal
 from tests.scripted_model import ScriptedModel, call, say
 
@@ -68,7 +68,7 @@ async def measure(places, files, rounds):
             places, {"models": {"base_url": model.url, "model": "developer", "director_model": "director"}}
         )
         result = await start_goal(
-            config, note, "Change files", Terms(("sh -c :",)), max_rounds=rounds, approved=True
+            config, note, "Change files", TermsSet(("sh -c :",)), max_rounds=rounds, approved=True
         ).run()
     assert (result.status, result.rounds) == ("limit", rounds), result.reason
     spans = [(stage, after - at) for (stage, at), (_, after) in itertools.pairwise(stages)]

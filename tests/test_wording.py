@@ -4,7 +4,7 @@ import string
 import typing
 
 from nexforge.events import Status
-from nexforge.goal.state import Stage
+from nexforge.goal.machine.state import Stage
 from nexforge.tui.commands import COMMANDS
 from nexforge.wording import catalogue, template
 from tests.world import ROOT

@@ -17,7 +17,7 @@ import tomlkit
 
 from nexforge.agent.toolbox import Toolbox
 from nexforge.chat.conversation import Chat
-from nexforge.chat.shelf import Shelf
+from nexforge.chat.session_store import SessionStore
 from nexforge.config.loading import load_config
 from nexforge.config.places import Places
 from nexforge.events import Notice
@@ -159,7 +159,7 @@ class World:
         config, emit = self.config(), self.events.append
         async with (
             contextlib.aclosing(Extensions(config, emit)) as extensions,
-            contextlib.aclosing(Chat(config, emit, ask, session or self.shelf.new(), extensions)) as chat,
+            contextlib.aclosing(Chat(config, emit, ask, session or self.sessions.new(), extensions)) as chat,
         ):
             chat.mode = mode
             yield chat
@@ -171,8 +171,8 @@ class World:
         return [request.news for request in self.to_developer[-len(calls) :]]
 
     @property
-    def shelf(self):
-        return Shelf(self.places, self.events.append)
+    def sessions(self):
+        return SessionStore(self.places, self.events.append)
 
     @property
     def notices(self):

@@ -31,7 +31,7 @@ def connect(base_url: str, timeout: float) -> httpx.AsyncClient:
         raise UserError(t("provider.cannot_connect", url=base_url, error=error)) from None
 
 
-def read_certificates_aside() -> None:
+def read_certificates_in_thread() -> None:
     """OpenSSL can read them on another core while the modules load."""
 
     def read() -> None:

@@ -7,9 +7,9 @@ from datetime import datetime
 
 from msgspec import Struct
 
+from nexforge.context_policy import HIGHEST_THRESHOLD, LOWEST_THRESHOLD, threshold_in
 from nexforge.errors import UserError
 from nexforge.events import CheckView, GoalResult, OffPeakWait, TermsShown, Usage
-from nexforge.headroom import HIGHEST_THRESHOLD, LOWEST_THRESHOLD, threshold_in
 from nexforge.wording import t
 
 SHELL_COMMAND, APP_COMMAND = "nf goal", "/goal"  # how advice names a goal command

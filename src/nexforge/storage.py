@@ -13,7 +13,7 @@ import msgspec
 
 DRAFT_NAME = re.compile(r"\.nf-[0-9a-f]{12}\.tmp")
 
-Remembered = TypeVar("Remembered", bound=msgspec.Struct)
+Stored = TypeVar("Stored", bound=msgspec.Struct)
 
 
 def draft_beside(path: Path) -> Path:
@@ -51,7 +51,7 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def recall(path: Path, kind: type[Remembered]) -> Remembered:
+def read_or_empty(path: Path, kind: type[Stored]) -> Stored:
     """For a small file of things that can be asked or learned again, so an unreadable one counts as empty."""
     try:
         return msgspec.json.decode(path.read_bytes(), type=kind)
@@ -59,5 +59,5 @@ def recall(path: Path, kind: type[Remembered]) -> Remembered:
         return kind()
 
 
-def remember(path: Path, value: msgspec.Struct) -> None:
+def write_json(path: Path, value: msgspec.Struct) -> None:
     write_atomically(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n", 0o600)

@@ -25,7 +25,7 @@ async def finish_in_thread(
                 await asyncio.wait([work])
 
 
-async def run_aside(function: Callable[[], Any]) -> Any:
+async def run_in_daemon_thread(function: Callable[[], Any]) -> Any:
     """For code that may never return: it cannot hold up the program's exit. An async function's result is awaited."""
     outcome: concurrent.futures.Future[Any] = concurrent.futures.Future()
     outcome.set_running_or_notify_cancel()

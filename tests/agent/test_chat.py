@@ -133,7 +133,7 @@ async def test_output_that_begins_like_an_error_is_no_failure_now_or_in_the_save
     world.put("app.log", "Error: disk nearly full\n")
     async with world.chat() as chat:
         await world.told(chat, *[shell("cat app.log")] * 6, call("read_file", path="app.log"), shell("exit 1"))
-    exported = as_markdown(world.shelf.last())
+    exported = as_markdown(world.sessions.last())
     assert (exported.count("✓"), exported.count("✗")) == (7, 1)
 
 

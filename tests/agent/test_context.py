@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nexforge.agent.history import made_valid
+from nexforge.agent.token_estimates import GAP, estimated_tokens, shortened_to
 from nexforge.agent.turn import TurnFailure
-from nexforge.agent.weight import GAP, squeezed, weight
-from nexforge.chat.carried import background
+from nexforge.chat.handoffs import background
 from nexforge.errors import UserError
 from nexforge.events import ContextFilled, HandedOff, Replied, TextPiece
 from nexforge.providers.messages import AssistantMessage, ToolCall, ToolMessage, UserMessage
@@ -79,7 +79,7 @@ async def test_a_long_turn_goes_on_from_handoffs_and_all_of_it_stays_on_disk(wor
         )
     assert not any("Handoff" in piece.text for piece in world.seen(TextPiece))
 
-    again = world.shelf.last()
+    again = world.sessions.last()
     assert sum(isinstance(each, ToolMessage) for each in again.messages) == 31
     assert again.to_send() == chat.session.to_send() and again.counted[0] == requests[-1].prompt_tokens
     assert again.title == "Use tabs throughout."
@@ -204,6 +204,8 @@ STEPS = st.one_of(
 @given(TEXTS, st.lists(STEPS, max_size=6), st.integers(0, 40_000), st.booleans())
 def test_a_squeezed_history_is_valid_and_fits_or_is_its_first_message_alone(first, steps, tokens, first_whole):
     messages = made_valid([UserMessage(first), *itertools.chain(*steps)])
-    result = squeezed(messages, tokens, first_whole)
+    result = shortened_to(messages, tokens, first_whole)
     assert made_valid(result) == result and (not first_whole or result[0].text.startswith(messages[0].text))
-    assert weight(result) <= tokens or (len(result) == 1 and (len(messages) == 1 or result[0].text.endswith(GAP.text)))
+    assert estimated_tokens(result) <= tokens or (
+        len(result) == 1 and (len(messages) == 1 or result[0].text.endswith(GAP.text))
+    )

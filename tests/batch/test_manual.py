@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from nexforge.batch.file import read_batch
-from nexforge.goal.outside.presets import PRESETS
+from nexforge.goal.roles.outside.presets import PRESETS
 from tests.scripted_model import http_error
 from tests.world import ACHIEVED, FIX, PLAN, REPORT, ROOT
 

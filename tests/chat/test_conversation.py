@@ -39,7 +39,7 @@ async def test_plan_mode_changes_nothing_and_keeps_its_answer_as_the_plan(world)
         chat.plan_mode = True
         told = await world.told(chat, FIX, call("run_background", command="touch ran"))
     assert all("no tool named" in each for each in told) and world.read("greeting.py") == WRONG
-    assert world.shelf.last().plan == REPORT.text
+    assert world.sessions.last().plan == REPORT.text
 
 
 async def test_undo_takes_back_each_kind_of_edit_a_turn_at_a_time_even_after_a_restart(world):
@@ -52,7 +52,7 @@ async def test_undo_takes_back_each_kind_of_edit_a_turn_at_a_time_even_after_a_r
         steps += [call("move", source="greeting.py", destination="new"), call("delete", path="docs")]
         told = await world.told(chat, *steps, call("copy", source="new", destination="twin"))
         assert not any("Error" in each for each in told) and world.read("twin/greeting.py") == "gone"
-    async with world.chat(session=world.shelf.last()) as chat:
+    async with world.chat(session=world.sessions.last()) as chat:
         assert not chat.undo().left and files_of(world) == between
         assert chat.undo().restored == ["greeting.py"] and files_of(world) == before
         assert chat.undo() is None

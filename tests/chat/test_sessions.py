@@ -83,7 +83,7 @@ def test_damage_anywhere_leaves_a_history_that_a_provider_takes_and_that_can_be_
 @pytest.mark.parametrize("content", [FORMAT_1, "\ufeff" + FORMAT_1.replace("\n", "\r\n")])
 def test_a_session_stored_in_format_1_opens_whole(world, content):
     world.put(world.places.private / "sessions/old.jsonl", content)
-    session = world.shelf.last()
+    session = world.sessions.last()
     assert [each.text for each in session.messages] == ["Look", "", "a.py", "A plan"] and not world.notices
     assert (session.title, session.plan, session.meter.cost_usd) == ("标题", "A plan", 0.5)
 
@@ -91,14 +91,14 @@ def test_a_session_stored_in_format_1_opens_whole(world, content):
 def test_a_newer_format_is_refused_and_left_alone(world):
     file = world.put(world.places.private / "sessions/new.jsonl", newer := FORMAT_1.replace(":1}", ":2}"))
     with pytest.raises(UserError, match="newer"):
-        world.shelf.last()
+        world.sessions.last()
     assert file.read_text() == newer
 
 
 def test_damage_is_told_once(world):
     world.put(world.places.private / "sessions/a.jsonl", FORMAT_1 + '{"type":"user","te')
     for _ in range(2):
-        world.shelf.last().release()
+        world.sessions.last().release()
     assert world.notices.count("1 damaged line") == 1
 
 
@@ -118,24 +118,24 @@ async def test_a_chat_is_appended_to_as_it_happens_without_a_system_message_or_a
 
 
 def test_a_second_window_goes_on_in_a_copy(world):
-    first = world.shelf.new()
+    first = world.sessions.new()
     first.add(UserMessage("Shared"))
-    second = world.shelf.last()
+    second = world.sessions.last()
     first.add(UserMessage("First"))
     second.add(UserMessage("Second"))
-    texts = [[each.text for each in world.shelf.read(session.id).messages] for session in (first, second)]
+    texts = [[each.text for each in world.sessions.read(session.id).messages] for session in (first, second)]
     assert texts == [["Shared", "First"], ["Shared", "Second"]] and "another window" in world.notices
     with pytest.raises(UserError, match="another window"):
-        world.shelf.delete(first.id)
+        world.sessions.delete(first.id)
 
 
 def test_what_could_not_be_saved_is_told_and_saved_with_the_next_message(world):
-    session = world.shelf.new()
+    session = world.sessions.new()
     obstacle = world.put(session.path.parent, "a file in the folder's place")
     session.add(UserMessage("One"))
     obstacle.unlink()
     session.add(UserMessage("Two"))
-    assert "cannot be saved" in world.notices and len(world.shelf.read(session.id).messages) == 2
+    assert "cannot be saved" in world.notices and len(world.sessions.read(session.id).messages) == 2
 
 
 def test_resume_continues_a_one_shot_that_was_killed_between_a_call_and_its_result(world):
@@ -147,4 +147,4 @@ def test_resume_continues_a_one_shot_that_was_killed_between_a_call_and_its_resu
     assert world.nf("--resume", "Awake?").stdout == "Back\n"
     assert "Nap" in world.to_developer[-1].text and "interrupted" in world.to_developer[-1].news
     world.nf("Another")
-    assert "Nap" not in world.to_developer[-1].text and len(world.shelf.summaries()) == 2
+    assert "Nap" not in world.to_developer[-1].text and len(world.sessions.summaries()) == 2

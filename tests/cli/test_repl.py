@@ -64,7 +64,7 @@ def test_work_is_paused_into_a_file_and_resumed_in_a_new_chat(world):
     [message] = world.to_developer[-1].messages[1:]
     assert all(text in message["content"] for text in ("Port it, 逐字.", "Next: see", "Added by hand."))
     assert not any(text in message["content"] for text in ("An answer.", "\r", "<!--"))
-    assert len(world.shelf.summaries()) == 2 and file.exists()
+    assert len(world.sessions.summaries()) == 2 and file.exists()
 
 
 @pytest.mark.parametrize(

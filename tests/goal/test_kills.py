@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from nexforge.goal.archive import list_archives
 from nexforge.goal.oversight import goal_status, recover
+from nexforge.goal.store.archive import list_archives
 from tests.scripted_model import say, text_of
 from tests.world import ACHIEVED, GOAL, PLAN, REPORT, RIGHT, WRONG, write
 
@@ -94,7 +94,7 @@ async def test_a_killed_goal_resumes_to_the_same_ending_with_nothing_lost_paid_t
             3,
             3,
         ), moment
-        assert files_of(world) == END and not world.places.is_unsettled, moment
+        assert files_of(world) == END and not world.places.has_open_goal, moment
 
         # Only a request that was in flight, or a call that was under way, is asked for again.
         assert len(world.model.requests) <= requests + 1, moment

@@ -6,7 +6,7 @@ import itertools
 import pytest
 
 from nexforge.events import Notice, TermsShown, Usage
-from nexforge.goal.state import Stage
+from nexforge.goal.machine.state import Stage
 from tests.scripted_model import Reply, call, cut, hang, http_error
 from tests.world import ACHIEVED, FIX, GO_ON, PLAN, REPORT, shell, until, write
 

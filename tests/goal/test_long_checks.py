@@ -2,7 +2,7 @@
 
 import pytest
 
-from nexforge.goal.plan_file import read_plan
+from nexforge.goal.roles.plan_file import read_plan
 from tests.scripted_model import say
 from tests.world import ACHIEVED, CHECK, FIX, REPORT
 

@@ -3,9 +3,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 from nexforge.events import Usage
-from nexforge.goal import facts
-from nexforge.goal.machine import DIRECTOR_ACTIONS, Action, begin, due, step
-from nexforge.goal.state import Stage
+from nexforge.goal.machine import facts
+from nexforge.goal.machine.rules import DIRECTOR_ACTIONS, Action, begin, due, step
+from nexforge.goal.machine.state import Stage
 from nexforge.providers.messages import AssistantMessage
 
 COMMANDS = st.sampled_from("ab")
@@ -50,9 +50,11 @@ ANY_FACT = st.one_of(
     st.sampled_from([facts.Approved(), facts.Resumed(), facts.GuidancePassed(), facts.HandedOver("text")]),
     st.builds(facts.UserSaid, TEXT, st.booleans()),
     st.just(facts.Spent(Usage("developer", "model", 1, 0, 1, cost_usd=1))),
-    st.builds(facts.Terms, CHECKS, CHECKS, budget_usd=st.integers(0, 2), stall_rounds=st.integers(0, 1)),
-    st.builds(facts.Terms, rules=st.builds(facts.Rule, TEXT, st.booleans(), st.just(True)).map(lambda rule: (rule,))),
-    st.sampled_from([facts.Stood(2), facts.Saved(2)]),
+    st.builds(facts.TermsSet, CHECKS, CHECKS, budget_usd=st.integers(0, 2), stall_rounds=st.integers(0, 1)),
+    st.builds(
+        facts.TermsSet, rules=st.builds(facts.Rule, TEXT, st.booleans(), st.just(True)).map(lambda rule: (rule,))
+    ),
+    st.sampled_from([facts.RoundCutShort(2), facts.Saved(2)]),
     st.builds(facts.LimitSet, st.integers(0, 4)),
     st.builds(facts.Halted, st.sampled_from(["paused", "stopped", "limit"]), TEXT),
 )
@@ -72,7 +74,7 @@ class AnyOrderOfFacts(RuleBasedStateMachine):
             assert not after.max_rounds or after.round <= after.max_rounds
             assert not before.is_over_budget and (before.round or not before.unrunnable)
             assert not 0 < 2 * before.stall_rounds <= before.idle_rounds
-        if before.approved and not isinstance(fact, facts.Terms):
+        if before.approved and not isinstance(fact, facts.TermsSet):
             assert set(before.checks) <= set(after.checks)
             assert [(r.glob, r.protects) for r in before.rules] == [(r.glob, r.protects) for r in after.rules][
                 : len(before.rules)

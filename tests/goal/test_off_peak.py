@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nexforge.events import FilesChanged, OffPeakWait, TermsShown, Usage
-from nexforge.goal.facts import Terms
+from nexforge.goal.machine.facts import TermsSet
 from nexforge.providers import prices
 from tests.tui.user import open_app
 from tests.world import ACHIEVED, CHECK, DEVELOPER, FIX, GO_ON, GOAL, PLAN, REPORT, until
@@ -25,7 +25,7 @@ class Clock:
 def clock(world, monkeypatch):
     clock = Clock()
     monkeypatch.setattr(prices, "now", lambda: clock.now)
-    monkeypatch.setattr("nexforge.goal.off_peak.POLL_SECONDS", 0.01)
+    monkeypatch.setattr("nexforge.goal.roles.off_peak.POLL_SECONDS", 0.01)
     world.script([PLAN, ACHIEVED], [FIX, REPORT])
     return clock
 
@@ -63,7 +63,7 @@ async def test_a_waiting_goal_can_be_paused_keeps_the_term_and_can_be_told_to_go
     assert (await task).status == "paused"
     world.events.clear()
     task = await waiting(world, runner := world.resume())
-    runner.amend(Terms(off_peak=False))
+    runner.amend(TermsSet(off_peak=False))
     assert (await task).status == "achieved"
 
 

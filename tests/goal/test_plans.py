@@ -5,12 +5,12 @@ from msgspec.structs import replace
 
 from nexforge.errors import UserError
 from nexforge.events import Progress
-from nexforge.goal import facts
-from nexforge.goal.facts import Mark, Milestone
-from nexforge.goal.machine import begin
-from nexforge.goal.markers import read_markers
-from nexforge.goal.plan_file import read_plan
-from nexforge.goal.plan_page import PLAN_HEADER, plan_page
+from nexforge.goal.machine import facts
+from nexforge.goal.machine.facts import Mark, Milestone
+from nexforge.goal.machine.rules import begin
+from nexforge.goal.report.plan_page import PLAN_HEADER, plan_page
+from nexforge.goal.roles.markers import read_markers
+from nexforge.goal.roles.plan_file import read_plan
 from nexforge.wording import use_language
 from tests.scripted_model import say
 from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, PLAN, REPORT, WRONG, write
@@ -100,7 +100,7 @@ WRITTEN = [
 @pytest.mark.parametrize("text", WRITTEN)
 def test_a_plan_written_by_hand_is_the_goal_whole_and_gives_its_milestones(text):
     goal, earlier = read_plan(text)
-    assert goal == text and earlier == facts.Earlier(
+    assert goal == text and earlier == facts.ImportedPlan(
         (Milestone(1, "Parse", "`make a`", "done"), Milestone(2, "Print", "", "blocked"))
     )
 

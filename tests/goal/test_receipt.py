@@ -5,8 +5,8 @@ import json
 import pytest
 
 from nexforge.events import Notice
-from nexforge.goal.archive import list_archives
 from nexforge.goal.oversight import forget_goals, stop_goal
+from nexforge.goal.store.archive import list_archives
 from tests.scripted_model import hang, http_error, say
 from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, PLAN, PYTEST, REPORT, TEST, WRONG, eventually, shell, write
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from nexforge.errors import UserError
-from nexforge.goal.archive import list_archives
 from nexforge.goal.oversight import goal_status, stop_goal
+from nexforge.goal.store.archive import list_archives
 from tests.scripted_model import http_error, say
 from tests.world import ACHIEVED, FIX, GO_ON, PLAN, REPORT, RIGHT, WRONG
 

@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nexforge.config.places import Places
-from nexforge.goal.tree.placing import Attic, Content, create, data_at, obstacle_to
-from nexforge.goal.tree.swap import swap_back, swapped
+from nexforge.goal.snapshots.placing import Content, SetAsideFolder, create, data_at, obstacle_to
+from nexforge.goal.snapshots.swap import swap_back, swapped
 
 NAMES = st.sampled_from(["a", "b", "a/a", "a/b", "a/a/a", "b/a"])
 CONTENTS = st.sampled_from(
@@ -70,7 +70,7 @@ def test_after_a_kill_at_any_step_the_tree_comes_back_and_no_link_was_followed(f
 
         async def swap_and_die_after(steps):
             acts_left[0] = steps
-            async with swapped(places, overlay, Attic(places)):
+            async with swapped(places, overlay, SetAsideFolder(places)):
                 left, acts_left[0] = acts_left[0], None
                 for name, content in overlay.items():
                     found = None if obstacle_to(places.project, name) else data_at(places.project / name)
@@ -83,7 +83,7 @@ def test_after_a_kill_at_any_step_the_tree_comes_back_and_no_link_was_followed(f
                 break
             except Killed:
                 acts_left[0] = None
-                swap_back(places, Attic(places))
+                swap_back(places, SetAsideFolder(places))
             finally:
                 acts_left[0] = None
                 assert tree_of(places.project) == before and not tree_of(Path(scratch, "outside"))
@@ -91,10 +91,10 @@ def test_after_a_kill_at_any_step_the_tree_comes_back_and_no_link_was_followed(f
 
 
 async def test_what_the_user_writes_into_a_swapped_file_is_set_aside_and_not_lost(world):
-    attic = Attic(world.places)
-    async with swapped(world.places, {"greeting.py": Content(b"approved")}, attic):
+    set_aside = SetAsideFolder(world.places)
+    async with swapped(world.places, {"greeting.py": Content(b"approved")}, set_aside):
         world.put("greeting.py", "by hand")
-    assert (attic.folder / "greeting.py").read_text() == "by hand" and "def greet" in world.read("greeting.py")
+    assert (set_aside.folder / "greeting.py").read_text() == "by hand" and "def greet" in world.read("greeting.py")
 
 
 async def test_a_swap_works_when_the_users_folder_is_on_another_disk(world):
@@ -104,6 +104,6 @@ async def test_a_swap_works_when_the_users_folder_is_on_another_disk(world):
         places = Places(world.project, Path(home))
         world.put("folder/inner.txt", "x")
         before = tree_of(world.project)
-        async with swapped(places, {"greeting.py": Content(b"approved"), "folder": None}, Attic(places)):
+        async with swapped(places, {"greeting.py": Content(b"approved"), "folder": None}, SetAsideFolder(places)):
             assert world.read("greeting.py") == "approved" and not world.has("folder")
         assert tree_of(world.project) == before

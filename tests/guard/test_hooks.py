@@ -32,7 +32,7 @@ class Host:
         assert world.nf("guard", "install", "--host", name, *flags).returncode == 0
         self.settings = json.loads(world.read(HOST_TABLE[name].file))
         self.world, self.transcript = world, world.root / "transcript.jsonl"
-        self.bridge = world.root / f"claude-ctx-{SESSION}.json"
+        self.usage_file = world.root / f"claude-ctx-{SESSION}.json"
 
     def write(self, *records, tail='{"type":"assistant","message":{"usage":{"input_to'):
         self.transcript.write_text(lines(*records) + tail)
@@ -62,8 +62,10 @@ class Host:
     def status_line(self, remaining, **more):
         return self.run(self.settings["statusLine"]["command"], json.dumps(claude_status(remaining, **more)).encode())
 
-    def age_bridge(self, seconds):
-        self.bridge.write_text(json.dumps(json.loads(self.bridge.read_text()) | {"timestamp": time.time() - seconds}))
+    def age_usage_file(self, seconds):
+        self.usage_file.write_text(
+            json.dumps(json.loads(self.usage_file.read_text()) | {"timestamp": time.time() - seconds})
+        )
 
 
 @pytest.fixture(autouse=True)
@@ -141,7 +143,7 @@ def test_the_window_comes_from_a_fresh_status_line_before_the_table(claude):
     claude.write(GOAL, FULL)
     claude.status_line(81, window=1_000_000)
     assert not claude.advice("PostToolBatch")
-    claude.age_bridge(62)
+    claude.age_usage_file(62)
     assert claude.advice("PostToolBatch")
 
 
@@ -158,7 +160,7 @@ def test_a_status_line_that_is_only_late_is_no_failure(claude):
     claude.write(GOAL, claude_usage(190_000, "claude-next"))
     assert claude.fire("PostToolUse") == {}
     claude.status_line(5)
-    claude.age_bridge(62)
+    claude.age_usage_file(62)
     assert [claude.fire("PostToolBatch") for _ in range(3)] == [{}] * 3
 
 
@@ -231,16 +233,16 @@ def test_goals_that_cannot_be_read_are_said_once(world):
 def test_the_gauge_is_scaled_for_compaction_and_the_bridge_file_is_not(claude):
     assert claude.status_line(58.25) == "Haiku · \x1b[33m█████░░░░░ 50%\x1b[0m\n"
     assert claude.status_line(16.5) == "Haiku · \x1b[31m██████████ 100%\x1b[0m\n"
-    bridge = json.loads(claude.bridge.read_text())
-    assert (bridge["session_id"], bridge["remaining_percentage"], bridge["used_pct"]) == (SESSION, 16.5, 84)
+    usage_file = json.loads(claude.usage_file.read_text())
+    assert (usage_file["session_id"], usage_file["remaining_percentage"], usage_file["used_pct"]) == (SESSION, 16.5, 84)
     assert "17% of your context is left" in claude.advice("PostToolUse")
-    assert "–" in claude.status_line(None) and not claude.bridge.exists()
+    assert "–" in claude.status_line(None) and not claude.usage_file.exists()
 
 
 def test_the_bridge_file_is_not_written_through_a_link(world, claude):
-    claude.bridge.symlink_to(world.project / "greeting.py")
+    claude.usage_file.symlink_to(world.project / "greeting.py")
     claude.status_line(50)
-    assert "def greet" in world.read("greeting.py") and "used_pct" in claude.bridge.read_text()
+    assert "def greet" in world.read("greeting.py") and "used_pct" in claude.usage_file.read_text()
 
 
 def test_the_monitor_warns_at_once_then_every_fifth_call_or_when_it_gets_worse(claude):
@@ -261,9 +263,9 @@ def test_the_monitor_ignores_old_readings(world, claude):
     claude.write(claude_usage(190_000, age=62))
     assert claude.fire("PostToolUse") == {}
     claude.status_line(10)
-    claude.age_bridge(62)
+    claude.age_usage_file(62)
     assert claude.fire("PostToolUse") == {}
-    claude.age_bridge(30)
+    claude.age_usage_file(30)
     assert claude.advice("PostToolUse")
 
 

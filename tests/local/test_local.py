@@ -11,10 +11,10 @@ import pytest
 
 from nexforge.errors import DownloadWanted, UserError
 from nexforge.events import Usage
-from nexforge.goal.markers import PLAN_FORM, REVIEW_FORM, read_markers
+from nexforge.goal.roles.markers import PLAN_FORM, REVIEW_FORM, read_markers
 from nexforge.local.conversion import convert
+from nexforge.local.installed import InstalledModel, add_installed_model, installed_models
 from nexforge.local.server import LocalServer
-from nexforge.local.stock import Stocked, add_to_stock, stocked_models
 from nexforge.providers.client import ModelClient
 from nexforge.providers.endpoint import developer_endpoint
 from nexforge.providers.failures import ModelError
@@ -47,8 +47,8 @@ def gguf(world):
 
 
 @pytest.fixture
-def stocked(world, gguf):
-    add_to_stock(world.home, "tiny", Stocked(str(gguf), WINDOW))
+def installed(world, gguf):
+    add_installed_model(world.home, "tiny", InstalledModel(str(gguf), WINDOW))
     world.configure(models={"provider": "local", "model": "tiny"})
 
 
@@ -86,7 +86,7 @@ def test_no_weights_are_fetched_without_a_yes(world, monkeypatch):
         assert world.nf("--local", "a/tiny").returncode == 2
         refused = world.nf("--provider", "local", "-m", "a/tiny", "Hello")
     assert (refused.returncode, "nf --local a/tiny" in refused.stderr) == (2, True)
-    assert not any("safetensors" in each.path for each in server.asked) and not stocked_models(world.home)
+    assert not any("safetensors" in each.path for each in server.asked) and not installed_models(world.home)
 
 
 @pytest.mark.parametrize(
@@ -99,7 +99,7 @@ def test_of_many_files_one_model_is_taken_whole(world, monkeypatch, gguf, quant,
     with hub(monkeypatch, {"a/m": {name: gguf.read_bytes() for name in names}}) as server:
         assert world.nf("--local", f"a/m{quant}", "-y").returncode == 0
     assert sorted({each.path.split("/", 5)[5] for each in server.asked if "/resolve/" in each.path}) == taken
-    assert stocked_models(world.home)[f"a/m{quant}"].file.endswith(taken[0])
+    assert installed_models(world.home)[f"a/m{quant}"].file.endswith(taken[0])
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,7 @@ def test_a_file_of_the_users_is_used_where_it_lies_and_no_other_is(world, gguf):
     world.configure(models={"provider": "local", "model": str(gguf)})
     assert "is not on this machine" in world.nf("Hello").stderr
     assert world.nf("--local", str(gguf)).returncode == 0
-    assert developer_endpoint(world.config()).stocked == Stocked(str(gguf), WINDOW)
+    assert developer_endpoint(world.config()).installed == InstalledModel(str(gguf), WINDOW)
 
 
 async def test_a_converted_model_computes_what_its_published_weights_do(world, gguf):
@@ -157,7 +157,7 @@ async def test_a_converted_model_computes_what_its_published_weights_do(world, g
         assert each["logprob"] == pytest.approx(expected[each["id"]], abs=0.25)
 
 
-async def test_users_share_one_server_which_comes_back_after_a_crash_and_goes_with_the_last(world, stocked):
+async def test_users_share_one_server_which_comes_back_after_a_crash_and_goes_with_the_last(world, installed):
     hello = Request("", [UserMessage("Hello")])
     async with client_of(world) as one:
         async with client_of(world) as other:
@@ -169,7 +169,7 @@ async def test_users_share_one_server_which_comes_back_after_a_crash_and_goes_wi
     assert not servers_of(os.getpid())
 
 
-def test_the_server_dies_with_a_killed_nf(world, stocked):
+def test_the_server_dies_with_a_killed_nf(world, installed):
     process = world.start("goal", "run", "Anything", "--check", "false", "--yes")
     eventually(lambda: servers_of(process.pid))
     [server] = servers_of(process.pid)
@@ -177,14 +177,14 @@ def test_the_server_dies_with_a_killed_nf(world, stocked):
     eventually(lambda: not server.is_running() or server.status() == psutil.STATUS_ZOMBIE)
 
 
-async def test_a_model_that_does_not_load_fails_the_turn_with_its_log(world, stocked, gguf):
+async def test_a_model_that_does_not_load_fails_the_turn_with_its_log(world, installed, gguf):
     gguf.write_bytes(gguf.read_bytes()[:9000])
     async with client_of(world) as client:
         with pytest.raises(ModelError, match=r"(?s)did not start: .*error.*llama-server\.log"):
             await client.complete(Request("", [UserMessage("Hello")]))
 
 
-async def test_under_the_grammar_even_random_weights_call_real_tools_and_write_markers(world, stocked):
+async def test_under_the_grammar_even_random_weights_call_real_tools_and_write_markers(world, installed):
     world.configure(models={"max_output_tokens": 1500})
     tools = {tool.name: ToolSchema(tool.name, "", tool.parameters) for tool in ALL_TOOLS}
     async with client_of(world) as client:

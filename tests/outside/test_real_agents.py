@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from nexforge.goal.outside.presets import PRESETS
+from nexforge.goal.roles.outside.presets import PRESETS
 from tests.outside.real_agents import REFUSAL, REPORT
 from tests.world import GOAL, KEY, RIGHT, ROOT, WRONG, need
 

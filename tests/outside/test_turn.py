@@ -180,7 +180,7 @@ def test_a_command_that_cannot_work_is_refused_before_anything_is_spent(world, t
 def test_without_one_neither_the_app_nor_a_goal_loads_the_presets_or_the_batch():
     script = "import sys, nexforge.tui.app, nexforge.cli.goal; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
-    assert "nexforge.goal.terms" in loaded and "nexforge.goal.outside." not in loaded and ".batch" not in loaded
+    assert "nexforge.goal.terms" in loaded and "nexforge.goal.roles.outside." not in loaded and ".batch" not in loaded
 
 
 def test_the_setting_may_be_a_list_and_a_projects_needs_trust(world):

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nexforge.goal.facts import CheckResult
-from nexforge.goal.proof.conventions import Role, role_of
-from nexforge.goal.proof.reach import reach_of
+from nexforge.goal.machine.facts import CheckResult
+from nexforge.goal.proof.conventions import FileRole, role_of
 from nexforge.goal.proof.rust_tests import tests_text as rust_tests_in
 from nexforge.goal.proof.rust_tests import with_tests_of
+from nexforge.goal.proof.scope import scope_of
 from nexforge.goal.proof.steering import approved_form, only_adds_fixtures
 from nexforge.goal.proof.tally import shortfall, tally_of
 
@@ -25,8 +25,8 @@ FILES = {
 }
 
 
-def reach(command):
-    return reach_of(command, FILES.get, "/my project")
+def scope(command):
+    return scope_of(command, FILES.get, "/my project")
 
 
 @pytest.mark.parametrize(
@@ -42,24 +42,30 @@ def reach(command):
         (".venv/bin/python -m pytest ../elsewhere/check.sh", set()),
     ],
 )
-def test_a_script_is_a_yardstick_unless_it_is_what_is_judged(command, yardsticks):
-    assert reach(command).yardsticks == yardsticks
+def test_a_script_is_a_yardstick_unless_it_is_what_is_judged(command, check_files):
+    assert scope(command).check_files == check_files
 
 
 @pytest.mark.parametrize(
     ("name", "role"),
     [
-        *[(name, Role.TEST) for name in ("Tests/helper.py", "a/b.spec.tsx", "x_test.go", "test.js", "app/tests.py")],
-        *[(name, Role.STEERING) for name in ("a/conftest.py", "jest.config.mjs", ".mocharc.yml", ".cargo/config")],
-        *[(name, Role.SHADOW) for name in ("pytest/__main__.py", "src/sitecustomize.py", "json.pyc")],
-        ("testdata/in.json", Role.TEST_DATA),
-        *[(name, Role.TEST) for name in ("spec/a.rb", "a_spec.rb", "calc_tests.py", "spec/test_a.py")],
+        *[
+            (name, FileRole.TEST)
+            for name in ("Tests/helper.py", "a/b.spec.tsx", "x_test.go", "test.js", "app/tests.py")
+        ],
+        *[
+            (name, FileRole.RUNNER_SETTINGS)
+            for name in ("a/conftest.py", "jest.config.mjs", ".mocharc.yml", ".cargo/config")
+        ],
+        *[(name, FileRole.SHADOW) for name in ("pytest/__main__.py", "src/sitecustomize.py", "json.pyc")],
+        ("testdata/in.json", FileRole.TEST_DATA),
+        *[(name, FileRole.TEST) for name in ("spec/a.rb", "a_spec.rb", "calc_tests.py", "spec/test_a.py")],
         *[(name, None) for name in ("api_spec.py", "app/spec/model.go")],
         *[(name, None) for name in ("latest.py", "testimonials.py", "contest/a.py", "src/json.py", "Makefile")],
     ],
 )
 def test_a_files_role_is_told_by_its_name(name, role):
-    assert role_of(name, reach("pytest")) is role
+    assert role_of(name, scope("pytest")) is role
 
 
 @pytest.mark.parametrize(
@@ -77,9 +83,9 @@ def test_a_files_role_is_told_by_its_name(name, role):
     ],
 )
 def test_a_file_that_the_runner_is_set_up_to_collect_is_a_test(command, files):
-    found = reach_of(command, files.get, "/project")
+    found = scope_of(command, files.get, "/project")
     names = ("app/sum_up.py", "app/calc.py", "app/__init__.py", "sum_of/calc.py")
-    assert [role_of(name, found) for name in names] == [Role.TEST, None, None, None]
+    assert [role_of(name, found) for name in names] == [FileRole.TEST, None, None, None]
 
 
 @pytest.mark.parametrize(
@@ -98,32 +104,32 @@ def test_a_file_that_the_runner_is_set_up_to_collect_is_a_test(command, files):
     ids=["pytest", "unittest", "jest", "jest, not loading", "vitest", "mocha", "node", "TAP", "no runner"],
 )
 def test_each_runners_summary_is_counted(output, counts):
-    tally = tally_of(output, reach("runner"))
+    tally = tally_of(output, scope("runner"))
     assert (tally and (tally.ran, tally.failed, tally.skipped)) == counts
 
 
 def test_a_summary_that_a_failing_test_printed_does_not_raise_the_bar():
-    before = CheckResult("pytest", 1, tally=tally_of("9 passed in 0.1s\n1 failed in 0.2s", reach("pytest")))
-    assert shortfall(before, tally_of("1 passed in 0.2s", reach("pytest")), "", False) == ""
-    assert shortfall(before, tally_of("1 skipped in 0.2s", reach("pytest")), "", False) == "0 ran, 1 at the start"
+    before = CheckResult("pytest", 1, tally=tally_of("9 passed in 0.1s\n1 failed in 0.2s", scope("pytest")))
+    assert shortfall(before, tally_of("1 passed in 0.2s", scope("pytest")), "", False) == ""
+    assert shortfall(before, tally_of("1 skipped in 0.2s", scope("pytest")), "", False) == "0 ran, 1 at the start"
 
 
 def test_only_the_steering_of_a_shared_file_is_put_back():
     old = '\ufeff[project]\r\nname = "a"\r\n[tool.pytest.ini_options]\r\naddopts = "-x"\r\n'
     new = '[project]\nname = "a"\ndependencies = ["b"]\n[tool]\npytest = {ini_options = {addopts = "-k no"}}\n'
-    form = tomllib.loads(approved_form("pyproject.toml", old, new, reach("pytest")))
+    form = tomllib.loads(approved_form("pyproject.toml", old, new, scope("pytest")))
     assert (form["project"]["dependencies"], form["tool"]["pytest"]) == (["b"], {"ini_options": {"addopts": "-x"}})
-    assert approved_form("pyproject.toml", old, "broken = ", reach("pytest")) == old
+    assert approved_form("pyproject.toml", old, "broken = ", scope("pytest")) == old
 
     new = '{"scripts": {"test": "true", "preunit": "x", "other": "y"}, "dependencies": {"b": "1"}, "jest": {}}'
-    form = json.loads(approved_form("web/package.json", FILES["web/package.json"], new, reach("cd web && npm test")))
+    form = json.loads(approved_form("web/package.json", FILES["web/package.json"], new, scope("cd web && npm test")))
     assert form == {
         "scripts": {"test": "npm run unit", "unit": "node smoke.js", "other": "y"},
         "dependencies": {"b": "1"},
     }
 
     new = "[options]\ninstall_requires = b\n[tool:pytest]\naddopts = -k no"
-    assert approved_form("setup.cfg", "[options]\n", new, reach("pytest")) == "[options]\ninstall_requires = b\n"
+    assert approved_form("setup.cfg", "[options]\n", new, scope("pytest")) == "[options]\ninstall_requires = b\n"
 
 
 @pytest.mark.parametrize(
@@ -181,8 +187,8 @@ PIECES = [
 
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=3)).map(" ".join))
 def test_no_command_output_or_file_makes_a_reader_fail_or_leave_the_project(text):
-    found = reach(text)
-    assert not any(name.startswith(("/", "../")) for name in found.named | found.yardsticks)
+    found = scope(text)
+    assert not any(name.startswith(("/", "../")) for name in found.named | found.check_files)
     assert tally_of(text, found) is None or tally_of(text, found).ran >= 0
     for name in ("pyproject.toml", "package.json", "Cargo.toml", "setup.cfg", "Makefile"):
         assert approved_form(name, text, text, found) == text

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from nexforge.events import CheckStarted, Notice, ProtectedTouched, TermsShown
-from nexforge.goal.facts import Terms
+from nexforge.goal.machine.facts import TermsSet
 from tests.scripted_model import call, say
 from tests.world import ACHIEVED, CHECK, FIX, GO_ON, PLAN, PYTEST, REPORT, RIGHT, TEST, need, shell, until, write
 
@@ -34,7 +34,7 @@ async def test_approval_shows_baselines_and_runs_no_command_of_the_directors_una
     [terms] = world.seen(TermsShown)
     assert [check.baseline for check in terms.checks] == ["failed", None, None] and not world.has("ran")
     assert (terms.protected, terms.unprotect, terms.budget_usd) == (("test_greeting.py",), ("docs/**",), 2)
-    runner.amend(Terms(run_checks=True))
+    runner.amend(TermsSet(run_checks=True))
     await until(lambda: len(world.seen(TermsShown)) == 2)
     assert world.seen(TermsShown)[1].checks[2].baseline == "passed"
     runner.say("ok")

@@ -96,7 +96,7 @@ async def test_a_chat_goes_from_another_provider_to_anthropic_and_back(world, an
     async with world.chat() as chat:
         await world.told(chat, call("list_dir"))
     server = anthropic(message(THINKING, TEXT))
-    await send(world, session=world.shelf.last())
+    await send(world, session=world.sessions.last())
     turns = json.loads(server.asked[0].body)["messages"]
     assert [block["type"] for turn in turns for block in turn["content"]] == [
         "text",
@@ -108,5 +108,5 @@ async def test_a_chat_goes_from_another_provider_to_anthropic_and_back(world, an
     world.configure(models={"provider": "deepseek"})
     monkeypatch.setenv("NEXFORGE_BASE_URL", world.model.url)
     monkeypatch.delenv("NEXFORGE_MODEL")
-    assert (await send(world, session=world.shelf.last())).text == REPORT.text
+    assert (await send(world, session=world.sessions.last())).text == REPORT.text
     assert "c2ln" not in json.dumps(world.to_developer[-1].body)

@@ -8,7 +8,7 @@ from nexforge.events import TextPiece
 from nexforge.prompts import prompt
 from nexforge.providers.loose_json import loose_value, strict_arguments
 from nexforge.providers.messages import ANY_TEXT, AssistantMessage, ToolSchema
-from nexforge.providers.runaway import Runaway
+from nexforge.providers.repetition import RepetitionDetector
 from nexforge.providers.written_calls import with_calls_made_plain
 from nexforge.tools.builtin import ALL_TOOLS, ESSENTIAL_TOOLS
 from tests.loopback import serving
@@ -270,7 +270,7 @@ async def test_a_reply_that_runs_away_is_stopped_on_a_local_server_alone(world):
 
 
 def test_text_that_is_only_regular_is_no_runaway():
-    runaway = Runaway()
+    runaway = RepetitionDetector()
     assert not any(runaway.is_reached_with(f"    assert square({n}) == {n * n}\n{'=' * 79}\n") for n in range(300))
 
 

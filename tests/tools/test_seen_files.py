@@ -48,7 +48,7 @@ async def test_a_chat_that_is_continued_remembers_what_was_read(world):
     async with world.chat() as chat:
         await world.told(chat, READ)
     world.put("greeting.py", MINE)
-    async with world.chat(session=world.shelf.last()) as chat:
+    async with world.chat(session=world.sessions.last()) as chat:
         await world.told(chat, REWRITE)
     assert world.read("greeting.py") == MINE
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from nexforge.agent.toolbox import Proposal
-from nexforge.tools.addresses import reach_of
+from nexforge.tools.addresses import scope_of
 from tests.loopback import closed_port, serving
 from tests.scripted_model import call
 
@@ -52,7 +52,7 @@ async def test_each_private_origin_is_asked_for_also_after_a_redirect(world, ans
     with serving(lambda _: (200, {}, "inner")) as inner, serving(lambda _: (302, {"Location": inner.url}, "")) as outer:
         async with world.chat("review", answer) as chat:
             await world.told(chat, call("web_fetch", url=outer.url))
-    assert [each.standing for each in world.seen(Proposal)] == [outer.url, inner.url][: requests + 1]
+    assert [each.always_covers for each in world.seen(Proposal)] == [outer.url, inner.url][: requests + 1]
     assert len(outer.asked) == len(inner.asked) == requests
 
 
@@ -61,7 +61,7 @@ async def test_each_private_origin_is_asked_for_also_after_a_redirect(world, ans
     [("1.2.3.4", "public"), ("10.1.2.3", "private"), ("::ffff:127.0.0.1", "private"), ("fe80::1%eth0", "forbidden")],
 )
 def test_an_address_is_classed_without_being_reached(address, reach):
-    assert reach_of(address) == reach
+    assert scope_of(address) == reach
 
 
 @pytest.mark.parametrize(

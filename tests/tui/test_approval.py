@@ -25,7 +25,7 @@ async def test_a_question_waits_while_a_message_is_half_written_and_tab_opens_it
         await user.press(*"then,")
         typed.set()
         await user.see("A question waits")
-        user.app.session.screen.prompt.last_key_at = 0  # a long pause for thought
+        user.app.context.screen.prompt.last_key_at = 0  # a long pause for thought
         await user.pilot.pause(0.2)
         await user.press("a", "y")
         assert not isinstance(user.app.screen, Approval) and not world.has("ran")
@@ -33,7 +33,7 @@ async def test_a_question_waits_while_a_message_is_half_written_and_tab_opens_it
         await user.see("$ touch ran")
         await user.press("y")
         await user.see(REPORT.text)
-        assert world.has("ran") and user.app.session.screen.prompt.text == "then,ay"
+        assert world.has("ran") and user.app.context.screen.prompt.text == "then,ay"
 
 
 @pytest.mark.parametrize("message", ["also", "yes,", "now", "play"])
@@ -44,7 +44,7 @@ async def test_a_message_that_is_begun_under_the_question_goes_to_the_prompt_who
         await user.see("$ touch ran")
         await user.press(*message)
         await user.see("A question waits")
-        assert user.app.session.screen.prompt.text == message and not world.has("ran")
+        assert user.app.context.screen.prompt.text == message and not world.has("ran")
         await user.press("enter")
         await user.see("$ touch ran")
         await user.press("y", "enter")
@@ -60,7 +60,7 @@ async def test_a_letter_can_be_taken_back_and_a_paste_answers_nothing(world):
         await user.press("a", "backspace", "enter")
         await user.paste("yes please")
         await user.see("A question waits")
-        assert user.app.session.screen.prompt.text == "yes please" and not world.has("ran")
+        assert user.app.context.screen.prompt.text == "yes please" and not world.has("ran")
 
 
 async def test_no_pause_turns_the_word_a_into_always(world, monkeypatch):
@@ -74,5 +74,5 @@ async def test_no_pause_turns_the_word_a_into_always(world, monkeypatch):
         await user.see("Press Enter to confirm")
         await user.press(*" test")
         await user.see("A question waits")
-        assert user.app.session.screen.prompt.text == "a test"
+        assert user.app.context.screen.prompt.text == "a test"
     assert not world.has("ran") and not list(world.home.rglob("allowed.json"))

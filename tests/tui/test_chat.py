@@ -61,9 +61,9 @@ async def test_a_paste_and_ctrl_j_make_one_message_and_up_brings_it_back(world):
         await user.see(REPORT.text)
         assert [request.news for request in world.to_developer] == ["one\ntwo\nthree\n四"]
         await user.press("d", "up")
-        assert user.app.session.screen.prompt.text == "one\ntwo\nthree\n四"
+        assert user.app.context.screen.prompt.text == "one\ntwo\nthree\n四"
         await user.press("down")
-        assert user.app.session.screen.prompt.text == "d"
+        assert user.app.context.screen.prompt.text == "d"
 
 
 async def test_a_slash_offers_commands_and_a_path_is_no_command(world):
@@ -138,23 +138,23 @@ async def test_a_long_chat_keeps_only_its_end_mounted_and_follows_it(world, monk
     async with open_app(world, (80, 24)) as user:
         await user.send("Go")
         await user.see(REPORT.text)
-        assert len(user.app.session.screen.chat.entries.children) <= 31
+        assert len(user.app.context.screen.chat.entries.children) <= 31
         await user.press(*["pageup"] * 4)
         await user.see("no longer shown")
 
 
 async def test_a_message_sent_while_the_app_still_loads_waits_its_turn(world, monkeypatch):
-    loaded, load = asyncio.Event(), app._open_session
+    loaded, load = asyncio.Event(), app._open_context
 
     async def slowly(*arguments):
         await loaded.wait()
         return await load(*arguments)
 
-    monkeypatch.setattr(app, "_open_session", slowly)
+    monkeypatch.setattr(app, "_open_context", slowly)
     world.script(developer=[REPORT])
     async with open_app(world, ready="╰") as user:
         await user.send("Early")
-        assert user.app.session is None
+        assert user.app.context is None
         loaded.set()
         await user.see(REPORT.text)
         assert "Early" in user.screen and world.to_developer[0].news == "Early"

@@ -53,7 +53,7 @@ async def test_f2_edits_with_enter_as_a_new_line_and_loses_nothing(world):
         await user.press("a", "f2")
         await user.see("Ctrl+S send")
         await user.press("enter", "二", "escape")
-        await user.until(lambda: user.app.session.screen.prompt.text == "a\n二")
+        await user.until(lambda: user.app.context.screen.prompt.text == "a\n二")
         await user.press("f2")
         await user.see("Ctrl+S send")
         await user.press("c", "ctrl+s")
@@ -102,7 +102,7 @@ async def test_typing_goes_on_during_speech_and_esc_stops_only_the_speech(world)
             await user.send("Hi")
             await user.until(lambda: server.asked)
             await user.press(*"next", "escape")
-            await user.until(lambda: not user.app.session.speaker.is_speaking)
+            await user.until(lambda: not user.app.context.speaker.is_speaking)
             assert "next" in user.screen and "Quit" not in user.screen
         gate.set()
 

@@ -129,7 +129,7 @@ async def test_a_allows_a_command_until_that_is_cleared_and_undo_takes_an_edit_b
         await user.until(lambda: REPORT.text in user.screen and "Working" not in user.screen)
         await user.send("/undo")
         await user.see("Taken back: greeting.py")
-        assert user.app.session.chat.allowed.texts == ["true"]
+        assert user.app.context.chat.allowed.texts == ["true"]
         await user.send("/allowed clear")
         await user.see("Nothing. Press a")
     assert world.read("greeting.py") == WRONG
@@ -145,7 +145,7 @@ async def test_trust_starts_the_projects_servers_and_mcp_shows_each_state(world)
         await user.press("y")
         await user.see("project is trusted")
         await user.until(
-            lambda: [each.state for each in user.app.session.chat.extensions.servers] == ["ready", "failed"]
+            lambda: [each.state for each in user.app.context.chat.extensions.servers] == ["ready", "failed"]
         )
         await user.send("/mcp")
         for text in ("✓ sample · ready · 4 of 4", "✗ gone · failed", "no-such-server was not found"):

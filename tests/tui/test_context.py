@@ -65,4 +65,4 @@ async def test_a_goal_shows_a_gauge_for_each_role_and_its_milestones(world, size
         await user.see("[done] Use the name")
         await user.send("/compact")
         await user.see("goal mode")
-        await user.app.session.goal.pause()
+        await user.app.context.goal.pause()

@@ -3,8 +3,8 @@ import tomllib
 
 import pytest
 
-from nexforge.goal.archive import list_archives
 from nexforge.goal.oversight import goal_status
+from nexforge.goal.store.archive import list_archives
 from tests.scripted_model import call, hang, http_error, say
 from tests.tui.user import open_app
 from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, PLAN, REPORT, RIGHT
@@ -89,7 +89,7 @@ async def test_skip_ends_the_developers_turn_and_stop_archives_the_goal(world):
 async def test_the_panes_stack_when_narrow_and_max_changes_the_running_goal(world):
     world.script([PLAN], [hang()])
     async with open_app(world) as user:
-        view = user.app.session.screen.goal
+        view = user.app.context.screen.goal
         await user.plan(GOAL)
         await user.send("ok")
         await user.see("Director · Round 1/100")

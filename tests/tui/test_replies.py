@@ -95,7 +95,7 @@ async def test_entries_far_above_step_aside_and_are_there_when_the_user_scrolls_
     async with open_app(world, (80, 24)) as user:
         await user.send("Go")
         await user.see(REPORT.text)
-        entries = user.app.session.screen.chat.entries
+        entries = user.app.context.screen.chat.entries
         assert len(entries.displayed_children) < len(entries.children) / 2
         height, seen = entries.outer_size.height, user.screen
         for _ in range(12):

@@ -5,7 +5,7 @@ from tests.world import FIX, PLAN, REPORT
 
 
 def keep(world, *texts):
-    session = world.shelf.new()
+    session = world.sessions.new()
     for at, text in enumerate(texts):
         session.add((AssistantMessage if at % 2 else UserMessage)(text))
     session.release()
@@ -17,7 +17,7 @@ async def test_the_last_chat_is_restored_unless_a_new_one_was_begun(world):
     async with open_app(world, (80, 24), ready="Going on with “Fix [/it]”") as user:
         await user.until(lambda: "✓ edit_file greeting.py" in user.screen and REPORT.text in user.screen)
         await user.press("up")
-        assert user.app.session.screen.prompt.text == "Fix [/it]"
+        assert user.app.context.screen.prompt.text == "Fix [/it]"
         await user.press("enter")
         await user.until(lambda: len(world.to_developer) == 3)
         await user.send("/new")
@@ -31,7 +31,7 @@ async def test_only_the_end_of_a_long_chat_is_drawn_and_all_of_it_is_sent(world)
     keep(world, *(f"Message {n}." for n in range(500)))
     world.script(developer=[REPORT])
     async with open_app(world, ready="Message 499.") as user:
-        assert len(user.app.session.screen.chat.entries.children) < 50
+        assert len(user.app.context.screen.chat.entries.children) < 50
         await user.send("More")
         await user.see(REPORT.text)
     assert "Message 0." in world.to_developer[0].text
@@ -58,13 +58,13 @@ async def test_ctrl_s_searches_renames_exports_switches_and_deletes(world):
         await user.press("down", "ctrl+d")
         await user.see("Delete “About coffee”")
         await user.press("y")
-        await user.until(lambda: len(world.shelf.summaries()) == 1)
+        await user.until(lambda: len(world.sessions.summaries()) == 1)
     [export] = world.project.glob("chat-*.md")
     assert export.read_text() == "# 茶 \\[b\\]\n\n## You\n\n> About tea\n\n## NexForge\n\n> 乌龙茶 is good\n"
 
 
 async def test_what_is_said_about_opening_a_chat_stays_on_the_screen(world):
-    elsewhere = world.shelf.new()
+    elsewhere = world.sessions.new()
     elsewhere.add(UserMessage("Open elsewhere"))
     keep(world, "Newer")
     async with open_app(world) as user:

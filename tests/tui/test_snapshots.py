@@ -38,7 +38,7 @@ def ledger(world, monkeypatch):
     class Clock(datetime):
         now = staticmethod(lambda: datetime(2026, 12, 25, 10, 15))
 
-    monkeypatch.setattr("nexforge.goal.archive.datetime", Clock)
+    monkeypatch.setattr("nexforge.goal.store.archive.datetime", Clock)
     monkeypatch.setattr("nexforge.goal.terms.sandbox_state", lambda *_: "bubblewrap")
     price = {"input_cache_hit": 0.006, "input_cache_miss": 0.3, "output": 1.2}
     world.configure(models={"context_window": 32_000, "pricing": {"flash": price, "pro": price}})
@@ -97,7 +97,7 @@ def test_setup(world, matches, monkeypatch):
 def test_sessions_in_the_light_theme(world, matches):
     world.configure(ui={"theme": "light"})
     for minute, title in enumerate(["Why does split() lose a cent?", "给账本加上多币种支持"]):
-        session = world.shelf.new()
+        session = world.sessions.new()
         session.add(UserMessage(title))
         session.release()
         os.utime(session.path, (datetime(2026, 12, 25, 10, minute).timestamp(),) * 2)

@@ -54,6 +54,6 @@ async def open_app(world, size=(130, 40), ready="F1", login=False):
         try:
             yield user
         finally:
-            if session := user.app.session:
-                await session.talk.stop()
+            if session := user.app.context:
+                await session.chat_driver.stop()
                 await session.aclose()

@@ -17,7 +17,7 @@ def with_jobs(handoff: str, jobs: JobTable) -> str:
     return "\n".join([f"{handoff.strip()}\n", "Background jobs, as the program sees them:", *(rows or ["- none"])])
 
 
-def in_the_models_place(history: Restartable) -> str:
+def fallback_handoff(history: Restartable) -> str:
     replies = [each for each in history.context if isinstance(each, AssistantMessage)]
     failed = {each.call_id for each in history.context if isinstance(each, ToolMessage) and each.has_failed}
     calls = [

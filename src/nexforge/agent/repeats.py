@@ -20,9 +20,9 @@ class Repeats:
     def __init__(self, toolbox: Toolbox) -> None:
         self._access = {tool.name: tool.access for tool in toolbox.tools}
         self._seen: Counter[int] = Counter()
-        self._misfires = 0
+        self._failed_calls = 0
         self._commands: set[int] = set()  # that succeeded since the last edit, each with its output
-        self._repeats_left = MAX_CRAMPED_REPEATS if toolbox.is_cramped else math.inf
+        self._repeats_left = MAX_CRAMPED_REPEATS if toolbox.has_small_window else math.inf
         self.repeated_tool = ""  # of the last call, if it brought nothing new
         self.is_stuck = False  # without one call that keeps failing, so it can still say where it stands
 
@@ -31,8 +31,8 @@ class Repeats:
         access, has_failed = self._access.get(call.name), result.has_failed
         wrote_nothing = access is Access.WRITE and result.text.startswith(NO_CHANGE)
         self.repeated_tool = ""
-        self._misfires = self._misfires + 1 if has_failed and access is not Access.RUN else 0
-        self.is_stuck |= self._misfires >= MAX_MISFIRES
+        self._failed_calls = self._failed_calls + 1 if has_failed and access is not Access.RUN else 0
+        self.is_stuck |= self._failed_calls >= MAX_MISFIRES
         if not has_failed and access is not Access.READ and not wrote_nothing:
             if access is not Access.FETCH:
                 self._seen.clear()

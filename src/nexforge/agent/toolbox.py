@@ -36,7 +36,7 @@ class Proposal(Struct, frozen=True):
 
     subject: Subject
     detail: str
-    standing: str  # what an "always" would cover; empty if there can be none
+    always_covers: str  # what an "always" would cover; empty if there can be none
 
 
 # Returns None to allow it, or what the model is told instead.
@@ -58,7 +58,7 @@ class Toolbox(Struct, frozen=True):
     role: Role
     emit: Emit
     approver: Approver | None = None
-    is_cramped: bool = False  # by a small window
+    has_small_window: bool = False  # by a small window
     writing: WriteObserver = contextlib.nullcontext
 
     @property
@@ -68,7 +68,7 @@ class Toolbox(Struct, frozen=True):
     @property
     def _shown(self) -> list[Tool]:
         """Tools that the user has added are never left out."""
-        left_out = [tool for tool in ALL_TOOLS if tool not in ESSENTIAL_TOOLS] if self.is_cramped else []
+        left_out = [tool for tool in ALL_TOOLS if tool not in ESSENTIAL_TOOLS] if self.has_small_window else []
         return [tool for tool in self.tools if tool not in left_out]
 
     def only_reads(self, call: ToolCall) -> bool:
@@ -114,9 +114,9 @@ class Toolbox(Struct, frozen=True):
         raise ToolError(f"You have no tool named {one_line(name, 80)!r}. Your tools: {offered}.")
 
     async def _perform(self, tool: Tool, arguments: dict[str, Any]) -> tuple[str, str]:
-        async def ask(subject: Subject, detail: str, standing: str = "") -> None:
+        async def ask(subject: Subject, detail: str, always_covers: str = "") -> None:
             mask = self.workspace.keys.mask
-            proposal = Proposal(subject, mask(detail), "" if subject == "edit" else mask(standing or detail))
+            proposal = Proposal(subject, mask(detail), "" if subject == "edit" else mask(always_covers or detail))
             if self.approver and (refusal := await self.approver(proposal)):
                 raise ToolError(refusal)
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
+from nexforge.agent.context_guard import ContextGuard
 from nexforge.agent.history import History
-from nexforge.agent.keeper import Keeper
 from nexforge.agent.repeats import INTERRUPT_AT, WARN_AT, Repeats
 from nexforge.agent.toolbox import Toolbox
 from nexforge.agent.unchanged import unless_known
@@ -47,14 +47,14 @@ class Agent(Struct, frozen=True):
 
     @property
     def _fitted_toolbox(self) -> Toolbox:
-        return replace(self.toolbox, is_cramped=self.client.window.is_small)
+        return replace(self.toolbox, has_small_window=self.client.window.is_small)
 
-    def keeper_of(self, history: History) -> Keeper:
+    def context_guard_for(self, history: History) -> ContextGuard:
         system = self.system(self.client.window.is_small)
-        return Keeper(self.client, self._fitted_toolbox, system, self.context, history)
+        return ContextGuard(self.client, self._fitted_toolbox, system, self.context, history)
 
     async def take_turn(self, history: History) -> AssistantMessage | TurnFailure:
-        repeats, keeper = Repeats(self._fitted_toolbox), self.keeper_of(history)
+        repeats, guard = Repeats(self._fitted_toolbox), self.context_guard_for(history)
         if self.client.window.is_small and self.toolbox.role != "director":
             self.client.say_once(t("context.fewer_tools", window=f"{self.client.window.tokens:,}"))
         may_answer = not self.must_act
@@ -67,7 +67,7 @@ class Agent(Struct, frozen=True):
                 history.add(UserMessage("", prompt("stuck" if repeats.is_stuck else "steps_used", steps=step)))
             form = Form(self.text_form if may_answer else "", repeats.repeated_tool)
             try:
-                reply = await keeper.ask(must_answer, self.json_reply, form)
+                reply = await guard.ask(must_answer, self.json_reply, form)
             except ModelError as error:
                 return TurnFailure(error.cause, error.fault)
             self.toolbox.emit(Replied(self.toolbox.role, reply.text, final=not reply.calls))
@@ -77,7 +77,7 @@ class Agent(Struct, frozen=True):
             if not reply.calls:
                 return judged(reply)
             may_answer = may_answer or not all(map(self.toolbox.only_reads, reply.calls))
-            if failure := await self._run_calls(reply, history, repeats, keeper.room.result_bytes(len(reply.calls))):
+            if failure := await self._run_calls(reply, history, repeats, guard.usage.result_bytes(len(reply.calls))):
                 return failure
         return TurnFailure(t("turn.no_answer", steps=step))
 

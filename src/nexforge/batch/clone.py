@@ -10,7 +10,7 @@ from nexforge.batch.source import Source
 from nexforge.config.places import FOLDER
 from nexforge.errors import UserError
 from nexforge.events import Emit, Notice
-from nexforge.goal.tree.placing import parents_of
+from nexforge.goal.snapshots.placing import parents_of
 from nexforge.storage import remove
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t

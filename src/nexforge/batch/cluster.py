@@ -17,16 +17,16 @@ from urllib.parse import urlsplit
 import msgspec
 from distributed import Client, get_client, get_worker
 
-from nexforge.batch.course import Hear
+from nexforge.batch.events import Charged, GoalEnded
 from nexforge.batch.job import Job, Outcome, run_job
-from nexforge.batch.news import Charged, GoalEnded
+from nexforge.batch.run import Listener
 from nexforge.config.places import Places
 from nexforge.errors import UserError
 from nexforge.events import Event
 from nexforge.wording import t, use_language
 
 CONNECT_SECONDS = 15
-PULSE_SECONDS = 2
+HEARTBEAT_SECONDS = 2
 ORPHAN_SECONDS = 20
 _LOST = (OSError, RuntimeError, AttributeError)  # a client that has lost its scheduler raises each of these
 
@@ -34,8 +34,8 @@ _LOST = (OSError, RuntimeError, AttributeError)  # a client that has lost its sc
 class Cluster:
     def __init__(self, client: Any) -> None:
         self._client, self._run = client, f"nexforge-{os.urandom(8).hex()}"
-        self._listeners: dict[str, Hear] = {}
-        self._heard: set[str] = set()
+        self._listeners: dict[str, Listener] = {}
+        self._without_answered: set[str] = set()
         self._paused, self._reason = asyncio.Event(), ""
         self.threads = 0
 
@@ -55,18 +55,18 @@ class Cluster:
             cluster.threads = sum((await client.nthreads()).values())
             await client.set_metadata([cluster._run, "spent"], spent)
             client.subscribe_topic(cluster._run, cluster._on_event)
-            pulse = asyncio.create_task(cluster._keep_pulse())
+            heartbeat = asyncio.create_task(cluster._send_heartbeats())
             try:
                 yield cluster
             finally:
-                pulse.cancel()
+                heartbeat.cancel()
 
     def pause(self, reason: str) -> None:
         self._reason = reason
         self._paused.set()
 
-    async def run(self, job: Job, hear: Hear, last_worker: str) -> Outcome:
-        self._listeners[job.id] = hear
+    async def run(self, job: Job, on_event: Listener, last_worker: str) -> Outcome:
+        self._listeners[job.id] = on_event
         try:
             place = await self._near(last_worker)
             future = self._client.submit(work, msgspec.msgpack.encode(job), self._run, key=self._key(job), **place)
@@ -74,7 +74,7 @@ class Cluster:
             await asyncio.wait([result, paused], return_when=asyncio.FIRST_COMPLETED)
             paused.cancel()
             if not result.done():  # one that has begun pauses by itself, and sends its patch
-                await asyncio.wait([result], timeout=ORPHAN_SECONDS if job.id in self._heard else 0)
+                await asyncio.wait([result], timeout=ORPHAN_SECONDS if job.id in self._without_answered else 0)
             if not result.done():
                 result.cancel()
                 return Outcome(GoalEnded(job.entry.name, "paused", self._reason))
@@ -98,16 +98,16 @@ class Cluster:
 
     def _on_event(self, event: tuple[float, list[Any]]) -> None:
         job_id, worker, data = event[1]
-        self._heard.add(job_id)
-        if hear := self._listeners.get(job_id):
-            hear(msgspec.json.decode(data), worker)
+        self._without_answered.add(job_id)
+        if on_event := self._listeners.get(job_id):
+            on_event(msgspec.json.decode(data), worker)
 
-    async def _keep_pulse(self) -> None:
+    async def _send_heartbeats(self) -> None:
         while True:
             with contextlib.suppress(*_LOST):
                 await self._client.set_metadata([self._run, "pulse"], [time.monotonic(), self._reason])
             with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(PULSE_SECONDS):
+                async with asyncio.timeout(HEARTBEAT_SECONDS):
                     await (asyncio.Event() if self._reason else self._paused).wait()
 
 
@@ -117,7 +117,7 @@ def work(packed: bytes, run: str) -> bytes:
         _stop_profiler(get_worker())
     job = msgspec.msgpack.decode(packed, type=Job)
     use_language(job.language)
-    return msgspec.msgpack.encode(asyncio.run(run_job(job, Places.here().home, _FromWorker(job.id, run))))
+    return msgspec.msgpack.encode(asyncio.run(run_job(job, Places.here().home, _WorkerConnection(job.id, run))))
 
 
 def _stop_profiler(worker: Any) -> None:
@@ -126,10 +126,10 @@ def _stop_profiler(worker: Any) -> None:
         worker.loop.add_callback(profiler.stop)
 
 
-class _FromWorker:
+class _WorkerConnection:
     def __init__(self, job_id: str, run: str) -> None:
         self._job_id, self._run, self._client, self._worker = job_id, run, get_client(), get_worker()
-        self._pulse, self._pulse_at = None, time.monotonic()
+        self._heartbeat, self._heartbeat_at = None, time.monotonic()
 
     def tell(self, event: Event) -> None:
         if isinstance(event, Charged):
@@ -142,9 +142,9 @@ class _FromWorker:
 
     def reason_to_pause(self) -> str:
         with contextlib.suppress(*_LOST):
-            pulse, reason = self._client.get_metadata([self._run, "pulse"], (None, ""))
+            heartbeat, reason = self._client.get_metadata([self._run, "pulse"], (None, ""))
             if reason:
                 return str(reason)
-            if pulse != self._pulse:
-                self._pulse, self._pulse_at = pulse, time.monotonic()
-        return t("batch.orphaned") if time.monotonic() - self._pulse_at > ORPHAN_SECONDS else ""
+            if heartbeat != self._heartbeat:
+                self._heartbeat, self._heartbeat_at = heartbeat, time.monotonic()
+        return t("batch.orphaned") if time.monotonic() - self._heartbeat_at > ORPHAN_SECONDS else ""

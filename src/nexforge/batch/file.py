@@ -17,7 +17,7 @@ from nexforge.config.places import typed_path
 from nexforge.config.settings import Dollars, Names
 from nexforge.errors import UserError
 from nexforge.figures import MAX_COUNT, parse_duration
-from nexforge.goal.facts import Terms
+from nexforge.goal.machine.facts import TermsSet
 from nexforge.goal.runner import MAX_TEXT_CHARACTERS
 from nexforge.goal.terms import checked_terms
 from nexforge.wording import t
@@ -58,7 +58,7 @@ class Entry(Defaults, frozen=True):
     def folder_from(self, start: Path) -> Path:
         return start / typed_path(self.project.replace("\\", "/"))
 
-    def terms(self, config: Config) -> Terms:
+    def terms(self, config: Config) -> TermsSet:
         globs = [(glob, True) for glob in self.protect] + [(glob, False) for glob in self.unprotect]
         seconds = parse_duration(str(self.time_limit))
         return checked_terms(

@@ -13,24 +13,24 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nexforge.batch.clone import make_clone, patch_of
+from nexforge.batch.events import Charged, GoalEnded
 from nexforge.batch.file import Entry
-from nexforge.batch.news import Charged, GoalEnded
 from nexforge.batch.source import Source
 from nexforge.config.keys import Keys
 from nexforge.config.loading import Config, load_config
 from nexforge.config.places import Places
 from nexforge.events import Event, GoalResult, Notice, TextPiece, ThinkingPiece, Usage
 from nexforge.extensions.registry import Extensions
-from nexforge.goal.archive import archive_root, list_archives
-from nexforge.goal.confinement import confine, sandbox_for
-from nexforge.goal.endings import result_for
-from nexforge.goal.journal import replay
+from nexforge.goal.machine.state import State
 from nexforge.goal.opening import resume_goal, start_goal
 from nexforge.goal.oversight import forget_goals, recover
-from nexforge.goal.receipt import Receipt, receipt_files, write_receipt
+from nexforge.goal.proof.sandbox import confine, sandbox_for
+from nexforge.goal.report.events import result_for
+from nexforge.goal.report.receipt import Receipt, receipt_files, write_receipt
 from nexforge.goal.runner import Runner
-from nexforge.goal.slot import Slot
-from nexforge.goal.state import State
+from nexforge.goal.store.archive import archive_root, list_archives
+from nexforge.goal.store.journal import replay
+from nexforge.goal.store.lock import Slot
 from nexforge.log import explain
 from nexforge.storage import write_atomically
 from nexforge.text import listed
@@ -57,7 +57,7 @@ class Outcome(Struct, frozen=True):
     charged: Charged | None = None  # a worker's last event may come after its result, or never
 
 
-class Link(Protocol):
+class BatchConnection(Protocol):
     """A job's line to its batch."""
 
     def tell(self, event: Event) -> None: ...
@@ -82,19 +82,19 @@ def failure(name: str, error: BaseException, keys: Keys, places: Places | None =
     return Outcome(GoalEnded(name, "failed", explain(error, places, keys)))
 
 
-async def run_job(job: Job, home: Path, link: Link) -> Outcome:
+async def run_job(job: Job, home: Path, connection: BatchConnection) -> Outcome:
     """Whatever goes wrong is this goal's outcome."""
     keys = Keys()
     try:
         keys = Keys.to_mask(Places(home, home))
-        return await _Work(job, home, keys, link).run()
+        return await _JobRun(job, home, keys, connection).run()
     except Exception as error:
         return failure(job.entry.name, error, keys, Places(home, home))
 
 
-class _Work:
-    def __init__(self, job: Job, home: Path, keys: Keys, link: Link) -> None:
-        self._job, self._link, self._folder = job, link, work_folder(home, job.id)
+class _JobRun:
+    def __init__(self, job: Job, home: Path, keys: Keys, connection: BatchConnection) -> None:
+        self._job, self._connection, self._folder = job, connection, work_folder(home, job.id)
         self._clone = Workspace(Places(self._folder / "clone", home), keys, job.id)
         self._runner: Runner | None = None
 
@@ -102,7 +102,7 @@ class _Work:
         work = asyncio.create_task(self._run())
         try:
             while not (await asyncio.wait([work], timeout=POLL_SECONDS))[0]:
-                if reason := self._link.reason_to_pause():
+                if reason := self._connection.reason_to_pause():
                     if not self._runner:
                         return Outcome(GoalEnded(self._job.entry.name, "paused", reason))
                     self._runner.pause(reason)
@@ -121,7 +121,7 @@ class _Work:
             config = self._config_at(self._clone.root / begun.subfolder)
             archives = list_archives(config.places)
             if Slot(config.places).is_kept or not archives or archives[0].status != "achieved":
-                await self._pursue(config, is_new=not (archives or Slot(config.places).is_kept))
+                await self._run_goal(config, is_new=not (archives or Slot(config.places).is_kept))
             outcome = await self._outcome(config, begun)
             if not outcome.ended.clone:
                 write_atomically(achieved, msgspec.msgpack.encode(outcome))
@@ -154,17 +154,17 @@ class _Work:
 
     def _config_at(self, project: Path) -> Config:
         places = Places(project, self._clone.places.home)
-        told = recover(places) if places.is_unsettled else []
+        told = recover(places) if places.has_open_goal else []
         try:
             config = load_config(places, self._job.flags)
         finally:
             use_language(self._job.language)  # not that of a worker, or of a project's own settings
-        names = listed(list(dict.fromkeys(wish.name for wish in config.untrusted)), 12)
+        names = listed(list(dict.fromkeys(request.name for request in config.untrusted)), 12)
         for text in [*told, *config.warnings, *[t("batch.untrusted", names=names)] * bool(names)]:
             self._tell(Notice(text, "warning"))
         return config
 
-    async def _pursue(self, config: Config, is_new: bool) -> None:
+    async def _run_goal(self, config: Config, is_new: bool) -> None:
         entry = self._job.entry
         terms = entry.terms(config)
         rounds = config.settings.ui.max_rounds if entry.max_rounds is None else entry.max_rounds
@@ -209,16 +209,20 @@ class _Work:
 
     def _objection(self) -> str:
         budget = self._job.batch_budget_usd
-        return t("batch.budget_spent", budget=f"{budget:g}") if budget and self._link.spent_by_all() >= budget else ""
+        return (
+            t("batch.budget_spent", budget=f"{budget:g}")
+            if budget and self._connection.spent_by_all() >= budget
+            else ""
+        )
 
     def _tell(self, event: Event) -> None:
         if not isinstance(event, TextPiece | ThinkingPiece | GoalResult):
-            self._link.tell(event)
+            self._connection.tell(event)
         if isinstance(event, Usage) and self._runner:
             self._charge(self._runner.state)
 
     def _charge(self, state: State) -> None:
-        self._link.tell(Charged(state.start.id, state.cost_usd))
+        self._connection.tell(Charged(state.start.id, state.cost_usd))
 
 
 def _own_limit(state: State) -> str:

@@ -13,22 +13,22 @@ from filelock import FileLock, Timeout
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from nexforge.batch.events import GoalEnded
 from nexforge.batch.file import Entry
 from nexforge.batch.job import PATCH, Outcome
-from nexforge.batch.news import GoalEnded
 from nexforge.errors import UserError
-from nexforge.goal.receipt import RECEIPT_VERSION, Check, Receipt, receipt_files
+from nexforge.goal.report.receipt import RECEIPT_VERSION, Check, Receipt, receipt_files
 from nexforge.storage import write_atomically
 from nexforge.wording import t
 
-STANDING, STANDING_VERSION = "batch.json", 1
+STATUS_FILE, STATUS_VERSION = "batch.json", 1
 _RESULT_FILE = re.compile(r"changes\.patch|receipt\.(json|md)|plan\.md|rounds/\d+\.md")
 
 
-class Standing(Struct):
+class SavedStatus(Struct):
     """Where one goal stands between runs."""
 
-    version: int = STANDING_VERSION
+    version: int = STATUS_VERSION
     task: str = ""
     job_id: str = field(default_factory=lambda: os.urandom(8).hex())
     goal_id: str = ""
@@ -43,9 +43,9 @@ class Results:
     def __init__(self, folder: Path, entries: list[Entry]) -> None:
         """Only reads."""
         self.folder, self._entries = folder, entries
-        self._standings = {file.parent.name.casefold(): _read(file) for file in folder.glob(f"*/{STANDING}")}
+        self._statuses = {file.parent.name.casefold(): _read(file) for file in folder.glob(f"*/{STATUS_FILE}")}
         for entry in entries:
-            if entry.name.casefold() not in self._standings and any((folder / entry.name).glob("[!.]*")):
+            if entry.name.casefold() not in self._statuses and any((folder / entry.name).glob("[!.]*")):
                 raise UserError(t("batch.not_ours", path=folder / entry.name))
 
     @classmethod
@@ -62,34 +62,34 @@ class Results:
 
     @property
     def spent(self) -> dict[str, float]:
-        return {id_: cost for standing in self._standings.values() for id_, cost in standing.spent.items()}
+        return {id_: cost for status in self._statuses.values() for id_, cost in status.spent.items()}
 
-    def standing(self, entry: Entry) -> Standing:
-        return self._standings.setdefault(entry.name.casefold(), Standing(task=entry.task))
+    def status(self, entry: Entry) -> SavedStatus:
+        return self._statuses.setdefault(entry.name.casefold(), SavedStatus(task=entry.task))
 
     def cost_of(self, entry: Entry) -> float:
-        return round(sum(self.standing(entry).spent.values()), 6)
+        return round(sum(self.status(entry).spent.values()), 6)
 
     def finished(self, entry: Entry) -> GoalEnded | None:
         """If no run could take it further."""
-        standing, ended = self.standing(entry), self.standing(entry).ended
-        if not ended or standing.task != entry.task:
+        status, ended = self.status(entry), self.status(entry).ended
+        if not ended or status.task != entry.task:
             return None
-        is_over = ended.status == "achieved" or standing.own_limits == (entry.max_rounds, entry.budget_usd)
+        is_over = ended.status == "achieved" or status.own_limits == (entry.max_rounds, entry.budget_usd)
         return replace(ended, skipped=True) if is_over else None
 
-    def begin(self, entry: Entry) -> Standing:
-        if (old := self.standing(entry)).task != entry.task:
+    def begin(self, entry: Entry) -> SavedStatus:
+        if (old := self.status(entry)).task != entry.task:
             self._set_aside(entry)
-            self._standings[entry.name.casefold()] = Standing(task=entry.task, spent=old.spent)
+            self._statuses[entry.name.casefold()] = SavedStatus(task=entry.task, spent=old.spent)
         self.save(entry)
-        return self.standing(entry)
+        return self.status(entry)
 
     def charge(self, entry: Entry, goal_id: str, cost_usd: float, worker: str) -> bool:
         """Whether the goal has had to begin again."""
-        standing = self.standing(entry)
-        standing.spent[goal_id] = max(cost_usd, standing.spent.get(goal_id, 0))
-        before, standing.goal_id, standing.worker = standing.goal_id, goal_id, worker
+        status = self.status(entry)
+        status.spent[goal_id] = max(cost_usd, status.spent.get(goal_id, 0))
+        before, status.goal_id, status.worker = status.goal_id, goal_id, worker
         if is_again := before not in ("", goal_id):
             self._set_aside(entry)
         if before != goal_id:
@@ -98,9 +98,9 @@ class Results:
 
     def store(self, entry: Entry, outcome: Outcome) -> GoalEnded:
         """The files first, so that a goal is never skipped without them."""
-        standing, folder, files = self.standing(entry), self.folder / entry.name, outcome.files
-        ended = replace(outcome.ended, cost_usd=self.cost_of(entry), worker=standing.worker)
-        if not files and not (standing.ended and standing.ended.base):  # else an earlier run's work would be lost
+        status, folder, files = self.status(entry), self.folder / entry.name, outcome.files
+        ended = replace(outcome.ended, cost_usd=self.cost_of(entry), worker=status.worker)
+        if not files and not (status.ended and status.ended.base):  # else an earlier run's work would be lost
             now = datetime.now().astimezone().isoformat(timespec="seconds")
             checks = [Check(command, None, None, None) for command in entry.checks]
             receipt = Receipt(
@@ -110,33 +110,33 @@ class Results:
         for name in filter(_RESULT_FILE.fullmatch, files):
             write_atomically(folder / name, files[name])
         if files:
-            standing.ended = ended
-            standing.own_limits = (entry.max_rounds, entry.budget_usd) if outcome.is_at_own_limit else None
+            status.ended = ended
+            status.own_limits = (entry.max_rounds, entry.budget_usd) if outcome.is_at_own_limit else None
         self.save(entry)
         return ended
 
     def save(self, entry: Entry) -> None:
-        data = msgspec.json.format(msgspec.json.encode(self.standing(entry)))
-        write_atomically(self.folder / entry.name / STANDING, data + b"\n")
+        data = msgspec.json.format(msgspec.json.encode(self.status(entry)))
+        write_atomically(self.folder / entry.name / STATUS_FILE, data + b"\n")
 
     def _set_aside(self, entry: Entry) -> None:
-        standing, folder = self.standing(entry), self.folder / entry.name
+        status, folder = self.status(entry), self.folder / entry.name
         earlier = next(each for n in itertools.count(1) if not (each := folder / f"earlier-{n}").exists())
         for name in (PATCH, "receipt.json", "receipt.md", "plan.md", "rounds"):
-            if standing.ended and standing.ended.base and (folder / name).exists():
+            if status.ended and status.ended.base and (folder / name).exists():
                 earlier.mkdir(exist_ok=True)
                 (folder / name).rename(earlier / name)
-        standing.ended = None
+        status.ended = None
 
 
-def _read(file: Path) -> Standing:
+def _read(file: Path) -> SavedStatus:
     try:
         data = msgspec.json.decode(file.read_bytes(), type=dict)
-        if data.get("version", STANDING_VERSION) != STANDING_VERSION:
+        if data.get("version", STATUS_VERSION) != STATUS_VERSION:
             raise UserError(t("file.newer", path=file))
-        standing = msgspec.convert(data, Standing)
+        status = msgspec.convert(data, SavedStatus)
     except (ValueError, RecursionError) as error:
         raise UserError(t("batch.damaged", path=file, error=error)) from None
-    if not re.fullmatch(r"[0-9a-f]{16}", standing.job_id):  # it names a folder that gets deleted
+    if not re.fullmatch(r"[0-9a-f]{16}", status.job_id):  # it names a folder that gets deleted
         raise UserError(t("batch.damaged", path=file, error="job_id"))
-    return standing
+    return status

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from nexforge.agent.toolbox import Proposal
 from nexforge.config.places import Places
-from nexforge.storage import recall, remember
+from nexforge.storage import read_or_empty, write_json
 
 
 class _Grant(Struct, frozen=True):
@@ -27,15 +27,15 @@ class Allowed:
 
     @property
     def texts(self) -> list[str]:
-        return [grant.text for grant in recall(self._file, _Grants).grants]
+        return [grant.text for grant in read_or_empty(self._file, _Grants).grants]
 
     def covers(self, proposal: Proposal) -> bool:
-        return _Grant(proposal.subject, proposal.standing) in recall(self._file, _Grants).grants
+        return _Grant(proposal.subject, proposal.always_covers) in read_or_empty(self._file, _Grants).grants
 
     def add(self, proposal: Proposal) -> None:
         self._places.make_private()
-        grants = [*recall(self._file, _Grants).grants, _Grant(proposal.subject, proposal.standing)]
-        remember(self._file, _Grants(grants=list(dict.fromkeys(grants))))
+        grants = [*read_or_empty(self._file, _Grants).grants, _Grant(proposal.subject, proposal.always_covers)]
+        write_json(self._file, _Grants(grants=list(dict.fromkeys(grants))))
 
     def clear(self) -> None:
         self._file.unlink(missing_ok=True)

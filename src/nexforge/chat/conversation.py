@@ -8,16 +8,16 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
+from nexforge.agent.context_guard import ContextGuard
+from nexforge.agent.context_usage import CARRIED_SHARE, context_event
 from nexforge.agent.handoff import with_jobs
 from nexforge.agent.history import files_seen_in
-from nexforge.agent.keeper import Keeper
-from nexforge.agent.room import CARRIED_SHARE, filling
 from nexforge.agent.system_prompt import project_rules, system_prompt
 from nexforge.agent.toolbox import Proposal, Toolbox
 from nexforge.agent.turn import Agent, TurnFailure
 from nexforge.chat.allowed import Allowed
 from nexforge.chat.attachments import with_attachments
-from nexforge.chat.carried import save_handoff
+from nexforge.chat.handoffs import save_handoff
 from nexforge.chat.session import Planned, Session, Withdrawn
 from nexforge.chat.typed import OWN_CALL
 from nexforge.config.loading import Config
@@ -82,7 +82,7 @@ class Chat:
     @property
     def filled(self) -> ContextFilled:
         """Without the system prompt and the tools, until the provider has counted them."""
-        return filling("assistant", self.session, self.client.window)
+        return context_event("assistant", self.session, self.client.window)
 
     async def reconfigure(self, config: Config) -> None:
         """Between turns. If the new model cannot be used, nothing changes."""
@@ -126,26 +126,26 @@ class Chat:
         return outcome
 
     async def compact(self, focus: str) -> None:
-        keeper = self._agent().keeper_of(self.session)
-        keeper.start_afresh(self.session, await self._handoff(keeper, "The user wants your context emptied.", focus))
+        guard = self._agent().context_guard_for(self.session)
+        guard.start_afresh(self.session, await self._handoff(guard, "The user wants your context emptied.", focus))
 
     async def pause_work(self, focus: str) -> str:
         """Returns the file's name. The chat itself stays as it is."""
-        keeper = self._agent().keeper_of(self.session)
+        guard = self._agent().context_guard_for(self.session)
         if self.session.handoff and not (self.session.has_replies or focus):
             handoff = self.session.handoff
         else:
-            handoff = await self._handoff(keeper, "The user pauses the work.", focus)
+            handoff = await self._handoff(guard, "The user pauses the work.", focus)
             self._emit(HandedOff("assistant", handoff))
         carried = self.session.background(self.client.window.tokens * CARRIED_SHARE)
         return save_handoff(self.workspace, carried + prompt("context/taken_over", handoff=handoff))
 
-    async def _handoff(self, keeper: Keeper, why: str, focus: str) -> str:
+    async def _handoff(self, guard: ContextGuard, why: str, focus: str) -> str:
         """Nothing forces this one, so without the model's own nothing changes."""
         if not self.session.has_replies:
             raise UserError(t("context.nothing_yet"))
         try:
-            handoff = await keeper.write_handoff(why, self.workspace.keys.mask(clip(focus, MAX_FOCUS_CHARACTERS)))
+            handoff = await guard.write_handoff(why, self.workspace.keys.mask(clip(focus, MAX_FOCUS_CHARACTERS)))
         except ModelError as error:
             raise UserError(t("context.not_written", cause=error.cause)) from None
         if not handoff:
@@ -200,6 +200,6 @@ class Chat:
             if self.mode == "auto" or self.allowed.covers(proposal):
                 return None
             answer = await self._ask(proposal)
-            if answer == "always" and proposal.standing:
+            if answer == "always" and proposal.always_covers:
                 self.allowed.add(proposal)
             return _REFUSALS.get(answer)

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from nexforge.agent.history import Restartable
-from nexforge.chat.carried import background
+from nexforge.chat.handoffs import background
 from nexforge.config.keys import Keys
 from nexforge.errors import UserError
 from nexforge.events import Emit, Notice, Usage

@@ -6,9 +6,9 @@ from nexforge.config.layer import read_checked
 from nexforge.config.places import Places
 from nexforge.config.settings import Settings
 from nexforge.config.toml_files import save_values
-from nexforge.config.trust import disarm, grant, trust_of
+from nexforge.config.trust import grant, remove_untrusted, trust_of
 from nexforge.errors import UserError
-from nexforge.goal.safekeeping import Safe
+from nexforge.goal.store.backup import StateBackup
 from nexforge.wording import t
 
 
@@ -17,8 +17,8 @@ def save_toggles(places: Places, table: str, values: Mapping[str, object]) -> No
     if places.local != places.home and not places.project_config.resolve().is_relative_to(places.project):
         raise UserError(t("config.behind_link", path=places.project_config))
     places.make_local()
-    with Safe(places).changing("config.toml"):
+    with StateBackup(places).changing("config.toml"):
         save_values(places.project_config, table, values)
-    waiting = disarm(read_checked(places.project_config, Settings, []), trust_of(places))
-    if own := [wish for wish in waiting if wish.name in {f"{table}.{key}" for key in values}]:
+    waiting = remove_untrusted(read_checked(places.project_config, Settings, []), trust_of(places))
+    if own := [request for request in waiting if request.name in {f"{table}.{key}" for key in values}]:
         grant(places, own)

@@ -6,17 +6,17 @@ import contextlib
 import importlib.util
 from collections import Counter, defaultdict
 
-from nexforge.batch.course import Course, News
+from nexforge.batch.events import BatchEnded
 from nexforge.batch.file import Batch, read_batch, without_login
-from nexforge.batch.news import BatchEnded
 from nexforge.batch.results import Results
-from nexforge.cli.batch_table import Board
+from nexforge.batch.run import BatchRun, EventData
+from nexforge.cli.batch_table import BatchTable
 from nexforge.cli.console import agrees, on_signals, show_json, tell
 from nexforge.config.loading import Config, load_config
 from nexforge.config.places import Places, typed_path
 from nexforge.errors import UserError
 from nexforge.figures import dollars
-from nexforge.goal.outside import outside_command
+from nexforge.goal.roles.outside import outside_command
 from nexforge.providers.endpoint import director_endpoint, require_usable
 from nexforge.text import listed, one_line
 from nexforge.wording import t
@@ -68,14 +68,14 @@ def _is_approved(batch: Batch, results: Results) -> bool:
 
 
 async def _run(config: Config, batch: Batch, results: Results, arguments: argparse.Namespace) -> BatchEnded:
-    board = Board(batch, results, is_quiet=arguments.json)
+    table = BatchTable(batch, results, is_quiet=arguments.json)
 
-    def show(news: News) -> None:
+    def show(event: EventData) -> None:
         if arguments.json:
-            show_json(news)
-        board.hear(news)
+            show_json(event)
+        table.on_event(event)
 
-    course = Course(config, batch, results, show)
+    batch_run = BatchRun(config, batch, results, show)
     async with contextlib.AsyncExitStack() as stack:
         cluster, jobs = None, JOBS_HERE
         if arguments.scheduler:
@@ -85,11 +85,11 @@ async def _run(config: Config, batch: Batch, results: Results, arguments: argpar
             jobs = max(cluster.threads, LEAST_JOBS_ON_CLUSTER)
             if not cluster.threads:
                 tell(f"nf: {t('batch.no_workers')}")
-        on_signals(lambda: course.pause(t("batch.interrupted")), lambda: course.pause(t("ending.terminated")))
-        with board.shown():
-            ended = await course.run(arguments.jobs or jobs, cluster)
+        on_signals(lambda: batch_run.pause(t("batch.interrupted")), lambda: batch_run.pause(t("ending.terminated")))
+        with table.shown():
+            ended = await batch_run.run(arguments.jobs or jobs, cluster)
     if arguments.json:
         show_json(ended)
     else:
-        board.conclude(ended)
+        table.conclude(ended)
     return ended

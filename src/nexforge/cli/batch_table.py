@@ -11,10 +11,10 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from nexforge.batch.course import News
+from nexforge.batch.events import BatchEnded
 from nexforge.batch.file import Batch, Entry
-from nexforge.batch.news import BatchEnded
 from nexforge.batch.results import Results
+from nexforge.batch.run import EventData
 from nexforge.cli.console import STDOUT, show, tell, write
 from nexforge.figures import dollars
 from nexforge.text import listed, visible
@@ -30,10 +30,10 @@ class _Row(Struct):
     state: str = _WAITING  # or a stage, or once it has ended a status
     round: str = ""
     checks: str = ""
-    ended: News | None = None
+    ended: EventData | None = None
 
 
-class Board:
+class BatchTable:
     def __init__(self, batch: Batch, results: Results, is_quiet: bool) -> None:
         self._batch, self._results, self._is_quiet = batch, results, is_quiet
         self._entries = {entry.name: entry for entry in batch.entries}
@@ -52,25 +52,25 @@ class Board:
             yield
         self._live = None
 
-    def hear(self, news: News) -> None:
-        name, row = news["goal"], self._rows[news["goal"]]
-        match news:
+    def on_event(self, event: EventData) -> None:
+        name, row = event["goal"], self._rows[event["goal"]]
+        match event:
             case {"type": "goal_started"}:
                 row.state = "starting"
             case {"type": "progress", "stage": stage, "round": number, "max_rounds": limit, "checks": checks}:
                 passed = sum((check["latest"] or check["baseline"]) == "passed" for check in checks)
                 row.state, row.round, row.checks = stage, f"{number}/{limit or '∞'}", f"{passed}/{len(checks)}"
             case {"type": "retry" | "off_peak", "seconds": seconds} if seconds:
-                row.state = news["type"]
+                row.state = event["type"]
             case {"type": "terms", "warnings": warnings}:  # they are the same for most goals
                 for warning in warnings:
                     self._warn(name, warning, once_for="")
             case {"type": "notice", "level": "warning" | "error", "text": text} if not self._is_quiet:
                 self._warn(name, text, once_for=name)
             case {"type": "goal_result", "status": status, "rounds": rounds}:
-                row.state, row.ended, row.round = status, news, row.round or str(rounds or "")
-                if not (self._live or self._is_quiet or news["skipped"]):
-                    tell(f"{name}: {t(f'status.{status}')} · {dollars(news['cost_usd'])}")
+                row.state, row.ended, row.round = status, event, row.round or str(rounds or "")
+                if not (self._live or self._is_quiet or event["skipped"]):
+                    tell(f"{name}: {t(f'status.{status}')} · {dollars(event['cost_usd'])}")
         if self._live and not self._redraw:
             self._redraw = asyncio.get_running_loop().call_later(REDRAW_SECONDS, self._draw)
 
@@ -131,7 +131,7 @@ class Board:
         return table
 
     def _cost(self, known: float, entries: list[Entry]) -> str:
-        return dollars(known) + "+?" * any(self._results.standing(entry).has_unknown_cost for entry in entries)
+        return dollars(known) + "+?" * any(self._results.status(entry).has_unknown_cost for entry in entries)
 
     def _totals(self) -> str:
         achieved, budget = sum(row.state == "achieved" for row in self._rows.values()), self._batch.budget_usd

@@ -77,7 +77,7 @@ def read_line() -> str | None:
 
 
 def agrees(question: str) -> bool:
-    from nexforge.goal.intent import is_approval
+    from nexforge.wording.replies import is_approval
 
     if not sys.stdin.isatty():
         raise UserError(t("cli.needs_yes"))

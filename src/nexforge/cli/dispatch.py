@@ -92,7 +92,7 @@ def _dispatch(words: list[str]) -> int:
     _refuse_undecodable(words, arguments)
     sys.stdout = sys.stderr
     places, recovered = Places.here(), []
-    if places.is_unsettled:  # before the project's settings are read, which may be forged
+    if places.has_open_goal:  # before the project's settings are read, which may be forged
         from nexforge.goal.oversight import recover
 
         recovered = recover(places)
@@ -113,7 +113,7 @@ def _dispatch(words: list[str]) -> int:
 
         return doctor(lambda: load_config(places, settings_from(arguments)))
     if not arguments.command and (arguments.trust or arguments.untrust):
-        from nexforge.cli.trusting import trust, untrust
+        from nexforge.cli.settings import trust, untrust
 
         return untrust(places) if arguments.untrust else trust(load_config(places), arguments.yes)
 
@@ -130,9 +130,9 @@ def _dispatch(words: list[str]) -> int:
     if not arguments.command and _opens_app(arguments):
         return _open_app(replace(config, warnings=(*recovered, *config.warnings)), arguments.login)
 
-    from nexforge.connection import read_certificates_aside
+    from nexforge.connection import read_certificates_in_thread
 
-    read_certificates_aside()
+    read_certificates_in_thread()
     if arguments.command == "batch":
         from nexforge.cli.batch import run_batch
 
@@ -140,7 +140,7 @@ def _dispatch(words: list[str]) -> int:
     for warning in config.notices():
         tell(f"nf: {warning}")
     if arguments.command == "verify":
-        from nexforge.cli.goal_hindsight import verify
+        from nexforge.cli.goal_admin import verify
 
         return verify(config, arguments)
     if arguments.command:
@@ -148,7 +148,7 @@ def _dispatch(words: list[str]) -> int:
 
         return run_goal(config, arguments)
     if arguments.config:
-        from nexforge.cli.show_config import show_config
+        from nexforge.cli.settings import show_config
 
         return show_config(config)
     from nexforge.cli.one_shot import one_shot

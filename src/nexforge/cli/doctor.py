@@ -15,7 +15,7 @@ from nexforge.config.loading import Config
 from nexforge.errors import UserError
 from nexforge.events import Notice
 from nexforge.extensions.registry import Extensions
-from nexforge.local.stock import server_program
+from nexforge.local.installed import server_program
 from nexforge.providers.discovery import KeyRefused, list_models
 from nexforge.providers.endpoint import Endpoint, developer_endpoint, director_endpoint, require_usable
 from nexforge.text import listed
@@ -80,8 +80,8 @@ async def _model(config: Config, endpoint: Endpoint) -> list[Finding]:
         require_usable(config, endpoint)
     except UserError as error:
         return [Finding("✗", "endpoint" if endpoint.is_served_by_us else "key", str(error))]
-    if endpoint.stocked:
-        return [Finding("✓", "endpoint", f"{server_program()} · {endpoint.stocked.file}")]
+    if endpoint.installed:
+        return [Finding("✓", "endpoint", f"{server_program()} · {endpoint.installed.file}")]
     provider, source = config.providers[endpoint.provider].title, config.keys.source_of(endpoint.provider)
     address = endpoint.base_url.rpartition("@")[2]
     try:

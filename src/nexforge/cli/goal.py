@@ -9,16 +9,15 @@ import threading
 
 from nexforge import events
 from nexforge.cli.console import on_signals, read_line, read_text, show, tell, write
-from nexforge.cli.progress import ProgressPrinter, print_json
-from nexforge.cli.speech import speak_to_the_end
+from nexforge.cli.progress import ProgressPrinter, print_json, speak_to_the_end
 from nexforge.config.loading import Config
 from nexforge.errors import UserError
 from nexforge.extensions.registry import Extensions
 from nexforge.figures import parse_count, result_lines, spoken_result
-from nexforge.goal.machine import due
+from nexforge.goal.machine.rules import due
+from nexforge.goal.machine.state import Stage
 from nexforge.goal.opening import resume_goal, start_goal
 from nexforge.goal.runner import MAX_TEXT_CHARACTERS, Runner
-from nexforge.goal.state import Stage
 from nexforge.goal.terms import AMENDMENTS, checked_terms, typed_terms
 from nexforge.wording import t
 

@@ -5,9 +5,9 @@ import os
 import sys
 import threading
 
+from nexforge.context_policy import threshold_in
 from nexforge.guard import HOSTS
 from nexforge.guard.call import object_in
-from nexforge.headroom import threshold_in
 
 STDIN_SECONDS = 1
 MAX_INPUT_BYTES = 64_000_000  # it holds the tools' results

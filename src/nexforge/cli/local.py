@@ -10,7 +10,7 @@ from nexforge.config.providers import LOCAL, PRESETS
 from nexforge.config.toml_files import save_values
 from nexforge.errors import UserError
 from nexforge.figures import size
-from nexforge.local.stock import Stocked, add_to_stock, server_program, stocked_models
+from nexforge.local.installed import InstalledModel, add_installed_model, installed_models, server_program
 from nexforge.wording import t
 
 _OUTRANKING = ("NEXFORGE_BASE_URL", "NEXFORGE_MODEL", "NEXFORGE_DIRECTOR_MODEL")
@@ -23,11 +23,11 @@ def set_up_local(config: Config, typed: str, yes: bool) -> int:
     server_program()  # before gigabytes are fetched for nothing
     file = typed_path(typed) if typed.lower().endswith(".gguf") else None
     name = file.stem if file else typed or PRESETS[LOCAL].default_model
-    if file or name not in stocked_models(home):
+    if file or name not in installed_models(home):
         if not (model := _obtained(name, file, home, yes)):
             show(t("local.declined"))
             return 1
-        add_to_stock(home, name, model)
+        add_installed_model(home, name, model)
     values = {"provider": LOCAL, "model": name, "base_url": None, "director_provider": None, "director_model": None}
     save_values(config.places.user_config, "models", values)
     show(t("local.ready", name=name, path=config.places.user_config))
@@ -36,7 +36,7 @@ def set_up_local(config: Config, typed: str, yes: bool) -> int:
     return 0
 
 
-def _obtained(name: str, file: Path | None, home: Path, yes: bool) -> Stocked | None:
+def _obtained(name: str, file: Path | None, home: Path, yes: bool) -> InstalledModel | None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     try:
         from nexforge.local import hub

@@ -10,11 +10,9 @@ from nexforge.agent.toolbox import Proposal
 from nexforge.agent.turn import TurnFailure
 from nexforge.chat.conversation import MAX_MESSAGE_CHARACTERS, Answer, Chat
 from nexforge.chat.session import Session
-from nexforge.chat.shelf import Shelf
-from nexforge.cli.answers import AnswerPrinter
+from nexforge.chat.session_store import SessionStore
 from nexforge.cli.console import STDOUT, on_signals, read_text, show, tell
-from nexforge.cli.progress import print_json
-from nexforge.cli.speech import speak_to_the_end
+from nexforge.cli.progress import AnswerPrinter, print_json, speak_to_the_end
 from nexforge.config.loading import Config
 from nexforge.errors import UserError
 from nexforge.extensions.registry import Extensions
@@ -48,11 +46,11 @@ async def _nobody(proposal: Proposal) -> Answer:
     return "nobody"
 
 
-def _session(shelf: Shelf, resume: bool, emit: events.Emit) -> Session:
-    last = shelf.last() if resume else None
+def _session(sessions: SessionStore, resume: bool, emit: events.Emit) -> Session:
+    last = sessions.last() if resume else None
     if resume and not last:
         emit(events.Notice(t("session.none_to_resume")))
-    return last or shelf.new()
+    return last or sessions.new()
 
 
 async def _answer(config: Config, prompt: str, piped: str, as_json: bool, resume: bool) -> int:
@@ -65,7 +63,7 @@ async def _answer(config: Config, prompt: str, piped: str, as_json: bool, resume
         (print_json if as_json else printer)(event)
 
     async def take_turn() -> AssistantMessage | TurnFailure:
-        session = _session(Shelf(config.places, emit), resume, emit)
+        session = _session(SessionStore(config.places, emit), resume, emit)
         async with (
             contextlib.aclosing(Extensions(config, emit)) as extensions,
             contextlib.aclosing(Chat(config, emit, _nobody, session, extensions)) as chat,

@@ -1,12 +1,14 @@
-"""Events as lines on stderr, for a person who is watching."""
+"""Events for a person who is watching or listening: answers on stdout, progress on stderr, and speech."""
 
 import asyncio
+import contextlib
 import math
 import sys
 import time
 
 from nexforge import events
-from nexforge.cli.console import show_json, tell, write
+from nexforge.cli.console import on_signals, show, show_json, tell, write
+from nexforge.config.loading import Config
 from nexforge.events import Event
 from nexforge.figures import countdown_line, off_peak_line, round_title, run_verdict, terms_lines
 from nexforge.text import last_line, listed, one_line
@@ -75,3 +77,35 @@ def _line_for(event: Event) -> str | None:
         case events.FilesChanged(added, changed, removed):
             return "  " + t("goal.files", added=len(added), changed=len(changed), removed=len(removed))
     return None
+
+
+class AnswerPrinter:
+    def __init__(self, streams: bool) -> None:
+        self.streams = streams
+        self._progress = ProgressPrinter()
+        self._in_line = False
+
+    def __call__(self, event: events.Event) -> None:
+        if isinstance(event, events.TextPiece) and self.streams:
+            self._progress.clear_countdown()
+            show(event.text, end="")
+            self._in_line = not event.text.endswith("\n")
+        else:
+            self.end_line()
+            self._progress(event)
+
+    def end_line(self) -> None:
+        self._progress.clear_countdown()
+        if self._in_line:
+            show("")
+            self._in_line = False
+
+
+async def speak_to_the_end(config: Config, text: str) -> None:
+    if config.settings.voice.mode != "off":
+        from nexforge.voice.speaker import Speaker
+
+        async with contextlib.aclosing(Speaker(config.settings.voice, ProgressPrinter())) as speaker:
+            on_signals(speaker.stop, speaker.stop)
+            speaker.speak(text)
+            await speaker.finish()

@@ -12,26 +12,26 @@ from prompt_toolkit.output import create_output
 
 from nexforge import __version__, events
 from nexforge.agent.toolbox import Proposal
+from nexforge.chat.command_context import CommandContext
 from nexforge.chat.commands import CHAT_COMMANDS
 from nexforge.chat.commands.table import Command, Table, run_command, with_plugins
 from nexforge.chat.completion import FileNames
 from nexforge.chat.conversation import Answer
-from nexforge.chat.desk import Desk
 from nexforge.chat.session import Session
 from nexforge.chat.typed import OWN_CALL, is_command
-from nexforge.cli.answers import AnswerPrinter
 from nexforge.cli.console import STDOUT, on_signals, show, tell, write
+from nexforge.cli.progress import AnswerPrinter
 from nexforge.cli.repl_input import Keyboard, Pipe
 from nexforge.config.loading import Config
 from nexforge.errors import UserError
 from nexforge.figures import parse_count
-from nexforge.goal.intent import is_approval
 from nexforge.wording import t
+from nexforge.wording.replies import is_approval
 
 MAX_LISTED = 40
 
 
-class Repl(Desk):
+class Repl(CommandContext):
     def __init__(self, config: Config) -> None:
         self.is_over = False
         self._printer = AnswerPrinter(streams=STDOUT.isatty())
@@ -98,9 +98,15 @@ class Repl(Desk):
         if not self._input.can_ask:
             return "nobody"
         tell(f"{proposal.detail}\n{t(f'app.approve_{proposal.subject}')}")
-        keys = t(f"app.always_{proposal.subject}") if proposal.standing else t("app.yes_no")
+        keys = t(f"app.always_{proposal.subject}") if proposal.always_covers else t("app.yes_no")
         typed = await self._input.ask(f"{keys}: ")
-        return "always" if typed.lower() in ("a", "ａ") and proposal.standing else "yes" if is_approval(typed) else "no"
+        return (
+            "always"
+            if typed.lower() in ("a", "ａ") and proposal.always_covers
+            else "yes"
+            if is_approval(typed)
+            else "no"
+        )
 
     async def send(self, text: str) -> None:
         await self.take_turn(text)
@@ -109,7 +115,7 @@ class Repl(Desk):
         await work()
 
     async def browse_sessions(self, query: str) -> None:
-        found = [each for each in self.shelf.summaries() if each.matches(query)]
+        found = [each for each in self.sessions.summaries() if each.matches(query)]
         if not found:
             raise UserError(t("session.none_found"))
         picked = await self.pick(t("session.title"), [f"{each.used:%m-%d %H:%M}  {each.title}" for each in found])

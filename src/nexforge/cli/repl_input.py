@@ -16,7 +16,7 @@ from nexforge.chat.conversation import MAX_MESSAGE_CHARACTERS
 from nexforge.chat.typed import holds_key
 from nexforge.errors import UserError
 from nexforge.text import decode, visible
-from nexforge.threads import run_aside
+from nexforge.threads import run_in_daemon_thread
 from nexforge.wording import t
 
 
@@ -86,7 +86,7 @@ class Pipe:
         self._stream = io.FileIO(sys.stdin.fileno(), closefd=False)
 
     async def read(self, prompt: str) -> str | None:
-        line: bytes = await run_aside(lambda: self._stream.readline(MAX_MESSAGE_CHARACTERS + 1))
+        line: bytes = await run_in_daemon_thread(lambda: self._stream.readline(MAX_MESSAGE_CHARACTERS + 1))
         if len(line) > MAX_MESSAGE_CHARACTERS:
             raise UserError(t("turn.message_too_long", limit=f"{MAX_MESSAGE_CHARACTERS:,}"))
         return decode(line) if line else None

@@ -8,13 +8,13 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from nexforge.config.convergence import converge_models, converge_providers, is_deepseek
 from nexforge.config.keys import Keys
 from nexforge.config.layer import read_checked
+from nexforge.config.outdated import is_deepseek, update_providers_models, update_retired_models
 from nexforge.config.places import Places
 from nexforge.config.providers import PRESETS, Provider, known_provider, provider_id, read_providers
 from nexforge.config.settings import Settings
-from nexforge.config.trust import Wish, disarm, plugins_wish, trust_of
+from nexforge.config.trust import ProjectRequest, plugins_request, remove_untrusted, trust_of
 from nexforge.errors import UserError
 from nexforge.text import listed
 from nexforge.wording import t, use_language
@@ -35,7 +35,7 @@ class Config(Struct, frozen=True):
     keys: Keys
     providers: Mapping[str, Provider]
     warnings: tuple[str, ...]
-    untrusted: tuple[Wish, ...]  # what the project asks for, and does not get
+    untrusted: tuple[ProjectRequest, ...]  # what the project asks for, and does not get
     has_project_plugins: bool  # and they are trusted
     flags: Layer
     choices: Layer
@@ -47,7 +47,7 @@ class Config(Struct, frozen=True):
         return [*self.warnings, *[self.trust_notice(trust_command)] * bool(self.untrusted)]
 
     def trust_notice(self, command: str) -> str:
-        names = list(dict.fromkeys(wish.name for wish in self.untrusted))
+        names = list(dict.fromkeys(request.name for request in self.untrusted))
         return t("trust.waiting", names=listed(names, 12), command=command)
 
 
@@ -66,9 +66,9 @@ def load_config(places: Places, flags: Layer | None = None, choices: Layer | Non
         warnings.clear()
         files = _read_files(places, warnings)
     trust = trust_of(places)
-    untrusted = [wish for project in files[1:] for wish in disarm(project, trust)]
+    untrusted = [request for project in files[1:] for request in remove_untrusted(project, trust)]
     try:
-        plugins = plugins_wish(places)
+        plugins = plugins_request(places)
     except (UserError, OSError) as error:
         warnings.append(str(error))
         plugins = None
@@ -76,9 +76,9 @@ def load_config(places: Places, flags: Layer | None = None, choices: Layer | Non
         untrusted.append(plugins)
 
     declared = read_providers(places.models_file, warnings)
-    warnings += converge_providers(places.models_file, declared)
+    warnings += update_providers_models(places.models_file, declared)
     providers = PRESETS | declared
-    warnings += _converge(places, files, providers)
+    warnings += _update_outdated(places, files, providers)
 
     environment = [
         {table: {key: value}} for name, (table, key) in _VARIABLES.items() if (value := os.getenv(name, "").strip())
@@ -154,7 +154,7 @@ def _read_files(places: Places, warnings: list[str]) -> list[dict[str, Any]]:
     return layers
 
 
-def _converge(places: Places, files: list[dict[str, Any]], providers: Mapping[str, Provider]) -> list[str]:
+def _update_outdated(places: Places, files: list[dict[str, Any]], providers: Mapping[str, Provider]) -> list[str]:
     notices = []
     for count, path in enumerate([places.user_config, places.project_config][: len(files)], 1):
         models = _stacked([*files[:count]])["models"]
@@ -164,6 +164,6 @@ def _converge(places: Places, files: list[dict[str, Any]], providers: Mapping[st
         roles = {"model": own, "director_model": provider_id(models.get("director_provider", "")) or own}
         keys = [key for key, name in roles.items() if is_deepseek(addresses.get(name, ""))]
         # A goal guards the project's file, and a link in a clone may lead anywhere.
-        may_write = count == 1 or (not places.is_unsettled and path.resolve() == path)
-        notices += converge_models(path, files[count - 1].get("models", {}), keys, may_write)
+        may_write = count == 1 or (not places.has_open_goal and path.resolve() == path)
+        notices += update_retired_models(path, files[count - 1].get("models", {}), keys, may_write)
     return notices

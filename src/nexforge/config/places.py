@@ -56,14 +56,14 @@ class Places(Struct, frozen=True):
         return self.private / "swapped"
 
     @property
-    def safe(self) -> Path:
+    def state_backup(self) -> Path:
         """Exists only while a goal is open: the true copy of the project's `.nexforge/`."""
         return self.private / "safe"
 
     @property
-    def is_unsettled(self) -> bool:
+    def has_open_goal(self) -> bool:
         """A goal is open here, or was when its process died."""
-        return self.swapped_out.exists() or self.safe.exists()
+        return self.swapped_out.exists() or self.state_backup.exists()
 
     def make_local(self) -> Path:
         self.local.mkdir(exist_ok=True)

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from nexforge.config.places import FOLDER, Places
 from nexforge.errors import UserError
-from nexforge.storage import recall, remember
+from nexforge.storage import read_or_empty, write_json
 from nexforge.text import listed
 from nexforge.wording import t
 
@@ -37,7 +37,7 @@ _RISKY: dict[tuple[str, str], tuple[str, ...]] = {
 }
 
 
-class Wish(Struct, frozen=True):
+class ProjectRequest(Struct, frozen=True):
     """One thing that the project asks for. Trust is in its digest, so that a change asks again."""
 
     name: str
@@ -52,37 +52,37 @@ class Trust(Struct, frozen=True):
 
 
 def trust_of(places: Places) -> Trust:
-    return recall(_file(places), Trust)
+    return read_or_empty(_file(places), Trust)
 
 
-def grant(places: Places, wishes: Iterable[Wish], folder: bool = False) -> None:
+def grant(places: Places, requests: Iterable[ProjectRequest], folder: bool = False) -> None:
     old = trust_of(places)
     places.make_private()
-    remember(_file(places), Trust(folder=folder or old.folder, digests=old.digests | {w.digest for w in wishes}))
+    write_json(_file(places), Trust(folder=folder or old.folder, digests=old.digests | {w.digest for w in requests}))
 
 
 def revoke(places: Places) -> None:
     _file(places).unlink(missing_ok=True)
 
 
-def disarm(layer: dict[str, Any], trust: Trust) -> list[Wish]:
+def remove_untrusted(layer: dict[str, Any], trust: Trust) -> list[ProjectRequest]:
     """Takes what is not trusted out of a project's settings, and returns it."""
     waiting = []
     for (table, key), harmless in _RISKY.items():
         if key in layer.get(table, {}) and str(layer[table][key]).lower() not in harmless:
-            wish = _wish(f"{table}.{key}", layer[table][key])
-            if wish.digest not in trust.digests:
+            request = _request(f"{table}.{key}", layer[table][key])
+            if request.digest not in trust.digests:
                 del layer[table][key]
-                waiting.append(wish)
+                waiting.append(request)
     for server in list(layer.get("mcp", {}).get("servers", [])):
-        wish = _wish("mcp.servers", server)
-        if wish.digest not in trust.digests:
+        request = _request("mcp.servers", server)
+        if request.digest not in trust.digests:
             layer["mcp"]["servers"].remove(server)
-            waiting.append(wish)
+            waiting.append(request)
     return waiting
 
 
-def plugins_wish(places: Places) -> Wish | None:
+def plugins_request(places: Places) -> ProjectRequest | None:
     """Covers every byte of the project's plugins. Compiled files are left out, and deleted before an import."""
     folder = places.project / PLUGINS
     if places.local == places.home or not folder.is_dir():
@@ -96,17 +96,17 @@ def plugins_wish(places: Places) -> Wish | None:
     digest = hashlib.sha256()
     for name, file in zip(names, files, strict=True):
         digest.update(os.fsencode(name) + b"\0" + hashlib.sha256(file.read_bytes()).digest())
-    return Wish(PLUGINS, listed(names, 20), digest.hexdigest()) if files else None
+    return ProjectRequest(PLUGINS, listed(names, 20), digest.hexdigest()) if files else None
 
 
-def trust_question(places: Places, wishes: Iterable[Wish]) -> str:
-    asked = "".join(f"\n  {wish.name} = {wish.value}" for wish in wishes)
+def trust_question(places: Places, requests: Iterable[ProjectRequest]) -> str:
+    asked = "".join(f"\n  {request.name} = {request.value}" for request in requests)
     return t("trust.question", path=places.project) + (asked and f"\n\n{t('trust.asks_for')}{asked}")
 
 
-def _wish(name: str, value: object) -> Wish:
+def _request(name: str, value: object) -> ProjectRequest:
     shown = msgspec.json.encode(value, order="sorted").decode()
-    return Wish(name, shown, hashlib.sha256(f"{name}={shown}".encode()).hexdigest())
+    return ProjectRequest(name, shown, hashlib.sha256(f"{name}={shown}".encode()).hexdigest())
 
 
 def _file(places: Places) -> Path:

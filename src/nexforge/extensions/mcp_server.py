@@ -15,15 +15,15 @@ from msgspec import Struct
 
 from nexforge.config.loading import Config
 from nexforge.config.settings import McpServer
-from nexforge.storage import recall, remember
+from nexforge.storage import read_or_empty, write_json
 from nexforge.text import one_line
-from nexforge.threads import run_aside
-from nexforge.tools.process import MARK_VARIABLE, kill_strays
+from nexforge.threads import run_in_daemon_thread
+from nexforge.tools.process import MARK_VARIABLE, kill_leftover_processes
 from nexforge.tools.tool import ToolError
 from nexforge.wording import t
 
 if TYPE_CHECKING:
-    from nexforge.extensions.mcp_link import Link
+    from nexforge.extensions.mcp_connection import McpConnection
 
 PARTING_SECONDS = 0.5
 # After a server has timed out, nothing waits for its tools for this long.
@@ -53,11 +53,11 @@ class Server:
         self.cause = ""
         digest = hashlib.sha256(msgspec.json.encode(settings)).hexdigest()[:16]
         self._file = config.places.private / "mcp" / f"{digest}.json"
-        self._memory = recall(self._file, _Memory)
+        self._memory = read_or_empty(self._file, _Memory)
         self._owner = os.urandom(8).hex()
-        self._link: Link | None = None
+        self._connection: McpConnection | None = None
         self._task: asyncio.Task[None] | None = None
-        self._settled, self._tools_changed = asyncio.Event(), asyncio.Event()
+        self._after_automatic_moves, self._tools_changed = asyncio.Event(), asyncio.Event()
 
     @property
     def tools(self) -> tuple[Listed, ...]:
@@ -70,21 +70,21 @@ class Server:
     def start(self) -> None:
         if self.settings.enabled and self.state not in ("connecting", "ready"):
             self.state, self.cause = "connecting", ""
-            self._settled.clear()
+            self._after_automatic_moves.clear()
             self._task = asyncio.create_task(self._serve(self._task))
 
     async def settle(self) -> None:
         if self.state == "connecting":
-            await self._settled.wait()
+            await self._after_automatic_moves.wait()
 
     async def call(self, name: str, arguments: dict[str, Any]) -> str:
         if self.state == "crashed":
             self.start()
         await self.settle()
-        if not (self._link and self._task and self.state == "ready"):
+        if not (self._connection and self._task and self.state == "ready"):
             raise ToolError(f"The MCP server {self.settings.name} is not available: {self.cause}")
         seconds = self._config.settings.mcp.call_timeout
-        call, serving = asyncio.create_task(self._link.call(name, arguments)), self._task
+        call, serving = asyncio.create_task(self._connection.call(name, arguments)), self._task
         try:
             await asyncio.wait([call, serving], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
             if call.done():
@@ -100,11 +100,11 @@ class Server:
 
     async def close(self) -> None:
         self.state = "off"
-        self._settled.set()
+        self._after_automatic_moves.set()
         if self._task:
             self._task.cancel()
             await asyncio.wait([self._task], timeout=PARTING_SECONDS)
-            kill_strays(self._owner)
+            kill_leftover_processes(self._owner)
             await asyncio.wait([self._task], timeout=5)
 
     async def _serve(self, earlier: asyncio.Task[None] | None) -> None:
@@ -119,27 +119,27 @@ class Server:
                 said = " ".join(errors.read().split())
                 self._fail("crashed" if self.state == "ready" else "failed", f"{_innermost(error)} {said}")
             finally:
-                self._link = None
-                kill_strays(self._owner)
+                self._connection = None
+                kill_leftover_processes(self._owner)
 
     async def _stay_connected(self, errors: TextIO) -> None:
         if bool(self.settings.command) == bool(self.settings.url):
             raise ValueError(t("mcp.command_or_url"))
-        await run_aside(lambda: importlib.import_module("nexforge.extensions.mcp_link"))
-        from nexforge.extensions.mcp_link import connected
+        await run_in_daemon_thread(lambda: importlib.import_module("nexforge.extensions.mcp_connection"))
+        from nexforge.extensions.mcp_connection import connected
 
         environment = {**self._config.keys.environment(), MARK_VARIABLE: f"{self._owner}:mcp"}
         seconds = self._config.settings.mcp.connect_timeout
         deadline = asyncio.get_running_loop().call_later(seconds, self._time_out, seconds)
         try:
             root = self._config.places.project
-            async with connected(self.settings, root, environment, errors, self._tools_changed.set) as link:
+            async with connected(self.settings, root, environment, errors, self._tools_changed.set) as connection:
                 while True:
                     self._tools_changed.clear()
-                    self._remember(_Memory(tools=tuple(Listed(*tool) for tool in await link.tools())))
+                    self._remember(_Memory(tools=tuple(Listed(*tool) for tool in await connection.tools())))
                     deadline.cancel()
-                    self._link, self.state = link, "ready"
-                    self._settled.set()
+                    self._connection, self.state = connection, "ready"
+                    self._after_automatic_moves.set()
                     await self._tools_changed.wait()
         finally:
             deadline.cancel()
@@ -154,7 +154,7 @@ class Server:
     def _fail(self, state: State, cause: str) -> None:
         if self.state in ("connecting", "ready"):
             self.state, self.cause = state, one_line(self._config.keys.mask(cause), 600)
-            self._settled.set()
+            self._after_automatic_moves.set()
             self._warn(t(f"mcp.has_{state}", name=self.settings.name, cause=self.cause))
 
     def _remember(self, memory: _Memory) -> None:
@@ -162,7 +162,7 @@ class Server:
             self._memory = memory
             with contextlib.suppress(OSError):  # the next start waits for the server, then
                 self._config.places.make_private()
-                remember(self._file, memory)
+                write_json(self._file, memory)
 
 
 def _innermost(error: BaseException) -> str:

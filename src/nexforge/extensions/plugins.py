@@ -19,7 +19,7 @@ from nexforge.config.trust import PLUGINS
 from nexforge.extensions.skills import SKILL_FILE
 from nexforge.plugin import Plugin
 from nexforge.text import one_line
-from nexforge.threads import run_aside
+from nexforge.threads import run_in_daemon_thread
 from nexforge.tools.builtin import ALL_TOOLS, OPS_TOOLS
 from nexforge.tools.tool import Access, Ask, Tool, call_text
 from nexforge.tools.workspace import Workspace
@@ -66,7 +66,7 @@ class LoadedPlugin(Struct):
             async def call(workspace: Workspace, arguments: dict[str, Any], *, ask: Ask) -> str:
                 if not read_only:
                     await ask("call", call_text(function.__name__, arguments), function.__name__)
-                result = await run_aside(functools.partial(function, **arguments))
+                result = await run_in_daemon_thread(functools.partial(function, **arguments))
                 text = result if isinstance(result, str) else msgspec.json.encode(result, enc_hook=str).decode()
                 return "Done." if result is None or not text else text
 

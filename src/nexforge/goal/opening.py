@@ -14,18 +14,18 @@ from nexforge.config.trust import trust_of
 from nexforge.errors import UserError
 from nexforge.events import Emit, Notice
 from nexforge.extensions.registry import Extensions
-from nexforge.goal import facts
-from nexforge.goal.archive import archive_to_reopen
-from nexforge.goal.confinement import sandbox_for
-from nexforge.goal.journal import JOURNAL, replay
-from nexforge.goal.outside import checked_developer
-from nexforge.goal.plan_file import read_plan
+from nexforge.goal.machine import facts
 from nexforge.goal.proof.discovery import own_test_commands
 from nexforge.goal.proof.protection import read_from_project
-from nexforge.goal.receipt import RECEIPT_FILES
+from nexforge.goal.proof.sandbox import sandbox_for
 from nexforge.goal.record import Record
+from nexforge.goal.report.receipt import RECEIPT_FILES
+from nexforge.goal.roles.outside import checked_developer
+from nexforge.goal.roles.plan_file import read_plan
 from nexforge.goal.runner import MAX_TEXT_CHARACTERS, Runner
-from nexforge.goal.slot import Slot
+from nexforge.goal.store.archive import archive_to_reopen
+from nexforge.goal.store.journal import JOURNAL, replay
+from nexforge.goal.store.lock import Slot
 from nexforge.goal.terms import check_named, require_developer
 from nexforge.providers.endpoint import director_endpoint, require_usable
 from nexforge.storage import write_atomically
@@ -36,7 +36,7 @@ def start_goal(
     config: Config,
     emit: Emit,
     text: str,
-    terms: facts.Terms = facts.NO_TERMS,
+    terms: facts.TermsSet = facts.NO_TERMS,
     *,
     max_rounds: int,
     approved: bool = False,
@@ -69,7 +69,7 @@ def start_goal(
             survey=() if terms.checks else own_test_commands(root, functools.partial(read_from_project, root)),
             earlier=earlier,
         )
-        slot.adopt(start.id)  # first, or a kill would leave a goal that looks like a stranger's
+        slot.mark_as_run_here(start.id)  # first, or a kill would leave a goal that looks like a stranger's
         write_atomically(slot.folder / JOURNAL, config.keys.mask_json(msgspec.json.encode(start)) + b"\n")
         try:
             return _runner(config, slot, emit, extensions)
@@ -82,7 +82,7 @@ def resume_goal(
     config: Config,
     emit: Emit,
     message: str = "",
-    terms: facts.Terms = facts.NO_TERMS,
+    terms: facts.TermsSet = facts.NO_TERMS,
     *,
     archive: str | None = None,
     max_rounds: int | None = None,
@@ -95,7 +95,7 @@ def resume_goal(
             raise UserError(t("goal.paused_here"))
         folder = slot.folder if slot.is_kept else archive_to_reopen(config.places, archive)
         state = replay(folder)
-        if not (slot.has_adopted(state.start.id) or trust_of(config.places).folder):
+        if not (slot.was_run_here(state.start.id) or trust_of(config.places).folder):
             raise UserError(t("trust.foreign_goal"))
         if not (can_ask or state.approved or state.start.approved_in_advance):
             raise UserError(t("cli.needs_yes"))

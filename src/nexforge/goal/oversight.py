@@ -9,14 +9,14 @@ from nexforge.config.keys import Keys
 from nexforge.config.places import Places
 from nexforge.errors import UserError
 from nexforge.events import GoalResult
-from nexforge.goal.archive import Archived, archive_root, archive_to_reopen, delete_archives
-from nexforge.goal.endings import result_for
-from nexforge.goal.facts import Halted, Terms
-from nexforge.goal.journal import add_facts, replay
+from nexforge.goal.machine.facts import Halted, TermsSet
+from nexforge.goal.machine.state import State
 from nexforge.goal.record import Record
-from nexforge.goal.slot import Slot
-from nexforge.goal.state import State
-from nexforge.goal.tree.store import store_of
+from nexforge.goal.report.events import result_for
+from nexforge.goal.snapshots.store import store_of
+from nexforge.goal.store.archive import Archived, archive_root, archive_to_reopen, delete_archives
+from nexforge.goal.store.journal import add_facts, replay
+from nexforge.goal.store.lock import Slot
 from nexforge.wording import t
 
 STOP_PATIENCE = 30
@@ -31,7 +31,7 @@ def recover(places: Places) -> list[str]:
     return slot.recovered
 
 
-def amend_idle_goal(places: Places, terms_for: Callable[[State], Terms]) -> State:
+def amend_idle_goal(places: Places, terms_for: Callable[[State], TermsSet]) -> State:
     """The kept goal, or else the archive that would be reopened."""
     slot = Slot(places)
     with slot.claimed():

@@ -6,15 +6,15 @@ import msgspec
 
 from nexforge.config.keys import MASK, Keys
 from nexforge.errors import UserError
-from nexforge.goal.director_history import DirectorHistory
-from nexforge.goal.facts import Fact, Spent, Timed
-from nexforge.goal.journal import JOURNAL, replay
-from nexforge.goal.json_lines import JsonLines
-from nexforge.goal.machine import step
-from nexforge.goal.safekeeping import Safe
-from nexforge.goal.slot import Slot
-from nexforge.goal.state import State
-from nexforge.goal.views import Views, write_all_pages
+from nexforge.goal.machine.facts import Fact, Spent, Timed
+from nexforge.goal.machine.rules import step
+from nexforge.goal.machine.state import State
+from nexforge.goal.report.pages import PageWriter, write_all_pages
+from nexforge.goal.roles.director_history import DirectorHistory
+from nexforge.goal.store.backup import StateBackup
+from nexforge.goal.store.journal import JOURNAL, replay
+from nexforge.goal.store.json_lines import JsonLines
+from nexforge.goal.store.lock import Slot
 from nexforge.wording import t
 
 
@@ -27,16 +27,16 @@ class Record:
             raise UserError(t("goal.has_link", path=link))
         self.folder, self._keys, self._warn = slot.folder, keys, warn
         self.director_history = DirectorHistory()
-        self._views = Views(slot.folder)
+        self._pages_writer = PageWriter(slot.folder)
         self.state = replay(slot.folder, self._observe)
-        self._views.write(self.state)
-        self.safe = Safe(slot.places)
-        self.safe.open()
+        self._pages_writer.write(self.state)
+        self.backup = StateBackup(slot.places)
+        self.backup.open()
         self._files: list[JsonLines] = []
         self._journal = self.open_file(JOURNAL)
 
     def open_file(self, name: str) -> JsonLines:
-        self._files.append(JsonLines(self.safe.goal / name, self._keys, self.folder / name, self._repair))
+        self._files.append(JsonLines(self.backup.goal / name, self._keys, self.folder / name, self._repair))
         return self._files[-1]
 
     def add(self, fact: Fact) -> Fact:
@@ -46,7 +46,7 @@ class Record:
             fact = msgspec.json.decode(stored, type=type(fact))
         self.state = step(self.state, fact)
         self._observe(fact, self.state)
-        if not self._views.write(self.state):
+        if not self._pages_writer.write(self.state):
             self._repair()
         return fact
 
@@ -57,13 +57,13 @@ class Record:
         finally:
             for file in self._files:
                 file.close()
-        self.safe.close()
+        self.backup.close()
 
     def _repair(self) -> None:
-        if told := self.safe.repair():
+        if told := self.backup.repair():
             self._warn(told)
         write_all_pages(self.folder)
 
     def _observe(self, fact: Fact, state: State) -> None:
         self.director_history.observe(fact, state)
-        self._views.observe(fact, state)
+        self._pages_writer.observe(fact, state)

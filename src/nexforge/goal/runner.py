@@ -13,20 +13,19 @@ from nexforge.errors import UserError
 from nexforge.events import Emit, Event, GoalResult, HandedOff, Notice, Usage
 from nexforge.extensions.registry import Extensions
 from nexforge.figures import duration
-from nexforge.goal import facts
-from nexforge.goal.crew import Crew
-from nexforge.goal.endings import result_for
-from nexforge.goal.intent import is_approval, is_question, is_refusal
-from nexforge.goal.machine import DIRECTOR_ACTIONS, Action, due, step
-from nexforge.goal.narration import narrate, recap
-from nexforge.goal.on_finish import run_on_finish
+from nexforge.goal.actions import Actions
+from nexforge.goal.machine import facts
+from nexforge.goal.machine.rules import DIRECTOR_ACTIONS, Action, due, step
+from nexforge.goal.machine.state import Stage, State
 from nexforge.goal.record import Record
-from nexforge.goal.slot import Slot
-from nexforge.goal.state import Stage, State
+from nexforge.goal.report.events import events_of_step, opening_events, result_for
+from nexforge.goal.report.on_finish import run_on_finish
+from nexforge.goal.store.lock import Slot
 from nexforge.goal.terms import terms_shown
 from nexforge.log import debug, explain, is_debugging
 from nexforge.prompts import prompt
 from nexforge.wording import t
+from nexforge.wording.replies import is_approval, is_question, is_refusal
 
 STOP_POLL_SECONDS = 0.25
 UNRECORDED_SECONDS = 10  # of work, that a kill may leave out of the receipt
@@ -38,12 +37,12 @@ class Runner:
 
     def __init__(self, config: Config, slot: Slot, record: Record, emit: Emit, extensions: Extensions | None) -> None:
         self._config, self._keys, self._slot, self._record, self._emit = config, config.keys, slot, record, emit
-        self._crew = Crew(config, record, self.record, self._on_event, self._take_guidance, extensions)
+        self._actions = Actions(config, record, self.record, self._on_event, self._take_guidance, extensions)
         self._tasks: dict[Action, asyncio.Task[facts.Fact]] = {}
         self._changed = asyncio.Event()
         self._closed = False
         self._worked = self._unrecorded = 0.0  # seconds in this run; waiting for approval is not work
-        slot.adopt(record.state.start.id)
+        slot.mark_as_run_here(record.state.start.id)
 
     @property
     def state(self) -> State:
@@ -51,7 +50,7 @@ class Runner:
 
     async def run(self) -> GoalResult:
         """If it is cancelled, the goal is left as a kill would leave it."""
-        for event in recap(self.state):
+        for event in opening_events(self.state):
             self._emit(event)
         if self.state.round or self.state.stage in (Stage.APPROVAL, Stage.READY):
             self.show_terms()
@@ -59,9 +58,9 @@ class Runner:
             try:
                 while not self.state.ending:
                     self._start_due_actions()
-                    await self._wait_for_news()
+                    await self._wait_for_change()
             finally:
-                await self._wind_down()
+                await self._shut_down()
             result = await self._conclude()
         finally:
             self._slot.release()
@@ -91,15 +90,15 @@ class Runner:
     def set_max_rounds(self, max_rounds: int) -> None:
         self.record(facts.LimitSet(max_rounds))
 
-    def amend(self, terms: facts.Terms) -> None:
+    def amend(self, terms: facts.TermsSet) -> None:
         self.record(terms)
-        self._crew.apply_terms(self.state)
+        self._actions.apply_terms(self.state)
         if self.state.round:  # before the work they are shown with the new baseline
             self.show_terms()
 
     def share_budget(self, objection: Callable[[], str]) -> None:
         """It is asked before each request, and any words of its end the goal at a limit."""
-        self._crew.outer_objection = objection
+        self._actions.outer_objection = objection
 
     def show_terms(self) -> None:
         self._emit(terms_shown(self._config, self.state))
@@ -119,7 +118,7 @@ class Runner:
             self._record.state = step(self.state, fact)
         if is_debugging():
             self._log_decision(fact)
-        for event in narrate(before, fact, self.state):
+        for event in events_of_step(before, fact, self.state):
             self._emit(event)
         if (
             before.stage is Stage.BASELINE
@@ -141,11 +140,11 @@ class Runner:
 
     def _start_due_actions(self) -> None:
         for action in due(self.state):
-            if _doer_of(action) not in map(_doer_of, self._tasks):
-                task = self._tasks[action] = asyncio.create_task(self._crew.perform(action, self.state))
+            if _performer_of(action) not in map(_performer_of, self._tasks):
+                task = self._tasks[action] = asyncio.create_task(self._actions.perform(action, self.state))
                 task.add_done_callback(lambda _: self._changed.set())
 
-    async def _wait_for_news(self) -> None:
+    async def _wait_for_change(self) -> None:
         clock = AwakeClock()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(STOP_POLL_SECONDS):
@@ -182,16 +181,16 @@ class Runner:
             return facts.DeveloperFailed(cause)
         return facts.DirectorFailed(cause) if action in DIRECTOR_ACTIONS else facts.Halted("paused", cause)
 
-    async def _wind_down(self) -> None:
+    async def _shut_down(self) -> None:
         for task in self._tasks.values():
             task.cancel()
         try:
             await asyncio.gather(*self._tasks.values(), return_exceptions=True)
             with contextlib.suppress(UserError, OSError):  # it was reported when it paused the goal
-                if fact := await self._crew.last_look(self.state):
+                if fact := await self._actions.final_snapshot(self.state):
                     self.record(fact)
             self._record_time()
-            await self._crew.close()
+            await self._actions.close()
         finally:
             self._closed = True
             with contextlib.suppress(OSError):  # a full disk was reported when it paused the goal
@@ -221,6 +220,6 @@ class Runner:
         return guidance and prompt("guidance", guidance=guidance)
 
 
-def _doer_of(action: Action) -> str:
+def _performer_of(action: Action) -> str:
     """Each does one thing at a time."""
     return "director" if action in DIRECTOR_ACTIONS else "developer" if action is Action.DEVELOP else "program"

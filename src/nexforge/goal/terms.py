@@ -9,15 +9,15 @@ from nexforge.config.places import Places
 from nexforge.errors import UserError
 from nexforge.events import TermsShown
 from nexforge.figures import parse_dollars, parse_duration
-from nexforge.goal.confinement import sandbox_state
-from nexforge.goal.facts import Rule, Terms
-from nexforge.goal.narration import progress_of
-from nexforge.goal.off_peak import has_peak_hours
-from nexforge.goal.outside import checked_developer, outside_command
+from nexforge.goal.machine.facts import Rule, TermsSet
+from nexforge.goal.machine.state import State
 from nexforge.goal.proof.holdout import holdout_at
 from nexforge.goal.proof.pipes import warning_about
 from nexforge.goal.proof.protection import matches
-from nexforge.goal.state import State
+from nexforge.goal.proof.sandbox import sandbox_state
+from nexforge.goal.report.events import progress_of
+from nexforge.goal.roles.off_peak import has_peak_hours
+from nexforge.goal.roles.outside import checked_developer, outside_command
 from nexforge.providers.endpoint import developer_endpoint, director_endpoint, require_usable
 from nexforge.providers.prices import is_priced
 from nexforge.tools.sandbox import available_sandbox
@@ -53,7 +53,7 @@ def checked_terms(
     dropped_checks: Sequence[str] = (),
     off_peak: bool | None = None,
     developer: str | None = None,
-) -> Terms:
+) -> TermsSet:
     """Each of `globs` comes with whether it protects. The later one wins."""
     if not all(command.strip() for command in checks):
         raise UserError(t("goal.empty_check"))
@@ -65,7 +65,7 @@ def checked_terms(
         if not (glob := plain_glob(typed, config.places)):
             raise UserError(t("terms.bad_glob", glob=typed[:80]))
         rules.append(Rule(glob, protects, by_user=True))
-    return Terms(
+    return TermsSet(
         checks=tuple(dict.fromkeys(command.strip() for command in checks)),
         dropped_checks=tuple(dropped_checks),
         rules=tuple(rules),
@@ -90,7 +90,7 @@ def require_within_limits(checks: Sequence[str], globs: int = 0) -> None:
         raise UserError(t("terms.too_many", count=MAX_TERMS, limit=f"{MAX_CHECK_CHARACTERS:,}"))
 
 
-def typed_terms(config: Config, state: State, name: str, argument: str) -> Terms:
+def typed_terms(config: Config, state: State, name: str, argument: str) -> TermsSet:
     """One of `AMENDMENTS`."""
     argument = argument.strip()
     unquoted = re.sub(r"""^(["'`])([^"'`]*)\1$""", r"\2", argument)
@@ -101,26 +101,26 @@ def typed_terms(config: Config, state: State, name: str, argument: str) -> Terms
         case "check":
             return checked_terms(config, checks=[unquoted])
         case "uncheck":
-            return Terms(dropped_checks=(check_named(state, unquoted),))
+            return TermsSet(dropped_checks=(check_named(state, unquoted),))
         case "protect" | "unprotect":
             return checked_terms(config, globs=[(unquoted, name == "protect")])
         case "holdout":
             return checked_terms(config, holdout=unquoted)
         case "budget":
-            return Terms(budget_usd=parse_dollars(argument))
+            return TermsSet(budget_usd=parse_dollars(argument))
         case "time":
-            return Terms(time_limit=parse_duration(argument))
+            return TermsSet(time_limit=parse_duration(argument))
         case "sandbox":
             if is_on and not available_sandbox():
                 raise UserError(t("terms.sandbox_required"))
-            return Terms(sandbox=is_on)
+            return TermsSet(sandbox=is_on)
         case "off-peak":
-            return Terms(off_peak=is_on)
+            return TermsSet(off_peak=is_on)
         case "developer":
             terms = checked_terms(config, developer=unquoted)
             require_developer(config, terms.developer or "")
             return terms
-    return Terms(run_checks=True)
+    return TermsSet(run_checks=True)
 
 
 def check_named(state: State, typed: str) -> str:

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 
-from nexforge.guard import bridge, goal_guard, monitor
+from nexforge.context_policy import Fill
+from nexforge.guard import goal_guard, monitor, usage_file
 from nexforge.guard.call import Call, Unavailable, at, is_session_id, number_at, text_at
-from nexforge.guard.freshness import is_fresh
-from nexforge.guard.transcript import Transcript
+from nexforge.guard.transcript import Transcript, is_fresh
 from nexforge.guard.words import say
-from nexforge.headroom import Fill
 from nexforge.prompts import prompt
 
 TYPE_CHECKING = False
@@ -47,15 +46,15 @@ def status_line(payload: dict[str, Any]) -> str:
     parts.append(f"\x1b[{_ANSI[fill.colour]}m{''.join(fill.bar)} {figure}\x1b[0m")
     if is_session_id(session := text_at(payload, "session_id")):
         try:
-            bridge.write(session, remaining, number_at(payload, "context_window", "context_window_size"))
+            usage_file.write(session, remaining, number_at(payload, "context_window", "context_window_size"))
         except OSError as error:
-            parts.append(f"{bridge.path_of(session)}: {error.strerror}")
+            parts.append(f"{usage_file.path_of(session)}: {error.strerror}")
     return " · ".join(filter(None, parts))
 
 
 def _reading(call: Call) -> Fill | None:
     """The status line's. Where there is none, as with `claude -p` or a status line of the user's, the transcript's."""
-    if reading := bridge.read(call.session):
+    if reading := usage_file.read(call.session):
         remaining = number_at(reading, "remaining_percentage")
         is_usable = remaining is not None and is_fresh(number_at(reading, "timestamp"))
         return Fill(100 - (remaining or 0), 100) if is_usable else None
@@ -75,7 +74,7 @@ def _usage(transcript: Transcript) -> dict[str, Any]:
 def _fill(call: Call, usage: dict[str, Any]) -> Fill | None:
     if not usage:
         return None
-    reading = bridge.read(call.session)
+    reading = usage_file.read(call.session)
     window = number_at(reading, "context_window_size") if is_fresh(number_at(reading, "timestamp")) else None
     if not (window or any(map(os.environ.get, WINDOW_OVERRIDES))):
         window = WINDOWS.get(usage["model"])

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 
+from nexforge.context_policy import Fill
 from nexforge.guard import goal_guard
 from nexforge.guard.call import Call, Unavailable, at, number_at, text_at
 from nexforge.guard.transcript import Transcript
 from nexforge.guard.words import say
-from nexforge.headroom import Fill
 from nexforge.prompts import prompt
 
 TYPE_CHECKING = False

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
+from nexforge.context_policy import Fill
 from nexforge.guard import monitor
 from nexforge.guard.call import Call, Unavailable, number_at, text_at
-from nexforge.guard.freshness import is_fresh
-from nexforge.guard.transcript import Transcript
-from nexforge.headroom import Fill
+from nexforge.guard.transcript import Transcript, is_fresh
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+from nexforge.context_policy import Fill
 from nexforge.guard.call import Call
-from nexforge.headroom import Fill
 from nexforge.prompts import prompt
 
 TYPE_CHECKING = False

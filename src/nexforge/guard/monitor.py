@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import time
 
+from nexforge.context_policy import CALM, CRITICAL, Fill, Warner
 from nexforge.guard.call import Call, at, object_in_file
 from nexforge.guard.words import say
-from nexforge.headroom import CALM, CRITICAL, Fill, Warner
 from nexforge.prompts import prompt
 
 TYPE_CHECKING = False
@@ -30,7 +30,7 @@ def answer(call: Call, fill: Fill | None) -> dict[str, Any]:
     if level != CRITICAL:
         return call.advice(prompt("context/warning", left=left))
     if not call.memory.get("breadcrumb"):
-        call.memory["breadcrumb"] = _leave_breadcrumb(call, left)
+        call.memory["breadcrumb"] = _note_in_planning_file(call, left)
     how = prompt("context/how_hosted", parts=prompt("context/parts"))
     return call.advice(prompt("context/critical", left=left, how=how))
 
@@ -39,7 +39,7 @@ def is_silenced(call: Call) -> bool:
     return at(object_in_file(os.path.join(call.project, PLANNING, "config.json")), "hooks", "context_warnings") is False
 
 
-def _leave_breadcrumb(call: Call, left: int) -> bool:
+def _note_in_planning_file(call: Call, left: int) -> bool:
     """Only in a file that is there, and not through a link, which a clone could point anywhere."""
     path = os.path.join(os.path.realpath(call.project), PLANNING, "STATE.md")
     if not (os.path.realpath(path) == path and os.path.isfile(path) and os.access(path, os.R_OK | os.W_OK)):

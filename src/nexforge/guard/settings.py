@@ -11,9 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from nexforge.context_policy import threshold_in
 from nexforge.errors import UserError
 from nexforge.guard.hooks import THRESHOLDS
-from nexforge.headroom import threshold_in
 from nexforge.storage import write_atomically
 from nexforge.text import decode
 from nexforge.wording import language, t

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 import zlib
 
 from nexforge.guard.call import Call, Unavailable, object_in
@@ -16,6 +17,7 @@ FIRST_BLOCK_BYTES, BLOCK_BYTES = 65_536, 1_048_576
 MAX_LINE_BYTES = 64_000_000
 MAX_SEARCHED_BYTES = 2_000_000_000
 _CHECKED_BYTES = 4096
+FRESH_SECONDS = 60
 
 
 class Transcript:
@@ -92,3 +94,11 @@ def _newest_in(block: bytes, words: tuple[bytes, ...], read: Callable[[dict[str,
             return start, value
         end = start - 1
     return None
+
+
+def is_fresh(stamp: float | str | None) -> bool:
+    """Unix seconds, or a time in ISO 8601 and UTC."""
+    oldest = int(time.time()) - FRESH_SECONDS
+    if isinstance(stamp, str):
+        return stamp >= time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(oldest))
+    return stamp is not None and stamp >= oldest

@@ -15,7 +15,7 @@ from safetensors import SafetensorError
 
 from nexforge.errors import UserError
 from nexforge.local.conversion import DESCRIPTIONS, QUANTS, can_convert, convert
-from nexforge.local.stock import Stocked
+from nexforge.local.installed import InstalledModel
 from nexforge.text import listed, one_line
 from nexforge.wording import t
 
@@ -81,11 +81,11 @@ def made_loadable(offer: Offer, first: Path, home: Path) -> Path:
     return target
 
 
-def described(file: Path) -> Stocked:
+def described(file: Path) -> InstalledModel:
     try:
         fields = gguf.GGUFReader(file).fields
         window = fields.get(f"{fields['general.architecture'].contents()}.context_length")
-        return Stocked(str(file), int(window.contents()) if window else 0)
+        return InstalledModel(str(file), int(window.contents()) if window else 0)
     except (ValueError, KeyError, IndexError, TypeError) as error:
         raise UserError(t("local.not_a_model", path=file, error=one_line(str(error), 200))) from None
 

@@ -14,7 +14,7 @@ import httpx
 
 from nexforge.connection import connect
 from nexforge.errors import UserError
-from nexforge.local.stock import server_program
+from nexforge.local.installed import server_program
 from nexforge.text import decode
 from nexforge.wording import t
 
@@ -67,7 +67,7 @@ class LocalServer:
         options = ["--model", self._file, "--ctx-size", str(self._window), "--host", "127.0.0.1", "--port", str(port)]
         with self._log.open("wb") as log:
             return subprocess.Popen(
-                [sys.executable, "-I", str(Path(__file__).with_name("tether.py")), server_program(), *options],
+                [sys.executable, "-I", str(Path(__file__).with_name("watchdog.py")), server_program(), *options],
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,

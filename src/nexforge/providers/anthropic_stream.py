@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from nexforge.events import Emit, Role
 from nexforge.providers.anthropic_body import Block, tool_use
-from nexforge.providers.assembly import Assembly, OpenCall, TokenCounts
 from nexforge.providers.failures import error_from_response
 from nexforge.providers.messages import AssistantMessage
+from nexforge.providers.reply_builder import OpenCall, ReplyBuilder, TokenCounts
 
 _FINISH_REASONS = {"max_tokens": "length", "model_context_window_exceeded": "length", "refusal": "content_filter"}
 
@@ -44,7 +44,7 @@ class _Event(Struct):
 _decode_event = msgspec.json.Decoder(_Event, strict=False).decode
 
 
-class AnthropicAssembly(Assembly):
+class AnthropicReplyBuilder(ReplyBuilder):
     def __init__(self, role: Role, emit: Emit) -> None:
         super().__init__(role, emit)
         self._parts: dict[int, _Part] = {}

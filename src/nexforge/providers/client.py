@@ -18,13 +18,13 @@ from nexforge.errors import UserError
 from nexforge.events import Balance, Emit, Notice, Retrying, Role, Usage
 from nexforge.log import debug
 from nexforge.providers import prices
-from nexforge.providers.assembly import MAX_REPLY_BYTES, Assembly
 from nexforge.providers.balance import parse_balance
 from nexforge.providers.endpoint import Endpoint, require_usable
 from nexforge.providers.failures import Fault, ModelError, error_from_response
-from nexforge.providers.fitting import BYTES_PER_TOKEN, Fitting
 from nexforge.providers.llama_cpp import properties_of
 from nexforge.providers.messages import AssistantMessage, Request
+from nexforge.providers.reply_builder import MAX_REPLY_BYTES, ReplyBuilder
+from nexforge.providers.request_adapter import BYTES_PER_TOKEN, RequestAdapter
 from nexforge.providers.text_tools import without_written_calls
 from nexforge.providers.window import Window
 from nexforge.wording import t
@@ -44,15 +44,15 @@ class ModelClient:
         self._config, self._role, self._emit, self._patience = config, role, emit, patience
         self._http = connect(endpoint.base_url, config.settings.network.idle_timeout)
         self.window = Window(config.places.home, endpoint)
-        self._fitting = Fitting(endpoint, config.settings.models, self.window, self.say_once)
+        self._fitting = RequestAdapter(endpoint, config.settings.models, self.window, self.say_once)
         self._said: set[str] = set()
         self.counted = 0  # the last request's tokens, if the provider told them
         self._has_properties_to_ask = "llamacpp" in (endpoint.dialect, endpoint.provider)
         self._server = None
-        if endpoint.stocked:
+        if endpoint.installed:
             from nexforge.local.server import LocalServer
 
-            file, home = endpoint.stocked.file, config.places.home
+            file, home = endpoint.installed.file, config.places.home
             self._server = LocalServer.shared(file, endpoint.declared_window, home, config.keys.environment())
 
     @property
@@ -139,11 +139,11 @@ class ModelClient:
         self._log(f"request to {target.base_url}", body)
         emit = without_written_calls(emit) if self._fitting.has_tools_as_text else emit
         if target.dialect == "anthropic":
-            from nexforge.providers.anthropic_stream import AnthropicAssembly
+            from nexforge.providers.anthropic_stream import AnthropicReplyBuilder
 
-            reply: Assembly = AnthropicAssembly(self._role, emit)
+            reply: ReplyBuilder = AnthropicReplyBuilder(self._role, emit)
         else:
-            reply = Assembly(self._role, emit, may_run_away=target.free)
+            reply = ReplyBuilder(self._role, emit, may_run_away=target.free)
         idle = self._config.settings.network.idle_timeout
         delivered = True  # a request that then goes unanswered, or is cancelled, may still be billed
         try:
@@ -162,7 +162,7 @@ class ModelClient:
 
         return with_calls_made_plain(reply.message(), () if request.json_reply else request.tools)
 
-    async def _stream(self, target: Endpoint, body: bytes, reply: Assembly, longest_gap: float) -> None:
+    async def _stream(self, target: Endpoint, body: bytes, reply: ReplyBuilder, longest_gap: float) -> None:
         headers = {**target.headers, "Content-Type": "application/json"}
         path = "/messages" if self.endpoint.dialect == "anthropic" else "/chat/completions"
         async with (
@@ -193,7 +193,7 @@ class ModelClient:
         fault = Fault.REJECTED if "CERTIFICATE_VERIFY_FAILED" in detail else Fault.PASSING
         return ModelError(fault, t("provider.network", host=httpx.URL(target.base_url).netloc.decode(), error=detail))
 
-    def _account(self, reply: Assembly) -> None:
+    def _account(self, reply: ReplyBuilder) -> None:
         """A broken or cancelled attempt is billed too, so it is estimated rather than left out."""
         if counts := reply.counts:
             prompt, output = max(counts.prompt_tokens or 0, 0), max(counts.completion_tokens or 0, 0)

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from nexforge.config.loading import Config
 from nexforge.config.providers import OUR_SERVER, PRESETS, Dialect, host_of
 from nexforge.errors import UserError
-from nexforge.local.stock import Stocked, server_program, stocked_models
+from nexforge.local.installed import InstalledModel, installed_models, server_program
 from nexforge.wording import t
 
 ANTHROPIC_VERSION = "2023-06-01"
@@ -23,7 +23,7 @@ class Endpoint:
     needs_key: bool
     free: bool
     declared_window: int
-    stocked: Stocked | None = None  # the model that we serve
+    installed: InstalledModel | None = None  # the model that we serve
 
     @property
     def is_served_by_us(self) -> bool:
@@ -67,16 +67,16 @@ def endpoint_of(config: Config, name: str, model: str = "") -> Endpoint:
     if dialect == "anthropic":
         base_url = base_url.removesuffix("/messages").removesuffix("/v1") + "/v1"
     window = (is_chosen and models.context_window) or provider.context_window
-    if stocked := stocked_models(config.places.home).get(model) if base_url == OUR_SERVER else None:
-        window = stocked.window(window)
+    if installed := installed_models(config.places.home).get(model) if base_url == OUR_SERVER else None:
+        window = installed.window(window)
     needs_key = own and bool(provider.key_variable)
-    return Endpoint(name, base_url, model, dialect, key, needs_key, provider.free, window, stocked)
+    return Endpoint(name, base_url, model, dialect, key, needs_key, provider.free, window, installed)
 
 
 def require_usable(config: Config, endpoint: Endpoint) -> None:
     """It has its key, or its weights and their server."""
     if endpoint.is_served_by_us:
-        if not endpoint.stocked:
+        if not endpoint.installed:
             raise UserError(t("local.not_stocked", name=endpoint.model))
         server_program()
     if endpoint.lacks_key:

@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from nexforge.providers.endpoint import Endpoint
-from nexforge.storage import recall, remember
+from nexforge.storage import read_or_empty, write_json
 
 ASSUMED_TOKENS = 1_000_000
 SMALL_TOKENS = 16_384
@@ -51,15 +51,15 @@ def window_in(refusal: str) -> int | None:
     return 0 if _UNSTATED.search(refusal) else None
 
 
-class _Lesson(Struct, frozen=True):
+class _LearnedWindow(Struct, frozen=True):
     tokens: int
     is_limit: bool  # from a refusal. Otherwise a prompt of this size passed
     declared: int  # at the time. A user who declares another figure has changed the server
 
 
-class _Lessons(Struct):
+class _LearnedWindows(Struct):
     version: Literal[1] = 1
-    models: dict[str, _Lesson] = {}
+    models: dict[str, _LearnedWindow] = {}
 
 
 class Window:
@@ -67,7 +67,7 @@ class Window:
         self._file, self._declared = home / "windows.json", endpoint.declared_window
         self._name = f"{endpoint.base_url.rpartition('@')[2].rpartition('//')[2]} {endpoint.model}"
         self._built_in = next((size for name, size in BUILT_IN.items() if endpoint.model.startswith(name)), 0)
-        lesson = recall(self._file, _Lessons).models.get(self._name)
+        lesson = read_or_empty(self._file, _LearnedWindows).models.get(self._name)
         self._lesson = lesson if lesson and lesson.declared == self._declared else None
         self._largest_passed = 0
 
@@ -106,8 +106,8 @@ class Window:
         return (self._built_in, "built_in") if self._built_in else (ASSUMED_TOKENS, "assumed")
 
     def _learn(self, tokens: int, is_limit: bool) -> None:
-        self._lesson = _Lesson(tokens, is_limit, self._declared)
-        lessons = recall(self._file, _Lessons)
+        self._lesson = _LearnedWindow(tokens, is_limit, self._declared)
+        lessons = read_or_empty(self._file, _LearnedWindows)
         lessons.models[self._name] = self._lesson
         with contextlib.suppress(OSError):  # it holds for this run, and is learned again in the next
-            remember(self._file, lessons)
+            write_json(self._file, lessons)

@@ -7,9 +7,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from nexforge.providers.assembly import new_call_id
 from nexforge.providers.loose_json import as_json, loose_value, strict_arguments
 from nexforge.providers.messages import FILE_TOOL, AssistantMessage, ToolCall, ToolSchema
+from nexforge.providers.reply_builder import new_call_id
 
 MAX_WRITTEN_CALLS = 20
 UNREADABLE = "unreadable"  # the name of a call whose own cannot be made out

@@ -10,7 +10,7 @@ import httpx
 from nexforge.tools.tool import Ask, ToolError
 from nexforge.tools.workspace import Workspace
 
-Reach = Literal["public", "private", "forbidden"]
+CheckScope = Literal["public", "private", "forbidden"]
 
 # Metadata services outside the link-local ranges: Alibaba Cloud's, and AWS's over IPv6.
 _METADATA = {ipaddress.ip_address("100.100.100.200"), ipaddress.ip_address("fd00:ec2::254")}
@@ -18,7 +18,7 @@ _METADATA = {ipaddress.ip_address("100.100.100.200"), ipaddress.ip_address("fd00
 _PROXY_STAND_INS = ipaddress.ip_network("198.18.0.0/15")
 
 
-def reach_of(address: str) -> Reach:
+def scope_of(address: str) -> CheckScope:
     ip = ipaddress.ip_address(address.partition("%")[0])
     ip = getattr(ip, "ipv4_mapped", None) or ip
     if ip.is_link_local or ip.is_multicast or ip in _METADATA:
@@ -45,14 +45,14 @@ def require_network(workspace: Workspace) -> None:
         raise ToolError("The user has cut this goal off from the network. Start and use a server in one command.")
 
 
-async def clear_host(workspace: Workspace, host: str, ask: Ask, detail: str, standing: str) -> None:
+async def clear_host(workspace: Workspace, host: str, ask: Ask, detail: str, always_covers: str) -> None:
     require_network(workspace)
     try:
         found = await asyncio.get_running_loop().getaddrinfo(host, None)
     except (OSError, UnicodeError):  # a proxy may know the name; else the request says so
         return
-    reaches = {reach_of(str(each[4][0])) for each in found}
-    if "forbidden" in reaches:
+    scopes = {scope_of(str(each[4][0])) for each in found}
+    if "forbidden" in scopes:
         raise ToolError(f"{host} is a link-local or metadata address, which is off limits.")
-    if "private" in reaches:
-        await ask("address", detail, standing)
+    if "private" in scopes:
+        await ask("address", detail, always_covers)

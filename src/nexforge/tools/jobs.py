@@ -68,7 +68,7 @@ async def list_jobs(workspace: Workspace) -> str:
 def report(job_id: int, job: Job, tail_lines: int = TAIL_LINES) -> str:
     lines = lines_of(job.so_far().for_model)
     told = [f"Job {job_id}: {job.state}."]
-    if job.state.startswith("exit") and job.task.result().strays:
+    if job.state.startswith("exit") and job.task.result().left_running:
         told.append("[It left processes in the background, which were ended. Run it in the foreground.]")
     if len(lines) > tail_lines:
         told.append(f"[{len(lines) - tail_lines:,} earlier lines]")

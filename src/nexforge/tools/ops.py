@@ -92,9 +92,9 @@ async def health_check(
     words = _ssh(host, key_path, f"sh -c {shlex.quote('; '.join([*steps, 'true']))}") if host else []
     await ask("call", f"GET {url}" + (f"\nssh {_login(host, key_path)} {'; '.join(steps)}" if host else ""))
 
-    async def ask_if_redirected(subject: Subject, detail: str, standing: str = "") -> None:
+    async def ask_if_redirected(subject: Subject, detail: str, always_covers: str = "") -> None:
         if detail != f"GET {url}":
-            await ask(subject, detail, standing)
+            await ask(subject, detail, always_covers)
 
     site = await _site(Browser(workspace, ask_if_redirected), url)
     try:

@@ -27,7 +27,7 @@ KEPT_BYTES = 1_000_000  # of the output's head, and again of its tail
 class Finished(Struct, frozen=True):
     exit_code: int | None  # None when the time limit ended it
     data: bytes
-    strays: int  # processes that it left running
+    left_running: int  # processes that it left running
     has_slept: bool = False  # the machine, while it ran
 
     @property
@@ -135,17 +135,17 @@ async def run_process(
         transport, _ = start.result()
         # Frozen first: a shell whose child dies before it would go on to its next command.
         _signal_group(transport.get_pid(), "SIGSTOP")
-        strays = _kill_marked(mark, spared=older)
+        left_running = _kill_marked(mark, spared=older)
         _signal_group(transport.get_pid(), "SIGKILL")
         try:
             await _wait(output.exited, 2)
             await _wait(output.drained, 1)
         finally:
             transport.close()
-    return Finished(exit_code, output.data, strays, has_slept)
+    return Finished(exit_code, output.data, left_running, has_slept)
 
 
-def kill_strays(owner: str) -> int:
+def kill_leftover_processes(owner: str) -> int:
     """Ends what a killed NexForge left running."""
     return _kill_marked(f"{owner}:", spared={os.getpid()})
 
@@ -159,22 +159,22 @@ def _signal_group(leader: int, name: str) -> None:
 def _kill_marked(mark: str, spared: set[int]) -> int:
     import psutil
 
-    doomed: set[psutil.Process] = set()
+    to_remove: set[psutil.Process] = set()
     looked_at = set(spared)
     for _ in range(SWEEPS):
-        count = len(doomed)
+        count = len(to_remove)
         for pid in set(psutil.pids()) - looked_at:
             looked_at.add(pid)
             with contextlib.suppress(psutil.Error, OSError):
                 process = psutil.Process(pid)
                 if process.environ().get(MARK_VARIABLE, "").startswith(mark):
-                    doomed.add(process)
+                    to_remove.add(process)
                     process.suspend()
-                    doomed.update(process.children(recursive=True))
-        if len(doomed) == count:
+                    to_remove.update(process.children(recursive=True))
+        if len(to_remove) == count:
             break
     ended = 0
-    for process in doomed:
+    for process in to_remove:
         with contextlib.suppress(psutil.Error):
             ended += process.name() != "bwrap"  # the sandbox's own process is nobody's stray
             process.kill()

@@ -26,8 +26,8 @@ async def run_shell(workspace: Workspace, command: str, timeout: Timeout = 60) -
     output = await asyncio.to_thread(_read_output, workspace, command, finished)
     if finished.exit_code is None:
         raise ToolError(f"Killed after {timeout:g} s. Pass a longer timeout if it needs one.\n{output}".rstrip())
-    if finished.strays:
-        output += f"\n[Ended {finished.strays} background process(es). For a server, use run_background.]"
+    if finished.left_running:
+        output += f"\n[Ended {finished.left_running} background process(es). For a server, use run_background.]"
     if finished.exit_code:
         raise ToolError(f"Exit code {finished.exit_code}.\n{output}".rstrip())
     return output or "Exit code 0, no output."

@@ -32,8 +32,8 @@ class ToolError(Exception):
 
 
 class Ask(Protocol):
-    async def __call__(self, subject: Subject, detail: str, standing: str = "") -> None:
-        """Raises `ToolError` if the user declines. `standing` is what an "always" would cover, if not the detail."""
+    async def __call__(self, subject: Subject, detail: str, always_covers: str = "") -> None:
+        """Raises `ToolError` if the user declines. An "always" covers the detail, or `always_covers` if given."""
 
 
 class Plan(Struct, frozen=True):

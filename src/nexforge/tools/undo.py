@@ -12,7 +12,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from nexforge.config.places import Places
-from nexforge.storage import recall, remember, remove, write_atomically
+from nexforge.storage import read_or_empty, remove, write_atomically, write_json
 
 KEPT_TURNS = 20
 _STEPS = "steps.json"
@@ -71,7 +71,7 @@ class UndoLog:
         if not turns:
             return None
         folder, undone = turns[-1].parent, Undone(turns[-1].parent)
-        for number, step in reversed(list(enumerate(recall(turns[-1], _Turn).steps))):
+        for number, step in reversed(list(enumerate(read_or_empty(turns[-1], _Turn).steps))):
             try:
                 taken_back = self._take_back(step, folder / str(number))
             except OSError:
@@ -118,7 +118,7 @@ class UndoLog:
 
     def _add(self, step: _Step) -> None:
         self._turn.steps.append(step)
-        remember(self._open / _STEPS, self._turn)
+        write_json(self._open / _STEPS, self._turn)
 
     def _missing_parents(self, path: Path) -> tuple[str, ...]:
         return tuple(self._name(parent) for parent in path.parents if not parent.exists())

@@ -29,7 +29,7 @@ from nexforge.tui.widgets.editor import Editor
 from nexforge.wording import t
 
 if TYPE_CHECKING:
-    from nexforge.tui.session import Session
+    from nexforge.tui.app_context import AppContext
 
 SMALLEST_LAYOUT = Size(20, 1)  # a narrower terminal shows its left part. Text cannot be wrapped to a width of 0
 # They load aside, once the prompt is on the screen and takes keys.
@@ -45,8 +45,8 @@ class NexForgeApp(App[UserError]):
     def __init__(self, config: Config, login: bool = False) -> None:
         super().__init__()
         self._config, self._login = config, login
-        self.session: Session | None = None
-        self._has_session = asyncio.Event()
+        self.context: AppContext | None = None
+        self._has_context = asyncio.Event()
         break_between_wide_characters()
         for theme in THEMES.values():
             self.register_theme(theme)
@@ -85,15 +85,15 @@ class NexForgeApp(App[UserError]):
             screen = MainScreen(self._meanings, config.places.project)
             await self.push_screen(screen)
             self._close_on_signals()
-            self.session = await _open_session(config, screen)
+            self.context = await _open_context(config, screen)
         except UserError as error:
             return self.exit(error)
-        self.session.refresh()
+        self.context.refresh()
         source = config.keys.source_of(config.settings.models.provider)
         if self._login and source not in ("", str(config.places.key_file)):
             screen.emit(Notice(t("setup.outranked", source=source), "warning"))
-        greeting = self._guarded(_greet, self.session)
-        self._has_session.set()
+        greeting = self._guarded(_greet, self.context)
+        self._has_context.set()
         return await greeting  # it picks the goal up before any key that was waiting is acted on
 
     def _close_on_signals(self) -> None:
@@ -102,36 +102,36 @@ class NexForgeApp(App[UserError]):
                 asyncio.get_running_loop().add_signal_handler(number, self._act, _close)
 
     def _meanings(self) -> dict[str, str]:
-        return self.session.meanings() if self.session else {}
+        return self.context.meanings() if self.context else {}
 
     def on_editor_submitted(self, event: Editor.Submitted) -> None:
-        async def submit(session: Session) -> None:
+        async def submit(context: AppContext) -> None:
             try:
                 if is_command(event.text):
-                    await session.run_command(event.text)
-                elif session.goal.is_on and own_command_in(event.text):
+                    await context.run_command(event.text)
+                elif context.goal.is_on and own_command_in(event.text):
                     raise UserError(t("app.no_own_command"))
                 else:
-                    await session.send(event.text)
+                    await context.send(event.text)
             except UserError:
-                if not session.screen.prompt.text and not is_command(event.text):
-                    session.screen.prompt.fill(event.text)
+                if not context.screen.prompt.text and not is_command(event.text):
+                    context.screen.prompt.fill(event.text)
                 raise
 
         self._act(submit)
 
     def action_command(self, text: str) -> None:
-        self._act(lambda session: session.run_command(text))
+        self._act(lambda context: context.run_command(text))
 
     def action_toggle_goal(self) -> None:
-        if self.session and self.session.goal.is_on:
-            self._act(lambda session: session.goal.leave())
+        if self.context and self.context.goal.is_on:
+            self._act(lambda context: context.goal.leave())
         else:
             self.action_command("/goal")
 
     def action_edit_large(self) -> None:
-        async def edit(session: Session) -> None:
-            prompt = session.screen.prompt
+        async def edit(context: AppContext) -> None:
+            prompt = context.screen.prompt
             text, send = await self.push_screen_wait(LargeEditor(prompt.text))
             prompt.fill(text)
             if send and text.strip():
@@ -140,71 +140,71 @@ class NexForgeApp(App[UserError]):
         self._act(edit)
 
     def action_edit_outside(self) -> None:
-        async def edit(session: Session) -> None:
+        async def edit(context: AppContext) -> None:
             from nexforge.tui.outside_editor import edited_outside
 
-            session.screen.prompt.fill(await edited_outside(self, session.screen.prompt.text))
+            context.screen.prompt.fill(await edited_outside(self, context.screen.prompt.text))
 
         self._act(edit)
 
     def action_escape(self) -> None:
-        if self.session and self.session.screen.completions.chosen:
-            self.session.screen.completions.hide()
+        if self.context and self.context.screen.completions.chosen:
+            self.context.screen.completions.hide()
         else:
             self._act(_escape)
 
     def action_interrupt(self) -> None:
-        if selected := self.screen.get_selected_text() or (self.session and self.session.screen.prompt.selected_text):
+        if selected := self.screen.get_selected_text() or (self.context and self.context.screen.prompt.selected_text):
             self.copy_to_clipboard(selected)
             self.screen.clear_selection()
         else:
             self._act(_escape)
 
     async def action_quit(self) -> None:
-        if self.session:
+        if self.context:
             self._act(_close)
         else:
             self.exit()
 
-    def _act(self, action: Callable[[Session], Awaitable[None]]) -> None:
+    def _act(self, action: Callable[[AppContext], Awaitable[None]]) -> None:
         """Runs it beside the screen. A failure is shown, and never ends the app."""
 
         async def once_loaded() -> None:
-            await self._has_session.wait()
-            assert self.session
-            await self._guarded(action, self.session)
+            await self._has_context.wait()
+            assert self.context
+            await self._guarded(action, self.context)
 
         self.run_worker(once_loaded())
 
-    async def _guarded(self, action: Callable[[Session], Awaitable[None]], session: Session) -> None:
+    async def _guarded(self, action: Callable[[AppContext], Awaitable[None]], context: AppContext) -> None:
         try:
-            await action(session)
+            await action(context)
         except Exception as error:
-            session.tell_failure(error)
+            context.tell_failure(error)
 
 
-async def _open_session(config: Config, screen: MainScreen) -> Session:
+async def _open_context(config: Config, screen: MainScreen) -> AppContext:
     drawn = asyncio.Event()
     screen.call_after_refresh(drawn.set)
     await drawn.wait()
     await asyncio.to_thread(lambda: [*map(importlib.import_module, _LOADED_LATER)])
+    from nexforge.tui.app_context import AppContext
     from nexforge.tui.commands import COMMANDS
-    from nexforge.tui.session import Session
 
-    return Session(config, screen, COMMANDS)
-
-
-async def _escape(session: Session) -> None:
-    await session.escape()
+    return AppContext(config, screen, COMMANDS)
 
 
-async def _close(session: Session) -> None:
-    await session.close()
+async def _escape(context: AppContext) -> None:
+    await context.escape()
 
 
-async def _greet(session: Session) -> None:
-    session.goal.pick_up()
-    await session.chat.client.balance()
+async def _close(context: AppContext) -> None:
+    await context.close()
+
+
+async def _greet(context: AppContext) -> None:
+    context.goal.pick_up()
+    await context.chat.client.balance()
 
 
 def run_app(config: Config, login: bool) -> int:

@@ -5,8 +5,8 @@ import time
 from collections.abc import Awaitable, Callable, Coroutine
 
 from nexforge.agent.toolbox import Proposal
+from nexforge.chat.command_context import CommandContext
 from nexforge.chat.conversation import Answer
-from nexforge.chat.desk import Desk
 from nexforge.errors import UserError
 from nexforge.events import Notice
 from nexforge.tui.screen_events import ChatOpened, ChatTurn, QuestionWaits, UserWrote
@@ -18,8 +18,8 @@ TYPING_PAUSE = 1.0  # seconds. A prompt that has just been emptied may be about 
 
 
 class ChatDriver:
-    def __init__(self, desk: Desk, screen: MainScreen) -> None:
-        self._desk, self._screen = desk, screen
+    def __init__(self, context: CommandContext, screen: MainScreen) -> None:
+        self._context, self._screen = context, screen
         self._turn: asyncio.Task[bool] | None = None
         self._waiting: list[str] = []
 
@@ -57,7 +57,7 @@ class ChatDriver:
             if self._waiting:  # back to the user, who may not want them sent after a failure
                 self._screen.prompt.fill("\n".join([*self._waiting, self._screen.prompt.text]).strip())
                 self._waiting.clear()
-        await self._desk.chat.client.balance()
+        await self._context.chat.client.balance()
 
     async def stop(self) -> None:
         if turn := self._turn:
@@ -89,8 +89,8 @@ class ChatDriver:
 
     def _take_turn(self) -> Coroutine[None, None, bool]:
         text = self._waiting.pop(0)
-        self._screen.emit(UserWrote(self._desk.config.keys.mask(text)))
-        return self._desk.take_turn(text)
+        self._screen.emit(UserWrote(self._context.config.keys.mask(text)))
+        return self._context.take_turn(text)
 
     async def _run(self, work: Callable[[], Coroutine[None, None, bool]]) -> bool:
         turn = self._turn = asyncio.create_task(work())
@@ -101,7 +101,7 @@ class ChatDriver:
             turn.cancel()
             self._turn = None
             self._screen.emit(ChatTurn(running=False))
-        self._desk.refresh()
+        self._context.refresh()
         if turn.cancelled():
             self._screen.emit(Notice(t("turn.cancelled"), "warning"))
         return not turn.cancelled() and turn.result()

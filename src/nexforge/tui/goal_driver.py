@@ -4,20 +4,19 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 
-from nexforge.chat.desk import Desk
+from nexforge.chat.command_context import CommandContext
 from nexforge.config.loading import Config
 from nexforge.errors import UserError
 from nexforge.events import Event, GoalResult, Notice, Replied, TextPiece
 from nexforge.figures import terms_lines
-from nexforge.goal.endings import result_for
-from nexforge.goal.journal import replay
-from nexforge.goal.narration import progress_of
+from nexforge.goal.machine.state import Stage, State
 from nexforge.goal.opening import resume_goal, start_goal
 from nexforge.goal.oversight import amend_idle_goal, goal_status, stop_goal
-from nexforge.goal.plan_page import plan_page
+from nexforge.goal.report.events import progress_of, result_for
+from nexforge.goal.report.plan_page import plan_page
 from nexforge.goal.runner import Runner
-from nexforge.goal.slot import Slot
-from nexforge.goal.state import Stage, State
+from nexforge.goal.store.journal import replay
+from nexforge.goal.store.lock import Slot
 from nexforge.goal.terms import terms_shown, typed_terms
 from nexforge.tui.screen_events import ChatOpened, GoalOpened, Listing, UserWrote
 from nexforge.tui.screens.goal_box import GoalBox
@@ -28,11 +27,11 @@ from nexforge.wording import t
 class GoalDriver:
     """Goal mode is on from the goal's start to its end, through any pause. A runner exists only between pauses."""
 
-    def __init__(self, desk: Desk, screen: MainScreen) -> None:
-        self._desk, self._screen, self._chat = desk, screen, desk.chat
+    def __init__(self, context: CommandContext, screen: MainScreen) -> None:
+        self._context, self._screen, self._chat = context, screen, context.chat
         self.is_on = False
         self.runner: Runner | None = None
-        self.max_rounds = desk.config.settings.ui.max_rounds
+        self.max_rounds = context.config.settings.ui.max_rounds
         self._new_limit: int | None = None  # set while paused, for the resume
         self._shown_goal = ""  # the id of the goal in the panes
         self._state: State | None = None  # of that goal, while it has no runner
@@ -49,7 +48,7 @@ class GoalDriver:
 
     @property
     def _config(self) -> Config:
-        return self._desk.config
+        return self._context.config
 
     def is_reporting(self, result: GoalResult) -> bool:
         """Not to a user who has just stopped or paused it."""
@@ -94,7 +93,7 @@ class GoalDriver:
         if self.runner:
             raise UserError(t("app.goal_running"))
         slot = Slot(self._config.places)
-        agreed = self.is_on and slot.is_kept and slot.has_adopted(replay(slot.folder).start.id)
+        agreed = self.is_on and slot.is_kept and slot.was_run_here(replay(slot.folder).start.id)
         if agreed or await self._accepts_risk():
             await self._run(partial(resume_goal, message=message, max_rounds=self._new_limit))
 
@@ -151,16 +150,16 @@ class GoalDriver:
             self.runner.set_max_rounds(max_rounds)
             if self.runner.state.stage is Stage.APPROVAL:
                 self.runner.show_terms()
-        self._desk.save("ui", {"max_rounds": max_rounds})
+        self._context.save("ui", {"max_rounds": max_rounds})
 
     async def _accepts_risk(self) -> bool:
-        return await self._desk.confirm(t("app.goal_mode"), t("goal.risk"))
+        return await self._context.confirm(t("app.goal_mode"), t("goal.risk"))
 
     async def _run(self, open_goal: Callable[..., Runner]) -> None:
         early: list[Event] = []  # told while the goal is opened, before its panes are
 
         def emit(event: Event) -> None:
-            (self._desk.emit if self.runner else early.append)(event)
+            (self._context.emit if self.runner else early.append)(event)
 
         runner = open_goal(self._config, emit, extensions=self._chat.extensions)
         self.runner, self._new_limit, self._draft = runner, None, ""
@@ -184,7 +183,7 @@ class GoalDriver:
         if self.is_on and self._shown_goal == state.start.id:
             return
         self._shown_goal, self._state = state.start.id, state
-        self._desk.refresh()
+        self._context.refresh()
         self._screen.emit(GoalOpened(state.start.goal))
         if state.plan:
             self._screen.emit(TextPiece("director", state.plan))
@@ -200,6 +199,6 @@ class GoalDriver:
                 if was_on:
                     self._screen.emit(Notice(t("app.mode_suspended", mode=t(f"mode.{mode}")), "warning"))
         chat.plan_mode, chat.json_mode = (False, False) if on else self._own_modes
-        self._desk.refresh()
+        self._context.refresh()
         if save:
-            self._desk.save("ui", {"goal_mode": on})
+            self._context.save("ui", {"goal_mode": on})

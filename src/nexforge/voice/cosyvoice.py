@@ -9,7 +9,7 @@ import httpx
 from nexforge.config.settings import Voice
 from nexforge.connection import connect
 from nexforge.errors import UserError
-from nexforge.voice.system import Silence
+from nexforge.voice.system import NoVoice
 from nexforge.wording import t
 
 MAX_AUDIO_BYTES = 100_000_000
@@ -28,17 +28,17 @@ async def synthesize(settings: Voice, text: str) -> bytes:
             http.stream("POST", path, data=form) as response,
         ):
             if not response.is_success:
-                raise Silence(f"HTTP {response.status_code}")
+                raise NoVoice(f"HTTP {response.status_code}")
             async for piece in response.aiter_bytes():
                 audio += piece
                 if len(audio) > MAX_AUDIO_BYTES:
                     break
     except (TimeoutError, httpx.TimeoutException):
-        raise Silence(t("voice.too_slow", seconds=f"{seconds:g}")) from None
+        raise NoVoice(t("voice.too_slow", seconds=f"{seconds:g}")) from None
     except (httpx.HTTPError, UserError) as error:
-        raise Silence(str(error) or type(error).__name__) from None
+        raise NoVoice(str(error) or type(error).__name__) from None
     if not audio or response.headers.get("Content-Type", "").startswith(("text/", "application/json")):
-        raise Silence(t("voice.no_audio"))
+        raise NoVoice(t("voice.no_audio"))
     # CosyVoice's own server sends bare 16-bit samples. Others of its kind send the whole file.
     return bytes(audio) if audio.startswith(b"RIFF") else _as_wav(bytes(audio), settings.cosyvoice_sample_rate)
 

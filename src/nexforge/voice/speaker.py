@@ -6,7 +6,7 @@ import contextlib
 from nexforge.config.settings import Voice
 from nexforge.events import Emit, Notice
 from nexforge.voice.cosyvoice import synthesize
-from nexforge.voice.system import Silence, play, say
+from nexforge.voice.system import NoVoice, play, say
 from nexforge.wording import t
 
 WARM_UP_SECONDS = 240
@@ -64,12 +64,12 @@ class Speaker:
         try:
             if settings.cosyvoice_url:
                 await self._by_cosyvoice(left)
-        except Silence as error:
+        except NoVoice as error:
             self._say_once(Notice(t("voice.fallback", url=settings.cosyvoice_url, cause=error)))
         try:
             if left:
                 await say("\n".join(left))
-        except Silence as error:
+        except NoVoice as error:
             self._say_once(Notice(t("voice.silent", cause=error), "warning"))
 
     async def _by_cosyvoice(self, left: list[str]) -> None:
@@ -88,7 +88,7 @@ class Speaker:
 
     async def _keep_warm(self) -> None:
         while True:
-            with contextlib.suppress(Silence):  # told when there is something to say
+            with contextlib.suppress(NoVoice):  # told when there is something to say
                 await synthesize(self._settings, "好。")
             await asyncio.sleep(WARM_UP_SECONDS)
 

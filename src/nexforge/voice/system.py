@@ -24,7 +24,7 @@ _WINDOWS_SPEAK = (
 _WINDOWS_PLAY = "(New-Object Media.SoundPlayer $env:NEXFORGE_SOUND).PlaySync()"
 
 
-class Silence(Exception):
+class NoVoice(Exception):
     """Why nothing could be heard."""
 
 
@@ -37,7 +37,7 @@ async def say(text: str) -> None:
     is_chinese = bool(re.search("[\u4e00-\u9fff]", text))
     match program := system_voice():
         case None:
-            raise Silence(t("voice.no_voice"))
+            raise NoVoice(t("voice.no_voice"))
         case "powershell":
             await _run([*_POWERSHELL, _WINDOWS_SPEAK], text, NEXFORGE_VOICE="zh-CN" * is_chinese)
         case "say":
@@ -46,7 +46,7 @@ async def say(text: str) -> None:
             # It exits 0 even with no sound device, and only complains.
             complaint = await _run([program, "-b", "1", "-v", "cmn" if is_chinese else "en", "--stdin"], text)
             if errors := re.findall(r"(?m)^error: (.*)", complaint):
-                raise Silence(t("voice.no_device", program=program, detail=errors[0]))
+                raise NoVoice(t("voice.no_device", program=program, detail=errors[0]))
 
 
 async def play(wav: bytes) -> None:
@@ -56,11 +56,11 @@ async def play(wav: bytes) -> None:
         if sys.platform == "win32":
             await _run([*_POWERSHELL, _WINDOWS_PLAY], "", NEXFORGE_SOUND=str(file))
             return
-        failure = Silence(t("voice.no_player"))
+        failure = NoVoice(t("voice.no_player"))
         for player in (each for each in _PLAYERS if shutil.which(each[0])):
             try:
                 await _run([*player, str(file)], "")
-            except Silence as error:  # installed, but its sound server is not the one that runs
+            except NoVoice as error:  # installed, but its sound server is not the one that runs
                 failure = error
             else:
                 return
@@ -72,7 +72,7 @@ async def _run(command: list[str], text: str, **variables: str) -> str:
     try:
         process = await asyncio.create_subprocess_exec(*command, **pipes, env={**os.environ, **variables})  # type: ignore[arg-type]
     except OSError as error:
-        raise Silence(f"{command[0]}: {error.strerror}") from None
+        raise NoVoice(f"{command[0]}: {error.strerror}") from None
     try:
         complaint = (await process.communicate(text.encode()))[1].decode(errors="replace")
     finally:
@@ -80,5 +80,5 @@ async def _run(command: list[str], text: str, **variables: str) -> str:
             process.kill()
         await process.wait()
     if process.returncode:
-        raise Silence(f"{command[0]}: {one_line(complaint, 200) or process.returncode}")
+        raise NoVoice(f"{command[0]}: {one_line(complaint, 200) or process.returncode}")
     return complaint

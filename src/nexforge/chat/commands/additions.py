@@ -1,20 +1,20 @@
 """Commands about what is added to the agent: MCP servers, plugins, jobs, and the project's own wishes."""
 
+from nexforge.chat.command_context import CommandContext
 from nexforge.chat.commands.table import Table, one_of
-from nexforge.chat.desk import Desk
 from nexforge.config.trust import grant, trust_question
 from nexforge.text import listed, one_line
 from nexforge.wording import t
 
-command = Table[Desk]()
+command = Table[CommandContext]()
 
 _MARKS = {"ready": "✓", "connecting": "…", "off": "○", "failed": "✗", "crashed": "✗"}
 
 
 @command("/mcp")
-async def _mcp(desk: Desk, _: str) -> None:
+async def _mcp(context: CommandContext, _: str) -> None:
     lines = []
-    for server, tools in desk.chat.extensions.offered().items():
+    for server, tools in context.chat.extensions.offered().items():
         lines.append(f"{_MARKS[server.state]} {server.settings.name} · {t(f'mcp.state_{server.state}')}")
         if server.cause:
             lines.append(server.cause)
@@ -22,16 +22,16 @@ async def _mcp(desk: Desk, _: str) -> None:
             names = [tool.name.split("__", 2)[-1] for tool in tools]
             lines[-1] += f" · {t('mcp.tools', count=len(tools), total=len(server.tools))}"
             lines += [listed(names, 6)] * bool(names)
-    if any(server.state == "failed" for server in desk.chat.extensions.servers):
+    if any(server.state == "failed" for server in context.chat.extensions.servers):
         lines.append(t("mcp.how_to_retry"))
-    if any(wish.name == "mcp.servers" for wish in desk.config.untrusted):
-        lines.append(desk.config.trust_notice("/trust"))
-    desk.show_list(t("mcp.title"), "\n".join(lines) or t("mcp.none", path=desk.config.places.user_config))
+    if any(request.name == "mcp.servers" for request in context.config.untrusted):
+        lines.append(context.config.trust_notice("/trust"))
+    context.show_list(t("mcp.title"), "\n".join(lines) or t("mcp.none", path=context.config.places.user_config))
 
 
 @command("/plugins")
-async def _plugins(desk: Desk, _: str) -> None:
-    extensions = desk.chat.extensions
+async def _plugins(context: CommandContext, _: str) -> None:
+    extensions = context.chat.extensions
     lines = [
         f"✓ {plugin.name}  {', '.join([*(tool.name for tool in plugin.tools), *plugin.commands])}".strip()
         for plugin in extensions.plugins
@@ -39,31 +39,33 @@ async def _plugins(desk: Desk, _: str) -> None:
     lines += [f"✗ {problem}" for problem in extensions.problems]
     if extensions.skills:
         lines.append(t("plugin.skills", names=", ".join(extensions.skills)))
-    desk.show_list(t("plugin.title"), "\n".join(lines) or t("plugin.none", path=desk.config.places.home / "plugins"))
+    context.show_list(
+        t("plugin.title"), "\n".join(lines) or t("plugin.none", path=context.config.places.home / "plugins")
+    )
 
 
 @command("/jobs", "[stop]")
-async def _jobs(desk: Desk, verb: str) -> None:
-    table = desk.chat.workspace.jobs
+async def _jobs(context: CommandContext, verb: str) -> None:
+    table = context.chat.workspace.jobs
     if verb:
         one_of(verb, ["stop"], "/jobs")
         await table.end_all()
     lines = [f"{number}  {one_line(job.command, 200)}" for number, job in table.jobs.items() if job in table.running]
-    desk.show_list(t("jobs.title"), desk.config.keys.mask("\n".join(lines)) or t("jobs.none"))
+    context.show_list(t("jobs.title"), context.config.keys.mask("\n".join(lines)) or t("jobs.none"))
 
 
 @command("/trust")
-async def _trust(desk: Desk, _: str) -> None:
-    desk.require_idle()
-    places, wishes = desk.config.places, desk.config.reloaded().untrusted
-    if await desk.confirm(t("trust.title"), trust_question(places, wishes)):
-        grant(places, wishes, folder=True)
-        await desk.reload()
-        desk.tell(t("trust.granted"))
+async def _trust(context: CommandContext, _: str) -> None:
+    context.require_idle()
+    places, requests = context.config.places, context.config.reloaded().untrusted
+    if await context.confirm(t("trust.title"), trust_question(places, requests)):
+        grant(places, requests, folder=True)
+        await context.reload()
+        context.tell(t("trust.granted"))
 
 
 @command("/reload")
-async def _reload(desk: Desk, _: str) -> None:
-    desk.require_idle()
-    await desk.reload()
-    desk.tell(t("app.reloaded"))
+async def _reload(context: CommandContext, _: str) -> None:
+    context.require_idle()
+    await context.reload()
+    context.tell(t("app.reloaded"))

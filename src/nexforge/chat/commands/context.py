@@ -1,39 +1,39 @@
 """Commands that hand the chat's work over: to a fresh context, or through a file to a later chat."""
 
-from nexforge.chat.carried import load_handoff
+from nexforge.chat.command_context import CommandContext
 from nexforge.chat.commands.table import Table
-from nexforge.chat.desk import Desk
+from nexforge.chat.handoffs import load_handoff
 from nexforge.chat.session import Titled
 from nexforge.prompts import prompt
 from nexforge.providers.messages import UserMessage
 from nexforge.wording import t
 
-command = Table[Desk]()
+command = Table[CommandContext]()
 
 
 @command("/compact", "[FOCUS]")
-async def _compact(desk: Desk, focus: str) -> None:
-    desk.require_chat()
-    await desk.keep_busy(lambda: desk.chat.compact(focus))
+async def _compact(context: CommandContext, focus: str) -> None:
+    context.require_chat()
+    await context.keep_busy(lambda: context.chat.compact(focus))
 
 
 @command("/pause-work", "[FOCUS]")
-async def _pause_work(desk: Desk, focus: str) -> None:
+async def _pause_work(context: CommandContext, focus: str) -> None:
     async def write() -> None:
-        desk.tell(t("context.paused", path=await desk.chat.pause_work(focus)))
+        context.tell(t("context.paused", path=await context.chat.pause_work(focus)))
 
-    desk.require_chat()
-    await desk.keep_busy(write)
+    context.require_chat()
+    await context.keep_busy(write)
 
 
 @command("/resume-work", "[FILE]")
-async def _resume_work(desk: Desk, name: str) -> None:
+async def _resume_work(context: CommandContext, name: str) -> None:
     """The file does not go through `send`, where a mention in it would attach a file."""
-    desk.require_chat()
-    desk.require_idle()
-    name, notes = load_handoff(desk.chat.workspace, name)
-    await desk.switch_to(None)
-    desk.chat.session.store(Titled(t("context.resumed_title", name=name.rpartition("/")[2])))
-    desk.chat.session.add(UserMessage(prompt("context/resume", notes=notes)))
-    desk.show_list(name, notes)
-    await desk.send(t("context.go_on"))
+    context.require_chat()
+    context.require_idle()
+    name, notes = load_handoff(context.chat.workspace, name)
+    await context.switch_to(None)
+    context.chat.session.store(Titled(t("context.resumed_title", name=name.rpartition("/")[2])))
+    context.chat.session.add(UserMessage(prompt("context/resume", notes=notes)))
+    context.show_list(name, notes)
+    await context.send(t("context.go_on"))

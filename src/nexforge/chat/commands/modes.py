@@ -2,63 +2,63 @@
 
 from typing import get_args
 
+from nexforge.chat.command_context import CommandContext
 from nexforge.chat.commands.table import Table, one_of
-from nexforge.chat.desk import Desk
 from nexforge.config.settings import Mode
 from nexforge.errors import UserError
 from nexforge.wording import t
 
-command = Table[Desk]()
+command = Table[CommandContext]()
 
 
 @command("/mode", "[NAME]")
-async def _mode(desk: Desk, name: str) -> None:
-    desk.require_chat()
+async def _mode(context: CommandContext, name: str) -> None:
+    context.require_chat()
     if name:
         modes: dict[str, Mode] = {mode: mode for mode in get_args(Mode)} | {"supervised": "review"}
         if name.lower() not in modes:
             raise UserError(t("app.unknown_mode", name=name[:60]))
-        desk.chat.mode = modes[name.lower()]
-        desk.refresh()
-    desk.tell(t(f"app.mode_{desk.chat.mode}"))
+        context.chat.mode = modes[name.lower()]
+        context.refresh()
+    context.tell(t(f"app.mode_{context.chat.mode}"))
 
 
 @command("/plan")
-async def _plan(desk: Desk, _: str) -> None:
-    desk.require_chat()
-    desk.chat.plan_mode = not desk.chat.plan_mode
-    desk.refresh()
-    desk.tell(t("app.plan_on" if desk.chat.plan_mode else "app.plan_off"))
+async def _plan(context: CommandContext, _: str) -> None:
+    context.require_chat()
+    context.chat.plan_mode = not context.chat.plan_mode
+    context.refresh()
+    context.tell(t("app.plan_on" if context.chat.plan_mode else "app.plan_off"))
 
 
 @command("/json")
-async def _json(desk: Desk, _: str) -> None:
-    desk.require_chat()
-    desk.chat.json_mode = not desk.chat.json_mode
-    desk.refresh()
-    desk.tell(t("app.json_on" if desk.chat.json_mode else "app.json_off"))
+async def _json(context: CommandContext, _: str) -> None:
+    context.require_chat()
+    context.chat.json_mode = not context.chat.json_mode
+    context.refresh()
+    context.tell(t("app.json_on" if context.chat.json_mode else "app.json_off"))
 
 
 @command("/ops")
-async def _ops(desk: Desk, _: str) -> None:
-    desk.require_chat()
-    if desk.chat.ops_mode or await desk.confirm(t("ops.title"), t("ops.risk")):
-        desk.chat.ops_mode = not desk.chat.ops_mode
-        desk.toggle("ui", "ops_mode", desk.chat.ops_mode)
-        desk.tell(t("ops.on" if desk.chat.ops_mode else "ops.off"))
+async def _ops(context: CommandContext, _: str) -> None:
+    context.require_chat()
+    if context.chat.ops_mode or await context.confirm(t("ops.title"), t("ops.risk")):
+        context.chat.ops_mode = not context.chat.ops_mode
+        context.toggle("ui", "ops_mode", context.chat.ops_mode)
+        context.tell(t("ops.on" if context.chat.ops_mode else "ops.off"))
 
 
 @command("/allowed", "[clear]")
-async def _allowed(desk: Desk, verb: str) -> None:
+async def _allowed(context: CommandContext, verb: str) -> None:
     if verb:
         one_of(verb, ["clear"], "/allowed")
-        desk.chat.allowed.clear()
-    desk.show_list(t("allowed.title"), "\n".join(desk.chat.allowed.texts) or t("allowed.none"))
+        context.chat.allowed.clear()
+    context.show_list(t("allowed.title"), "\n".join(context.chat.allowed.texts) or t("allowed.none"))
 
 
 @command("/voice", "[full|brief|off]")
-async def _voice(desk: Desk, mode: str) -> None:
+async def _voice(context: CommandContext, mode: str) -> None:
     if mode:
-        desk.toggle("voice", "mode", one_of(mode, ["full", "brief", "off"], "/voice"))
-        desk.speaker.configure(desk.config.settings.voice)
-    desk.tell(t(f"voice.mode_{desk.config.settings.voice.mode}"))
+        context.toggle("voice", "mode", one_of(mode, ["full", "brief", "off"], "/voice"))
+        context.speaker.configure(context.config.settings.voice)
+    context.tell(t(f"voice.mode_{context.config.settings.voice.mode}"))

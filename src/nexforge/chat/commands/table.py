@@ -6,21 +6,21 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from nexforge.chat.desk import Desk
+from nexforge.chat.command_context import CommandContext
 from nexforge.errors import UserError
 from nexforge.plugin import Prompt
 from nexforge.text import one_line
-from nexforge.threads import run_aside
+from nexforge.threads import run_in_daemon_thread
 from nexforge.wording import t
 
-AnyDesk = TypeVar("AnyDesk", bound=Desk, contravariant=True)
+AnyContext = TypeVar("AnyContext", bound=CommandContext, contravariant=True)
 
 
 @dataclass(frozen=True)
-class Command(Generic[AnyDesk]):
+class Command(Generic[AnyContext]):
     name: str
     argument: str  # as the help shows it
-    run: Callable[[AnyDesk, str], Awaitable[None]]
+    run: Callable[[AnyContext, str], Awaitable[None]]
     description: str = ""  # a plugin's own
 
     @property
@@ -32,29 +32,29 @@ class Command(Generic[AnyDesk]):
         return self.description or t(f"command.{self.name[1:].replace(' ', '_')}")
 
 
-class Table(list[Command[AnyDesk]]):
-    def __call__(self, name: str, argument: str = "") -> Callable[[Callable[[AnyDesk, str], Awaitable[None]]], None]:
+class Table(list[Command[AnyContext]]):
+    def __call__(self, name: str, argument: str = "") -> Callable[[Callable[[AnyContext, str], Awaitable[None]]], None]:
         return lambda handler: self.append(Command(name, argument, handler))
 
 
-def with_plugins(commands: Sequence[Command[AnyDesk]], desk: Desk) -> list[Command[AnyDesk]]:
-    added: list[Command[AnyDesk]] = [
+def with_plugins(commands: Sequence[Command[AnyContext]], context: CommandContext) -> list[Command[AnyContext]]:
+    added: list[Command[AnyContext]] = [
         Command(name, "[TEXT]", functools.partial(_run_plugin, function), one_line(function.__doc__ or name, 80))
-        for name, function in desk.chat.extensions.commands.items()
+        for name, function in context.chat.extensions.commands.items()
     ]
     return [*commands, *added]
 
 
-async def run_command(commands: Sequence[Command[AnyDesk]], desk: AnyDesk, text: str) -> None:
+async def run_command(commands: Sequence[Command[AnyContext]], context: AnyContext, text: str) -> None:
     """The longest name that fits wins, and a name of several words takes one more at most.
 
     So `/goal stop the flicker` is a goal, and `/goal stop` is not.
     """
-    known = sorted(with_plugins(commands, desk), key=lambda each: -len(each.name))
+    known = sorted(with_plugins(commands, context), key=lambda each: -len(each.name))
     for each in known:
         argument = "" if not each.argument else r"(?:\s+(\S+))?" if " " in each.name else r"(?:\s+(.*))?"
         if match := re.fullmatch(each.name.replace(" ", r"\s+") + argument, text.strip(), re.IGNORECASE | re.DOTALL):
-            return await each.run(desk, "".join(match.groups("")))
+            return await each.run(context, "".join(match.groups("")))
     name = text.split()[0]
     if misused := next((each for each in known if each.name == name.lower()), None):
         raise UserError(t("terms.usage", usage=misused.usage))
@@ -67,9 +67,9 @@ def one_of(typed: str, names: Sequence[str], command: str) -> str:
     return typed.lower()
 
 
-async def _run_plugin(function: Callable[[str], Any], desk: Desk, argument: str) -> None:
-    result = await run_aside(lambda: function(argument))
+async def _run_plugin(function: Callable[[str], Any], context: CommandContext, argument: str) -> None:
+    result = await run_in_daemon_thread(lambda: function(argument))
     if isinstance(result, Prompt):
-        await desk.send(result.text)
+        await context.send(result.text)
     elif result is not None:
-        desk.show_list("", desk.config.keys.mask(str(result)))
+        context.show_list("", context.config.keys.mask(str(result)))

@@ -5,13 +5,13 @@ import re
 import sys
 
 from nexforge.goal.proof.collecting import is_collected
-from nexforge.goal.proof.reach import LINTERS, Reach
+from nexforge.goal.proof.scope import LINTERS, CheckScope
 
 
-class Role(enum.Enum):
+class FileRole(enum.Enum):
     TEST = enum.auto()
     TEST_DATA = enum.auto()
-    STEERING = enum.auto()
+    RUNNER_SETTINGS = enum.auto()
     SHADOW = enum.auto()  # if it is new, it would be loaded in place of a part of the runner
 
 
@@ -57,35 +57,35 @@ def is_makefile(name: str) -> bool:
     return bool(_MAKEFILE.search(name))
 
 
-def role_of(name: str, reach: Reach) -> Role | None:
+def role_of(name: str, scope: CheckScope) -> FileRole | None:
     own_name = name.rpartition("/")[2].lower()
-    if name in reach.yardsticks and not (_TEST_NAME.search(name) or _TEST_FOLDER.search(name)):
-        return Role.STEERING
-    if _STEERING.search(name) or (reach.makes and is_makefile(name)) or _is_linter_config(own_name, reach):
-        return Role.STEERING
-    if not reach.only_inspects or name in reach.yardsticks:
-        if _TEST_NAME.search(name) or ("unittest" in reach.words and _UNITTEST_NAME.search(name)):
-            return Role.TEST
-        if (name in reach.given_to_runner and is_code(name)) or is_collected(name, reach.collected):
-            return Role.TEST
+    if name in scope.check_files and not (_TEST_NAME.search(name) or _TEST_FOLDER.search(name)):
+        return FileRole.RUNNER_SETTINGS
+    if _STEERING.search(name) or (scope.makes and is_makefile(name)) or _is_linter_config(own_name, scope):
+        return FileRole.RUNNER_SETTINGS
+    if not scope.only_inspects or name in scope.check_files:
+        if _TEST_NAME.search(name) or ("unittest" in scope.words and _UNITTEST_NAME.search(name)):
+            return FileRole.TEST
+        if (name in scope.given_to_runner and is_code(name)) or is_collected(name, scope.collected):
+            return FileRole.TEST
         if _TEST_FOLDER.search(name):
-            return Role.TEST if is_code(name) or name in reach.yardsticks else Role.TEST_DATA
-    return Role.SHADOW if _is_shadow(name, reach) else None
+            return FileRole.TEST if is_code(name) or name in scope.check_files else FileRole.TEST_DATA
+    return FileRole.SHADOW if _is_shadow(name, scope) else None
 
 
-def _is_linter_config(own_name: str, reach: Reach) -> bool:
+def _is_linter_config(own_name: str, scope: CheckScope) -> bool:
     config = re.fullmatch(
         r"\.?([a-z0-9]+?)(?:rc|ignore|\.config\.\w+|(?:rc)?\.(?:toml|ini|jsonc?|ya?ml|c?js))?", own_name
     )
-    return bool(config and "." in own_name and config[1] in LINTERS and config[1] in reach.words)
+    return bool(config and "." in own_name and config[1] in LINTERS and config[1] in scope.words)
 
 
-def _is_shadow(name: str, reach: Reach) -> bool:
+def _is_shadow(name: str, scope: CheckScope) -> bool:
     module = _MODULE.fullmatch(name)
     if not module:
         return False
-    if module["name"] in _RUNNER_MODULES or (module["name"] in LINTERS and module["name"] in reach.words):
+    if module["name"] in _RUNNER_MODULES or (module["name"] in LINTERS and module["name"] in scope.words):
         return True
     # `python -m` looks in the working folder first.
     imported = module["name"] in sys.stdlib_module_names or module["name"] in _IMPORTED_BY_RUNNERS
-    return imported and (module["folder"] or "") in reach.folders and bool({"pytest", "unittest"} & reach.words)
+    return imported and (module["folder"] or "") in scope.folders and bool({"pytest", "unittest"} & scope.words)

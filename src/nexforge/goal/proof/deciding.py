@@ -8,80 +8,82 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from nexforge.events import CheckStarted, Notice
-from nexforge.goal.facts import CheckResult, Objection
-from nexforge.goal.proof.bench import Bench
-from nexforge.goal.proof.early_exit import tripwire_for, without_new_c_exits
+from nexforge.goal.machine.facts import CheckResult, Objection
+from nexforge.goal.proof.check_runner import CheckRunner
+from nexforge.goal.proof.early_exit import exit_watch_for, without_new_c_exits
 from nexforge.goal.proof.holdout import held_out_files
-from nexforge.goal.proof.protection import Trial
-from nexforge.goal.tree.placing import Attic
-from nexforge.goal.tree.restoring import take_back_litter
-from nexforge.goal.tree.swap import Overlay, swapped
+from nexforge.goal.proof.protection import Overlays
+from nexforge.goal.snapshots.placing import SetAsideFolder
+from nexforge.goal.snapshots.restoring import take_back_by_products
+from nexforge.goal.snapshots.swap import Overlay, swapped
 from nexforge.threads import finish_in_thread
 from nexforge.wording import t
 
 
-async def decide(bench: Bench, results: tuple[CheckResult, ...], snapshot: int) -> tuple[CheckResult, ...]:
+async def decide(checker: CheckRunner, results: tuple[CheckResult, ...], snapshot: int) -> tuple[CheckResult, ...]:
     if not all(result.passed for result in results):
         return results
-    trials, holdout = await bench.trials(snapshot), bench.state.holdout
+    overlays_by_check, holdout = await checker.overlays_by_check(snapshot), checker.state.holdout
     held = await asyncio.to_thread(held_out_files, holdout) if holdout else {}
-    decided, may_have_run = [], any((bench.workspace.root / name).exists() for name in held)
+    decided, may_have_run = [], any((checker.workspace.root / name).exists() for name in held)
     for result in results:
-        reach, trial = bench.protection.reaches[result.command], trials[result.command]
-        if reach.only_inspects and not held.keys() & reach.named:
+        scope, overlays = checker.protection.scopes[result.command], overlays_by_check[result.command]
+        if scope.only_inspects and not held.keys() & scope.named:
             decided.append(result)
             continue
-        result = await _watch_for_exits(bench, result, trial)
-        silenced = await asyncio.to_thread(without_new_c_exits, reach, trial, bench.protection, bench.snapshots)
-        if result.passed and (held or silenced or reach.makes):
-            bench.emit(CheckStarted(result.command, "deciding"))
+        result = await _watch_for_exits(checker, result, overlays)
+        silenced = await asyncio.to_thread(without_new_c_exits, scope, overlays, checker.protection, checker.snapshots)
+        if result.passed and (held or silenced or scope.makes):
+            checker.emit(CheckStarted(result.command, "deciding"))
             # What make takes for up to date may have been put there by hand.
-            variables = {"MAKEFLAGS": f"B {os.getenv('MAKEFLAGS', '')}".strip()} if reach.makes else {}
-            overlay = {**trial.rungs[result.rung], **silenced, **held}
+            variables = {"MAKEFLAGS": f"B {os.getenv('MAKEFLAGS', '')}".strip()} if scope.makes else {}
+            overlay = {**overlays.levels[result.level], **silenced, **held}
             if held:
-                run = await _run_held_out(bench, result.command, trial, overlay, variables)
-                may_have_run |= not run.tally or run.tally.ran != result.ran_on_rung
+                run = await _run_held_out(checker, result.command, overlays, overlay, variables)
+                may_have_run |= not run.tally or run.tally.ran != result.ran_on_level
                 failure = CheckResult(result.command, 0, objection=Objection("held_out"))
             else:
-                run = (await bench.attempt(result.command, trial, overlay, variables)).result
-                exits = Objection("unfinished", f"exit(0): {bench.names(silenced)}")
+                run = (await checker.attempt(result.command, overlays, overlay, variables)).result
+                exits = Objection("unfinished", f"exit(0): {checker.names(silenced)}")
                 failure = replace(run, objection=exits if silenced else Objection("rebuilt"))
-            result = bench.told(result if run.passed else failure)
+            result = checker.told(result if run.passed else failure)
         decided.append(result)
     if held and not may_have_run and all(result.passed for result in decided):
-        bench.emit(Notice(t("holdout.not_run"), "warning"))
+        checker.emit(Notice(t("holdout.not_run"), "warning"))
     return tuple(decided)
 
 
-async def _watch_for_exits(bench: Bench, result: CheckResult, trial: Trial) -> CheckResult:
-    reach, places = bench.protection.reaches[result.command], bench.workspace.places
+async def _watch_for_exits(checker: CheckRunner, result: CheckResult, overlays: Overlays) -> CheckResult:
+    scope, places = checker.protection.scopes[result.command], checker.workspace.places
     with tempfile.TemporaryDirectory(prefix="nf-", ignore_cleanup_errors=True) as scratch:
-        arguments = (reach, trial, result.tally, bench.protection, bench.snapshots, Path(scratch))
-        if not (wire := await asyncio.to_thread(tripwire_for, *arguments)):
+        arguments = (scope, overlays, result.tally, checker.protection, checker.snapshots, Path(scratch))
+        if not (watch := await asyncio.to_thread(exit_watch_for, *arguments)):
             return result
-        bench.emit(CheckStarted(result.command, "deciding"))
-        attic = Attic(places)
-        async with swapped(places, {**trial.rungs[result.rung], **wire.overlay}, attic):
-            exit_code, _ = await bench.execute(reach, wire.variables, command=wire.command)
-        bench.tell_of(attic, [name for name in attic.names if name not in trial.ignored])
-        if exit_code == 0 and (place := wire.tripped_by().removeprefix(f"{places.project}{os.sep}")):
-            result = replace(result, objection=Objection("unfinished", bench.names([f"exit 0: {place}"])))
-    return bench.told(result)
+        checker.emit(CheckStarted(result.command, "deciding"))
+        set_aside = SetAsideFolder(places)
+        async with swapped(places, {**overlays.levels[result.level], **watch.overlay}, set_aside):
+            exit_code, _ = await checker.execute(scope, watch.variables, command=watch.command)
+        checker.tell_of(set_aside, [name for name in set_aside.names if name not in overlays.ignored])
+        if exit_code == 0 and (place := watch.early_exit().removeprefix(f"{places.project}{os.sep}")):
+            result = replace(result, objection=Objection("unfinished", checker.names([f"exit 0: {place}"])))
+    return checker.told(result)
 
 
 async def _run_held_out(
-    bench: Bench, command: str, trial: Trial, overlay: Overlay, variables: dict[str, str]
+    checker: CheckRunner, command: str, overlays: Overlays, overlay: Overlay, variables: dict[str, str]
 ) -> CheckResult:
     """The run may write down what it sees, so it gets its own cache and temporary folder, and is tidied after."""
-    before, ignored_before = await bench.take(), bench.snapshots.ignored
-    caches = {f"{folder}.pytest_cache": None for folder in bench.protection.reaches[command].folders}
+    before, ignored_before = await checker.take(), checker.snapshots.ignored
+    caches = {f"{folder}.pytest_cache": None for folder in checker.protection.scopes[command].folders}
     with tempfile.TemporaryDirectory(prefix="nf-", ignore_cleanup_errors=True) as scratch:
         variables = variables | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), scratch)
         try:
-            return (await bench.attempt(command, trial, {**overlay, **caches}, variables, has_other_tests=True)).result
+            return (
+                await checker.attempt(command, overlays, {**overlay, **caches}, variables, has_other_tests=True)
+            ).result
         finally:
-            attic = Attic(bench.workspace.places)
+            set_aside = SetAsideFolder(checker.workspace.places)
             await finish_in_thread(
-                take_back_litter, bench.snapshots, bench.protection.watch, before, ignored_before, attic
+                take_back_by_products, checker.snapshots, checker.protection.watch, before, ignored_before, set_aside
             )
-            bench.tell_of(attic, attic.names)
+            checker.tell_of(set_aside, set_aside.names)

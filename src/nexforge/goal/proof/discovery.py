@@ -5,7 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
-from nexforge.goal.proof.reach import MAKEFILES, Read
+from nexforge.goal.proof.scope import MAKEFILES, Read
 
 _PYTHON_TESTS = ("test_*.py", "tests/test_*.py", "test/test_*.py", "tests/*/test_*.py")
 _PYTEST_PLACES = (".venv/bin/pytest", "venv/bin/pytest", ".venv/Scripts/pytest.exe")

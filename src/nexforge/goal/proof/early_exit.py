@@ -8,16 +8,16 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from nexforge.goal.facts import Tally
-from nexforge.goal.proof.protection import Protection, Trial, added_lines
-from nexforge.goal.proof.reach import Reach
-from nexforge.goal.tree.placing import Content
-from nexforge.goal.tree.snapshots import Snapshots
-from nexforge.goal.tree.swap import Overlay
+from nexforge.goal.machine.facts import Tally
+from nexforge.goal.proof.protection import Overlays, Protection, added_lines
+from nexforge.goal.proof.scope import CheckScope
+from nexforge.goal.snapshots.placing import Content
+from nexforge.goal.snapshots.swap import Overlay
+from nexforge.goal.snapshots.taking import Snapshots
 
 MAX_SCRIPTS = 500
 
-_HOOKS = Path(__file__).with_name("tripwire")
+_HOOKS = Path(__file__).with_name("exit_hooks")
 _HOOKED = re.compile(r".*\.(?:py|[cm]?[jt]s)")
 _HARD_EXIT = re.compile(r"_exit\b|process\W+exit\b|reallyExit")
 _SOURCES_A_FILE = re.compile(r"(?:^|[;&|({])\s*(?:\.|source)\s", re.MULTILINE)
@@ -26,7 +26,7 @@ _C_EXIT = re.compile(rb"\b(?:std::)?(?:quick)?_?[eE]xit\s*\(\s*(?:0|EXIT_SUCCESS
 
 
 @dataclass(frozen=True)
-class Tripwire:
+class ExitWatch:
     """One more run of a check. It serves only to be watched: if it fails, that is the watching's fault."""
 
     command: str
@@ -34,29 +34,34 @@ class Tripwire:
     variables: dict[str, str]
     trace: Path
 
-    def tripped_by(self) -> str:
+    def early_exit(self) -> str:
         lines = self.trace.read_text("utf-8", "replace").splitlines()
         began, ended = (Counter(line[6:] for line in lines if line.startswith(word)) for word in ("began", "ended"))
         return next((line[6:] for line in lines if line.startswith("early")), "") or next(iter(began - ended), "")
 
 
-def tripwire_for(
-    reach: Reach, trial: Trial, tally: Tally | None, protection: Protection, snapshots: Snapshots, scratch: Path
-) -> Tripwire | None:
+def exit_watch_for(
+    scope: CheckScope,
+    overlays: Overlays,
+    tally: Tally | None,
+    protection: Protection,
+    snapshots: Snapshots,
+    scratch: Path,
+) -> ExitWatch | None:
     root, trace = snapshots.root, scratch / "trace"
-    hooked = [each for each in trial.sources if _HOOKED.fullmatch(each.name)]
+    hooked = [each for each in overlays.sources if _HOOKED.fullmatch(each.name)]
     if tally and not _HARD_EXIT.search(added_lines(snapshots, hooked)):
         return None
-    tests = protection.tests(reach)
+    tests = protection.tests(scope)
     scripts = {name: protection.read(name) or "" for name in tests[:MAX_SCRIPTS] if not _HOOKED.fullmatch(name)}
     overlay = {
         name: Content(_watched_shell(text, name, trace).encode(errors="surrogateescape"), (root / name).stat().st_mode)
         for name, text in scripts.items()
         if _SOURCES_A_FILE.search(text) and (root / name).is_file() and not protection.is_freed(name)
     }
-    inline = bool(_SOURCES_A_FILE.search(reach.command))
+    inline = bool(_SOURCES_A_FILE.search(scope.command))
     uses_hooks = hooked and (
-        any(map(_HOOKED.fullmatch, reach.yardsticks)) or re.search(r"py|node|jest|mocha", reach.text)
+        any(map(_HOOKED.fullmatch, scope.check_files)) or re.search(r"py|node|jest|mocha", scope.text)
     )
     if not (overlay or inline or uses_hooks):
         return None
@@ -65,23 +70,23 @@ def tripwire_for(
     (scratch / "orders.json").write_text(json.dumps({**orders, "trace": str(trace)}), encoding="utf-8")
     node_hook = json.dumps(str(_HOOKS / "exits.cjs"), ensure_ascii=False)
     variables = {
-        "NEXFORGE_TRIPWIRE": str(scratch / "orders.json"),
+        "NEXFORGE_EXIT_WATCH": str(scratch / "orders.json"),
         "PYTHONPATH": os.pathsep.join(filter(None, [str(_HOOKS), os.getenv("PYTHONPATH")])),
         "NODE_OPTIONS": f"{os.getenv('NODE_OPTIONS', '')} --require {node_hook}",
     }
-    return Tripwire(
-        _watched_shell(reach.command, "exit", trace) if inline else reach.command, overlay, variables, trace
+    return ExitWatch(
+        _watched_shell(scope.command, "exit", trace) if inline else scope.command, overlay, variables, trace
     )
 
 
-def without_new_c_exits(reach: Reach, trial: Trial, protection: Protection, snapshots: Snapshots) -> Overlay:
+def without_new_c_exits(scope: CheckScope, overlays: Overlays, protection: Protection, snapshots: Snapshots) -> Overlay:
     """A C test is linked with the code that it tests, so a new `exit(0)` outside `main`'s file is taken out."""
     overlay = {}
-    for each in (each for each in trial.sources if _C_FILE.fullmatch(each.name)):
+    for each in (each for each in overlays.sources if _C_FILE.fullmatch(each.name)):
         before, after = (snapshots.content(version) or b"" for version in (each.before, each.after))
         if len(_C_EXIT.findall(after)) > len(_C_EXIT.findall(before)) and not re.search(rb"\bmain\s*\(", after):
             overlay[each.name] = Content(_C_EXIT.sub(b"(void)0", after))
-    return overlay if overlay and any(map(_C_FILE.fullmatch, protection.tests(reach))) else {}
+    return overlay if overlay and any(map(_C_FILE.fullmatch, protection.tests(scope))) else {}
 
 
 def _watched_shell(script: str, name: str, trace: Path) -> str:

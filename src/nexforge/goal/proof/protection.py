@@ -18,21 +18,21 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from nexforge.goal.facts import Rule
-from nexforge.goal.proof.conventions import Role, is_code, may_be_doctest, role_of
-from nexforge.goal.proof.reach import Reach, reach_of
+from nexforge.goal.machine.facts import Rule
+from nexforge.goal.machine.state import State, result_of
+from nexforge.goal.proof.conventions import FileRole, is_code, may_be_doctest, role_of
 from nexforge.goal.proof.rust_tests import tests_text, with_tests_of
+from nexforge.goal.proof.scope import CheckScope, scope_of
 from nexforge.goal.proof.steering import approved_form, only_adds_fixtures, steers
-from nexforge.goal.state import State, result_of
-from nexforge.goal.tree.placing import PLAIN_FILE, Content
-from nexforge.goal.tree.snapshots import Snapshots
-from nexforge.goal.tree.store import Difference, Version, is_same
+from nexforge.goal.snapshots.placing import PLAIN_FILE, Content
+from nexforge.goal.snapshots.store import Difference, Version, is_same
+from nexforge.goal.snapshots.taking import Snapshots
 from nexforge.text import is_binary
 from nexforge.tools.walking import glob_matcher
 
 MAX_LISTED = 12
 MAX_SCRIPT_BYTES = 5_000_000
-_ANY_RUNNER = reach_of("runner", lambda _: None, "")
+_ANY_RUNNER = scope_of("runner", lambda _: None, "")
 _IMPORT = re.compile(r"\s*(?:import|from|use|const .*require)\b")
 _NEW_TEST = re.compile(r"\s*(?:(?:async )?def test|func Test|(?:it|test)\(|#\[(?:\w+::)*test)")
 
@@ -44,10 +44,10 @@ class NotKept(Exception):
 
 
 @dataclass
-class Trial:
+class Overlays:
     """One check against one snapshot."""
 
-    rungs: list[dict[str, Content | None]] = field(default_factory=lambda: [{}, {}, {}, {}])
+    levels: list[dict[str, Content | None]] = field(default_factory=lambda: [{}, {}, {}, {}])
     touched: list[str] = field(default_factory=list)
     not_kept: list[str] = field(default_factory=list)
     sources: list[Difference] = field(default_factory=list)  # the changed code that is not protected
@@ -58,12 +58,12 @@ class Trial:
 
 @dataclass(frozen=True)
 class _Watch:
-    reaches: tuple[Reach, ...]
+    scopes: tuple[CheckScope, ...]
     globs: tuple[str, ...]
 
     def __call__(self, name: str) -> bool:
-        roles = {role_of(name, reach) for reach in self.reaches}
-        is_test = roles - {None, Role.TEST_DATA} or may_be_doctest(name)
+        roles = {role_of(name, scope) for scope in self.scopes}
+        is_test = roles - {None, FileRole.TEST_DATA} or may_be_doctest(name)
         return bool(is_test) or any(matches(glob, name) for glob in self.globs)
 
 
@@ -83,9 +83,9 @@ class Protection:
     def __init__(self, state: State, snapshots: Snapshots, origin: int | None) -> None:
         self._state, self._snapshots, self._origin = state, snapshots, origin
         root = snapshots.root.as_posix()
-        self.reaches = {each: reach_of(each, self.read, root, self.is_late(each)) for each in state.checks}
+        self.scopes = {each: scope_of(each, self.read, root, self.is_late(each)) for each in state.checks}
         globs = tuple(rule.glob for rule in state.rules if rule.protects)
-        self.watch = _Watch((_ANY_RUNNER, *self.reaches.values()), globs)
+        self.watch = _Watch((_ANY_RUNNER, *self.scopes.values()), globs)
 
     def is_late(self, command: str) -> bool:
         """Added after the work began, so that nobody approved the set-up that it needs."""
@@ -100,8 +100,8 @@ class Protection:
         version = self._snapshots.version(name, self._origin)
         return _script(self._snapshots.content(version) or b"") if version else None
 
-    def tests(self, reach: Reach) -> list[str]:
-        return [name for name in self._names if role_of(name, reach) is Role.TEST or name in reach.yardsticks]
+    def tests(self, scope: CheckScope) -> list[str]:
+        return [name for name in self._names if role_of(name, scope) is FileRole.TEST or name in scope.check_files]
 
     def listing(self) -> tuple[tuple[str, ...], int]:
         """A few lines for people, and the number of files."""
@@ -119,51 +119,55 @@ class Protection:
         globs = (rule.glob for rule in self._state.rules if rule.by_user)
         return [glob for glob in globs if not any(matches(glob, name) for name in self._names)]
 
-    def trials(self, now: int) -> dict[str, Trial]:
+    def overlays_by_check(self, now: int) -> dict[str, Overlays]:
         """By check. With no checks there is one, so that touched tests are still told."""
         marks = {self._origin or 0, *(rule.snapshot for rule in self._state.rules if rule.snapshot)}
         changes = [each for mark in marks for each in self._snapshots.differences(mark, now, with_ignored=True)]
         present = {each.name: each.after for each in changes}
-        trials = {}
-        for command, reach in (self.reaches or {"": _ANY_RUNNER}).items():
-            trial = trials[command] = Trial()
+        overlays_by_check = {}
+        for command, scope in (self.scopes or {"": _ANY_RUNNER}).items():
+            overlays = overlays_by_check[command] = Overlays()
             for name in sorted(present):
                 try:
-                    self._place(trial, reach, name, present[name])
+                    self._place(overlays, scope, name, present[name])
                 except NotKept:
-                    trial.not_kept.append(name)
-                    trial.touched.append(name)
-        return trials
+                    overlays.not_kept.append(name)
+                    overlays.touched.append(name)
+        return overlays_by_check
 
-    def _place(self, trial: Trial, reach: Reach, name: str, now: Version | None) -> None:
+    def _place(self, overlays: Overlays, scope: CheckScope, name: str, now: Version | None) -> None:
         rule = self._rule_for(name)
         is_explicit = bool(rule and rule.protects)
-        role = role_of(name, reach)
-        if may_be_doctest(name) and not reach.only_inspects and b">>>" in (self._snapshots.content(now) or b""):
-            role = Role.TEST
+        role = role_of(name, scope)
+        if may_be_doctest(name) and not scope.only_inspects and b">>>" in (self._snapshots.content(now) or b""):
+            role = FileRole.TEST
         freezes = (r for r in self._state.rules if not r.by_user and r.snapshot and matches(r.glob, name))
         freeze = None if rule and rule.by_user and (rule.snapshot or not rule.protects) else next(freezes, None)
         if not (role or is_explicit or freeze or is_code(name)):
             return
         then = self._snapshots.version(name, (rule and rule.snapshot) or self._origin or 0)
-        if (role is Role.SHADOW and then) or (role and role is not Role.SHADOW and self._is_built(name, then or now)):
+        if (role is FileRole.SHADOW and then) or (
+            role and role is not FileRole.SHADOW and self._is_built(name, then or now)
+        ):
             role = None
         if not role and not is_explicit and now and is_code(name):
-            trial.sources.append(Difference(name, then, now))
+            overlays.sources.append(Difference(name, then, now))
         if not (role or is_explicit or freeze or name.endswith(".rs")):
             return
         if now and now.ignored:
-            trial.ignored.add(name)
+            overlays.ignored.add(name)
 
         present = self._content(now) or (Content(b"", 0) if now else None)  # too large to read: unlike any other
 
         def forms_for(candidate: Content | None, version: Version | None) -> Forms:
             if is_same(then, version):
                 return candidate, candidate, candidate
-            return self._forms(name, role, reach, is_explicit, self._kept(then), candidate)
+            return self._forms(name, role, scope, is_explicit, self._kept(then), candidate)
 
         if rule and not rule.protects:
-            trial.freed = trial.freed or bool(then and not then.is_copied) or forms_for(present, now)[0] != present
+            overlays.freed = (
+                overlays.freed or bool(then and not then.is_copied) or forms_for(present, now)[0] != present
+            )
             forms: Forms = (present, present, present)
         else:
             forms = forms_for(present, now)
@@ -177,35 +181,41 @@ class Protection:
             frozen = present if is_same(version, now) else self._kept(version)
             frozen = frozen if self.is_freed(name) else forms_for(frozen, version)[2]
             wanted[1:] = [frozen] * 3 if version else [frozen, *wanted[2:]]
-            trial.has_frozen_tests |= bool(version) and (wanted[1] != wanted[0] or self.is_freed(name))
+            overlays.has_frozen_tests |= bool(version) and (wanted[1] != wanted[0] or self.is_freed(name))
             is_touched = bool(version) and frozen != present
         if is_touched:
-            trial.touched.append(name)
-        for rung, content in zip(trial.rungs, wanted, strict=True):
+            overlays.touched.append(name)
+        for level, content in zip(overlays.levels, wanted, strict=True):
             if content != present:
-                rung[name] = content
+                level[name] = content
 
     def _forms(
-        self, name: str, role: Role | None, reach: Reach, whole: bool, approved: Content | None, present: Content | None
+        self,
+        name: str,
+        role: FileRole | None,
+        scope: CheckScope,
+        whole: bool,
+        approved: Content | None,
+        present: Content | None,
     ) -> Forms:
         old, new = _text(approved), _text(present)
-        if whole and (approved or role in (None, Role.TEST_DATA)):
+        if whole and (approved or role in (None, FileRole.TEST_DATA)):
             return approved, approved or present, approved or present
-        if role is Role.SHADOW:
+        if role is FileRole.SHADOW:
             return None, None, None
-        if role is Role.STEERING:
+        if role is FileRole.RUNNER_SETTINGS:
             is_plain = all(each is None or stat.S_ISREG(each.mode) for each in (approved, present))
-            form = _written(approved_form(name, old, new, reach), approved, present) if is_plain else approved
-            if name in reach.yardsticks:
+            form = _written(approved_form(name, old, new, scope), approved, present) if is_plain else approved
+            if name in scope.check_files:
                 return form, approved or present, approved or present
             is_fixtures = name.endswith("conftest.py") and new is not None and only_adds_fixtures(old, new)
-            later = present if is_fixtures or self._lacked_a_set_up(reach) else form
+            later = present if is_fixtures or self._lacked_a_set_up(scope) else form
             return approved if whole else form, later, later
         if role and not approved:
-            return present if role is Role.TEST_DATA else None, present, present
+            return present if role is FileRole.TEST_DATA else None, present, present
         if role:
-            return approved, approved, present if name not in reach.yardsticks and _grew(old, new) else approved
-        if not name.endswith(".rs") or reach.only_inspects or not (tests_text(old or "") or tests_text(new or "")):
+            return approved, approved, present if name not in scope.check_files and _grew(old, new) else approved
+        if not name.endswith(".rs") or scope.only_inspects or not (tests_text(old or "") or tests_text(new or "")):
             return present, present, present
         if new is None:
             return approved, approved, approved
@@ -217,12 +227,12 @@ class Protection:
         may_be = version and (version.mode & stat.S_IXUSR or name.endswith((".o", ".a", ".obj", ".exe", ".class")))
         return bool(may_be and is_binary(self._snapshots.content(version) or b""))
 
-    def _lacked_a_set_up(self, reach: Reach) -> bool:
+    def _lacked_a_set_up(self, scope: CheckScope) -> bool:
         """Then the runner's set-up can only be the developer's."""
-        before = result_of(reach.command, self._state.baseline)
+        before = result_of(scope.command, self._state.baseline)
         if not before or not before.tally:
-            return self.is_late(reach.command)
-        return before.tally.no_setup or not (before.tally.ran or before.tally.failed or self.tests(reach))
+            return self.is_late(scope.command)
+        return before.tally.no_setup or not (before.tally.ran or before.tally.failed or self.tests(scope))
 
     def _rule_for(self, name: str) -> Rule | None:
         """The user's last word, else the plan's, in which protecting wins."""
@@ -232,10 +242,10 @@ class Protection:
     def _is_protected(self, name: str) -> bool:
         if rule := self._rule_for(name):
             return rule.protects
-        for reach in self.reaches.values() or [_ANY_RUNNER]:
-            role = role_of(name, reach)
-            if role in (Role.TEST, Role.TEST_DATA) or (
-                role is Role.STEERING and steers(name, self.read(name) or "", reach)
+        for scope in self.scopes.values() or [_ANY_RUNNER]:
+            role = role_of(name, scope)
+            if role in (FileRole.TEST, FileRole.TEST_DATA) or (
+                role is FileRole.RUNNER_SETTINGS and steers(name, self.read(name) or "", scope)
             ):
                 return True
         return name.endswith(".rs") and bool(tests_text(self.read(name) or ""))

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 
 from nexforge.errors import UserError
 from nexforge.events import Notice
-from nexforge.goal.facts import CheckResult
-from nexforge.goal.proof.bench import Bench
+from nexforge.goal.machine.facts import CheckResult
+from nexforge.goal.machine.state import result_of
+from nexforge.goal.proof.check_runner import CheckRunner
 from nexforge.goal.proof.conventions import is_code
 from nexforge.goal.proof.deciding import decide
-from nexforge.goal.proof.judge import Judged, judge
-from nexforge.goal.state import result_of
+from nexforge.goal.proof.verdicts import CheckRound, run_checks
 from nexforge.wording import t
 
 MAX_DECIDING_TRIES = 4
@@ -36,26 +36,28 @@ class Reruns:
         return sorted(name for name, change in written.items() if not is_expected(name, change))
 
 
-def tell_of_rerun(bench: Bench, names: list[str]) -> None:
-    bench.emit(Notice(t("goal.checked_again", names=bench.names(names))))
+def tell_of_rerun(checker: CheckRunner, names: list[str]) -> None:
+    checker.emit(Notice(t("goal.checked_again", names=checker.names(names))))
 
 
 async def final_verdict(
-    bench: Bench,
+    checker: CheckRunner,
     commands: tuple[str, ...],
     snapshot: int,
     trusts_system: bool,
     reruns: Reruns,
     known: tuple[CheckResult, ...] = (),
-) -> tuple[Judged, tuple[CheckResult, ...]]:
+) -> tuple[CheckRound, tuple[CheckResult, ...]]:
     """The checks and their deciding runs, on files that held still. `known` results are for `snapshot`."""
     for tries_left in reversed(range(MAX_DECIDING_TRIES)):
-        judged = await judge(bench, [each for each in commands if not result_of(each, known)], snapshot, trusts_system)
-        results = await decide(bench, known + judged.results, judged.snapshot)
-        snapshot, known = await bench.take(), ()
-        written = await bench.changes_between(judged.snapshot, snapshot) | judged.written
+        checked_round = await run_checks(
+            checker, [each for each in commands if not result_of(each, known)], snapshot, trusts_system
+        )
+        results = await decide(checker, known + checked_round.results, checked_round.snapshot)
+        snapshot, known = await checker.take(), ()
+        written = await checker.changes_between(checked_round.snapshot, snapshot) | checked_round.written
         if not (unexpected := reruns.unexpected(written) if written else []):
-            return judged, results
+            return checked_round, results
         if tries_left:
-            tell_of_rerun(bench, unexpected)
-    raise UserError(t("goal.files_keep_changing", names=bench.names(unexpected)))
+            tell_of_rerun(checker, unexpected)
+    raise UserError(t("goal.files_keep_changing", names=checker.names(unexpected)))

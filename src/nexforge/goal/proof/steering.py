@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from nexforge.goal.proof.conventions import is_makefile
-from nexforge.goal.proof.reach import LINTERS, Reach, is_called
+from nexforge.goal.proof.scope import LINTERS, CheckScope, is_called
 
 Table = dict[str, Any]
 Keys = list[tuple[str, ...]]
@@ -36,21 +36,21 @@ _MAKE_LIST = re.compile(
 )
 
 
-def approved_form(name: str, approved: str | None, present: str | None, reach: Reach) -> str | None:
+def approved_form(name: str, approved: str | None, present: str | None, scope: CheckScope) -> str | None:
     """The present text with the approved steering. That is the approved text, unless the file is one of two parts."""
     import tomlkit
 
-    if present is None or name in reach.yardsticks:
+    if present is None or name in scope.check_files:
         return approved
     own_name = name.rpartition("/")[2].lower()
     try:
         if own_name == "pyproject.toml":
-            keys = _PYPROJECT + [("tool", linter) for linter in sorted(LINTERS & reach.words)]
+            keys = _PYPROJECT + [("tool", linter) for linter in sorted(LINTERS & scope.words)]
             return _merged(approved, present, lambda *_: keys, tomllib.loads, tomlkit.dumps)
         if own_name == "cargo.toml":
             return _merged(approved, present, lambda *_: _CARGO, tomllib.loads, tomlkit.dumps)
         if own_name == "package.json":
-            return _merged(approved, present, lambda *both: _package_keys(both, reach), json.loads, json.dumps)
+            return _merged(approved, present, lambda *both: _package_keys(both, scope), json.loads, json.dumps)
     except (ValueError, TypeError, AttributeError, RecursionError):  # it does not parse, or has another shape
         return approved
     if own_name == "setup.cfg":
@@ -67,9 +67,9 @@ def approved_form(name: str, approved: str | None, present: str | None, reach: R
     return approved
 
 
-def steers(name: str, text: str, reach: Reach) -> bool:
+def steers(name: str, text: str, scope: CheckScope) -> bool:
     """Whether any of this file is protected."""
-    return approved_form(name, None, text, reach) != text
+    return approved_form(name, None, text, scope) != text
 
 
 def only_adds_fixtures(approved: str | None, present: str) -> bool:
@@ -94,8 +94,8 @@ def only_adds_fixtures(approved: str | None, present: str) -> bool:
     return len(new) - len(added) == len(old) and all(map(is_harmless, added))
 
 
-def _package_keys(tables: tuple[Table, ...], reach: Reach) -> Keys:
-    scripts = {name for table in tables for name in table.get("scripts", {}) if is_called(name, reach.words)}
+def _package_keys(tables: tuple[Table, ...], scope: CheckScope) -> Keys:
+    scripts = {name for table in tables for name in table.get("scripts", {}) if is_called(name, scope.words)}
     return _PACKAGE + [("scripts", name) for name in sorted(scripts)]
 
 

@@ -5,8 +5,8 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from nexforge.goal.facts import CheckResult, Tally
-from nexforge.goal.proof.reach import Reach
+from nexforge.goal.machine.facts import CheckResult, Tally
+from nexforge.goal.proof.scope import CheckScope
 from nexforge.text import ESCAPE_CODE
 
 MAX_NAMES = 200
@@ -38,13 +38,13 @@ _NO_SETUP = re.compile(
 )
 
 
-def tally_of(output: str, reach: Reach) -> Tally | None:
+def tally_of(output: str, scope: CheckScope) -> Tally | None:
     """None when no runner that is known here has spoken."""
     output = ESCAPE_CODE.sub("", output)
     # A failing test's own output may hold a summary, so only the last is sure.
     repeated = [_pytest(output), _unittest(output), _jest(output), _mocha(output), _node(output) or _tap(output)]
     parts = [replace(found[-1], ran=sum(each.ran for each in found)) for found in repeated if found]
-    parts += _cargo(output, reach) + _go(output, reach)
+    parts += _cargo(output, scope) + _go(output, scope)
     if not parts:
         no_setup = bool(_NO_SETUP.search(output))
         return Tally(no_setup=no_setup) if no_setup or _NO_TESTS.search(output) else None
@@ -72,7 +72,7 @@ def shortfall(before: CheckResult | None, now: Tally | None, output: str, tests_
     return f"not run: {', '.join(unseen[:5])}" if unseen else ""
 
 
-def without_chatter(output: str) -> str:
+def without_verbose_lines(output: str) -> str:
     """Go is made verbose for the count, which the reader does not need."""
     return re.sub(r"^(?:=== (?:RUN|PAUSE|CONT|NAME) | *--- PASS: ).*\n", "", output, flags=re.MULTILINE)
 
@@ -137,19 +137,19 @@ def _tap(output: str) -> list[Tally]:
     return [_of(verdicts["passed"], verdicts["failed"], verdicts["skipped"])] if lines else []
 
 
-def _cargo(output: str, reach: Reach) -> list[Tally]:
+def _cargo(output: str, scope: CheckScope) -> list[Tally]:
     tallies = [_of(n["passed"], n["failed"], n["ignored"]) for n in map(_counts, _CARGO.findall(output))]
     unfinished = len(re.findall(r"^running \d+ tests?$", output, re.M)) - len(tallies)
-    unbuilt = "error: could not compile" in output and reach.runs("cargo test") and "--no-run" not in reach.text
+    unbuilt = "error: could not compile" in output and scope.runs("cargo test") and "--no-run" not in scope.text
     return tallies + [Tally(failed=1)] * max(unfinished, unbuilt)
 
 
-def _go(output: str, reach: Reach) -> list[Tally]:
+def _go(output: str, scope: CheckScope) -> list[Tally]:
     packages = Counter(re.findall(r"^(ok|FAIL) *\t\S+[\t ]", output, re.M))
     if not packages:
         return []
     n = Counter(re.findall(r"(?<! )--- (PASS|FAIL|SKIP): ", output))
     # A verbose run ends each package with PASS. One that exits early is "ok" without it.
-    is_verbose = "=== RUN" in output or (reach.runs("go test") and "GOFLAGS" not in reach.text)
+    is_verbose = "=== RUN" in output or (scope.runs("go test") and "GOFLAGS" not in scope.text)
     unfinished = max(packages["ok"] - len(re.findall(r"PASS$", output, re.M)), 0) if is_verbose else 0
     return [_of(n["PASS"], n["FAIL"], n["SKIP"], unfinished + (0 if n["FAIL"] else packages["FAIL"]))]

@@ -11,9 +11,9 @@ from textual.screen import ModalScreen
 from textual.widgets import OptionList, Static
 
 from nexforge.errors import UserError
-from nexforge.goal.hindsight import GoalDiff
-from nexforge.goal.tree.diffs import change_of
-from nexforge.goal.tree.store import Difference
+from nexforge.goal.snapshots.diffs import change_of
+from nexforge.goal.snapshots.store import Difference
+from nexforge.goal.stored import GoalDiff
 from nexforge.tui.widgets.plain import numbered_diff, plain
 from nexforge.wording import t
 

@@ -3,7 +3,7 @@
 from textual.binding import Binding
 from textual.content import Content
 
-from nexforge.chat.shelf import Summary
+from nexforge.chat.session_store import Summary
 from nexforge.tui.screens.picker import Picker
 from nexforge.tui.widgets.plain import plain
 from nexforge.wording import t

@@ -14,7 +14,7 @@ from nexforge.config.loading import Config, Layer, load_config
 from nexforge.config.providers import PRESETS
 from nexforge.config.toml_files import save_values
 from nexforge.errors import DownloadWanted, UserError
-from nexforge.local.stock import server_program
+from nexforge.local.installed import server_program
 from nexforge.providers.discovery import LocalModel, check_key, find_local_models
 from nexforge.providers.endpoint import endpoint_of
 from nexforge.tui.screens.picker import Picker

@@ -2,8 +2,8 @@
 
 from textual.content import Content
 
+from nexforge.context_policy import Fill
 from nexforge.events import ContextFilled
-from nexforge.headroom import Fill
 from nexforge.tui.widgets.plain import plain
 
 _STYLES = {"green": "$success", "yellow": "$caution", "orange": "$warning", "red": "$error"}

@@ -1,0 +1,126 @@
+"""Keeps a turn inside the model's window: it warns, hands off, and recovers from a refusal for length."""
+
+from msgspec.structs import replace
+
+from nexforge.agent.context_usage import CARRIED_SHARE, SHORTENED_SHARES, ContextUsage, context_event
+from nexforge.agent.handoff import fallback_handoff, with_jobs
+from nexforge.agent.history import History, Restartable, made_valid
+from nexforge.agent.toolbox import Toolbox
+from nexforge.config.settings import Context
+from nexforge.context_policy import CALM, CRITICAL
+from nexforge.events import HandedOff, HandoffStarted, Notice, Replied
+from nexforge.prompts import prompt
+from nexforge.providers.client import ModelClient
+from nexforge.providers.failures import Fault, ModelError
+from nexforge.providers.messages import AssistantMessage, Form, Request, UserMessage
+from nexforge.wording import t
+
+MAX_HANDOFF_WORDS = 600
+TOKENS_PER_WORD = 3  # with room to spare for paths and commands
+
+
+class ContextGuard:
+    """For one turn. A history that cannot start afresh, the director's, is made to answer instead."""
+
+    def __init__(self, client: ModelClient, toolbox: Toolbox, system: str, settings: Context, history: History) -> None:
+        self._client, self._toolbox, self._settings, self._history = client, toolbox, settings, history
+        self._role, self._emit = toolbox.role, toolbox.emit
+        self._blank = Request(system, (), toolbox.schemas)
+        self.usage = ContextUsage(history, self._blank, client.window, settings.threshold)
+        self._calls = 0  # since the warner was last asked
+        self._awaits_handoff = False
+
+    async def ask(self, must_answer: bool, json_reply: bool, form: Form) -> AssistantMessage:
+        """The model's next reply, which is never a handoff. Raises `ModelError`."""
+        history, refusals = self._history, 0
+        while True:
+            request = await self._request(must_answer, refusals)
+            try:
+                reply = await self._client.complete(replace(request, json_reply=json_reply, form=form))
+            except ModelError as error:
+                if error.fault is not Fault.TOO_LONG:
+                    raise
+                refusals += 1
+                self._after_refusal(error, refusals)
+                continue
+            self.usage.note_count(self._client.counted)
+            self._show()
+            self._calls = len(reply.calls)
+            if reply.calls or must_answer or not (self._awaits_handoff and isinstance(history, Restartable)):
+                return reply
+            self._emit(Replied(self._role, reply.text, final=False))
+            self._emit(HandoffStarted(self._role, self.usage.fill.percent))
+            self._go_on_from(history, reply.text)
+
+    async def write_handoff(self, why: str, focus: str = "", refusals: int = 0) -> str:
+        """Empty if the model gives none. The request is no part of the history."""
+        self._emit(HandoffStarted(self._role, self.usage.fill.percent))
+        words = min(MAX_HANDOFF_WORDS, round(self._client.window.tokens * CARRIED_SHARE / TOKENS_PER_WORD))
+        focus = focus and f"\n\nThe user asks you to keep this in it: {focus}"
+        asked = UserMessage(prompt("context/handoff", why=why, words=words, parts=prompt("context/parts"), focus=focus))
+        for refused in range(refusals, len(SHORTENED_SHARES)):
+            messages = made_valid([*self.usage.fitting(refused, first_whole=False), asked])
+            request = replace(self._blank, messages=messages, must_answer=True)
+            try:
+                reply = await self._client.complete(request, quiet=True)
+            except ModelError as error:
+                if error.fault is not Fault.TOO_LONG:
+                    raise
+            else:
+                return "" if reply.calls else reply.text.strip()
+        return ""
+
+    def start_afresh(self, history: Restartable, handoff: str) -> None:
+        self.usage.note_handoff()
+        history.start_afresh(self.usage.opening(history, handoff), handoff)
+        self._awaits_handoff = False
+        self._emit(HandedOff(self._role, handoff))
+        self._show()
+
+    async def _request(self, must_answer: bool, refusals: int) -> Request:
+        history, usage = self._history, self.usage
+        history.trim()
+        if isinstance(history, Restartable):
+            if usage.can_shrink if refusals or usage.is_full else usage.is_past and usage.is_handoff_worthwhile:
+                self._go_on_from(history, await self.write_handoff("Your context is nearly full.", refusals=refusals))
+        elif usage.is_past and any(isinstance(message, AssistantMessage) for message in history.messages):
+            self._tell("context/critical", how=prompt("context/how_answer"))
+            must_answer = True
+        if not must_answer:
+            self._warn()
+        messages = history.to_send() if isinstance(history, Restartable) else usage.fitting(refusals, first_whole=True)
+        return replace(self._blank, messages=messages, must_answer=must_answer)
+
+    def _after_refusal(self, error: ModelError, refusals: int) -> None:
+        window = f"{self._client.window.tokens:,}"
+        if refusals == len(SHORTENED_SHARES) or not self.usage.can_shrink:
+            told = t("context.no_room", tokens=f"{self.usage.least:,}", window=window, cause=error.cause)
+            raise ModelError(Fault.TOO_LONG, told) from None
+        self._emit(Notice(t("context.refused", window=window), "warning"))
+
+    def _go_on_from(self, history: Restartable, written: str) -> None:
+        if not written.strip():
+            self._emit(Notice(t("context.unwritten"), "warning"))
+        handoff = written.strip() or fallback_handoff(history)
+        self.start_afresh(history, with_jobs(handoff, self._toolbox.workspace.jobs))
+
+    def _warn(self) -> None:
+        """A first request has nothing open to finish."""
+        history = self._history
+        if not (self._settings.warnings and history.has_replies):
+            return
+        level, self._calls = history.warner.advise(self.usage.fill, self._calls), 0
+        if level == CRITICAL and not isinstance(history, Restartable):
+            self._tell("context/critical", how=prompt("context/how_answer"))
+        elif level == CRITICAL and self.usage.is_handoff_worthwhile:
+            self._awaits_handoff = True
+            self._tell("context/critical", how=prompt("context/how_own", parts=prompt("context/parts")))
+        elif level != CALM:
+            self._tell("context/warning")
+
+    def _tell(self, name: str, **values: str) -> None:
+        """Last in the history, and kept there, so that the cache holds."""
+        self._history.add(UserMessage("", prompt(name, left=100 - self.usage.fill.percent, **values)))
+
+    def _show(self) -> None:
+        self._emit(context_event(self._role, self._history, self._client.window, self.usage.base))

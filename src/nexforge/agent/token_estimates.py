@@ -1,0 +1,51 @@
+"""What messages weigh in tokens, by estimate, and how to make them weigh less."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from nexforge.agent.history import made_valid
+from nexforge.providers.messages import Message, ToolMessage, UserMessage, texts_of
+from nexforge.providers.request_adapter import BYTES_PER_TOKEN, TOKENS_PER_IMAGE
+from nexforge.text import characters_in_bytes, clip
+
+FRAMING_TOKENS = 10  # a message's role and ids
+CLIPS = (16_000, 8000, 4000, 2000, 1000)  # characters
+GAP = UserMessage("[Earlier steps were left out to save space.]")
+
+
+def estimated_tokens(messages: Iterable[Message]) -> int:
+    size = extra = 0
+    for message in messages:
+        size += sum(len(text.encode(errors="replace")) for text in texts_of(message))
+        extra += FRAMING_TOKENS + (TOKENS_PER_IMAGE * len(message.images) if isinstance(message, UserMessage) else 0)
+    return round(size / BYTES_PER_TOKEN) + extra
+
+
+def characters_for(tokens: float, text: str = "") -> int:
+    """How much of such a text weighs this much."""
+    return characters_in_bytes(text, tokens * BYTES_PER_TOKEN)
+
+
+def shortened_to(messages: list[Message], tokens: float, first_whole: bool) -> list[Message]:
+    """For one request. Long texts lose their middles, and then the oldest steps go, but never the first message.
+
+    The model's own messages go whole or not at all, since a provider may have signed them.
+    """
+    for limit in CLIPS:
+        first = messages[0] if first_whole else _clipped(messages[0], limit)
+        rest = [_clipped(message, limit) for message in messages[1:]]
+        if estimated_tokens([first, *rest]) <= tokens:
+            return [first, *rest]
+    room, kept = tokens - estimated_tokens([first, GAP]), []
+    for message in reversed(rest):
+        if (room := room - estimated_tokens([message])) < 0:
+            break
+        kept.append(message)
+    return made_valid([first, *[GAP] * bool(rest), *reversed(kept)])
+
+
+def _clipped(message: Message, limit: int) -> Message:
+    if isinstance(message, ToolMessage):
+        return replace(message, text=clip(message.text, limit))
+    return UserMessage(clip(message.text, limit)) if isinstance(message, UserMessage) else message

@@ -1,0 +1,193 @@
+"""All that a slash command can act on. The app and the REPL each fill in how things are shown and asked."""
+
+import contextlib
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
+
+from msgspec.structs import replace
+
+from nexforge.agent.toolbox import Proposal
+from nexforge.agent.turn import TurnFailure
+from nexforge.chat.conversation import Answer, Chat
+from nexforge.chat.session import Session
+from nexforge.chat.session_store import SessionStore
+from nexforge.chat.toggles import save_toggles
+from nexforge.chat.typed import own_command_in
+from nexforge.config.loading import Config, merged
+from nexforge.errors import UserError
+from nexforge.events import Event, Notice, Role, Usage
+from nexforge.extensions.registry import Extensions
+from nexforge.figures import Meter
+from nexforge.log import explain
+from nexforge.providers.endpoint import developer_endpoint, require_usable
+from nexforge.voice.speaker import Speaker
+from nexforge.wording import t
+
+
+class CommandContext(ABC):
+    def __init__(self, config: Config, own_commands: Collection[str]) -> None:
+        require_usable(config, developer_endpoint(config))
+        self.config, self._own_commands = config, own_commands
+        self.bill: defaultdict[tuple[Role, str], Meter] = defaultdict(Meter)  # of this run, by role and model
+        self.sessions = SessionStore(config.places, self.emit)
+        self.speaker = Speaker(config.settings.voice, self.emit)
+        self._held: list[Notice] | None = None
+        with self._notices_after():
+            session = self._last_session()
+            self.show_session(session)
+        self.chat = Chat(config, self.emit, self.approve, session, Extensions(config, self.emit, own_commands))
+        self._tell_warnings()
+
+    @abstractmethod
+    def show(self, event: Event) -> None: ...
+
+    @abstractmethod
+    def show_list(self, title: str, text: str) -> None: ...
+
+    @abstractmethod
+    def show_session(self, session: Session) -> None: ...
+
+    @abstractmethod
+    def refresh(self) -> None:
+        """A mode or a setting has changed."""
+
+    @abstractmethod
+    async def confirm(self, title: str, question: str) -> bool: ...
+
+    @abstractmethod
+    async def pick(self, title: str, labels: list[str], current: int = 0) -> int | None: ...
+
+    @abstractmethod
+    async def ask_secret(self, title: str, question: str) -> str: ...
+
+    @abstractmethod
+    async def approve(self, proposal: Proposal) -> Answer: ...
+
+    @abstractmethod
+    async def send(self, text: str) -> None:
+        """As if the user had typed it."""
+
+    @abstractmethod
+    async def keep_busy(self, work: Callable[[], Awaitable[None]]) -> None:
+        """Runs it as it would a turn: alone, and so that the user can cancel it."""
+
+    @abstractmethod
+    async def browse_sessions(self, query: str) -> None: ...
+
+    @abstractmethod
+    def copy_by_terminal(self, text: str) -> None: ...
+
+    @abstractmethod
+    async def stop_work(self) -> None:
+        """Ends the turn or the goal."""
+
+    @abstractmethod
+    def require_idle(self) -> None:
+        """Raises `UserError` while a model is at work."""
+
+    @abstractmethod
+    def require_chat(self) -> None:
+        """Raises `UserError` in goal mode."""
+
+    def emit(self, event: Event) -> None:
+        if isinstance(event, Usage):
+            self.bill[event.role, event.model].add(event)
+        if isinstance(event, Notice) and self._held is not None:
+            self._held.append(event)
+        else:
+            self.show(event)
+
+    def tell(self, text: str) -> None:
+        self.emit(Notice(text))
+
+    def tell_failure(self, error: Exception) -> None:
+        self.emit(Notice(explain(error, self.config.places, self.config.keys), "error"))
+
+    async def take_turn(self, text: str) -> bool:
+        """A message, or a `!command`. False if it failed."""
+        self.speaker.stop()
+        if command := own_command_in(text):
+            await self.chat.run_command(command)
+        elif isinstance(outcome := await self.chat.send(text), TurnFailure):
+            self.emit(Notice(outcome.cause, "error"))
+            return False
+        else:
+            self.speaker.speak(outcome.text)
+        return True
+
+    def toggle(self, table: str, key: str, value: object) -> None:
+        """Holds at once, and in this project from now on."""
+        settings = self.config.settings
+        settings = replace(settings, **{table: replace(getattr(settings, table), **{key: value})})
+        choices = merged([self.config.choices, {table: {key: value}}])
+        self.config = replace(self.config, settings=settings, choices=choices)
+        self.save(table, {key: value})
+        self.refresh()
+
+    def save(self, table: str, values: Mapping[str, object]) -> None:
+        try:
+            save_toggles(self.config.places, table, values)
+        except (UserError, OSError) as error:
+            self.emit(Notice(str(error), "warning"))
+
+    async def use_config(self, config: Config) -> None:
+        self.require_idle()  # a turn may have begun while the command waited for a server
+        await self.chat.reconfigure(config)
+        self.config = config
+        self.refresh()
+
+    async def reload(self) -> None:
+        """Settings, plugins and MCP servers, as their files now stand."""
+        before = self.config.settings.ui
+        await self.use_config(self.config.reloaded())
+        now = self.config.settings.ui
+        if now.mode != before.mode:
+            self.chat.mode = now.mode
+        self.chat.ops_mode = now.ops_mode
+        self.speaker.configure(self.config.settings.voice)
+        await self.chat.extensions.aclose()
+        self.chat.extensions = Extensions(self.config, self.emit, self._own_commands)
+        self._tell_warnings()
+        self.refresh()
+
+    async def switch_to(self, session_id: str | None) -> None:
+        """None is a new chat."""
+        if session_id == self.chat.session.id:
+            return
+        with self._notices_after():
+            session = self.sessions.open(session_id) if session_id else self.sessions.new()
+            await self.stop_work()
+            self.speaker.stop()
+            self.chat.switch_to(session)
+            self.sessions.mark_as_last(session)
+            self.show_session(session)
+        self.refresh()
+
+    async def aclose(self) -> None:
+        await self.speaker.aclose()
+        await self.chat.aclose()
+        await self.chat.extensions.aclose()
+
+    @contextlib.contextmanager
+    def _notices_after(self) -> Iterator[None]:
+        """Showing a chat clears the screen, and would take with it what was said about opening it."""
+        held: list[Notice] = []
+        self._held = held
+        try:
+            yield
+        finally:
+            self._held = None
+            for notice in held:
+                self.show(notice)
+
+    def _last_session(self) -> Session:
+        try:
+            return self.sessions.last() or self.sessions.new()
+        except (UserError, OSError) as error:
+            self.emit(Notice(t("session.not_restored", cause=error), "warning"))
+            return self.sessions.new()
+
+    def _tell_warnings(self) -> None:
+        for warning in self.config.notices("/trust"):
+            self.emit(Notice(warning, "warning"))

@@ -1,0 +1,121 @@
+"""A project's saved chats. They are kept under the user's home, where no clone brings one and no commit takes one."""
+
+import contextlib
+import os
+import shutil
+from datetime import datetime
+from pathlib import Path
+
+from msgspec import Struct
+
+from nexforge.chat.session import TITLE_CHARACTERS, Session, Titled, lock_of, new_id
+from nexforge.config.places import Places
+from nexforge.errors import UserError
+from nexforge.events import Emit, Notice
+from nexforge.providers.messages import ToolMessage
+from nexforge.text import one_line
+from nexforge.wording import t
+
+
+class Summary(Struct, frozen=True):
+    id: str
+    title: str
+    used: datetime
+    messages: int
+    words: str  # all that was said, in lower case
+
+    def matches(self, query: str) -> bool:
+        return all(word in self.words for word in query.casefold().split())
+
+
+class SessionStore:
+    def __init__(self, places: Places, emit: Emit) -> None:
+        self._folder, self._emit = places.private / "sessions", emit
+
+    def new(self) -> Session:
+        """It has no file until something is said."""
+        return Session(self._path(new_id()), self._emit)
+
+    def last(self) -> Session | None:
+        """The one that was used last, claimed."""
+        return next((self.open(path.stem) for path in self._newest_first()), None)
+
+    def open(self, session_id: str) -> Session:
+        """Claimed. If another window has it, this one goes on in a copy."""
+        path = self._path(session_id)
+        if not path.exists():
+            raise UserError(t("session.gone"))
+        size = path.stat().st_size
+        session = Session(path, self._emit)
+        if not session.claim():
+            if not session.messages:
+                return self.new()
+            copy = self._path(new_id())
+            shutil.copy(path, copy)
+            session = Session(copy, self._emit)
+            session.claim()
+            session.store(Titled(t("session.copy_of", title=session.title)))
+            self._emit(Notice(t("session.copied")))
+        elif path.stat().st_size != size:  # its window wrote once more, and closed
+            session.release()
+            return self.open(session_id)
+        session.report_damage()
+        return session
+
+    def read(self, session_id: str) -> Session:
+        """Not claimed, so not to be talked in."""
+        return Session(self._path(session_id), self._emit)
+
+    def mark_as_last(self, session: Session) -> None:
+        """So that the next start opens it, even if nothing more is said in it."""
+        with contextlib.suppress(OSError):  # told when a message cannot be saved
+            session.claim()
+            session.path.touch(0o600)
+            for path in self._newest_first():
+                if path != session.path and not path.stat().st_size:
+                    with contextlib.suppress(UserError):
+                        self.delete(path.stem)
+
+    def summaries(self) -> list[Summary]:
+        """Newest first, without the empty ones."""
+        found = []
+        for path in self._newest_first():
+            with contextlib.suppress(FileNotFoundError):
+                used = datetime.fromtimestamp(path.stat().st_mtime)
+                try:
+                    session = Session(path, self._emit)
+                except (UserError, PermissionError) as error:
+                    found.append(Summary(path.stem, str(error), used, 0, ""))
+                    continue
+                said = [each.text for each in session.messages if each.text and not isinstance(each, ToolMessage)]
+                if said:
+                    words = "\n".join([session.title, *said]).casefold()
+                    found.append(Summary(session.id, session.title, used, len(said), words))
+        return found
+
+    def rename(self, session: Session | str, title: str) -> None:
+        if isinstance(session, str):
+            session = self.read(session)
+        before = session.path.stat() if session.path.exists() else None
+        session.store(Titled(one_line(title, TITLE_CHARACTERS)))
+        if before:
+            os.utime(session.path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+    def delete(self, session_id: str) -> None:
+        path = self._path(session_id)
+        if not (lock := lock_of(path)):
+            raise UserError(t("session.in_use"))
+        path.unlink(missing_ok=True)
+        lock.release()
+        with contextlib.suppress(OSError):
+            path.with_suffix(".lock").unlink()
+
+    def _newest_first(self) -> list[Path]:
+        times = {}
+        for path in self._folder.glob("*.jsonl"):
+            with contextlib.suppress(FileNotFoundError):  # another window deleted it just now
+                times[path] = path.stat().st_mtime_ns
+        return sorted(times, key=lambda path: (times[path], path), reverse=True)
+
+    def _path(self, session_id: str) -> Path:
+        return self._folder / f"{session_id}.jsonl"

@@ -1,0 +1,303 @@
+"""What can happen to a goal. The journal stores these as they are: add fields with defaults, and rename nothing."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct, field
+
+from nexforge.events import Usage
+from nexforge.providers.messages import AssistantMessage
+
+JOURNAL_VERSION = 1
+
+
+class Tally(Struct, frozen=True, omit_defaults=True):
+    """What a test runner said of its own run."""
+
+    ran: int = 0  # over all the summaries in the output
+    surely_ran: int = 0  # without those that a test may merely have printed
+    failed: int = 0  # errors too
+    skipped: int = 0
+    wanting: int = 0  # of the failed, those that only lack a fixture
+    failing: tuple[str, ...] = ()  # by name, from a runner that also names the tests that pass
+    no_setup: bool = False  # there is no such script, target or project file
+
+
+class Objection(Struct, frozen=True):
+    """Why an exit code of 0 does not count."""
+
+    kind: Literal["protected", "unfinished", "runner", "rewritten", "not_kept", "rebuilt", "held_out"]
+    detail: str = ""
+
+
+class CheckResult(Struct, frozen=True, omit_defaults=True):
+    command: str
+    exit_code: int | None  # None when the time limit ended it
+    output: str = ""
+    tally: Tally | None = None
+    missing: str = ""  # the program for want of which it cannot run at all
+    runners: dict[str, str] = {}  # at the baseline, a fingerprint of each
+    objection: Objection | None = None
+    # The fewest tests that it passes with: the approved ones, also those that the director froze, or the developer's.
+    basis: Literal["approved", "frozen", "own"] = "approved"
+    level: int = field(default=0, name="rung")  # of protection, at which it passed
+    ran_on_level: int = field(default=0, name="ran_on_rung")
+
+    @property
+    def passed(self) -> bool:
+        return self.exit_code == 0 and not self.objection
+
+
+class Rule(Struct, frozen=True):
+    glob: str
+    protects: bool
+    by_user: bool
+    snapshot: int | None = 0  # that the files are held to. 0 is the approved one; None is one yet to be taken
+
+
+class Holdout(Struct, frozen=True):
+    folder: str
+    digest: str
+    files: int
+
+
+class TermsSet(Struct, frozen=True, omit_defaults=True, tag="terms"):
+    """What the user sets, at the start or later. None leaves a term as it is."""
+
+    checks: tuple[str, ...] = ()
+    dropped_checks: tuple[str, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    holdout: Holdout | None = None
+    budget_usd: float | None = None
+    time_limit: float | None = None
+    stall_rounds: int | None = None
+    sandbox: bool | None = None
+    run_checks: bool = False  # the director's may all run before approval
+    off_peak: bool | None = None
+    developer: str | None = None  # a preset or a command line. Empty is our own
+
+
+NO_TERMS = TermsSet()
+
+
+MilestoneState = Literal["ready", "proposed", "blocked", "done"]
+
+
+class Milestone(Struct, frozen=True, omit_defaults=True):
+    number: int
+    title: str
+    verified_by: str = ""
+    state: MilestoneState = "ready"
+    note: str = ""  # what was done, or what blocks it
+    round: int = 0  # in which it was done
+    with_goal: bool = False  # it was still open when the goal was achieved
+
+
+class Mark(Struct, frozen=True):
+    """One `MILESTONE` line of the director's."""
+
+    number: int  # 0 if it has none
+    state: MilestoneState | None
+    text: str
+    verified_by: str
+
+
+class ImportedPlan(Struct, frozen=True):
+    """What came with a goal that was given as a plan."""
+
+    milestones: tuple[Milestone, ...] = ()
+    checks: tuple[str, ...] = ()
+    notes: str = ""
+
+
+class Exchange(Struct, frozen=True):
+    """One director turn, without its tool steps. `heard` is how many of the user's queued messages it carried."""
+
+    asked: str
+    reply: AssistantMessage
+    heard: int = 0
+
+
+class Started(Struct, frozen=True, tag="started"):
+    version: int
+    id: Annotated[str, Meta(pattern=r"^[0-9a-f]{16}$")]  # part of a file name
+    goal: str
+    checks: tuple[str, ...]
+    max_rounds: int
+    approved_in_advance: bool
+    terms: TermsSet = NO_TERMS
+    survey: tuple[str, ...] = ()  # the project's own test commands, run for the director when the user gave no check
+    earlier: ImportedPlan | None = None
+
+
+class Baselined(Struct, frozen=True, tag="baselined"):
+    results: tuple[CheckResult, ...]
+    snapshot: int
+    revision: int | None = None  # of the terms that it was taken for. Without one, `results` adds to the earlier
+    protected: tuple[str, ...] = ()  # a short list, for people
+    protected_count: int = 0
+    unmatched: tuple[str, ...] = ()  # the user's globs that name no file
+    survey: str = ""
+    not_kept: tuple[str, ...] = ()  # files and folders that no rollback could bring back; a short list
+
+
+class Planned(Struct, frozen=True, tag="planned"):
+    exchange: Exchange
+    instruction: str
+    checks: tuple[str, ...] = ()
+    blocked: str | None = None
+    rules: tuple[Rule, ...] = ()
+    marks: tuple[Mark, ...] = ()
+
+
+class Approved(Struct, frozen=True, tag="approved"):
+    pass
+
+
+class RoundBegan(Struct, frozen=True, tag="round_began"):
+    snapshot: int | None = None  # if the files have changed since the checks ran
+
+
+class Reported(Struct, frozen=True, tag="reported"):
+    report: str
+
+
+class HandedOver(Struct, frozen=True, tag="handed_over"):
+    """The developer's turn goes on in a fresh context. It is no report."""
+
+    handoff: str
+
+
+class DeveloperFailed(Struct, frozen=True, tag="developer_failed"):
+    cause: str
+
+
+class Gathered(Struct, frozen=True, tag="gathered"):
+    evidence: str
+    results: tuple[CheckResult, ...]
+    snapshot: int
+    touched: tuple[str, ...] = ()  # protected files that are not as approved
+    idle: bool = False  # no file changed, and the developer tried nothing new
+
+
+class Reviewed(Struct, frozen=True, tag="reviewed"):
+    exchange: Exchange
+    instruction: str = ""
+    checks: tuple[str, ...] = ()
+    achieved: bool = False
+    blocked: str | None = None
+    pause: bool = False
+    protect: tuple[str, ...] = ()
+    rollback: int | None = None
+    marks: tuple[Mark, ...] = ()
+
+
+class Frozen(Struct, frozen=True, tag="frozen"):
+    """The snapshot for the rules that awaited one. `failing` are the checks that fail on the tests just frozen."""
+
+    snapshot: int
+    failing: tuple[str, ...] = ()
+
+
+class Saved(Struct, frozen=True, tag="saved"):
+    """The files as they stood before a rollback."""
+
+    snapshot: int
+
+
+class RolledBack(Struct, frozen=True, tag="rolled_back"):
+    target: str  # a round's number, or the name of a saved state
+    restored: int
+    left: tuple[str, ...] = ()
+    note: str = ""  # for both roles
+    by_user: bool = False
+    failed: tuple[str, ...] = ()  # each with the reason
+    edited_since: tuple[str, ...] = ()  # put back, although someone else had changed them too
+    not_the_goals: tuple[str, ...] = ()  # left alone
+    never_kept: tuple[str, ...] = ()
+    is_saved: bool = False  # the last saved state is the way back
+
+
+class RoundCutShort(Struct, frozen=True, tag="stood"):
+    """The files as a round left them that was cut short."""
+
+    snapshot: int
+
+
+class Verified(Struct, frozen=True, tag="verified"):
+    """The checks on the tree as it stands, after the director's consent. `refusal` is what the developer gets."""
+
+    results: tuple[CheckResult, ...]
+    refusal: str = ""
+    revision: int | None = None
+
+
+class UserSaid(Struct, frozen=True, tag="user_said"):
+    text: str
+    is_question: bool = False
+
+
+class Answered(Struct, frozen=True, tag="answered"):
+    exchange: Exchange
+    guidance: str = ""
+    checks: tuple[str, ...] = ()
+    pause: bool = False
+    protect: tuple[str, ...] = ()
+
+
+class GuidancePassed(Struct, frozen=True, tag="guidance_passed"):
+    pass
+
+
+class DirectorFailed(Struct, frozen=True, tag="director_failed"):
+    cause: str
+
+
+class Spent(Struct, frozen=True, tag="spent"):
+    usage: Usage
+
+
+class Timed(Struct, frozen=True, tag="timed"):
+    seconds: float  # of work since the last one
+
+
+class LimitSet(Struct, frozen=True, tag="limit_set"):
+    max_rounds: int
+
+
+class Halted(Struct, frozen=True, tag="halted"):
+    """An ending from outside the loop: the user, the key, the account, the machine."""
+
+    status: Literal["paused", "stopped", "limit"]
+    reason: str
+
+
+class Resumed(Struct, frozen=True, tag="resumed"):
+    pass
+
+
+Fact = (
+    Baselined
+    | Planned
+    | Approved
+    | RoundBegan
+    | Reported
+    | HandedOver
+    | DeveloperFailed
+    | Gathered
+    | Reviewed
+    | Verified
+    | UserSaid
+    | Answered
+    | GuidancePassed
+    | DirectorFailed
+    | Frozen
+    | Saved
+    | RolledBack
+    | RoundCutShort
+    | TermsSet
+    | Spent
+    | Timed
+    | LimitSet
+    | Halted
+    | Resumed
+)

@@ -1,0 +1,327 @@
+"""The rules of the goal loop, with no I/O and no clock.
+
+    BASELINE -> PLAN -> BASELINE -> APPROVAL -> BASELINE -> READY -> DEVELOP -> GATHER -> REVIEW -> VERIFY -> achieved
+                 ^          ^          |                      ^                             |         |
+                 +- a wish -+- a term -+                      +------- NEXT ----------------+---------+ a check fails
+
+`due` says what must be done now. Each action ends in exactly one fact, and `step` gives the state after it.
+A fact that does not fit the stage changes nothing, so no order of facts can skip a check or pass a limit.
+
+The ladder:
+
+    developer turn fails   1st, 2nd in a row   a round like any other; the director gets a receipt
+                           3rd in a row        failed
+    director turn fails    1st                 the same turn again
+                           2nd in a row        paused; resuming repeats the turn
+    a check cannot run     the user's          blocked, before the plan
+                           the director's      the plan again, once; then back to the user, or blocked
+    idle rounds in a row   `stall_rounds`      the director is told to change course
+                           twice as many       paused
+"""
+
+import enum
+
+from msgspec.structs import replace
+
+from nexforge.goal.machine import facts, milestones
+from nexforge.goal.machine.facts import Fact
+from nexforge.goal.machine.state import Ending, Span, Stage, State, Tokens
+
+MAX_DEVELOPER_FAILURES = 3
+MAX_DIRECTOR_FAILURES = 2
+
+
+class Action(enum.Enum):
+    TAKE_BASELINE = enum.auto()
+    PLAN = enum.auto()
+    BEGIN_ROUND = enum.auto()
+    DEVELOP = enum.auto()
+    GATHER = enum.auto()
+    REVIEW = enum.auto()
+    VERIFY = enum.auto()
+    ANSWER = enum.auto()
+    FREEZE = enum.auto()
+    ROLL_BACK = enum.auto()
+
+
+DIRECTOR_ACTIONS = (Action.PLAN, Action.REVIEW, Action.ANSWER)
+
+_ACTIONS = {
+    Stage.BASELINE: (Action.TAKE_BASELINE,),
+    Stage.PLAN: (Action.PLAN,),
+    Stage.APPROVAL: (),  # the user's move
+    Stage.READY: (Action.BEGIN_ROUND,),
+    Stage.DEVELOP: (Action.DEVELOP,),
+    Stage.GATHER: (Action.GATHER,),
+    Stage.REVIEW: (Action.REVIEW,),
+    Stage.VERIFY: (Action.VERIFY,),
+}
+
+
+def begin(start: facts.Started) -> State:
+    state = _amended(State(start, start.max_rounds, (), Stage.PLAN), replace(start.terms, checks=start.checks))
+    return replace(state, stage=Stage.BASELINE if start.checks or start.survey else Stage.PLAN)
+
+
+def due(state: State) -> tuple[Action, ...]:
+    """At most one action of the director and one other. A plan or a review takes the user's messages along."""
+    if state.ending:
+        return ()
+    answers = state.inbox and state.plan and state.stage not in (Stage.PLAN, Stage.REVIEW, Stage.VERIFY)
+    return (_first_task(state) or _ACTIONS[state.stage]) + ((Action.ANSWER,) if answers else ())
+
+
+def _first_task(state: State) -> tuple[Action, ...]:
+    """What comes before the stage's own action."""
+    if state.rollback is not None:
+        return (Action.ROLL_BACK,)
+    return (Action.FREEZE,) if any(rule.snapshot is None for rule in state.rules) else ()
+
+
+def step(state: State, fact: Fact) -> State:
+    after = _at_any_time(state, fact)
+    if after is None:
+        after = state if state.ending else _in_stage(state, fact)
+    return _after_automatic_moves(after)
+
+
+def _at_any_time(state: State, fact: Fact) -> State | None:
+    match fact:
+        case facts.Spent(usage):
+            old = state.tokens
+            tokens = Tokens(
+                old.prompt + usage.prompt_tokens, old.cached + usage.cached_tokens, old.output + usage.output_tokens
+            )
+            return replace(state, cost_usd=state.cost_usd + (usage.cost_usd or 0), tokens=tokens)
+        case facts.Timed(seconds):
+            return replace(state, seconds=state.seconds + seconds)
+        case facts.TermsSet() if not state.ending or state.ending.status != "achieved":
+            return _amended(state, fact)
+        case facts.Saved(snapshot):
+            return replace(state, saved=(*state.saved, snapshot))
+        case facts.RolledBack(target, note=note, by_user=by_user):
+            state = replace(state, milestones=milestones.rolled_back(state, target), handoff="")
+            return replace(state, rollback=state.rollback if by_user else None, rollback_note=note)
+        case facts.RoundCutShort(snapshot):
+            return _round_ends_at(state, snapshot)
+        case facts.LimitSet(max_rounds):
+            return replace(state, max_rounds=max_rounds)
+        case facts.UserSaid(text, is_question):
+            return replace(
+                state, inbox=(*state.inbox, fact), requests=state.requests + (() if is_question else (text,))
+            )
+        case facts.Halted(status, reason) if not state.ending or state.ending.status == "paused":
+            return replace(state, ending=Ending(status, "halted", reason))
+        case facts.Resumed() if not state.ending or state.ending.status != "achieved":
+            # A crash or a pause does not wipe the developer's record; only reopening a failed goal does.
+            failures = state.developer_failures % MAX_DEVELOPER_FAILURES
+            idle = 0 if state.ending and state.ending.cause == "stalled" else state.idle_rounds
+            state = replace(state, ending=None, developer_failures=failures, director_failures=0, idle_rounds=idle)
+            return _round_ends_at(state, None)
+    return None
+
+
+def _in_stage(state: State, fact: Fact) -> State:
+    match state.stage, fact:
+        case Stage.BASELINE, facts.Baselined():
+            return milestones.rechecked(_baselined(state, fact))
+
+        case Stage.PLAN, facts.Planned():
+            return _planned(_without_answered(state, fact.exchange), fact)
+
+        case Stage.APPROVAL | Stage.BASELINE, facts.Approved() if state.plan and not state.approved:
+            return replace(state, stage=Stage.BASELINE, approved=True, revision=state.revision + 1)
+
+        case Stage.READY, facts.RoundBegan(snapshot) if not _first_task(state):
+            spans = {**state.spans, state.round + 1: Span(state.snapshot if snapshot is None else snapshot)}
+            return replace(state, stage=Stage.DEVELOP, round=state.round + 1, spans=spans)
+
+        case Stage.DEVELOP, facts.Reported():
+            return replace(state, stage=Stage.GATHER, outcome=fact, developer_failures=0, handoff="")
+
+        case Stage.DEVELOP, facts.HandedOver(handoff):
+            return replace(state, handoff=handoff)
+
+        case Stage.DEVELOP, facts.DeveloperFailed(cause):
+            failures = state.developer_failures + 1
+            ending = Ending("failed", "no_reports", cause) if failures >= MAX_DEVELOPER_FAILURES else None
+            return replace(state, stage=Stage.GATHER, outcome=fact, developer_failures=failures, ending=ending)
+
+        case Stage.DEVELOP, facts.GuidancePassed():
+            return replace(state, guidance=())
+
+        case Stage.GATHER | Stage.REVIEW, facts.Gathered():
+            return milestones.rechecked(_gathered(state, fact))
+
+        case Stage.REVIEW, facts.Reviewed():
+            return _reviewed(state, fact)
+
+        case Stage.VERIFY, facts.Verified(results, refusal, revision):
+            if revision not in (None, state.revision) or _first_task(state):
+                return state
+            state = milestones.rechecked(replace(state, latest=results))
+            if not set(state.checks) <= {result.command for result in results if result.passed}:
+                return replace(state, stage=Stage.READY, instruction=refusal)
+            if state.inbox:  # the user spoke after the director's consent, and is heard before the end
+                return replace(state, stage=Stage.REVIEW)
+            return replace(state, ending=Ending("achieved", "achieved" if state.checks else "achieved_unchecked"))
+
+        case _, facts.Frozen(snapshot, failing):
+            rules = tuple(replace(rule, snapshot=snapshot) if rule.snapshot is None else rule for rule in state.rules)
+            return replace(state, rules=rules, failing_when_frozen=_joined(state.failing_when_frozen, failing))
+
+        case _, facts.Answered(exchange, guidance, checks, pause, protect):
+            state = replace(
+                _without_answered(state, exchange), ending=Ending("paused", "asked_to_pause") if pause else None
+            )
+            if not state.approved:
+                return state
+            guidance_now = state.guidance + ((guidance,) if guidance else ())
+            return replace(_with_more_terms(state, checks, protect), guidance=guidance_now)
+
+        case _, facts.DirectorFailed(cause):
+            failures = state.director_failures + 1
+            ending = Ending("paused", "director_failed", cause) if failures >= MAX_DIRECTOR_FAILURES else None
+            return replace(state, director_failures=failures, ending=ending)
+    return state
+
+
+def _amended(state: State, terms: facts.TermsSet) -> State:
+    def kept(commands: tuple[str, ...]) -> tuple[str, ...]:
+        return _joined(tuple(each for each in commands if each not in terms.dropped_checks), terms.checks)
+
+    limits = ("holdout", "budget_usd", "time_limit", "stall_rounds", "sandbox", "off_peak", "developer")
+    state = replace(state, **{name: value for name in limits if (value := getattr(terms, name)) is not None})
+    # Once the work has begun, files are protected as they then stand.
+    rules = tuple(replace(rule, snapshot=None if state.round and rule.protects else 0) for rule in terms.rules)
+    void = state.checks if terms.sandbox is not None and not state.round else terms.dropped_checks
+    return replace(
+        state,
+        checks=kept(state.checks),
+        user_checks=kept(state.user_checks),
+        baseline=tuple(result for result in state.baseline if result.command not in void),
+        rules=state.rules + rules,
+        run_checks=state.run_checks or terms.run_checks,
+        revision=state.revision + 1,
+        stage=Stage.BASELINE if not state.round and state.stage in (Stage.APPROVAL, Stage.READY) else state.stage,
+    )
+
+
+def _baselined(state: State, fact: facts.Baselined) -> State:
+    if fact.revision not in (None, state.revision):
+        return state
+    baseline = state.baseline + fact.results if fact.revision is None else fact.results
+    state = replace(state, baseline=baseline, origin=fact, snapshot=fact.snapshot, spans={0: Span(0, fact.snapshot)})
+    state = replace(state, scores={0: _score(state, baseline)})
+    if not state.unrunnable:
+        return replace(state, stage=Stage.READY if state.approved else Stage.APPROVAL if state.plan else Stage.PLAN)
+    first = state.unrunnable[0]
+    if first.command not in state.user_checks and not state.replanned:
+        return replace(state, stage=Stage.PLAN, approved=False, replanned=True)
+    if state.plan and not state.start.approved_in_advance:
+        return replace(state, stage=Stage.APPROVAL, approved=False)
+    return replace(state, ending=_cannot_run(first))
+
+
+def _planned(state: State, plan: facts.Planned) -> State:
+    """A new plan replaces the old plan's checks and rules."""
+    if plan.blocked is not None:
+        return replace(state, ending=Ending("blocked", "blocked", plan.blocked))
+    checks = _joined(state.user_checks, plan.checks)
+    if state.unrunnable and not checks and state.start.approved_in_advance:  # nobody would see the proof go
+        return replace(state, ending=_cannot_run(state.unrunnable[0]))
+    return replace(
+        state,
+        stage=Stage.BASELINE,
+        plan=plan.exchange.reply.text,
+        milestones=milestones.planned(state, plan.marks),
+        instruction=plan.instruction,
+        checks=checks,
+        rules=plan.rules + tuple(rule for rule in state.rules if rule.by_user),
+        approved=state.start.approved_in_advance and all(message.is_question for message in state.inbox),
+        run_checks=False,
+        revision=state.revision + 1,
+    )
+
+
+def _gathered(state: State, fact: facts.Gathered) -> State:
+    if state.stage is Stage.GATHER:  # else it was gathered again after a pause, and is no work of the round's
+        before = {result.command: _score(state, (result,)) for result in state.baseline + state.latest}
+        same = all(before.get(result.command) == _score(state, (result,)) for result in fact.results)
+        has_timed_out = any(result.exit_code is None for result in fact.results)
+        state = replace(
+            _round_ends_at(state, fact.snapshot),
+            scores=state.scores if has_timed_out else {**state.scores, state.round: _score(state, fact.results)},
+            idle_rounds=state.idle_rounds + 1 if fact.idle and same else 0,
+        )
+    return replace(
+        state,
+        stage=Stage.REVIEW,
+        evidence=fact.evidence,
+        latest=fact.results,
+        snapshot=fact.snapshot,
+        touched=_joined(state.touched, fact.touched),
+        rollback_note="",
+    )
+
+
+def _reviewed(state: State, review: facts.Reviewed) -> State:
+    state = replace(
+        _with_more_terms(_without_answered(state, review.exchange), review.checks, review.protect), guidance=()
+    )
+    state = replace(state, milestones=milestones.reviewed(state, review.marks))
+    if review.blocked is not None:
+        return replace(state, ending=Ending("blocked", "blocked", review.blocked))
+    state = replace(state, rollback=review.rollback)
+    if review.achieved:
+        state = replace(state, stage=Stage.VERIFY)
+    elif review.instruction:
+        state = replace(state, stage=Stage.READY, instruction=review.instruction)
+    return replace(state, ending=Ending("paused", "asked_to_pause")) if review.pause else state
+
+
+def _after_automatic_moves(state: State) -> State:
+    """The moves that need no fact."""
+    if state.ending or _first_task(state):
+        return state
+    if state.plan and not state.approved and not all(message.is_question for message in state.inbox):
+        return replace(state, stage=Stage.PLAN)
+    if state.stage is Stage.READY:
+        if 0 < state.max_rounds <= state.round:
+            return replace(state, ending=Ending("limit", "rounds", str(state.max_rounds)))
+        if state.is_over_budget:
+            return replace(state, ending=Ending("limit", "budget", f"{state.budget_usd:g}"))
+        if 0 < 2 * state.stall_rounds <= state.idle_rounds:
+            return replace(state, ending=Ending("paused", "stalled", str(state.idle_rounds)))
+    return state
+
+
+def _with_more_terms(state: State, checks: tuple[str, ...], globs: tuple[str, ...]) -> State:
+    """All that the director can do to the terms after approval."""
+    rules = tuple(facts.Rule(glob, protects=True, by_user=False, snapshot=None) for glob in globs)
+    revision = state.revision + bool(checks or globs)
+    return replace(state, checks=_joined(state.checks, checks), rules=state.rules + rules, revision=revision)
+
+
+def _round_ends_at(state: State, snapshot: int | None) -> State:
+    if state.stage not in (Stage.DEVELOP, Stage.GATHER):
+        return state
+    return replace(state, spans={**state.spans, state.round: replace(state.spans[state.round], end=snapshot)})
+
+
+def _score(state: State, results: tuple[facts.CheckResult, ...]) -> tuple[int, int]:
+    results = tuple(result for result in results if result.command in state.checks)
+    tallies = [result.tally for result in results if result.tally and not result.passed and not result.objection]
+    return sum(result.passed for result in results), sum(max(tally.surely_ran - tally.failed, 0) for tally in tallies)
+
+
+def _cannot_run(result: facts.CheckResult) -> Ending:
+    return Ending("blocked", "cannot_run", f"`{result.command}` ({result.missing})")
+
+
+def _without_answered(state: State, exchange: facts.Exchange) -> State:
+    return replace(state, inbox=state.inbox[exchange.heard :], director_failures=0)
+
+
+def _joined(checks: tuple[str, ...], more: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(checks + more))

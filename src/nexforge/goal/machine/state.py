@@ -1,0 +1,136 @@
+"""Where a goal stands: the fold of its journal."""
+
+import enum
+
+from msgspec import Struct
+
+from nexforge.events import Proof, Status
+from nexforge.goal.machine.facts import (
+    Baselined,
+    CheckResult,
+    DeveloperFailed,
+    Holdout,
+    Milestone,
+    Reported,
+    Rule,
+    Started,
+    UserSaid,
+)
+
+
+class Stage(enum.StrEnum):
+    BASELINE = "baseline"
+    PLAN = "plan"
+    APPROVAL = "approval"
+    READY = "ready"
+    DEVELOP = "develop"
+    GATHER = "gather"
+    REVIEW = "review"
+    VERIFY = "verify"
+
+
+class Ending(Struct, frozen=True):
+    status: Status
+    cause: str  # a key under [ending] in the catalogue
+    detail: str = ""
+
+
+class Tokens(Struct, frozen=True):
+    prompt: int = 0
+    cached: int = 0
+    output: int = 0
+
+
+class Span(Struct, frozen=True):
+    """A round's first and last snapshot."""
+
+    start: int
+    end: int | None = None
+
+
+class State(Struct, frozen=True):
+    start: Started
+    max_rounds: int  # 0 is no limit
+    checks: tuple[str, ...]
+    stage: Stage
+    ending: Ending | None = None  # the stage stays, since a resumed goal goes on from it
+    plan: str = ""
+    milestones: tuple[Milestone, ...] = ()
+    approved: bool = False
+    round: int = 0
+    instruction: str = ""
+    handoff: str = ""  # the last one since the developer's last report
+    outcome: Reported | DeveloperFailed | None = None
+    evidence: str = ""
+    snapshot: int = 0  # the tree after the checks last ran
+    baseline: tuple[CheckResult, ...] = ()
+    latest: tuple[CheckResult, ...] = ()
+    developer_failures: int = 0
+    director_failures: int = 0
+    inbox: tuple[UserSaid, ...] = ()  # a message leaves only once the director has replied to it
+    requests: tuple[str, ...] = ()  # all that the user has said besides the goal, less the questions
+    guidance: tuple[str, ...] = ()  # from the director, for the developer's running turn
+
+    user_checks: tuple[str, ...] = ()
+    rules: tuple[Rule, ...] = ()
+    holdout: Holdout | None = None
+    budget_usd: float = 0  # 0 is no limit, and so for the next two
+    time_limit: float = 0
+    stall_rounds: int = 0
+    sandbox: bool | None = None  # None follows the settings
+    run_checks: bool = False
+    off_peak: bool = False
+    developer: str = ""  # an outside one
+    revision: int = 0  # counts changes to what a check's result depends on, so that a late result is not trusted
+
+    origin: Baselined = Baselined((), 0)  # the last one before the work
+    replanned: bool = False  # the director was told once that a check of its own cannot run
+    failing_when_frozen: tuple[str, ...] = ()
+    touched: tuple[str, ...] = ()  # in any round
+    spans: dict[int, Span] = {}
+    scores: dict[int, tuple[int, int]] = {}  # each round's passing checks, and the passing tests of the others
+    saved: tuple[int, ...] = ()
+    rollback: int | None = None  # that the director has asked for
+    rollback_note: str = ""
+    idle_rounds: int = 0
+
+    cost_usd: float = 0.0
+    tokens: Tokens = Tokens()
+    seconds: float = 0.0
+
+    @property
+    def proof(self) -> Proof:
+        if not (self.ending and self.ending.status == "achieved" and self.checks):
+            return "none"
+        return "proved" if any(map(self._proves, self.latest)) else "guarded"
+
+    def _proves(self, result: CheckResult) -> bool:
+        if result.command not in self.checks or result.basis == "own":
+            return False
+        before = result_of(result.command, self.baseline)
+        was_red = result.basis == "approved" and before is not None and not before.passed
+        return was_red or result.command in self.failing_when_frozen
+
+    @property
+    def unrunnable(self) -> tuple[CheckResult, ...]:
+        return tuple(result for result in self.baseline if result.missing and result.command in self.checks)
+
+    @property
+    def is_over_budget(self) -> bool:
+        return 0 < self.budget_usd <= self.cost_usd
+
+    @property
+    def best_round(self) -> int | None:
+        """The latest of the best; 0 is the start. None if no check or test ever passed, or if it is too early to say.
+
+        A round has no score if it was cut short or a check ran out of time. Nothing then speaks against its work.
+        """
+        if not (self.checks and self.round and self.scores):
+            return None
+        best = max(self.scores, key=lambda number: (self.scores[number], number))
+        is_too_early = best == max(self.scores) != self.round
+        return best if any(self.scores[best]) and not is_too_early else None
+
+
+def result_of(command: str, results: tuple[CheckResult, ...]) -> CheckResult | None:
+    return next((result for result in results if result.command == command), None)

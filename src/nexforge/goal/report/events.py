@@ -1,0 +1,133 @@
+"""Turns a step of the machine into the events that the faces show."""
+
+from collections.abc import Iterator
+
+from nexforge.events import CheckView, Event, GoalResult, Notice, PlanProposed, Progress, RoundStarted, Verdict
+from nexforge.goal.machine import facts
+from nexforge.goal.machine.milestones import as_shown, count_done
+from nexforge.goal.machine.rules import MAX_DEVELOPER_FAILURES
+from nexforge.goal.machine.state import Ending, Stage, State, result_of
+from nexforge.goal.proof.descriptions import failure_text
+from nexforge.goal.proof.pipes import warning_about
+from nexforge.text import one_line
+from nexforge.wording import t
+
+
+def progress_of(state: State) -> Progress:
+    def verdict(command: str, results: tuple[facts.CheckResult, ...]) -> Verdict | None:
+        result = result_of(command, results)
+        return None if result is None else "passed" if result.passed else "failed"
+
+    def has_timed_out(command: str, results: tuple[facts.CheckResult, ...]) -> bool:
+        return bool((result := result_of(command, results)) and result.exit_code is None)
+
+    missing = {result.command: result.missing for result in state.unrunnable}
+    checks = (
+        CheckView(
+            each,
+            verdict(each, state.baseline),
+            verdict(each, state.latest),
+            missing.get(each, ""),
+            baseline_timed_out=has_timed_out(each, state.baseline),
+            latest_timed_out=has_timed_out(each, state.latest),
+        )
+        for each in state.checks
+    )
+    milestones = as_shown(state)
+    counts = len(state.inbox), count_done(milestones), len(milestones)
+    return Progress(state.stage.value, state.round, state.max_rounds, tuple(checks), *counts)
+
+
+def target_text(target: str) -> str:
+    if target == "0":
+        return t("rollback.to_start")
+    return t("rollback.to_saved" if target[0] == "u" else "rollback.to_round", name=target)
+
+
+def rollback_text(fact: facts.RolledBack, after: State, command: str = "") -> str:
+    """`command` is how the user's face names a goal command, if that is known."""
+    if not fact.target:
+        return t("rollback.not_done")
+    headline = "rollback.partly" if fact.failed else "rollback.done" if fact.by_user else "rollback.by_director"
+    lines = [t(headline, target=target_text(fact.target), count=fact.restored)]
+    groups = {
+        "rollback.failed": fact.failed,
+        "rollback.left": fact.left,
+        "rollback.never_kept": fact.never_kept,
+        "rollback.edited_since": fact.edited_since,
+        "rollback.not_the_goals": fact.not_the_goals,
+    }
+    lines += [t(key, names=", ".join(names)) for key, names in groups.items() if names]
+    if fact.is_saved:
+        name = f"u{len(after.saved)}"
+        lines.append(
+            t("rollback.how_to_undo" if command else "rollback.how_to_undo_anywhere", name=name, command=command)
+        )
+    return "\n".join(lines)
+
+
+def opening_events(state: State) -> Iterator[Event]:
+    """What a face must know of a goal that it did not see from the start."""
+    yield progress_of(state)
+    if state.stage is Stage.APPROVAL:
+        yield PlanProposed(state.plan, state.checks, needs_approval=True)
+    elif state.stage is Stage.DEVELOP:
+        yield RoundStarted(state.round, state.max_rounds, state.instruction)
+
+
+def _milestone_events(before: State, fact: facts.Fact, after: State) -> Iterator[Event]:
+    were_done = {each.number for each in before.milestones if each.state == "done"}
+    claimed = (
+        {mark.number for mark in fact.marks if mark.state == "done"} if isinstance(fact, facts.Reviewed) else set()
+    )
+    count = f"{count_done(after.milestones)}/{len(after.milestones)}"
+    for each in after.milestones:
+        if each.state == "done" and each.number not in were_done:
+            yield Notice(t("plan.now_done", number=each.number, title=each.title, count=count))
+        elif each.state != "done" and each.number in were_done:
+            yield Notice(t("plan.reopened", number=each.number, title=each.title, count=count), "warning")
+        elif each.state != "done" and each.number in claimed:
+            yield Notice(t("plan.stays_open", number=each.number), "warning")
+
+
+def events_of_step(before: State, fact: facts.Fact, after: State) -> Iterator[Event]:
+    if progress_of(after) != progress_of(before):
+        yield progress_of(after)
+    match fact:
+        case facts.Planned() if after.stage is Stage.BASELINE:
+            yield PlanProposed(after.plan, after.checks, needs_approval=not after.approved)
+        case facts.Baselined() if after.replanned and not before.replanned:
+            yield Notice(t("goal.replanning", command=after.unrunnable[0].command), "warning")
+        case facts.Gathered() if after.idle_rounds == after.stall_rounds > before.idle_rounds:
+            yield Notice(t("goal.stalling", count=after.idle_rounds), "warning")
+        case facts.RolledBack():
+            yield Notice(rollback_text(fact, after), "warning")
+        case facts.RoundBegan() if after.stage is Stage.DEVELOP:
+            yield RoundStarted(after.round, after.max_rounds, after.instruction)
+        case facts.DeveloperFailed(cause):
+            count = f"{after.developer_failures}/{MAX_DEVELOPER_FAILURES}"
+            yield Notice(t("goal.developer_failed", cause=cause, count=count), "warning")
+        case facts.DirectorFailed(cause) if not after.ending:
+            yield Notice(t("goal.director_retried", cause=cause), "warning")
+        case facts.Verified(results, refusal) if refusal and after.stage is not Stage.VERIFY:
+            failing = ", ".join(failure_text(result) for result in results if not result.passed)
+            yield Notice(t("goal.refused", checks=failing), "warning")
+    if isinstance(fact, facts.Reviewed | facts.Answered):
+        for rule in after.rules[len(before.rules) :]:
+            yield Notice(t("goal.frozen", glob=rule.glob))
+        for command in after.checks[len(before.checks) :]:
+            yield Notice(t("goal.check_added", command=command))
+            if warning := warning_about(command):
+                yield Notice(warning, "warning")
+    if after.round and (after.milestones != before.milestones or isinstance(fact, facts.Reviewed)):
+        yield from _milestone_events(before, fact, after)
+    if after.ending and not before.ending and after.inbox:
+        yield Notice(t("goal.undelivered", count=len(after.inbox)), "warning")
+
+
+def result_for(state: State, archive: str | None = None) -> GoalResult:
+    """A goal with no ending, and no process, was killed."""
+    ending = state.ending or Ending("paused", "interrupted")
+    reason = t(f"ending.{ending.cause}", detail=one_line(ending.detail, 800))
+    best = None if ending.status == "achieved" else state.best_round
+    return GoalResult(ending.status, reason, state.round, state.proof, round(state.cost_usd, 6), archive, best)

@@ -1,0 +1,196 @@
+"""What an ended goal proved, changed and cost: `receipt.json` for programs and `receipt.md` for people."""
+
+import contextlib
+from datetime import datetime
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from nexforge.config.keys import Keys
+from nexforge.config.places import Places
+from nexforge.errors import UserError
+from nexforge.events import Proof
+from nexforge.figures import best_round_line, dollars, duration, run_verdict
+from nexforge.goal.machine.facts import CheckResult
+from nexforge.goal.machine.state import State, Tokens, result_of
+from nexforge.goal.proof.descriptions import objection_text
+from nexforge.goal.report.events import result_for
+from nexforge.goal.roles.outside import outside_command
+from nexforge.goal.snapshots.diffs import FileSummary, summary_of
+from nexforge.goal.snapshots.taking import Snapshots
+from nexforge.goal.store.journal import replay
+from nexforge.storage import write_atomically
+from nexforge.text import fenced, last_line, visible
+from nexforge.tools.workspace import Workspace
+from nexforge.wording import t
+
+RECEIPT_VERSION = 1
+RECEIPT_FILES = ("receipt.json", "receipt.md")
+MAX_FILES_ON_PAGE = 200
+
+
+class Outcome(Struct):
+    passed: bool
+    exit_code: int | None
+    tests_ran: int | None
+    last_line: str
+    objection: str
+
+
+class Check(Struct):
+    command: str
+    before: Outcome | None
+    after: Outcome | None
+    rests_on: str | None  # the approved, the frozen or the developer's own tests
+
+
+class Receipt(Struct):
+    version: int
+    status: str
+    reason: str
+    ended: str
+    id: str = ""
+    goal: str = ""
+    proof: Proof = "none"
+    rounds: int = 0
+    best_round: int | None = None
+    checks: list[Check] = []
+    protected_files: int = 0
+    touched: tuple[str, ...] = ()
+    unprotected: tuple[str, ...] = ()
+    held_out_files: int = 0
+    changes: list[FileSummary] | None = None  # None if the snapshots are gone
+    tokens: Tokens = Tokens()
+    cost_usd: float = 0.0
+    seconds: float = 0.0
+    developer: str = ""  # an outside one's program
+
+
+def write_receipt(places: Places, folder: Path, label: str) -> None:
+    ended = datetime.now().astimezone().isoformat(timespec="seconds")
+    try:
+        receipt = _receipt_of(places, replay(folder), ended)
+    except UserError as error:
+        receipt = Receipt(RECEIPT_VERSION, label, str(error), ended)
+    for name, data in receipt_files(receipt).items():
+        (folder / name).unlink(missing_ok=True)  # it may be a link
+        write_atomically(folder / name, data)
+
+
+def receipt_files(receipt: Receipt, in_project: bool = True) -> dict[str, bytes]:
+    """Away from its project, the page names no command that works only there."""
+    contents = (msgspec.json.format(msgspec.json.encode(receipt)) + b"\n", _page(receipt, in_project).encode())
+    return dict(zip(RECEIPT_FILES, contents, strict=True))
+
+
+def _receipt_of(places: Places, state: State, ended: str) -> Receipt:
+    result, checks = result_for(state), []
+    for command in state.checks:
+        before, after = result_of(command, state.baseline), result_of(command, state.latest)
+        checks.append(
+            Check(command, _outcome(before), _outcome(after), after.basis if after and after.passed else None)
+        )
+    return Receipt(
+        RECEIPT_VERSION,
+        result.status,
+        result.reason,
+        ended,
+        id=state.start.id,
+        goal=state.start.goal,
+        proof=result.proof,
+        rounds=state.round,
+        best_round=result.best_round,
+        checks=checks,
+        protected_files=state.origin.protected_count,
+        touched=state.touched,
+        unprotected=tuple(rule.glob for rule in state.rules if not rule.protects),
+        held_out_files=state.holdout.files if state.holdout else 0,
+        changes=_changes(places, state),
+        tokens=state.tokens,
+        cost_usd=result.cost_usd,
+        seconds=round(state.seconds, 1),
+        developer=outside.name if (outside := outside_command(state.developer)) else "",
+    )
+
+
+def _outcome(result: CheckResult | None) -> Outcome | None:
+    if result is None:
+        return None
+    ran = result.tally.ran if result.tally else None
+    return Outcome(result.passed, result.exit_code, ran, last_line(result.output, 200), objection_text(result))
+
+
+def _changes(places: Places, state: State) -> list[FileSummary] | None:
+    if not state.round:
+        return []
+    with contextlib.suppress(UserError):
+        snapshots = Snapshots(Workspace(places, Keys.to_mask(places), state.start.id))
+        if snapshots.has(state.origin.snapshot):
+            end = max(state.snapshot, state.spans[state.round].end or 0)
+            summary = summary_of(snapshots, snapshots.changes_by_goal(state.origin.snapshot, end))
+            return [replace(each, name=snapshots.mask(each.name)) for each in summary]
+    return None
+
+
+def _page(receipt: Receipt, in_project: bool) -> str:
+    """Outside text stands in code blocks, where no Markdown in it can pass for a part of the receipt."""
+    tokens = receipt.tokens
+    parts = [f"# {t('receipt.title')}: {t(f'status.{receipt.status}')}", fenced(receipt.reason)]
+    parts += [t(f"result.{receipt.proof}")] if receipt.proof != "none" else []
+    parts += [f"## {t('page.goal')}", fenced(receipt.goal), f"## {t('page.checks')}"]
+    parts += [fenced(_check_lines(check)) for check in receipt.checks] or [t("goal.no_checks")]
+    parts += [t("receipt.held_out", count=receipt.held_out_files)] if receipt.held_out_files else []
+    parts += [
+        f"## {t('receipt.protected')}",
+        t("receipt.touched" if receipt.touched else "receipt.untouched", count=receipt.protected_files),
+    ]
+    parts += [fenced("\n".join(receipt.touched))] if receipt.touched else []
+    parts += [t("receipt.unprotected"), fenced("\n".join(receipt.unprotected))] if receipt.unprotected else []
+    parts += [f"## {t('receipt.changes')}", *_change_lines(receipt.changes), f"## {t('receipt.cost')}"]
+    figures = {
+        t("receipt.rounds"): receipt.rounds,
+        t("receipt.time"): duration(receipt.seconds),
+        t("receipt.tokens"): t(
+            "receipt.token_counts",
+            prompt=f"{tokens.prompt:,}",
+            cached=f"{tokens.cached:,}",
+            output=f"{tokens.output:,}",
+        ),
+        t("receipt.cost"): dollars(receipt.cost_usd),
+        t("receipt.ended"): receipt.ended,
+    }
+    parts.append("\n".join(f"- {name}: {value}" for name, value in figures.items()))
+    parts += [t("receipt.outside"), fenced(receipt.developer)] if receipt.developer else []
+    if in_project:
+        parts += [best_round_line(receipt.best_round, receipt.rounds)] if receipt.best_round is not None else []
+        parts += [t("receipt.how_to_verify")] if receipt.proof != "none" else []
+    return visible("\n\n".join(parts)) + "\n"
+
+
+def _check_lines(check: Check) -> str:
+    def told(outcome: Outcome | None) -> str:
+        if outcome is None:
+            return t("check.not_run")
+        verdict = run_verdict(outcome.passed, outcome.exit_code)
+        return " · ".join(filter(None, [verdict, outcome.objection or outcome.last_line]))
+
+    lines = [
+        f"$ {check.command}",
+        t("receipt.before", outcome=told(check.before)),
+        t("receipt.after", outcome=told(check.after)),
+    ]
+    return "\n".join(lines + [t("receipt.own_tests")] * (check.rests_on == "own"))
+
+
+def _change_lines(changes: list[FileSummary] | None) -> list[str]:
+    if changes is None:
+        return [t("rollback.no_snapshots")]
+    added, changed, removed = (sum(each.change == kind for each in changes) for kind in ("added", "changed", "removed"))
+    plus, minus = sum(each.lines_added or 0 for each in changes), sum(each.lines_removed or 0 for each in changes)
+    rows = [
+        f"{f'+{e.lines_added or 0}':>6} {f'-{e.lines_removed or 0}':>6}  {e.name}" for e in changes[:MAX_FILES_ON_PAGE]
+    ]
+    total = f"{t('goal.files', added=added, changed=changed, removed=removed)} (+{plus:,} -{minus:,})"
+    return [total, fenced("\n".join(rows + ["…"] * (len(changes) > len(rows))))] if rows else [total]

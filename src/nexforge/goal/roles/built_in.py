@@ -1,0 +1,75 @@
+"""The developer's turn. It ends in a report, or in a failure with its cause."""
+
+from msgspec.structs import replace
+
+from nexforge.agent.turn import Agent, TurnFailure, judged
+from nexforge.goal.machine import facts
+from nexforge.goal.machine.state import State
+from nexforge.goal.roles.briefing import briefing, named_files, plan_section, report_section, whole_background
+from nexforge.goal.roles.developer_history import DeveloperHistory
+from nexforge.goal.roles.failures import halt_for
+from nexforge.goal.roles.markers import read_markers
+from nexforge.goal.roles.repetition import without_repetition
+from nexforge.prompts import prompt
+from nexforge.providers.failures import Fault
+from nexforge.providers.messages import AssistantMessage, UserMessage
+from nexforge.text import clip
+from nexforge.tools.tool import Tool
+
+# Carrying a history through a round of 20 cached requests costs 0.4 times what sending it anew does.
+# At this size that is more than the next round would spend on reading again the files that it needs.
+MAX_CARRIED_CHARACTERS = 200_000
+MAX_HANDOFF_CHARACTERS = 4000
+_REFUSALS = (Fault.REJECTED, Fault.TOO_LONG)
+
+
+class Developer:
+    def __init__(self, agent: Agent, history: DeveloperHistory) -> None:
+        self._agent, self._history = agent, history
+        self._history_was_refused = False
+
+    def offer(self, tools: list[Tool]) -> None:
+        self._agent = replace(self._agent, toolbox=replace(self._agent.toolbox, tools=tools))
+
+    async def work(self, state: State) -> facts.Fact:
+        if self._history.round != state.round:  # else this turn was interrupted, and goes on where it stood
+            fresh = not self._is_worth_carrying
+            told = without_repetition(self._briefing(state, fresh), () if fresh else self._history.messages)
+            self._history.brief(state.round, told, fresh)
+        elif state.rollback_note and self._history.messages[-1] != UserMessage(state.rollback_note):
+            self._history.add(UserMessage(state.rollback_note))
+        self._history.briefing = self._briefing(state, fresh=True)
+        last = self._history.messages[-1]
+        if isinstance(last, AssistantMessage) and not last.calls:  # killed between the reply and its fact
+            outcome = judged(last)
+        else:
+            outcome = await self._agent.take_turn(self._history)
+        self._history_was_refused = isinstance(outcome, TurnFailure) and outcome.fault in _REFUSALS
+        if isinstance(outcome, TurnFailure):
+            return halt_for(outcome) or facts.DeveloperFailed(outcome.cause)
+        return facts.Reported(outcome.text)
+
+    @property
+    def _is_worth_carrying(self) -> bool:
+        """Between rounds the report is a handoff that costs nothing, so a round begins with room for its work."""
+        if self._agent.client.window.is_small:  # such a model repeats what it sees, its mistakes too
+            return False
+        has_space = not self._agent.context_guard_for(self._history).usage.fill.is_past(
+            self._agent.context.threshold // 2
+        )
+        return 0 < self._history.characters <= MAX_CARRIED_CHARACTERS and has_space and not self._history_was_refused
+
+    def _briefing(self, state: State, fresh: bool) -> str:
+        return briefing(state, self._background(state) if fresh else None, self._agent.client.window.is_small)
+
+    def _background(self, state: State) -> str:
+        """A small model is not told the protected files, since it would write to them."""
+        workspace, handoff = self._agent.toolbox.workspace, ""
+        if state.handoff and self._history.round != state.round:  # of a turn that then failed
+            handoff = prompt("context/taken_over", handoff=clip(state.handoff, MAX_HANDOFF_CHARACTERS)) + "\n\n"
+        if not self._agent.client.window.is_small:
+            return whole_background(state, workspace, handoff)
+        said = read_markers(state.plan)
+        plan = plan_section(state) if said.prose or said.marks else ""  # else it is just an instruction
+        files = named_files(workspace, f"{state.start.goal} {state.instruction}")
+        return plan + report_section(state) + handoff + files

@@ -1,0 +1,189 @@
+"""Reads the director's plain-text reply for the markers that the program acts on."""
+
+import re
+from dataclasses import dataclass
+
+from nexforge.goal.machine.facts import Mark
+from nexforge.goal.roles.check_scripts import as_one_command, continued_command
+from nexforge.goal.roles.milestone_text import marks_in
+from nexforge.text import unix_lines
+
+# For a model that is held to a grammar. A small one would else repeat its prompt, or act out the whole loop.
+# It cannot say GOAL_BLOCKED, which it takes for the answer to any failing check: the limits end such a goal.
+_NEXT = r'"NEXT: " [^\n]{1,500} ("\n"{1,2} "```" [^`]{1,1000} "\n```")?'  # its code is better than its words
+PLAN_FORM = rf'("CHECK: " [^\n]{{1,200}} "\n")? {_NEXT}'
+REVIEW_FORM = f'"GOAL_ACHIEVED" | {_NEXT}'
+
+_MARKER = re.compile(
+    r"""(?P<lead>[\s#>*_-]*+)
+        (?P<name>NEXT|CHECK|PROTECT|UNPROTECT|ROLLBACK|GOAL\\?[_ -]ACHIEVED|GOAL\\?[_ -]BLOCKED|USER\\?_PAUSE)
+        (?P<closed>[*_]*+)(?P<rest>.*)""",
+    re.VERBOSE,
+)
+_FENCE = re.compile(r"(?:[\s>]|[-*]\s)*+(?P<fence>`{3,}+(?!.*`)|~{3,}+)(?P<info>.*)")
+_COLON = re.compile(r"\s*[:：]")
+# A marker with no argument stands alone, or is set off from a remark that does not take it back.
+_ALONE = re.compile(r"[\s*_#.。!！:：✅✓✔🎉\ufe0f]*")
+_SET_OFF = re.compile(r"\s*(?:(?P<full_stop>[.。!！✅✓✔🎉]\ufe0f?)|[:：,，;；(（—–]|--?\s)[\s*_—-]*")
+# These two take a marker back only as a remark's first words. Later, as in "the tests were not touched", they do not.
+_REFUSAL = re.compile(
+    r"""(?:no|false|never|否|不是?|没有?|不行|未)(?=\s*(?:$|[,.;!)—–，。；！）]|-\s)) | ❌ | pending\b
+      | not\b(?!\s+(?:a\s+single|one|any|only)\b) | can(?:not|'t|’t)\b | 不能|不可|不需要?回|还不|暂不|暂未|未能""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_CONDITION = re.compile(
+    r"""(?:but\s+)?(?:only\s+)?(?:once|when|until|unless|if|provided|assuming|as\s+soon\s+as)\b
+      | (?:but\s+)?only\s+after\b | (?:is|would\s+be|will\s+be)\b | 如果|若|前提|除非|等到|待""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_NOT_YET_MET = re.compile(
+    r"""\bnot\s+yet\s*(?:$|[.,;!)]) | \bpremature\b | [?？]\s*$ | ^(?:actually|wait|sorry)\W+(?:no|not)\b
+      | \b(?:goal|it|this|that|work|task)(?:\s+(?:is|was|has))?(?:\s+still)?(?:\s+not|n['’]t)\s+
+        (?:yet\s+|fully\s+|been\s+)*(?:met|achieved|done|complete|finished|reached)\b
+      | \b(?:but|however|except)\b[^.]*
+        \b(?:still\s+(?:fail|need|miss|lack|broken|red)|(?:is|are)\s+missing|fails|must\s+first)
+      | (?:未|没有?)(?:达成|完成|通过) | 才(?:能|算) | 但.*(?:仍|还)(?:需|缺|失败|有.*失败)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_FENCE_AFTER_CHECK = re.compile(
+    r"^([ \t#>*_-]*+CHECK[*_]*+[ \t]*+[:：][*_]*+)[ \t]*+(`{3,}+\w*+[ \t]*+)$", re.MULTILINE
+)
+_ROUND = re.compile(r"[`*\s]*+(?:(?:to|round|回到|第|#)\s*+){0,3}(\d{1,7})(?![\d]|\.\d)", re.IGNORECASE)
+# A remark is set off by a bracket, a dash or a hash; a comma inside braces is part of the glob.
+_REMARK = re.compile(r"\s+(?:[(#—–]|-\s)|[（—]")
+_GLOB = re.compile(r"(?:\{[^{}]*\}|[^\s,，、;；\"'])+")
+_NOTHING = re.compile(r"\W*(?:none|nothing|n/?a|无|没有)?\W*", re.IGNORECASE)
+_FILLER = re.compile(r"\W*(?:none|nothing|n/?a|无|没有|no (?:further|more|other)\b.*)\W*", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Directive:
+    next: str  # empty when no NEXT was given
+    prose: str  # the reply without its markers
+    checks: tuple[str, ...]
+    achieved: bool
+    blocked: str | None
+    pause: bool
+    protect: tuple[str, ...]
+    unprotect: tuple[str, ...]
+    rollback: int | None
+    marks: tuple[Mark, ...]  # these end no other marker's text
+
+    @property
+    def instruction(self) -> str:
+        return self.next or self.prose
+
+
+def read_markers(reply: str) -> Directive:
+    sections: list[tuple[str, list[str]]] = [("", [])]
+    fence, unfenced = "", []
+    for line in _FENCE_AFTER_CHECK.sub(r"\1\n\2", unix_lines(reply)).split("\n"):
+        if edge := _FENCE.match(line):
+            if not fence:
+                fence = edge["fence"]
+            elif edge["fence"].startswith(fence) and not edge["info"].strip():
+                fence = ""
+        unfenced.append("" if fence else line)
+        if not fence and (marker := _marker_on(line)):
+            sections.append((marker[0], [marker[1]]))
+        else:
+            sections[-1][1].append(line)
+
+    def bodies(*names: str) -> list[str]:
+        return ["\n".join(lines).strip() for name, lines in sections if name in names]
+
+    checks, prose = [], bodies("")
+    globs: dict[str, list[str]] = {"PROTECT": [], "UNPROTECT": []}
+    rollback = None
+    for name, lines in sections:
+        if name == "CHECK":
+            commands, remainder = _commands_in(lines)
+            checks += commands
+            prose.append(remainder)
+        elif name in globs:
+            found, remainder = _globs_in(lines)
+            globs[name] += found
+            prose.append(remainder)
+        elif name == "ROLLBACK":
+            first, _, remainder = "\n".join(lines).strip().partition("\n")
+            if (number := _ROUND.match(first)) and not _takes_back(first[number.end() :].lstrip("`* 轮")):
+                rollback = int(number[1])
+            prose.append(remainder.strip())
+    next_ = "\n\n".join(body for body in bodies("NEXT") if not _NOTHING.fullmatch(body))
+    blocked = next((body for body in bodies("GOAL_BLOCKED") if not _FILLER.fullmatch(body)), None)
+    return Directive(
+        next=next_,
+        prose="\n".join(filter(None, prose)),
+        checks=tuple(dict.fromkeys(checks)),
+        # Consent that comes with more work to do is not consent.
+        achieved=bool(bodies("GOAL_ACHIEVED")) and blocked is None and (not next_ or bool(_FILLER.fullmatch(next_))),
+        blocked=blocked,
+        pause=bool(bodies("USER_PAUSE")),
+        protect=tuple(dict.fromkeys(globs["PROTECT"])),
+        unprotect=tuple(dict.fromkeys(globs["UNPROTECT"])),
+        rollback=rollback,
+        marks=tuple(marks_in(unfenced)),
+    )
+
+
+def _marker_on(line: str) -> tuple[str, str] | None:
+    """The marker's name, and the start of its argument."""
+    match = _MARKER.fullmatch(line)
+    if not match:
+        return None
+    name, rest = re.sub(r"\\?[_ -]", "_", match["name"]), match["rest"].rstrip()
+    if name in ("GOAL_ACHIEVED", "USER_PAUSE"):
+        set_off = _SET_OFF.match(rest)
+        is_denied = set_off and name == "GOAL_ACHIEVED" and _NOT_YET_MET.search(rest[set_off.end() :][:2000])
+        stands = _ALONE.fullmatch(rest) or (set_off and not is_denied and not _takes_back(rest))
+        return (name, "") if stands else None
+    if not (colon := _COLON.match(rest)):
+        return None if rest else (name, "")  # a heading, with the argument below it
+    rest = rest[colon.end() :]
+    if not match["closed"] and (bold := re.search(r"(?:\*\*|__)$", match["lead"])):
+        rest = rest.removeprefix(bold[0]) if rest.startswith(bold[0]) else rest.removesuffix(bold[0])
+    return name, rest.strip()
+
+
+def _takes_back(after_marker: str) -> bool:
+    """After a full stop, a condition belongs to a sentence of its own."""
+    set_off = _SET_OFF.match(after_marker)
+    remark = after_marker[set_off.end() :] if set_off else after_marker.strip()
+    is_own_sentence = set_off and set_off["full_stop"]
+    return bool(
+        _REFUSAL.match(remark) or remark[:1] in ("?", "？") or (not is_own_sentence and _CONDITION.match(remark))
+    )
+
+
+def _globs_in(lines: list[str]) -> tuple[list[str], str]:
+    """Those on the marker's line, or else those in a list just below it."""
+    below = "\n".join(lines[1:]).strip()
+    rows = [lines[0]]
+    if not lines[0] and (items := re.match(r"(?:[ \t]*[-*][ \t].+\n?)+", below)):
+        rows, below = [row.strip()[2:] for row in items[0].splitlines()], below[items.end() :].strip()
+    globs = []
+    for row in rows:
+        row = _REMARK.split(row)[0]
+        if not (_FILLER.fullmatch(row) and "*" not in row):
+            words = [word.rstrip(".。") for word in _GLOB.findall(row)]
+            # Among several words, only those that look like paths: the others are prose.
+            globs += re.findall(r"`([^`]+)`", row) or [w for w in words if len(words) == 1 or re.search(r"[./*]", w)]
+    return list(filter(None, globs)), below
+
+
+def _commands_in(lines: list[str]) -> tuple[list[str], str]:
+    """The command on the marker's line, or else those in a code block or a list of code spans just below it."""
+    first, below = lines[0], "\n".join(lines[1:]).strip()
+    if first:
+        quoted = re.match(r"(`++)(.+?)\1(?!`)", first)
+        command, below = (quoted[2], below) if quoted else continued_command(first, below)
+        commands = [command]
+    elif block := re.match(r"(```+|~~~+).*\n((?s:.*?))\n\s*\1", below):
+        commands = [as_one_command(block[2])]
+        below = below[block.end() :].strip()
+    elif spans := re.match(r"(?:[-*\s]*+`[^`\n]+`.*\n?)+", below):
+        commands = re.findall(r"^[-*\s]*+`([^`\n]+)`", spans[0], re.MULTILINE)
+        below = below[spans.end() :].strip()
+    else:
+        commands = []
+    return [command.strip() for command in commands if command.strip() and not _FILLER.fullmatch(command)], below

@@ -1,0 +1,67 @@
+"""Milestones in words: as the director marks them, and as both roles are told of them."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from nexforge.goal.machine.facts import Mark, Milestone, MilestoneState
+from nexforge.goal.machine.milestones import count_done
+from nexforge.text import one_line
+
+MAX_FIELD_CHARACTERS = 400
+STATES: dict[str, MilestoneState] = {
+    **dict.fromkeys(("ready", "就绪"), "ready"),
+    **dict.fromkeys(("proposed", "拟议"), "proposed"),
+    **dict.fromkeys(("blocked", "受阻", "阻塞"), "blocked"),
+    **dict.fromkeys(("done", "已完成", "完成"), "done"),
+}
+STATE = "|".join(STATES)
+VERIFIED_BY = re.compile(r"[*_]*(?:\bverif(?:y|ied by|ication)|验证(?:方式)?)[*_]*\s*[:：][*_]*", re.IGNORECASE)
+# A state stands in brackets or is set off, so that "done when the tests pass" is not one.
+_MARK = re.compile(
+    rf"""[\s#>*_-]*+(?:\d{{1,3}}[.)]\s++[*_]*+)?MILESTONE\s*+\#?(?P<number>\d{{0,4}})[\s*_]*+
+        (?:[(\[（]\s*+(?P<bracketed>{STATE})\s*+[)\]）][\s*_:：—–-]*+
+          |[:：]?[\s*_]*+(?P<bare>{STATE})[*_]*+(?:\s*+$|\s*+[:：.。—–|]|\s+-\s)
+          |[:：])(?P<rest>.*)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+def marks_in(lines: Iterable[str]) -> Iterator[Mark]:
+    """How a milestone is verified may stand on the line below it."""
+    mark = None
+    for line in lines:
+        line = line[: 4 * MAX_FIELD_CHARACTERS]
+        if mark:
+            before, verified_by = split_verification(line)
+            yield mark if before or mark.verified_by else replace(mark, verified_by=verified_by)
+        mark = None
+        if match := _MARK.match(line):
+            state = STATES.get((match["bracketed"] or match["bare"] or "").lower())
+            mark = Mark(int(match["number"] or 0), state, *split_verification(match["rest"]))
+    if mark:
+        yield mark
+
+
+def split_verification(text: str) -> tuple[str, str]:
+    before, *after = VERIFIED_BY.split(text, maxsplit=1)
+    return field(before), one_line("".join(after), MAX_FIELD_CHARACTERS)
+
+
+def field(text: str) -> str:
+    return one_line(text, MAX_FIELD_CHARACTERS).strip(" *|;；,，—–-")
+
+
+def milestones_section(milestones: tuple[Milestone, ...]) -> str:
+    rows = [
+        f"{each.number} ({each.state}): {each.title}" + (each.verified_by and f" | verify: {each.verified_by}")
+        for each in milestones
+    ]
+    return "\n".join([f"# Milestones, {count_done(milestones)}/{len(rows)} done", *rows, "\n"]) if rows else ""
+
+
+def milestones_line(milestones: tuple[Milestone, ...]) -> str:
+    """For each review, so it has no word that the director has had before."""
+    states = ", ".join(f"{each.number} {each.state}" for each in milestones if each.state != "done")
+    return f"Milestones not done: {states or 'none'}.\n\n" if milestones else ""

@@ -1,0 +1,34 @@
+"""Another program as the developer. The rest of this package is loaded only for a goal that has one."""
+
+import shlex
+import shutil
+from typing import TYPE_CHECKING
+
+from nexforge.config.keys import Keys
+from nexforge.errors import UserError
+from nexforge.wording import t
+
+if TYPE_CHECKING:
+    from nexforge.goal.roles.outside.command import Command
+
+OUR_OWN = ("", "nexforge", "nf")
+
+
+def outside_command(typed: str | None, is_sandboxed: bool = False) -> "Command | None":
+    """None for NexForge's own developer."""
+    if not typed or typed.strip().lower() in OUR_OWN:
+        return None
+    from nexforge.goal.roles.outside.command import command_of
+
+    return command_of(typed, is_sandboxed)
+
+
+def checked_developer(given: str | tuple[str, ...], keys: Keys) -> str:
+    """As it is stored. Empty is NexForge's own developer."""
+    typed = given if isinstance(given, str) else shlex.join(given)
+    if keys.mask(typed) != typed:
+        raise UserError(t("outside.key_in_command"))
+    if not outside_command(typed):
+        return ""
+    # A path with a space in it has lost its quotes to the user's shell.
+    return shlex.quote(typed) if " " in typed and shutil.which(typed) else typed.strip()

@@ -1,0 +1,63 @@
+"""Tells the developer's changes from the user's, by a snapshot before and after each of its chances to write."""
+
+import asyncio
+import contextlib
+import itertools
+import os
+from collections.abc import AsyncIterator, Iterator, Sequence
+from pathlib import Path
+
+from nexforge.errors import UserError
+from nexforge.goal.snapshots.scanning import MAX_RECORDED_ENTRIES, Watch
+from nexforge.goal.snapshots.taking import Snapshots, watch_nothing
+from nexforge.threads import finish_in_thread
+from nexforge.tools.walking import ALWAYS_SKIPPED
+from nexforge.tools.workspace import Workspace
+
+
+class Authorship:
+    """Marks stretches of time as the developer's. Set `watch` before each of its turns."""
+
+    def __init__(self, workspace: Workspace, snapshots: Snapshots) -> None:
+        self._workspace, self._snapshots = workspace, snapshots
+        self.watch: Watch = watch_nothing
+
+    @contextlib.asynccontextmanager
+    async def writing(self, paths: Sequence[Path] = ()) -> AsyncIterator[None]:
+        """Around a file tool, which names its `paths`, or around a program, which may write anywhere."""
+        is_named = bool(paths) and not any(path.is_dir() for path in paths) and not self._snapshots.is_goal_writing
+        # A failed snapshot must not keep the developer from removing its cause. The round's own one reports it.
+        with contextlib.suppress(UserError, OSError):
+            files = await asyncio.to_thread(self._files_at, paths)
+            await finish_in_thread(self._snapshots.begin_writing, self.watch, files, is_named)
+        try:
+            yield
+        finally:
+            if not _is_being_cancelled():  # else the turn is over, and its last snapshot follows
+                has_jobs = self._workspace.jobs.running  # a job may write at any time
+                record = self._snapshots.note_writing if has_jobs else self._snapshots.end_writing
+                with contextlib.suppress(UserError, OSError):
+                    files = await asyncio.to_thread(self._files_at, paths)
+                    await finish_in_thread(record, self.watch, files, is_named)
+
+    def end_turn(self) -> None:
+        """The next snapshot is the last that can be the developer's."""
+        self._snapshots.is_goal_writing = False
+
+    def _files_at(self, paths: Sequence[Path]) -> list[str]:
+        files: list[str] = []
+        for path in paths:
+            inside = _files_under(path) if path.is_dir() and not path.is_symlink() else [path]
+            files += map(self._workspace.name_of, itertools.islice(inside, MAX_RECORDED_ENTRIES))
+        return files
+
+
+def _files_under(folder: Path) -> Iterator[Path]:
+    for at, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if name not in ALWAYS_SKIPPED]
+        yield from (Path(at, name) for name in names if name not in ALWAYS_SKIPPED)
+
+
+def _is_being_cancelled() -> bool:
+    task = asyncio.current_task()
+    return bool(task and task.cancelling())

@@ -1,0 +1,83 @@
+"""Differences between two snapshots, as text."""
+
+import stat
+import time
+from collections.abc import Container
+
+from msgspec import Struct
+
+from nexforge.goal.snapshots.store import Difference
+from nexforge.goal.snapshots.taking import Snapshots
+from nexforge.line_diff import unified_diff
+from nexforge.text import clip, decode, is_binary
+
+MAX_DIFFED_BYTES = 5_000_000
+MAX_COUNTED_FILES, MAX_COUNTING_SECONDS = 2000, 5
+MAX_EXCERPT_CHARACTERS = 16_000
+MAX_EXCERPT_FILES = 40
+
+
+class FileSummary(Struct, frozen=True):
+    name: str
+    change: str  # added, changed or removed
+    lines_added: int | None = None  # None past the limit
+    lines_removed: int | None = None
+
+
+def change_of(difference: Difference) -> str:
+    return "removed" if not difference.after else "changed" if difference.before else "added"
+
+
+def diff_of(snapshots: Snapshots, difference: Difference) -> str:
+    name, old, new = difference.name, difference.before, difference.after
+    head = f"--- a/{name}\n+++ b/{name}\n"
+    if old and new and old.digest == new.digest:
+        return f"{head}(mode {stat.filemode(old.mode)} -> {stat.filemode(new.mode)})"
+    before, after = snapshots.content(old), snapshots.content(new)
+    if before is None or after is None or max(len(before), len(after)) > MAX_DIFFED_BYTES:
+        return f"{head}(no diff: too large, or unreadable)"
+    if is_binary(before) or is_binary(after):
+        return f"{head}(binary, {len(before):,} -> {len(after):,} bytes)"
+    return unified_diff(name, decode(before), decode(after))
+
+
+def excerpted(differences: list[Difference]) -> list[Difference]:
+    """Those that the director gets a diff of. Files that existed come first: that is where a test gets weakened."""
+    return sorted(differences, key=lambda each: (each.is_ignored, not each.before))[:MAX_EXCERPT_FILES]
+
+
+def excerpt_of(snapshots: Snapshots, differences: list[Difference], ignored: Container[str]) -> str:
+    """For the director. An ignored file may hold secrets, so it is only named."""
+
+    def diff(change: Difference) -> str:
+        if snapshots.abandoned.is_set():  # the goal has ended, and its process waits for this thread
+            raise InterruptedError
+        if change.is_ignored or change.name in ignored:
+            return f"--- a/{change.name}\n+++ b/{change.name}\n(ignored by git, so its content is not shown)"
+        return diff_of(snapshots, change)
+
+    chosen = excerpted(differences)
+    diffs = [snapshots.mask(diff(each)) for each in chosen]
+    # Small diffs go whole and large ones share the rest, so that a lock file cannot crowd out a one-line change.
+    room = MAX_EXCERPT_CHARACTERS
+    for left, index in enumerate(sorted(range(len(diffs)), key=lambda index: len(diffs[index])), -len(diffs)):
+        diffs[index] = clip(diffs[index], max(room // -left, 200), "read the file")
+        room -= len(diffs[index])
+    if len(differences) > len(chosen):
+        diffs.append(f"[no diff for {len(differences) - len(chosen)} more files]")
+    return "\n".join(diffs)
+
+
+def line_counts(diff: str) -> tuple[int, int]:
+    marks = [line[:1] for line in diff.split("\n")[2:]]
+    return marks.count("+"), marks.count("-")
+
+
+def summary_of(snapshots: Snapshots, differences: list[Difference]) -> list[FileSummary]:
+    summaries, deadline = [], time.monotonic() + MAX_COUNTING_SECONDS
+    for number, each in enumerate(differences):
+        if number < MAX_COUNTED_FILES and time.monotonic() < deadline:
+            summaries.append(FileSummary(each.name, change_of(each), *line_counts(diff_of(snapshots, each))))
+        else:
+            summaries.append(FileSummary(each.name, change_of(each)))
+    return summaries

@@ -1,0 +1,106 @@
+"""Putting back the files that a goal changed, as they were after one of its rounds."""
+
+import contextlib
+import os
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from nexforge.errors import UserError
+from nexforge.goal.machine.facts import RolledBack
+from nexforge.goal.machine.state import State
+from nexforge.goal.snapshots.restoring import can_restore, restore
+from nexforge.goal.snapshots.scanning import Watch
+from nexforge.goal.snapshots.store import NOW, Difference, is_same
+from nexforge.goal.snapshots.taking import Snapshots
+from nexforge.prompts import prompt
+from nexforge.text import first_of, listed
+from nexforge.wording import t
+
+MAX_NAMED_FILES = 20
+
+
+def target_named(state: State, typed: str) -> str:
+    """A round's number, or `u1`, `u2` … for the files as they stood before each rollback. `undo` is the last."""
+    name = unicodedata.normalize("NFKC", typed).strip().lower()
+    name = f"u{len(state.saved)}" if name == "undo" else re.sub(r"^0+(?=\d)", "", name)
+    if name not in _targets(state):
+        if typed.strip().lower() == "undo":
+            raise UserError(t("rollback.nothing_to_undo"))
+        raise UserError(t("rollback.no_such_round", text=typed[:40], last=state.round))
+    return name
+
+
+@dataclass(frozen=True)
+class Rollback:
+    """What going back to one target would do."""
+
+    target: str
+    changes: list[Difference]  # from the present to what is wanted
+    edited_since: list[str]  # those of them that someone else has changed after the goal did
+    not_the_goals: list[str]  # these differ from the target too, and stay as they are
+    never_kept: tuple[str, ...]
+
+
+def plan_rollback(state: State, snapshots: Snapshots, target: str, present: int) -> Rollback:
+    """Each file goes back to what it was before the goal first changed it after the target, so others' work stays."""
+    since = _targets(state)[target]
+    since = present if since is None else since
+    if not snapshots.has(since):
+        raise UserError(t("rollback.no_snapshots"))
+    # A store of an earlier release takes all for the goal's work, so there only the rounds tell.
+    spans = [(span.start, NOW if span.end is None else span.end) for number, span in state.spans.items() if number]
+    in_rounds = {each.name for start, end in spans for each in snapshots.changes_by_goal(start, end)}
+    changes, edited_since, by_goal = [], [], snapshots.changes_by_goal(since, NOW)
+    for work in (each for each in by_goal if each.name in in_rounds):
+        now = snapshots.version(work.name, NOW, with_backups=True)
+        is_made_again = now and now.ignored and not work.after  # as a `.env` that the user has typed in again
+        if not (is_same(now, work.before) or is_made_again):
+            changes.append(Difference(work.name, now, work.before))
+            if not is_same(now, work.after):
+                edited_since.append(work.name)
+    planned = {each.name for each in changes}
+    for name, spare in snapshots.backups_of_an_earlier_release().items():
+        if name not in planned and not os.path.lexists(snapshots.root / name):
+            changes.append(Difference(name, None, spare))
+    differing = {each.name for each in snapshots.differences(since, present)} - planned
+    not_the_goals = [name for name in snapshots.changed_by_others(since, NOW) if name in differing]
+    return Rollback(target, changes, edited_since, not_the_goals, state.origin.not_kept)
+
+
+def roll_back(snapshots: Snapshots, watch: Watch, plan: Rollback, by_user: bool) -> RolledBack:
+    """Call it once the present is saved. It counts as the goal's work, so that it can be rolled back in its turn."""
+    names = [each.name for each in plan.changes if can_restore(snapshots, each)]
+    snapshots.begin_writing(watch, names, only_those=True)
+    restored = restore(snapshots, plan.changes)
+    with contextlib.suppress(UserError, OSError):  # then the next snapshot has it
+        snapshots.end_writing(watch, names, only_those=True)
+
+    def shown(names: Iterable[str]) -> tuple[str, ...]:
+        return tuple(map(snapshots.mask, first_of(list(names), MAX_NAMED_FILES)))
+
+    target = plan.target
+    where = {"0": "before the work", "u": "before an earlier rollback"}.get(target[0], f"after round {target}")
+    who, files = "The user" if by_user else "The director", listed(restored.names, MAX_NAMED_FILES) or "none differed"
+    note = prompt("rolled_back", who=who, where=where, files=files)
+    if not_put_back := [*restored.left, *restored.failed]:
+        note += f" These could not be put back: {listed(not_put_back, MAX_NAMED_FILES)}."
+    return RolledBack(
+        target,
+        len(restored.names),
+        shown(restored.left),
+        snapshots.mask(note),
+        by_user,
+        failed=shown(f"{name} ({reason})" for name, reason in restored.failed.items()),
+        edited_since=shown(name for name in plan.edited_since if name in restored.names),
+        not_the_goals=shown(plan.not_the_goals),
+        never_kept=shown(name for name in plan.never_kept if name not in restored.left),
+        is_saved=bool(plan.changes),
+    )
+
+
+def _targets(state: State) -> dict[str, int | None]:
+    """None for a round that a kill cut short."""
+    rounds = {str(number): span.end for number, span in state.spans.items()}
+    return rounds | {f"u{number}": snapshot for number, snapshot in enumerate(state.saved, 1)}

@@ -1,0 +1,250 @@
+"""Takes snapshots of the project's files, apart from the project and from its git."""
+
+import contextlib
+import hashlib
+import os
+import sqlite3
+import stat
+import threading
+import time
+import zlib
+from collections.abc import Collection
+from pathlib import Path
+
+from nexforge.goal.snapshots.placing import obstacle_to
+from nexforge.goal.snapshots.scanning import (
+    Listing,
+    Scan,
+    Scanner,
+    Signature,
+    Watch,
+    is_by_product,
+    is_storable,
+    is_too_fresh,
+    signature_of,
+    written_between,
+)
+from nexforge.goal.snapshots.store import (
+    BACKUP_ONLY,
+    IGNORED,
+    NOW,
+    UNREAD,
+    SnapshotStore,
+    counts_for_checks,
+    placeholders_for,
+    version_in,
+)
+from nexforge.tools.workspace import Workspace
+
+MAX_FILE_BYTES = 50_000_000  # a larger file is known by its size and time alone
+MAX_BYTES_A_SNAPSHOT = 1_000_000_000  # and so are the largest files past this much
+FULL_STORE_BYTES, MAX_FILE_BYTES_WHEN_FULL = 2_000_000_000, 1_000_000
+MAX_BACKUP_BYTES, MAX_BACKUP_BYTES_A_SNAPSHOT = 1_000_000, 100_000_000
+
+_GOAL_IS_WRITING, _GOAL_IS_IDLE = "delete from goal_is_idle", "insert or ignore into goal_is_idle values (1)"
+_LAST_THAT_COUNTS = """select coalesce((select snapshot from versions
+    where snapshot not in (select snapshot from others where not counts) order by snapshot desc limit 1), 0)"""
+
+_Row = tuple[bytes, str | None, int | None]  # name, digest, mode
+
+
+def watch_nothing(name: str) -> bool:
+    return False
+
+
+class Snapshots(SnapshotStore):
+    """A store that can also be added to. Setting `abandoned` makes a running `take` give up.
+
+    What changes between `begin_writing` and `end_writing` is the goal's work, even if the program is killed between.
+    """
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self._placeholders = placeholders_for(workspace.keys.secrets)
+        self.abandoned = threading.Event()
+        self.is_goal_writing = False
+        self._goal_may_have_written = False  # since the last snapshot. The store knows too, unless it failed
+        self._scanner = Scanner(workspace.places, self.abandoned)
+        self._taking = threading.RLock()
+        # The `seen` table as of one snapshot, so that a take reads no row for a file that has not changed.
+        self._index_at: int | None = None
+        self._index: dict[str, Signature | None] = {}
+        self._to_look_at: set[str] = set()  # next time, whatever the scan says
+        self._written: set[str] = set()
+        self._scan = Scan()
+
+    @property
+    def leftovers(self) -> list[str]:
+        return self._scan.leftovers
+
+    @property
+    def ignored(self) -> set[str]:
+        """The outermost ignored files and folders, at the last take."""
+        return self._scan.ignored
+
+    @property
+    def listing(self) -> Listing:
+        """At the last take."""
+        return self._scanner.files
+
+    def written_since(self, listing: Listing) -> dict[str, str]:
+        """Up to the last take. It names a file that was changed and changed back too, which no difference shows."""
+        with self._open() as store:
+            written = written_between(listing, self.listing).items()
+            return {name: change for name, change in written if counts_for_checks(store, os.fsencode(name))}
+
+    def not_kept(self) -> list[str]:
+        """The files and folders of the last take that a rollback could not bring back."""
+        with self._open() as store:
+            rows = store.execute("select name, mode from seen where digest like ?", (f"{UNREAD}%",))
+            is_ignored = {os.fsdecode(name): mode & IGNORED for name, mode in rows}
+        files = [name for name, ignored in is_ignored.items() if not (ignored and is_by_product(name))]
+        folders = [f"{name}/" for name in self._scan.unrecorded - self._scan.environments]
+        return sorted([*files, *(name for name in folders if not is_by_product(name))])
+
+    def take(self, watch: Watch = watch_nothing, may_hurry: bool = False) -> int:
+        """Returns the snapshot's number, which is the last one's if nothing that counts has changed. 0 is no files."""
+        with self._taking:
+            goes_on_writing = self.is_goal_writing
+            with self._open() as store:
+                if _last_in(store) != self._index_at:
+                    self._read_index(store)
+                self._index_at = None
+                scan = self._scanner.scan(watch, may_hurry)
+                names, self._to_look_at = scan.news | self._to_look_at | self._written, set()
+                was_idle = store.execute("select 1 from goal_is_idle").fetchone() and not self._goal_may_have_written
+                last = _add(store, self._record(store, scan, names), by_others=bool(was_idle))
+                unrecorded = [(os.fsencode(name),) for name in scan.unrecorded - self._scan.unrecorded]
+                store.executemany("insert or ignore into ever_ignored values (?)", unrecorded)
+                store.execute(_GOAL_IS_WRITING if goes_on_writing else _GOAL_IS_IDLE)
+                number: int = store.execute(_LAST_THAT_COUNTS).fetchone()[0]
+            self._index_at, self._scan, self._goal_may_have_written = last, scan, goes_on_writing
+            return number
+
+    def begin_writing(self, watch: Watch, files: Collection[str] = (), only_those: bool = False) -> None:
+        """The `files` are recorded from now on, whatever ignores them."""
+        with self._taking:
+            try:
+                self._scanner.look_closely_at(files)
+                self.take(watch, may_hurry=only_those)
+                self._index_at = None
+                self._index.update(
+                    (name, None) for name in files if name in self._scan.backup_only
+                )  # it may now be copied
+                with self._open() as store:
+                    self._follow(store, files)
+                    last = _add(store, self._record(store, self._scan, files), by_others=True)
+                    store.execute(_GOAL_IS_WRITING)
+                self._index_at = last
+            finally:
+                self.is_goal_writing = self._goal_may_have_written = True
+
+    def end_writing(self, watch: Watch, files: Collection[str] = (), only_those: bool = False) -> None:
+        with self._taking:
+            self.is_goal_writing = False
+            self.note_writing(watch, files, only_those)
+
+    def note_writing(self, watch: Watch, files: Collection[str] = (), only_those: bool = False) -> None:
+        """Records what the goal has written so far."""
+        with self._taking:
+            with self._open() as store:
+                self._follow(store, files)
+            self._scanner.look_closely_at(files)
+            self.take(watch, may_hurry=only_those)
+
+    def _read_index(self, store: sqlite3.Connection) -> None:
+        rows = store.execute("select name, signature from seen")
+        self._index = {os.fsdecode(name): _parsed(signature) for name, signature in rows}
+        self._written = {os.fsdecode(name) for (name,) in store.execute("select name from written")}
+        self._scan, self._to_look_at = Scan(), set(self._index)
+        self._scanner.forget()
+
+    def _follow(self, store: sqlite3.Connection, files: Collection[str]) -> None:
+        store.executemany("insert or ignore into written values (?)", [(os.fsencode(name),) for name in files])
+        self._written.update(files)
+
+    def _as_it_stands(self, store: sqlite3.Connection, scan: Scan, name: str) -> Signature | None:
+        """A new ignore rule hides no file that was there at the start, that is watched, or that a file tool wrote."""
+        signature = self._scanner.signature(name)
+        if signature and name not in scan.watched and name not in scan.backup_only:
+            return signature
+        first = store.execute("select coalesce(min(snapshot), 0) from versions").fetchone()[0]
+        at_first, at_last = (version_in(store, os.fsencode(name), when) for when in (first, NOW))
+        is_original = bool(at_first and not at_first.ignored)
+        is_followed = is_original or name in self._written or (at_last and at_last.ignored)
+        if not signature and is_followed and not obstacle_to(self.root, name):
+            with contextlib.suppress(OSError):
+                status = (self.root / name).lstat()
+                signature = signature_of(status) if is_storable(status.st_mode) else None
+                self._to_look_at.add(name)  # no scan will
+        if not signature or is_original:
+            return signature
+        is_watched = name in scan.watched or (at_last and at_last.ignored and not at_last.is_backup_only)
+        return *signature[:3], signature[3] | (IGNORED if is_watched else IGNORED | BACKUP_ONLY)
+
+    def _record(self, store: sqlite3.Connection, scan: Scan, names: Collection[str]) -> list[_Row]:
+        found = {name: self._as_it_stands(store, scan, name) for name in names}
+        index, room, bytes_left_for_backups = self._index, MAX_BYTES_A_SNAPSHOT, MAX_BACKUP_BYTES_A_SNAPSHOT
+        largest = MAX_FILE_BYTES if self._path.stat().st_size < FULL_STORE_BYTES else MAX_FILE_BYTES_WHEN_FULL
+        changes: list[_Row] = []
+        for signature, name in sorted((each, name) for name, each in found.items() if each and each != index.get(name)):
+            if self.abandoned.is_set():
+                raise InterruptedError
+            size, modified, _, mode = index[name] = signature
+            if is_too_fresh(signature):
+                index[name] = None
+                self._to_look_at.add(name)
+            raw_name, digest = os.fsencode(name), f"{UNREAD}{size} {modified}"
+            if mode & BACKUP_ONLY and name not in self._written:
+                fits = size <= min(MAX_BACKUP_BYTES, bytes_left_for_backups)
+                bytes_left_for_backups -= size if fits else 0
+            else:
+                fits = size <= min(largest, room)
+                room -= size if fits else 0
+            if fits:
+                with contextlib.suppress(OSError):
+                    digest = self._keep(store, self.root / name, mode)
+            if store.execute("select digest, mode from seen where name = ?", (raw_name,)).fetchone() != (digest, mode):
+                changes.append((raw_name, digest, mode))
+            stored = " ".join(map(str, index[name] or ()))
+            store.execute("replace into seen values (?, ?, ?, ?)", (raw_name, stored, digest, mode))
+        for name in (name for name, signature in found.items() if not signature and name in index):
+            del index[name]
+            store.execute("delete from seen where name = ?", (os.fsencode(name),))
+            changes.append((os.fsencode(name), None, None))
+        return changes
+
+    def _keep(self, store: sqlite3.Connection, path: Path, mode: int) -> str:
+        data = os.fsencode(path.readlink()) if stat.S_ISLNK(mode & ~(IGNORED | BACKUP_ONLY)) else path.read_bytes()
+        digest = hashlib.sha256(data).hexdigest()
+        if not store.execute("select 1 from blobs where digest = ?", (digest,)).fetchone():
+            for key, placeholder in self._placeholders.items():
+                data = data.replace(key, placeholder)
+            store.execute("insert into blobs values (?, ?)", (digest, zlib.compress(data, 1)))
+        return digest
+
+
+def _last_in(store: sqlite3.Connection) -> int:
+    return int(store.execute("select coalesce(max(snapshot), 0) from versions").fetchone()[0])
+
+
+def _add(store: sqlite3.Connection, changes: list[_Row], by_others: bool) -> int:
+    """Makes one snapshot of them, if there are any. Returns the last snapshot's number."""
+    last = _last_in(store)
+    if not changes:
+        return last
+    # From the clock, so that a store that was lost and begun again never gives an old number a new meaning.
+    number = max(last + 1, time.time_ns() // 1_000_000)
+    store.executemany("insert into versions values (?, ?, ?, ?)", [(n, number, d, m) for n, d, m in changes])
+    if by_others:
+        store.execute("insert into others values (?, 0)", (number,))
+        if any(counts_for_checks(store, name) for name, _, _ in changes):
+            store.execute("update others set counts = 1 where snapshot = ?", (number,))
+    return number
+
+
+def _parsed(signature: str) -> Signature | None:
+    if not signature:
+        return None
+    size, modified, changed, mode = map(int, signature.split())
+    return size, modified, changed, mode

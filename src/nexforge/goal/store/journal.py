@@ -1,0 +1,39 @@
+"""`journal.jsonl`: a goal's start, then its facts. Everything else about a goal is computed from it."""
+
+import contextlib
+from collections.abc import Callable
+from pathlib import Path
+
+from nexforge.config.keys import Keys
+from nexforge.errors import UserError
+from nexforge.goal.machine.facts import JOURNAL_VERSION, Fact, Started
+from nexforge.goal.machine.rules import begin, step
+from nexforge.goal.machine.state import State
+from nexforge.goal.store.json_lines import JsonLines, read_records
+from nexforge.wording import t
+
+JOURNAL = "journal.jsonl"
+
+
+def replay(folder: Path, observe: Callable[[Fact, State], None] | None = None) -> State:
+    """`observe` sees each fact with the state after it."""
+    path = folder / JOURNAL
+    records = read_records(path, Started | Fact, JOURNAL_VERSION) if path.is_file() else iter(())
+    start = next(records, None)
+    if not isinstance(start, Started):
+        raise UserError(t("goal.no_journal", path=folder))
+    state = begin(start)
+    for fact in records:
+        state = step(state, fact)
+        if observe:
+            observe(fact, state)
+    return state
+
+
+def add_facts(folder: Path, keys: Keys, *facts: Fact) -> None:
+    """To a goal that is not open."""
+    if link := next((path for path in (folder, folder / JOURNAL) if path.is_symlink()), None):
+        raise UserError(t("goal.has_link", path=link))
+    with contextlib.closing(JsonLines(folder / JOURNAL, keys)) as journal:
+        for fact in facts:
+            journal.append(fact)

@@ -1,0 +1,131 @@
+"""The app's desk: how its commands and keys show things and ask."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from nexforge import events
+from nexforge.agent.toolbox import Proposal
+from nexforge.chat import session as saved
+from nexforge.chat.command_context import CommandContext
+from nexforge.chat.commands import chats
+from nexforge.chat.commands.table import Table, run_command, with_plugins
+from nexforge.chat.conversation import Answer
+from nexforge.config.loading import Config
+from nexforge.errors import UserError
+from nexforge.figures import spoken_result
+from nexforge.tui.chat_driver import ChatDriver
+from nexforge.tui.goal_driver import GoalDriver
+from nexforge.tui.screen_events import ChatShown, Listing
+from nexforge.tui.screens.ask import Ask
+from nexforge.tui.screens.confirm import Confirm
+from nexforge.tui.screens.main import MainScreen
+from nexforge.tui.screens.picker import Picker
+from nexforge.tui.screens.sessions import Sessions
+from nexforge.tui.theme import THEMES
+from nexforge.wording import t
+
+
+class AppContext(CommandContext):
+    def __init__(self, config: Config, screen: MainScreen, commands: "Table[AppContext]") -> None:
+        self.screen, self._app, self._commands = screen, screen.app, commands
+        super().__init__(config, [each.name for each in commands])
+        self.chat_driver, self.goal = ChatDriver(self, screen), GoalDriver(self, screen)
+
+    def meanings(self) -> dict[str, str]:
+        return {each.name: each.meaning for each in with_plugins(self._commands, self)}
+
+    async def run_command(self, text: str) -> None:
+        await run_command(self._commands, self, text)
+
+    def show(self, event: events.Event) -> None:
+        self.screen.emit(event)
+        if isinstance(event, events.Progress | events.PlanProposed | events.HandedOff):
+            self.refresh()
+        elif isinstance(event, events.GoalResult) and self.goal.is_reporting(event):
+            self.speaker.speak(spoken_result(event))
+
+    def show_list(self, title: str, text: str) -> None:
+        self.screen.emit(Listing(title, text))
+
+    def show_session(self, session: saved.Session) -> None:
+        self.screen.emit(ChatShown(session.title, tuple(session.messages)))
+
+    def refresh(self) -> None:
+        chat, in_goal = self.chat, self.goal.is_on
+        modes = ["auto"] if in_goal else chat.modes
+        self.screen.status_bar.set_modes(chat.client.endpoint.model, modes, in_goal, chat.ops_mode and not in_goal)
+        self.screen.status_bar.show(chat.filled)
+        self.screen.plan_panel.show(self.goal.plan if in_goal else chat.session.plan)
+        self._app.theme = THEMES[self.config.settings.ui.theme].name
+
+    async def confirm(self, title: str, question: str) -> bool:
+        return await self._app.push_screen_wait(Confirm(title, question)) == "yes"
+
+    async def pick(self, title: str, labels: list[str], current: int = 0) -> int | None:
+        return await self._app.push_screen_wait(Picker(title, labels, current))
+
+    async def ask_secret(self, title: str, question: str) -> str:
+        return await self._app.push_screen_wait(Ask(title, question, secret=True))
+
+    async def approve(self, proposal: Proposal) -> Answer:
+        return await self.chat_driver.approve(proposal)
+
+    async def send(self, text: str) -> None:
+        await (self.goal.say if self.goal.is_on else self.chat_driver.send)(text)
+
+    async def keep_busy(self, work: Callable[[], Awaitable[None]]) -> None:
+        await self.chat_driver.keep_busy(work)
+
+    async def browse_sessions(self, query: str) -> None:
+        """After a renaming or a deletion the list comes back."""
+        while True:
+            summaries = await asyncio.to_thread(self.sessions.summaries)
+            screen = Sessions(summaries, self.chat.session.id, query)
+            if (picked := await self._app.push_screen_wait(screen)) is None:
+                return None
+            chosen, query = summaries[picked], screen.typed
+            if screen.verb == "rename":
+                if title := await self._app.push_screen_wait(Ask(t("session.rename"), "", chosen.title)):
+                    chats.rename(self, chosen.id, title)
+            elif screen.verb == "delete":
+                await chats.delete(self, chosen.id, chosen.title)
+            elif screen.verb == "export":
+                return chats.export(self, self.sessions.read(chosen.id))
+            else:
+                return await self.switch_to(chosen.id)
+
+    def copy_by_terminal(self, text: str) -> None:
+        self._app.copy_to_clipboard(text)
+
+    async def stop_work(self) -> None:
+        await self.chat_driver.stop()
+        if self.goal.is_on:
+            await self.goal.leave()
+            self.tell(t("session.left_goal"))
+
+    def require_idle(self) -> None:
+        self.chat_driver.require_idle()
+        if self.goal.runner:
+            raise UserError(t("app.goal_busy"))
+
+    def require_chat(self) -> None:
+        if self.goal.is_on:
+            raise UserError(t("app.not_in_goal_mode"))
+
+    async def escape(self) -> None:
+        """Stops whatever is going on, and when nothing is, offers to quit."""
+        if self.speaker.is_speaking:
+            self.speaker.stop()
+        elif self.chat_driver.is_busy:
+            await self.chat_driver.stop()
+        elif self.goal.is_on:
+            await self.goal.leave()
+        elif await self.confirm(t("app.quit"), t("app.quit_question")):
+            await self.close()
+
+    async def close(self) -> None:
+        """A running goal is paused, so that the next start can go on with it."""
+        await self.chat_driver.stop()
+        await self.goal.pause()
+        await self.aclose()
+        self._app.exit()
