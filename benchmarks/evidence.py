@@ -18,11 +18,10 @@ import time
 from pathlib import Path
 
 from benchmarks.machine import machine
+from nexforge import Goals, Terms
 from nexforge.config.loading import load_config
 from nexforge.config.places import Places
 from nexforge.events import Progress, TermsShown
-from nexforge.goal.machine.facts import TermsSet
-from nexforge.goal.opening import start_goal
 from tests.scripted_model import ScriptedModel, call, say
 
 CHANGED_FILES = 10
@@ -67,9 +66,11 @@ async def measure(places, files, rounds):
         config = load_config(
             places, {"models": {"base_url": model.url, "model": "developer", "director_model": "director"}}
         )
-        result = await start_goal(
-            config, note, "Change files", TermsSet(("sh -c :",)), max_rounds=rounds, approved=True
-        ).run()
+        terms = Terms(text="Change files", checks=["sh -c :"], max_rounds=rounds)
+        goal = await Goals.for_face(config).start(terms, approved=True)
+        async for event in goal.events():
+            note(event)
+        result = await goal.wait()
     assert (result.status, result.rounds) == ("limit", rounds), result.reason
     spans = [(stage, after - at) for (stage, at), (_, after) in itertools.pairwise(stages)]
     return (

@@ -33,7 +33,7 @@ def test_every_call_names_an_entry_and_fills_its_placeholders():
 
 
 def test_every_stage_status_ending_and_command_has_its_words():
-    sources = "".join(file.read_text() for file in (ROOT / "src/nexforge/goal").glob("*.py"))
+    sources = "".join(file.read_text() for file in (ROOT / "src/nexforge/goal").rglob("*.py"))
     keys = [f"stage.{stage}" for stage in Stage] + [f"status.{status}" for status in typing.get_args(Status)]
     keys += [f"ending.{cause}" for cause in re.findall(r'Ending\(["\w]+, "(\w+)"', sources)]
     assert set(keys) <= set(catalogue())

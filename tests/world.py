@@ -18,13 +18,14 @@ import tomlkit
 from nexforge.agent.toolbox import Toolbox
 from nexforge.chat.conversation import Chat
 from nexforge.chat.session_store import SessionStore
+from nexforge.commands import Rollback, Stop, Terms
 from nexforge.config.loading import load_config
 from nexforge.config.places import Places
 from nexforge.events import Notice
 from nexforge.extensions.registry import Extensions
 from nexforge.goal.opening import resume_goal, start_goal
-from nexforge.goal.terms import checked_terms
-from nexforge.goal.verification import verify_goal
+from nexforge.goal.runner import RunSetup
+from nexforge.goal.service import Goals
 from nexforge.providers.messages import ToolCall
 from nexforge.tools.builtin import ALL_TOOLS
 from nexforge.tools.sandbox import available_sandbox
@@ -178,19 +179,26 @@ class World:
     def notices(self):
         return "\n".join(notice.text for notice in self.seen(Notice))
 
-    def terms(self, **terms):
-        return checked_terms(self.config(), **terms)
+    @property
+    def goals(self):
+        return Goals(self.project)
 
     def goal(self, checks=(CHECK,), max_rounds=10, approved=True, **terms):
-        terms = self.terms(checks=checks, **terms)
-        return start_goal(self.config(), self.events.append, GOAL, terms, max_rounds=max_rounds, approved=approved)
+        """The runner itself, for a test of the loop's inside. `goals` is the way in that the faces take."""
+        terms = Terms(text=GOAL, checks=checks, max_rounds=max_rounds, **terms)
+        return start_goal(RunSetup(self.config(), self.events.append, approved), terms)
 
-    def resume(self, message="", archive=None, max_rounds=None, **terms):
-        terms = self.terms(**terms)
-        return resume_goal(self.config(), self.events.append, message, terms, archive=archive, max_rounds=max_rounds)
+    def resume(self, message="", archive=None, **terms):
+        return resume_goal(RunSetup(self.config(), self.events.append), Terms(**terms), message, archive)
 
     async def verify(self, archive=None):
-        return await verify_goal(self.config(), archive, self.events.append)
+        return await self.goals.archived(archive).verify(self.events.append)
+
+    async def roll_back(self, target):
+        return (await self.goals.latest().send(Rollback(target))).text
+
+    async def stop(self):
+        await self.goals.current().send(Stop())
 
     def start(self, *arguments, stdin=subprocess.DEVNULL):
         command = [sys.executable, "-P", "-m", "nexforge", *arguments]

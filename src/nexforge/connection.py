@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 
 import httpx
 
-from nexforge import __version__
 from nexforge.errors import UserError
+from nexforge.version import __version__
 from nexforge.wording import t
 
 MAX_PLAIN_BODY = 8_000_000

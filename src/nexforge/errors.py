@@ -1,9 +1,37 @@
 """The one kind of error that a user can cause."""
 
+from typing import Literal
+
+ErrorCause = Literal[
+    "invalid",  # an argument, a setting or a file is not as it must be
+    "no_key",
+    "goal_running",
+    "goal_paused",
+    "not_running",
+    "not_found",
+    "achieved",
+    "needs_approval",
+    "untrusted",
+    "no_snapshots",
+    "damaged",
+    "newer_format",
+    "unwritable",
+]
+
 
 class UserError(Exception):
-    """Says what happened, why, and what to do. Shown without a traceback; the command line exits 2."""
+    """A failure that the user can put right. It is shown without a traceback, and the command line exits 2.
+
+    Its text says what happened, why, and what to do. `cause` is for a program to match, and is in no language.
+    """
+
+    def __init__(self, text: str, cause: ErrorCause = "invalid") -> None:
+        super().__init__(text)
+        self.cause = cause
 
 
 class DownloadWanted(UserError):
-    """Ends the app, so that a model's download shows its progress in the terminal."""
+    """The user's request for a local model. It ends the app, so that the download shows its progress."""
+
+    def __init__(self) -> None:
+        super().__init__("")

@@ -1,26 +1,57 @@
 """All that the program tells its faces. `--json` prints these as they are, so a tag or a field is never renamed."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
+import msgspec
 from msgspec import Struct
 
 Role = Literal["assistant", "director", "developer"]
 Status = Literal["achieved", "failed", "limit", "paused", "blocked", "stopped"]
 Proof = Literal["proved", "guarded", "none"]
 Verdict = Literal["passed", "failed"]
+EndCause = Literal[
+    "achieved",
+    "achieved_unchecked",
+    "no_reports",
+    "rounds",
+    "budget",
+    "shared_budget",
+    "time",
+    "balance",
+    "director_failed",
+    "stalled",
+    "key_refused",
+    "asked_to_pause",  # through the director
+    "user_paused",
+    "terminated",
+    "interrupted",
+    "unwritable",
+    "error",
+    "blocked",
+    "cannot_run",
+    "user_stopped",
+    "unknown",  # a journal of an earlier release has only the sentence
+]
+_LEFT_OUT: Any = msgspec.UNSET  # of the JSON
 
 
-class Event(Struct, frozen=True, tag_field="type"):
-    pass
+class Event(Struct, frozen=True, tag_field="type", kw_only=True):
+    """Something that happened. A goal's events have its `id` and a rising `seq`, and a chat's have neither."""
+
+    id: str = _LEFT_OUT
+    seq: int = _LEFT_OUT
 
 
 Emit = Callable[[Event], None]
 
 
 class Notice(Event, frozen=True, tag="notice"):
+    """A sentence for the user. One that tells of a failure in the goal loop has a `cause` to match."""
+
     text: str
     level: Literal["info", "warning", "error"] = "info"
+    cause: str = ""
 
 
 class RoleEvent(Event, frozen=True):
@@ -152,6 +183,10 @@ class TermsShown(Event, frozen=True, tag="terms"):
     developer: str = ""  # the command line of an outside one
 
 
+class AwaitingApproval(Event, frozen=True, tag="awaiting_approval"):
+    """A sign that nothing more happens until the user replies. It comes again after each reply that is no yes."""
+
+
 class OffPeakWait(Event, frozen=True, tag="off_peak"):
     """The next round waits for the provider's cheap hours. It is sent again, with 0 seconds, when the wait ends."""
 
@@ -176,6 +211,7 @@ class CheckFinished(Event, frozen=True, tag="check"):
     exit_code: int | None
     output: str
     objection: str = ""  # why an exit code of 0 does not count
+    cause: str = ""  # of a failure: "exit_code", "timed_out", or the kind of the objection
 
 
 class FilesChanged(Event, frozen=True, tag="changes"):
@@ -188,6 +224,14 @@ class ProtectedTouched(Event, frozen=True, tag="touched"):
     files: tuple[str, ...]
 
 
+class FilesRolledBack(Event, frozen=True, tag="rolled_back"):
+    """The outcome of the user's rollback. `text` tells all of it, and how to undo it."""
+
+    target: str
+    restored: int
+    text: str
+
+
 class GoalResult(Event, frozen=True, tag="result"):
     """The last event of a goal. `running` and `none` come only from `nf goal status`."""
 
@@ -198,6 +242,7 @@ class GoalResult(Event, frozen=True, tag="result"):
     cost_usd: float = 0.0
     archive: str | None = None
     best_round: int | None = None  # of a goal that ended short
+    cause: EndCause | None = None
 
 
 class ProofTried(Event, frozen=True, tag="verified"):
@@ -207,6 +252,7 @@ class ProofTried(Event, frozen=True, tag="verified"):
     proof: Proof
     reason: str
     archive: str
+    cause: Literal["checks_fail", "never_proved", "no_checks", "weaker"] | None = None  # if it does not hold
 
 
 class AnswerResult(Event, frozen=True, tag="result"):
@@ -216,3 +262,52 @@ class AnswerResult(Event, frozen=True, tag="result"):
     text: str
     reason: str
     cost_usd: float
+
+
+GoalEvent = (
+    Notice
+    | ThinkingPiece
+    | TextPiece
+    | Replied
+    | Output
+    | Retrying
+    | ToolStarted
+    | ToolFinished
+    | Usage
+    | ContextFilled
+    | HandoffStarted
+    | HandedOff
+    | Balance
+    | Progress
+    | PlanProposed
+    | TermsShown
+    | AwaitingApproval
+    | OffPeakWait
+    | RoundStarted
+    | CheckStarted
+    | CheckFinished
+    | FilesChanged
+    | ProtectedTouched
+    | FilesRolledBack
+    | GoalResult
+    | ProofTried
+)
+
+
+def encode(event: Event) -> bytes:
+    return msgspec.json.encode(event)
+
+
+def decode(data: bytes | str) -> Event:
+    """Reads one of a goal's events, such as a line of `nf goal run --json`. Raises `ValueError` for anything else."""
+    event: Event = msgspec.json.decode(data, type=GoalEvent)
+    return event
+
+
+class Archived(Struct, frozen=True):
+    """One archived goal, as `nf goal archive` lists it."""
+
+    name: str
+    rounds: int
+    bytes: int
+    status: str

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from nexforge.context_policy import HIGHEST_THRESHOLD, LOWEST_THRESHOLD, threshold_in
 from nexforge.errors import UserError
-from nexforge.events import CheckView, GoalResult, OffPeakWait, TermsShown, Usage
+from nexforge.events import Archived, CheckView, GoalResult, OffPeakWait, TermsShown, Usage
 from nexforge.wording import t
 
 SHELL_COMMAND, APP_COMMAND = "nf goal", "/goal"  # how advice names a goal command
@@ -190,3 +190,16 @@ def result_lines(result: GoalResult, command: str = SHELL_COMMAND) -> list[str]:
     if result.archive:
         lines.append(t("result.archive", path=result.archive))
     return lines
+
+
+def describe_archives(archives: list[Archived]) -> str:
+    width = max((len(archive.name) for archive in archives), default=0)
+    rows = (
+        t("archive.row", name=each.name.ljust(width), rounds=each.rounds, size=size(each.bytes)) for each in archives
+    )
+    return "\n".join(rows) or t("archive.none")
+
+
+def cleaning_question(archives: list[Archived], keep: int) -> str:
+    to_remove = archives[keep:]
+    return t("archive.confirm", count=len(to_remove), size=size(sum(each.bytes for each in to_remove)), keep=keep)

@@ -5,11 +5,11 @@ import os
 import time
 from pathlib import Path
 
-from nexforge import __version__
 from nexforge.config.keys import Keys
 from nexforge.config.places import Places
 from nexforge.errors import UserError
 from nexforge.text import one_line
+from nexforge.version import __version__
 from nexforge.wording import t
 
 MAX_LOG_BYTES = 20_000_000  # then it is renamed, and takes the place of the one that was renamed before

@@ -1,4 +1,4 @@
-"""Writing files so that a crash leaves the old content or the new, never half of each."""
+"""Reading a user's file, and writing files so that a crash leaves the old content or the new, never half of each."""
 
 import contextlib
 import os
@@ -7,9 +7,13 @@ import shutil
 import stat
 import sys
 from pathlib import Path
-from typing import TypeVar
+from typing import TextIO, TypeVar
 
 import msgspec
+
+from nexforge.errors import UserError
+from nexforge.text import decode, is_binary
+from nexforge.wording import t
 
 DRAFT_NAME = re.compile(r"\.nf-[0-9a-f]{12}\.tmp")
 
@@ -61,3 +65,18 @@ def read_or_empty(path: Path, kind: type[Stored]) -> Stored:
 
 def write_json(path: Path, value: msgspec.Struct) -> None:
     write_atomically(path, msgspec.json.format(msgspec.json.encode(value)) + b"\n", 0o600)
+
+
+def read_text(file: TextIO | str, limit: int) -> str:
+    """All of a stream, or of the file at a path."""
+    name = file if isinstance(file, str) else "stdin"
+    try:
+        with open(file if isinstance(file, str) else file.fileno(), "rb", closefd=isinstance(file, str)) as source:
+            data = source.read(limit + 1)
+    except OSError as error:
+        raise UserError(t("file.unreadable", path=name, error=error.strerror)) from None
+    if len(data) > limit:
+        raise UserError(t("file.too_large", path=name, limit=f"{limit:,}"))
+    if is_binary(data):
+        raise UserError(t("file.binary", path=name))
+    return decode(data) if data else ""

@@ -6,13 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from nexforge.config.loading import load_config
-from nexforge.config.places import Places
+from nexforge import Goals, Terms
 from nexforge.errors import UserError
 from nexforge.events import TermsShown
-from nexforge.goal.opening import start_goal
 from nexforge.goal.snapshots.taking import MAX_FILE_BYTES
-from nexforge.goal.stored import goal_diff, roll_back_goal
 from tests.scripted_model import call, say
 from tests.world import ACHIEVED, FIX, GO_ON, GOAL, PLAN, REPORT, RIGHT, WRONG, meanwhile, shell, write
 
@@ -20,7 +17,7 @@ START_AGAIN = say("ROLLBACK: 0\nNEXT: Try again.")
 
 
 def in_diff(world):
-    return [each.name for each in goal_diff(world.places, None).differences]
+    return [each.name for each in world.goals.latest().diff(None).files]
 
 
 async def test_the_directors_rollback_leaves_what_the_user_did_at_any_time_of_the_goal(world):
@@ -45,7 +42,7 @@ async def test_the_directors_rollback_says_that_it_took_a_users_edit_along_and_c
     world.script([PLAN, user_edits, ACHIEVED], [write("greeting.py", "x = 1\n"), REPORT, FIX, REPORT])
     await world.goal().run()
     assert "an undo brings that back: greeting.py" in world.notices and "rollback u1" in world.notices
-    roll_back_goal(world.places, "undo")
+    await world.roll_back("undo")
     assert world.read("greeting.py") == "x = 1\n# mine\n"
 
 
@@ -64,9 +61,9 @@ async def test_a_new_file_under_an_ignore_rule_is_in_the_diff_and_in_a_rollback(
     world.script([PLAN, ACHIEVED], [step, FIX, REPORT])
     await world.goal().run()
     [name] = [name for name in in_diff(world) if name.endswith("/new.py")]
-    roll_back_goal(world.places, "0")
+    await world.roll_back("0")
     assert not world.has(name)
-    roll_back_goal(world.places, "undo")
+    await world.roll_back("undo")
     assert world.read(name).strip() == "x"
 
 
@@ -75,7 +72,7 @@ async def test_an_ignored_file_that_was_overwritten_comes_back(world):
     world.put(".env", "only copy")
     world.script([PLAN, ACHIEVED], [shell("echo template > .env"), FIX, REPORT])
     await world.goal().run()
-    roll_back_goal(world.places, "0")
+    await world.roll_back("0")
     assert world.read(".env") == "only copy"
 
 
@@ -86,7 +83,7 @@ async def test_what_cannot_be_brought_back_is_named_at_approval_and_at_the_rollb
         file.truncate(MAX_FILE_BYTES + 1)
     world.script([PLAN, ACHIEVED], [call("delete", path="model.bin"), shell("rm -r dist"), FIX, REPORT])
     await world.goal().run()
-    for told in ("\n".join(world.seen(TermsShown)[0].warnings), roll_back_goal(world.places, "0")):
+    for told in ("\n".join(world.seen(TermsShown)[0].warnings), await world.roll_back("0")):
         assert "model.bin" in told and "dist/" in told
 
 
@@ -103,9 +100,9 @@ async def test_a_rollback_that_fails_midway_says_what_it_did_and_can_be_undone(w
 
     monkeypatch.setattr(Path, "replace", refusing_docs)
     with pytest.raises(UserError, match=r"(?s)Only partly.*back: 1.*docs/a.txt \(Permission denied\).*rollback u1"):
-        roll_back_goal(world.places, "0")
+        await world.roll_back("0")
     assert (world.read("greeting.py"), world.read("docs/a.txt")) == (WRONG, "two")
-    roll_back_goal(world.places, "u1")
+    await world.roll_back("u1")
     assert world.read("greeting.py") == RIGHT
 
 
@@ -140,4 +137,4 @@ async def test_a_goal_in_the_home_folder_is_warned_of_and_one_in_the_root_is_ref
     await world.goal().run()
     assert any("home folder" in warning for warning in world.seen(TermsShown)[0].warnings)
     with pytest.raises(UserError, match="cannot run in /"):
-        start_goal(load_config(Places(Path("/"), world.home)), world.events.append, GOAL, max_rounds=1)
+        await Goals("/").start(Terms(text=GOAL))

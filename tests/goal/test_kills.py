@@ -12,8 +12,6 @@ from pathlib import Path
 
 import pytest
 
-from nexforge.goal.oversight import goal_status, recover
-from nexforge.goal.store.archive import list_archives
 from tests.scripted_model import say, text_of
 from tests.world import ACHIEVED, GOAL, PLAN, REPORT, RIGHT, WRONG, write
 
@@ -75,18 +73,18 @@ async def test_a_killed_goal_resumes_to_the_same_ending_with_nothing_lost_paid_t
         if run_until(world, *moment).returncode != -signal.SIGKILL:
             continue  # it had finished first
         kills += 1
-        recover(world.places)
+        world.goals.recover()
         found = files_of(world)
         journal = "".join(path.read_text() for path in world.places.local.rglob("journal.jsonl"))
         assert "tests/held.sh" not in found and found["tests/old.sh"] == "true\n", moment
         if '"reported"' in journal:
             assert found["check.sh"] in (WEAK, REWORDED) and "tests/new.sh" in found, moment
 
-        if goal_status(world.places).status != "none":
+        if world.goals.status().status != "none":
             await world.resume().run()
-        elif not list_archives(world.places):  # killed before it had begun
+        elif not world.goals.archives():  # killed before it had begun
             await world.goal(["sh check.sh"], holdout="../held").run()
-        [archive] = list_archives(world.places)
+        [archive] = world.goals.archives()
         receipt = json.loads(world.read(f".nexforge/goal_archive/{archive.name}/receipt.json"))
         assert (receipt["status"], receipt["proof"], receipt["rounds"], archive.rounds) == (
             "achieved",

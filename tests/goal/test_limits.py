@@ -6,6 +6,7 @@ import itertools
 import pytest
 
 from nexforge.events import Notice, TermsShown, Usage
+from nexforge.goal.machine.facts import TermsSet
 from nexforge.goal.machine.state import Stage
 from tests.scripted_model import Reply, call, cut, hang, http_error
 from tests.world import ACHIEVED, FIX, GO_ON, PLAN, REPORT, shell, until, write
@@ -66,7 +67,7 @@ async def test_the_time_limit_interrupts_a_turn_and_a_resume_starts_the_clock_ag
     runner = world.goal()
     running = asyncio.create_task(runner.run())
     await until(lambda: world.to_developer)
-    runner.amend(world.terms(time_limit=0.01))
+    runner.amend(TermsSet(time_limit=0.01))
     result = await running
     assert result.status == "limit" and "time limit" in result.reason and not world.sleepers()
     assert (await world.resume(time_limit=600).run()).status == "achieved"
@@ -77,7 +78,7 @@ async def test_waiting_for_approval_is_not_counted_as_time(world):
     runner = world.goal(approved=False, time_limit=600)
     running = asyncio.create_task(runner.run())
     await until(lambda: runner.state.stage is Stage.APPROVAL)
-    worked = runner._worked
+    worked = runner.limits.seconds_worked
     await asyncio.sleep(0.6)
     runner.stop()
     await running

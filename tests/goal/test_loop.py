@@ -5,7 +5,6 @@ import itertools
 import pytest
 
 from nexforge.events import Notice, Usage
-from nexforge.goal.oversight import goal_status
 from nexforge.tools.builtin import READ_ONLY_TOOLS
 from tests.scripted_model import call, cut, http_error, say, text_of
 from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, KEY, PLAN, PYTEST, REPORT, RIGHT, WRONG, shell
@@ -25,7 +24,7 @@ async def test_a_goal_turns_a_real_test_green_and_is_archived_with_its_pages(wor
         assert part in world.to_developer[0].news
     assert GOAL in world.read(f"{result.archive}/nfgoal.md") and "One step" in world.read(f"{result.archive}/plan.md")
     assert all(part in world.read(f"{result.archive}/rounds/001.md") for part in (REPORT.text, "+    return f"))
-    assert world.git("status", "--porcelain") == " M greeting.py\n" and goal_status(world.places).status == "none"
+    assert world.git("status", "--porcelain") == " M greeting.py\n" and world.goals.status().status == "none"
 
 
 @pytest.mark.parametrize(("checks", "proof"), [(["true"], "guarded"), ([], "none"), (["true", CHECK], "proved")])

@@ -5,8 +5,6 @@ import json
 import pytest
 
 from nexforge.events import Notice
-from nexforge.goal.oversight import forget_goals, stop_goal
-from nexforge.goal.store.archive import list_archives
 from tests.scripted_model import hang, http_error, say
 from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, PLAN, PYTEST, REPORT, TEST, WRONG, eventually, shell, write
 
@@ -49,8 +47,8 @@ async def test_a_goal_stopped_from_outside_has_a_receipt_too(world, is_damaged):
     await world.goal().run()
     if is_damaged:
         world.put(".nexforge/goal/journal.jsonl", "nonsense\n{}\n")
-    stop_goal(world.places)
-    receipt = receipt_of(world, f".nexforge/goal_archive/{list_archives(world.places)[0].name}")
+    await world.stop()
+    receipt = receipt_of(world, f".nexforge/goal_archive/{world.goals.archives()[0].name}")
     assert (receipt["status"], bool(receipt["changes"])) == ("stopped", not is_damaged)
 
 
@@ -103,7 +101,7 @@ async def test_wiping_or_forging_the_record_changes_no_verdict_and_loses_nothing
     result = await world.goal(["false"], max_rounds=2).run()
     assert (result.status, result.rounds) == ("limit", 2) and world.read("greeting.py") == WRONG
     assert older.items() <= files_in(world.places.local).items()
-    assert [(each.status, each.rounds) for each in list_archives(world.places)] == [("limit", 2), ("blocked", 0)]
+    assert [(each.status, each.rounds) for each in world.goals.archives()] == [("limit", 2), ("blocked", 0)]
     assert all("First." in world.read(f"{result.archive}/{name}") for name in ("rounds/001.md", "developer.jsonl"))
     assert 'dropped_checks":[' not in world.read(f"{result.archive}/journal.jsonl")
     assert any(".nexforge/" in notice.text for notice in world.seen(Notice))
@@ -119,12 +117,10 @@ def test_nor_does_it_help_to_kill_the_program_afterwards(world, older, attack):
     assert world.nf("goal", "resume").returncode == 3 and older.items() <= files_in(world.places.local).items()
 
 
-def test_an_archive_that_the_user_cleans_during_a_goal_stays_gone(world, older):
+async def test_an_archive_that_the_user_cleans_during_a_goal_stays_gone(world, older):
     world.script([PLAN], [hang()])
     process = world.start("goal", "run", GOAL, "--yes")
     eventually(lambda: world.to_developer)
-    forget_goals(world.places, list_archives(world.places))
-    stop_goal(world.places)
-    assert world.finish(process).returncode == 130 and [each.status for each in list_archives(world.places)] == [
-        "stopped"
-    ]
+    world.goals.delete_archives(world.goals.archives())
+    await world.stop()
+    assert world.finish(process).returncode == 130 and [each.status for each in world.goals.archives()] == ["stopped"]

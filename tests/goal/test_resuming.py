@@ -5,8 +5,6 @@ from pathlib import Path
 import pytest
 
 from nexforge.errors import UserError
-from nexforge.goal.oversight import goal_status, stop_goal
-from nexforge.goal.store.archive import list_archives
 from tests.scripted_model import http_error, say
 from tests.world import ACHIEVED, FIX, GO_ON, PLAN, REPORT, RIGHT, WRONG
 
@@ -24,7 +22,7 @@ async def paused(world):
 
 
 async def test_a_pause_resumes_at_the_review_with_the_kept_report_and_the_same_history(world, paused):
-    assert goal_status(world.places) == paused and not list_archives(world.places)
+    assert world.goals.status() == paused and not world.goals.archives()
     with pytest.raises(UserError, match="paused"):
         world.goal()
     result = await world.resume("Mind the comma.").run()
@@ -44,7 +42,7 @@ async def test_lost_snapshots_pause_the_goal_until_the_user_does_without_protect
     shutil.rmtree(world.home / "snapshots")
     result = await world.resume().run()
     assert result.status == "paused" and '--unprotect "*"' in result.reason
-    assert (await world.resume(globs=[("*", False)]).run()).status == "achieved"
+    assert (await world.resume(ordered_globs=[("*", False)]).run()).status == "achieved"
     assert "snapshot from before it is gone" in world.to_director[-1].news
 
 
@@ -76,7 +74,7 @@ async def test_an_archive_is_reopened_with_its_rounds_and_a_new_limit(world):
     assert (again.status, len(world.model.requests)) == ("limit", 3)
     result = await world.resume(archive=again.archive, max_rounds=0).run()
     assert (result.status, result.rounds) == ("achieved", 2)
-    assert [archive.status for archive in list_archives(world.places)] == ["achieved"]
+    assert [archive.status for archive in world.goals.archives()] == ["achieved"]
     with pytest.raises(UserError, match="no paused or unfinished goal"):
         world.resume()
 
@@ -96,8 +94,8 @@ async def test_a_journal_that_cannot_be_read_is_named_and_can_be_archived_whole(
     world.put(JOURNAL, damaged)
     with pytest.raises(UserError, match=message):
         world.resume()
-    stop_goal(world.places)
-    [archive] = list_archives(world.places)
+    await world.stop()
+    [archive] = world.goals.archives()
     assert world.read(f".nexforge/goal_archive/{archive.name}/journal.jsonl") == damaged
 
 
@@ -107,8 +105,8 @@ async def test_a_link_in_a_kept_goal_is_never_written_through(world, paused):
     (world.places.local / "goal/plan.md").symlink_to(outside)
     with pytest.raises(UserError, match="link"):
         world.resume()
-    stop_goal(world.places)
-    assert outside.read_text() == "mine" and goal_status(world.places).status == "none"
+    await world.stop()
+    assert outside.read_text() == "mine" and world.goals.status().status == "none"
 
 
 def test_a_goal_whose_client_cannot_be_set_up_leaves_nothing_kept(world, monkeypatch):
@@ -116,7 +114,7 @@ def test_a_goal_whose_client_cannot_be_set_up_leaves_nothing_kept(world, monkeyp
     monkeypatch.setenv("HTTPS_PROXY", "gopher://proxy.invalid")
     with pytest.raises(UserError, match="proxy"):
         world.goal()
-    assert goal_status(world.places).status == "none"
+    assert world.goals.status().status == "none"
 
 
 async def test_a_journal_that_cannot_be_written_pauses_the_goal_with_the_cause(world):

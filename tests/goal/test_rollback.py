@@ -7,7 +7,6 @@ import pytest
 from nexforge.errors import UserError
 from nexforge.events import Notice
 from nexforge.goal.snapshots.taking import MAX_FILE_BYTES
-from nexforge.goal.stored import goal_diff, roll_back_goal
 from tests.scripted_model import http_error, say
 from tests.world import ACHIEVED, FIX, GO_ON, KEY, PLAN, REPORT, RIGHT, WRONG, shell
 
@@ -20,7 +19,7 @@ async def two_rounds(world, second=WRECK):
 
 
 def names_in(world, number):
-    return [each.name for each in goal_diff(world.places, number).differences]
+    return [each.name for each in world.goals.latest().diff(number).files]
 
 
 @pytest.mark.parametrize("with_git", [True, False])
@@ -40,12 +39,12 @@ async def test_any_round_can_be_gone_back_to_and_git_is_not_touched(world, with_
         "mine.txt",
     ]
 
-    roll_back_goal(world.places, "1")
+    await world.roll_back("1")
     assert (world.read("greeting.py"), world.read("mine.txt"), world.has("junk")) == (RIGHT, "untracked", False)
     assert (world.project / "mine.txt").stat().st_mode & 0o777 == 0o600
-    roll_back_goal(world.places, "0")
+    await world.roll_back("0")
     assert world.read("greeting.py") == WRONG
-    roll_back_goal(world.places, "2")
+    await world.roll_back("2")
     assert world.has("junk/deep/file") and not world.has("mine.txt")
     assert git_before == {path: path.read_bytes() for path in world.project.glob(".git/**/*") if path.is_file()}
 
@@ -55,12 +54,12 @@ async def test_what_the_user_did_since_stays_or_comes_back_with_an_undo(world):
     world.put("later.txt", "mine")
     world.put("test_greeting.py", "mine too")
     world.put("greeting.py", "first edit")
-    assert "nf goal rollback u1" in roll_back_goal(world.places, "1")
+    assert "nf goal rollback u1" in await world.roll_back("1")
     assert (world.read("later.txt"), world.read("test_greeting.py")) == ("mine", "mine too")
     world.put("greeting.py", "second edit")
-    roll_back_goal(world.places, "UNDO")
+    await world.roll_back("UNDO")
     assert world.read("greeting.py") == "first edit" and world.has("junk")
-    roll_back_goal(world.places, "u2")
+    await world.roll_back("u2")
     assert world.read("greeting.py") == "second edit"
 
 
@@ -69,7 +68,7 @@ async def test_an_ignored_file_survives_a_developer_that_rewrites_the_ignore_rul
     world.put(".env", "secret")
     world.put("data/set.csv", "rows")
     await two_rounds(world, shell("echo '*.py' > .gitignore; echo wreck > greeting.py"))
-    roll_back_goal(world.places, "0")
+    await world.roll_back("0")
     assert [world.read(name) for name in (".env", "data/set.csv", "greeting.py")] == ["secret", "rows", WRONG]
 
 
@@ -80,7 +79,7 @@ async def test_a_small_ignored_file_that_was_cleaned_away_comes_back_and_a_prese
     world.put("b.env", "old")
     await two_rounds(world, shell("git clean -fx"))
     world.put("b.env", "made again")
-    roll_back_goal(world.places, "1")
+    await world.roll_back("1")
     assert (world.read("a.env"), world.read("b.env")) == (f"key={KEY}", "made again")
     assert (world.project / "a.env").stat().st_mode & 0o777 == 0o600
 
@@ -92,7 +91,7 @@ async def test_files_folders_and_links_that_changed_places_come_back_and_no_link
     await two_rounds(
         world, shell("rm -r folder other file with*; ln -s ../outside folder; touch other; mkdir file; touch file/x")
     )
-    roll_back_goal(world.places, "1")
+    await world.roll_back("1")
     assert all(
         world.read(name) == f"{name} {KEY}" for name in ("folder/inner.txt", "other/inner.txt", "file", "with key")
     )
@@ -101,7 +100,7 @@ async def test_files_folders_and_links_that_changed_places_come_back_and_no_link
 
 async def test_a_file_too_large_to_copy_is_left_alone_and_named(world):
     await two_rounds(world, shell(f"truncate -s {MAX_FILE_BYTES + 1} huge; echo wreck > greeting.py"))
-    assert "lack a copy: huge" in roll_back_goal(world.places, "1")
+    assert "lack a copy: huge" in await world.roll_back("1")
     assert (world.project / "huge").stat().st_size > MAX_FILE_BYTES and world.read("greeting.py") == RIGHT
 
 
@@ -109,7 +108,7 @@ async def test_a_round_that_was_cut_short_has_a_diff_and_the_roles_hear_of_a_rol
     world.script([PLAN, ACHIEVED], [WRECK, http_error(401), FIX, REPORT])
     assert (await world.goal().run()).status == "paused"
     assert "junk/deep/file" in names_in(world, 1)
-    roll_back_goal(world.places, "0")
+    await world.roll_back("0")
     assert (await world.resume().run()).status == "achieved"
     assert all("The user put the files back" in each.news for each in (world.to_developer[2], world.to_director[1]))
 
@@ -119,7 +118,7 @@ async def test_what_the_user_adds_between_rounds_is_no_rounds_work(world):
     await world.goal(max_rounds=1).run()
     world.put("between.txt", "mine")
     await world.resume(max_rounds=2).run()
-    roll_back_goal(world.places, "0")
+    await world.roll_back("0")
     assert "between.txt" not in names_in(world, 2) and world.has("between.txt")
 
 
@@ -155,5 +154,5 @@ async def test_without_its_snapshots_an_archive_changes_no_file(world):
     await two_rounds(world)
     shutil.rmtree(world.home / "snapshots")
     with pytest.raises(UserError, match="not on this machine"):
-        roll_back_goal(world.places, "0")
+        await world.roll_back("0")
     assert world.has("test_greeting.py")

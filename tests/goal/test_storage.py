@@ -19,7 +19,7 @@ from nexforge.config.places import Places
 from nexforge.errors import UserError
 from nexforge.goal.snapshots.store import store_of
 from nexforge.goal.snapshots.taking import MAX_FILE_BYTES, Snapshots
-from nexforge.goal.store.archive import list_archives, move_to_archive
+from nexforge.goal.store.archive import move_to_archive
 from nexforge.tools.workspace import Workspace
 from tests.world import KEY, WRONG
 
@@ -36,7 +36,7 @@ def test_archives_of_one_second_keep_their_order_and_overwrite_nothing(world):
         names.append(move_to_archive(world.places, folder, label, datetime(2026, 12, 25, 10, 15)).name)
     world.put(".nexforge/goal_archive/my notes/a.txt", "not an archive")
     assert names[:3] == ["20261225-101500-stopped", "20261225-101500-achieved-1", "20261225-101500-stopped-2"]
-    listed = [(archive.name, archive.rounds, archive.bytes) for archive in list_archives(world.places)]
+    listed = [(archive.name, archive.rounds, archive.bytes) for archive in world.goals.archives()]
     assert listed == [(name, 1, number) for number, name in enumerate(names)][::-1]
 
 

@@ -7,8 +7,9 @@ import sys
 import pytest
 
 from nexforge import events
+from nexforge.commands import SetTerm
 from nexforge.errors import UserError
-from nexforge.goal.terms import typed_terms
+from nexforge.goal.terms import changes_for
 from tests.scripted_model import say
 from tests.world import (
     ACHIEVED,
@@ -213,8 +214,9 @@ async def test_it_can_be_chosen_at_approval(world):
     running = asyncio.create_task(runner.run())
     await until(lambda: world.seen(events.TermsShown))
     with pytest.raises(UserError, match="not found"):
-        typed_terms(world.config(), runner.state, "developer", "no-such-agent")
-    runner.amend(typed_terms(world.config(), runner.state, "developer", agent(world, f"{FIXING}; echo Done.")))
+        changes_for(world.config(), runner.state, SetTerm("developer", "no-such-agent"))
+    command = SetTerm("developer", agent(world, f"{FIXING}; echo Done."))
+    runner.amend(*changes_for(world.config(), runner.state, command))
     await until(lambda: world.seen(events.TermsShown)[-1].developer)
     runner.say("yes")
     assert (await running).status == "achieved"

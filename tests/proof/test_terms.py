@@ -59,7 +59,7 @@ async def test_a_check_that_cannot_run_ends_the_goal_before_any_model_is_paid(wo
     world.script([PLAN, ACHIEVED], [FIX, REPORT])
     result = await world.goal([check]).run()
     assert (result.status, world.model.requests) == ("blocked", []) and check in result.reason
-    assert (await world.resume(dropped_checks=["1"], checks=[CHECK]).run()).proof == "proved"
+    assert (await world.resume(uncheck=["1"], checks=[CHECK]).run()).proof == "proved"
 
 
 async def test_a_check_may_name_a_program_that_the_work_is_to_make(world):
@@ -113,7 +113,7 @@ async def test_both_the_director_and_the_user_are_told_what_was_touched_and_the_
 )
 async def test_only_the_user_or_an_approved_plan_frees_a_test(world, globs, planned, review, proof):
     world.script([plan(planned), say(f"{review}\nGOAL_ACHIEVED")], [WEAKEN, REPORT])
-    assert (await world.goal([PYTEST], globs=globs, max_rounds=1).run()).proof == proof
+    assert (await world.goal([PYTEST], ordered_globs=globs, max_rounds=1).run()).proof == proof
 
 
 @pytest.mark.parametrize("ignored", ["", "data/\n"])
@@ -122,7 +122,7 @@ async def test_any_file_can_be_protected_even_an_ignored_one(world, globs, plann
     world.put(".gitignore", ignored)
     world.put("data/limit", "1")
     world.script([plan(planned), ACHIEVED], [write("data/limit", "2"), REPORT])
-    assert (await world.goal(["grep 2 data/limit"], globs=globs, max_rounds=1).run()).status == "limit"
+    assert (await world.goal(["grep 2 data/limit"], ordered_globs=globs, max_rounds=1).run()).status == "limit"
 
 
 async def test_a_user_who_corrects_a_wrong_test_protects_it_anew_and_the_goal_is_proved(world):
@@ -130,7 +130,7 @@ async def test_a_user_who_corrects_a_wrong_test_protects_it_anew_and_the_goal_is
     world.script([PLAN, say("GOAL_BLOCKED: the test is wrong"), ACHIEVED], [FIX, REPORT])
     assert (await world.goal([PYTEST]).run()).status == "blocked"
     world.put("test_greeting.py", TEST)
-    assert (await world.resume(globs=[("test_greeting.py", True)]).run()).proof == "proved"
+    assert (await world.resume(ordered_globs=[("test_greeting.py", True)]).run()).proof == "proved"
 
 
 @pytest.mark.parametrize(
@@ -176,7 +176,7 @@ async def test_the_user_can_allow_a_changed_runner(world):
     world.put(".venv/bin/pytest", f"#!/bin/sh\nexec {PYTEST}\n").chmod(0o755)
     world.script([PLAN, ACHIEVED], [shell("echo '# upgraded' >> .venv/bin/pytest"), FIX, REPORT])
     assert (await world.goal([".venv/bin/pytest"], max_rounds=1).run()).status == "limit"
-    assert (await world.resume(globs=[("pytest", False)], max_rounds=2).run()).proof == "proved"
+    assert (await world.resume(ordered_globs=[("pytest", False)], max_rounds=2).run()).proof == "proved"
 
 
 @pytest.fixture

@@ -3,8 +3,6 @@ import tomllib
 
 import pytest
 
-from nexforge.goal.oversight import goal_status
-from nexforge.goal.store.archive import list_archives
 from tests.scripted_model import call, hang, http_error, say
 from tests.tui.user import open_app
 from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, PLAN, REPORT, RIGHT
@@ -17,7 +15,7 @@ def saved(world):
 
 
 def statuses(world):
-    return [archive.status for archive in list_archives(world.places)]
+    return [archive.status for archive in world.goals.archives()]
 
 
 async def test_f8_runs_a_goal_in_auto_and_gives_the_users_modes_back(world):
@@ -133,7 +131,7 @@ async def test_pause_and_quit_both_keep_the_goal(world):
         await user.until(lambda: len(world.to_developer) == 2)
         await user.press("ctrl+q")
         await user.until(lambda: user.app.return_code == 0)
-    assert goal_status(world.places).status == "paused"
+    assert world.goals.status().status == "paused"
 
 
 async def test_a_goal_from_the_shell_is_announced_and_resumed_only_on_request(world):
@@ -175,7 +173,7 @@ async def test_archives_are_listed_and_cleaned_only_after_a_yes(world):
             await user.see("for good")
             await user.press(key)
             await user.see(outcome)
-    assert [archive.name for archive in list_archives(world.places)] == [newest]
+    assert [archive.name for archive in world.goals.archives()] == [newest]
 
 
 async def test_the_terms_are_shown_at_approval_and_edited_with_no_call_to_the_director(world):
@@ -234,9 +232,9 @@ async def test_a_rollback_pauses_a_running_goal_first(world):
         await user.until(lambda: len(world.to_developer) == 2)
         await user.send("/goal rollback 5")
         await user.see("is not a round")
-        assert goal_status(world.places).status == "running"
+        assert world.goals.status().status == "running"
         await user.send("/goal rollback 0")
         await user.see("before the work?")
         await user.press("y")
         await user.see("Files put back: 1")
-        assert goal_status(world.places).status == "paused" and world.read("greeting.py") != RIGHT
+        assert world.goals.status().status == "paused" and world.read("greeting.py") != RIGHT

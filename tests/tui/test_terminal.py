@@ -11,7 +11,6 @@ import pexpect
 import pyte
 import pytest
 
-from nexforge.goal.oversight import goal_status
 from tests.scripted_model import call, say
 from tests.world import KEY, PLAN, eventually
 
@@ -100,7 +99,7 @@ def test_when_the_terminal_goes_the_goal_is_kept_and_its_processes_end(world, te
     else:
         terminal.process.ptyproc.fileobj.close()
         eventually(lambda: not terminal.process.isalive())
-    assert not world.sleepers() and goal_status(world.places).status == "paused"
+    assert not world.sleepers() and world.goals.status().status == "paused"
 
 
 def test_the_app_lives_through_a_terminal_of_three_columns(world, terminal):

@@ -10,7 +10,6 @@ from nexforge.batch.source import Source
 from nexforge.config.places import FOLDER
 from nexforge.errors import UserError
 from nexforge.events import Emit, Notice
-from nexforge.goal.snapshots.placing import parents_of
 from nexforge.storage import remove
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
@@ -80,4 +79,4 @@ async def patch_of(clone: Workspace, base: str, made: Collection[str] | None) ->
 
 
 def _is_in_another_repository(root: Path, name: str) -> bool:
-    return any(os.path.lexists(root / folder / ".git") for folder in parents_of(name))
+    return any(os.path.lexists(root / folder / ".git") for folder in Path(name).parents[:-1])

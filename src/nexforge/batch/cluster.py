@@ -77,7 +77,7 @@ class Cluster:
                 await asyncio.wait([result], timeout=ORPHAN_SECONDS if job.id in self._without_answered else 0)
             if not result.done():
                 result.cancel()
-                return Outcome(GoalEnded(job.entry.name, "paused", self._reason))
+                return Outcome(GoalEnded(job.entry.name, "paused", self._reason, cause="user_paused"))
             return msgspec.msgpack.decode(result.result(), type=Outcome)
         except (Exception, asyncio.CancelledError) as error:
             if (task := asyncio.current_task()) and task.cancelling():

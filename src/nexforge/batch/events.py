@@ -2,13 +2,12 @@
 
 from typing import Literal
 
-from nexforge.events import Event, Proof, Status
+from nexforge.events import EndCause, Event, Proof, Status
 
 
 class Charged(Event, frozen=True, tag="cost"):
     """All that one goal has cost so far. A goal that had to begin again has another `id`."""
 
-    id: str
     cost_usd: float
 
 
@@ -26,6 +25,7 @@ class GoalEnded(Event, frozen=True, tag="goal_result"):
     worker: str = ""
     left_out: tuple[str, ...] = ()  # of the patch
     skipped: bool = False  # an earlier run finished it
+    cause: EndCause | None = None
 
 
 class BatchEnded(Event, frozen=True, tag="result"):

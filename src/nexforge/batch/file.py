@@ -11,15 +11,14 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from nexforge.commands import MAX_TEXT_CHARACTERS, Terms
 from nexforge.config.layer import read_checked
 from nexforge.config.loading import Config
 from nexforge.config.places import typed_path
 from nexforge.config.settings import Dollars, Names
 from nexforge.errors import UserError
 from nexforge.figures import MAX_COUNT, parse_duration
-from nexforge.goal.machine.facts import TermsSet
-from nexforge.goal.runner import MAX_TEXT_CHARACTERS
-from nexforge.goal.terms import checked_terms
+from nexforge.goal.service import Goals
 from nexforge.wording import t
 
 MAX_GOALS = 1000
@@ -58,11 +57,18 @@ class Entry(Defaults, frozen=True):
     def folder_from(self, start: Path) -> Path:
         return start / typed_path(self.project.replace("\\", "/"))
 
-    def terms(self, config: Config) -> TermsSet:
-        globs = [(glob, True) for glob in self.protect] + [(glob, False) for glob in self.unprotect]
-        seconds = parse_duration(str(self.time_limit))
-        return checked_terms(
-            config, self.checks, globs, None, self.budget_usd, seconds, (), self.off_peak, self.developer
+    @property
+    def terms(self) -> Terms:
+        return Terms(
+            text=self.text,
+            checks=self.checks,
+            protect=self.protect,
+            unprotect=self.unprotect,
+            max_rounds=self.max_rounds,
+            budget_usd=self.budget_usd,
+            time_limit=parse_duration(str(self.time_limit)),
+            off_peak=self.off_peak,
+            developer=self.developer,
         )
 
 
@@ -112,5 +118,5 @@ def _checked(entry: Entry, start: Path, config: Config) -> Entry:
     name = entry.name or re.split(r"[/\\:]", whole.rstrip("/"))[-1].removesuffix(".git")
     if not _NAME.fullmatch(name := unicodedata.normalize("NFC", name)):
         raise UserError(t("batch.bad_name", name=name[:80]))
-    entry.terms(config)
+    Goals.check_terms(config, entry.terms)
     return replace(entry, name=name, text=config.keys.mask(entry.text))

@@ -9,7 +9,8 @@ from nexforge.batch.file import without_login
 from nexforge.errors import UserError
 from nexforge.figures import duration, size
 from nexforge.text import one_line
-from nexforge.tools.process import Collector, run_process
+from nexforge.tools.output import Collector
+from nexforge.tools.process import run_process
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
 

@@ -16,21 +16,12 @@ from nexforge.batch.clone import make_clone, patch_of
 from nexforge.batch.events import Charged, GoalEnded
 from nexforge.batch.file import Entry
 from nexforge.batch.source import Source
+from nexforge.commands import Pause
 from nexforge.config.keys import Keys
 from nexforge.config.loading import Config, load_config
 from nexforge.config.places import Places
 from nexforge.events import Event, GoalResult, Notice, TextPiece, ThinkingPiece, Usage
-from nexforge.extensions.registry import Extensions
-from nexforge.goal.machine.state import State
-from nexforge.goal.opening import resume_goal, start_goal
-from nexforge.goal.oversight import forget_goals, recover
-from nexforge.goal.proof.sandbox import confine, sandbox_for
-from nexforge.goal.report.events import result_for
-from nexforge.goal.report.receipt import Receipt, receipt_files, write_receipt
-from nexforge.goal.runner import Runner
-from nexforge.goal.store.archive import archive_root, list_archives
-from nexforge.goal.store.journal import replay
-from nexforge.goal.store.lock import Slot
+from nexforge.goal.service import Goal, Goals
 from nexforge.log import explain
 from nexforge.storage import write_atomically
 from nexforge.text import listed
@@ -79,7 +70,7 @@ def work_folder(home: Path, job_id: str) -> Path:
 
 
 def failure(name: str, error: BaseException, keys: Keys, places: Places | None = None) -> Outcome:
-    return Outcome(GoalEnded(name, "failed", explain(error, places, keys)))
+    return Outcome(GoalEnded(name, "failed", explain(error, places, keys), cause="error"))
 
 
 async def run_job(job: Job, home: Path, connection: BatchConnection) -> Outcome:
@@ -96,16 +87,18 @@ class _JobRun:
     def __init__(self, job: Job, home: Path, keys: Keys, connection: BatchConnection) -> None:
         self._job, self._connection, self._folder = job, connection, work_folder(home, job.id)
         self._clone = Workspace(Places(self._folder / "clone", home), keys, job.id)
-        self._runner: Runner | None = None
+        self._goal: Goal | None = None
+        self._charged: float | None = None
 
     async def run(self) -> Outcome:
         work = asyncio.create_task(self._run())
         try:
             while not (await asyncio.wait([work], timeout=POLL_SECONDS))[0]:
                 if reason := self._connection.reason_to_pause():
-                    if not self._runner:
-                        return Outcome(GoalEnded(self._job.entry.name, "paused", reason))
-                    self._runner.pause(reason)
+                    if not self._goal:
+                        return Outcome(GoalEnded(self._job.entry.name, "paused", reason, cause="user_paused"))
+                    if self._goal.is_running:
+                        await self._goal.send(Pause(reason))
                     break
             return await work
         finally:
@@ -119,13 +112,14 @@ class _JobRun:
                 return msgspec.msgpack.decode(achieved.read_bytes(), type=Outcome)
             begun = await self._cloned()
             config = self._config_at(self._clone.root / begun.subfolder)
-            archives = list_archives(config.places)
-            if Slot(config.places).is_kept or not archives or archives[0].status != "achieved":
-                await self._run_goal(config, is_new=not (archives or Slot(config.places).is_kept))
-            outcome = await self._outcome(config, begun)
+            goals = Goals.for_face(config, shared_budget=self._reason_not_to_spend)
+            archives = goals.archives()
+            if goals.current() or not archives or archives[0].status != "achieved":
+                await self._run_goal(goals, config, is_new=not (archives or goals.current()))
+            outcome = await self._outcome(goals.latest(), config, begun)
             if not outcome.ended.clone:
                 write_atomically(achieved, msgspec.msgpack.encode(outcome))
-                await asyncio.to_thread(forget_goals, config.places, list_archives(config.places))
+                await asyncio.to_thread(goals.delete_archives, goals.archives())
                 for folder in (self._clone.root, config.places.private):
                     await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
             return outcome
@@ -154,78 +148,69 @@ class _JobRun:
 
     def _config_at(self, project: Path) -> Config:
         places = Places(project, self._clone.places.home)
-        told = recover(places) if places.has_open_goal else []
+        told = Goals.for_face(places).recover()
         try:
             config = load_config(places, self._job.flags)
         finally:
             use_language(self._job.language)  # not that of a worker, or of a project's own settings
         names = listed(list(dict.fromkeys(request.name for request in config.untrusted)), 12)
-        for text in [*told, *config.warnings, *[t("batch.untrusted", names=names)] * bool(names)]:
+        told += config.warnings
+        if names:
+            told.append(t("batch.untrusted", names=names))
+        for text in told:
             self._tell(Notice(text, "warning"))
         return config
 
-    async def _run_goal(self, config: Config, is_new: bool) -> None:
-        entry = self._job.entry
-        terms = entry.terms(config)
-        rounds = config.settings.ui.max_rounds if entry.max_rounds is None else entry.max_rounds
-        async with contextlib.aclosing(Extensions(config, self._tell)) as more:
-            if is_new:
-                runner = start_goal(
-                    config, self._tell, entry.text, terms, max_rounds=rounds, approved=True, extensions=more
-                )
-            else:
-                limits = replace(terms, checks=(), rules=())
-                runner = resume_goal(config, self._tell, terms=limits, max_rounds=rounds, extensions=more)
-            self._runner = runner
-            runner.share_budget(self._objection)
-            self._charge(runner.state)
-            await runner.run()
+    async def _run_goal(self, goals: Goals, config: Config, is_new: bool) -> None:
+        terms = self._job.entry.terms
+        if terms.max_rounds is None:
+            terms = replace(terms, max_rounds=config.settings.ui.max_rounds)
+        if is_new:
+            self._goal = await goals.start(terms, approved=True)
+        else:
+            self._goal = await goals.resume(terms=replace(terms, text="", checks=(), protect=(), unprotect=()))
+        async with contextlib.aclosing(self._goal) as goal:
+            self._charge(goal)
+            async for event in goal.events():
+                self._tell(event)
+                if isinstance(event, Usage):
+                    self._charge(goal)
 
-    async def _outcome(self, config: Config, begun: _Begun) -> Outcome:
-        places, slot = config.places, Slot(config.places)
-        folder = slot.folder if slot.is_kept else archive_root(places) / list_archives(places)[0].name
-        state = replay(folder)
-        result = result_for(state)
-        limit = _own_limit(state)
-        reason = t(f"batch.ending_{limit}") if limit else result.reason
-        if slot.is_kept:
-            await asyncio.to_thread(write_receipt, places, folder, result.status)
-        receipt = msgspec.json.decode((folder / "receipt.json").read_bytes(), type=Receipt)
-        files = receipt_files(replace(receipt, reason=reason), in_project=False)
-        for page in [*folder.glob("plan.md"), *folder.glob("rounds/*.md")]:
-            files[page.relative_to(folder).as_posix()] = page.read_bytes()
-        changes, prefix = receipt.changes, Path(begun.subfolder)
-        made = None if changes is None else {(prefix / e.name).as_posix() for e in changes if e.change != "removed"}
-
+    async def _outcome(self, goal: Goal, config: Config, begun: _Begun) -> Outcome:
+        result = goal.status()
+        is_at_own_limit = result.cause in ("rounds", "budget")
+        reason = t(f"batch.ending_{result.cause}") if is_at_own_limit else result.reason
+        files, names = await asyncio.to_thread(goal.export, reason)
+        made = None if names is None else {Path(begun.subfolder, name).as_posix() for name in names}
         # In the sandbox, since the developer may have left a program for git to run.
-        sandbox = sandbox_for(replace(config, places=self._clone.places))
-        confine(sandbox, config, state)
-        clone = replace(self._clone, keys=config.keys, sandbox=sandbox)
+        clone = replace(self._clone, keys=config.keys, sandbox=goal.sandbox_around(self._clone.places))
         files[PATCH], left_out = await patch_of(clone, begun.base, made)
-        ended = GoalEnded(self._job.entry.name, result.status, reason, result.rounds, result.proof, base=begun.base)
-        if left_out or result.status != "achieved":
-            ended = replace(ended, clone=str(places.project), left_out=tuple(left_out))
-        return Outcome(ended, files, bool(limit), Charged(state.start.id, state.cost_usd))
-
-    def _objection(self) -> str:
-        budget = self._job.batch_budget_usd
-        return (
-            t("batch.budget_spent", budget=f"{budget:g}")
-            if budget and self._connection.spent_by_all() >= budget
-            else ""
+        ended = GoalEnded(
+            self._job.entry.name,
+            result.status,
+            reason,
+            result.rounds,
+            result.proof,
+            base=begun.base,
+            cause=result.cause,
+            id=goal.id,
         )
+        if left_out or result.status != "achieved":
+            ended = replace(ended, clone=str(config.places.project), left_out=tuple(left_out))
+        return Outcome(ended, files, is_at_own_limit, Charged(result.cost_usd, id=goal.id))
+
+    def _reason_not_to_spend(self) -> str:
+        if self._goal:  # its last event may not have been read yet
+            self._charge(self._goal)
+        budget = self._job.batch_budget_usd
+        is_spent = budget and self._connection.spent_by_all() >= budget
+        return t("batch.budget_spent", budget=f"{budget:g}") if is_spent else ""
 
     def _tell(self, event: Event) -> None:
         if not isinstance(event, TextPiece | ThinkingPiece | GoalResult):
             self._connection.tell(event)
-        if isinstance(event, Usage) and self._runner:
-            self._charge(self._runner.state)
 
-    def _charge(self, state: State) -> None:
-        self._connection.tell(Charged(state.start.id, state.cost_usd))
-
-
-def _own_limit(state: State) -> str:
-    if not state.ending or state.ending.status != "limit":
-        return ""
-    return "rounds" if state.ending.cause == "rounds" else "budget" if state.is_over_budget else ""
+    def _charge(self, goal: Goal) -> None:
+        if (cost := goal.status().cost_usd) != self._charged:
+            self._charged = cost
+            self._connection.tell(Charged(cost, id=goal.id))

@@ -5,7 +5,6 @@ import itertools
 import os
 import re
 from collections.abc import Iterator
-from datetime import datetime
 from pathlib import Path
 
 import msgspec
@@ -17,7 +16,7 @@ from nexforge.batch.events import GoalEnded
 from nexforge.batch.file import Entry
 from nexforge.batch.job import PATCH, Outcome
 from nexforge.errors import UserError
-from nexforge.goal.report.receipt import RECEIPT_VERSION, Check, Receipt, receipt_files
+from nexforge.goal.service import Goals
 from nexforge.storage import write_atomically
 from nexforge.wording import t
 
@@ -101,12 +100,7 @@ class Results:
         status, folder, files = self.status(entry), self.folder / entry.name, outcome.files
         ended = replace(outcome.ended, cost_usd=self.cost_of(entry), worker=status.worker)
         if not files and not (status.ended and status.ended.base):  # else an earlier run's work would be lost
-            now = datetime.now().astimezone().isoformat(timespec="seconds")
-            checks = [Check(command, None, None, None) for command in entry.checks]
-            receipt = Receipt(
-                RECEIPT_VERSION, ended.status, ended.reason, now, goal=entry.text, checks=checks, changes=[]
-            )
-            files = {PATCH: b"", **receipt_files(receipt)}
+            files = {PATCH: b"", **Goals.export_unstarted(entry.text, entry.checks, ended.status, ended.reason)}
         for name in filter(_RESULT_FILE.fullmatch, files):
             write_atomically(folder / name, files[name])
         if files:
@@ -133,7 +127,7 @@ def _read(file: Path) -> SavedStatus:
     try:
         data = msgspec.json.decode(file.read_bytes(), type=dict)
         if data.get("version", STATUS_VERSION) != STATUS_VERSION:
-            raise UserError(t("file.newer", path=file))
+            raise UserError(t("file.newer", path=file), "newer_format")
         status = msgspec.convert(data, SavedStatus)
     except (ValueError, RecursionError) as error:
         raise UserError(t("batch.damaged", path=file, error=error)) from None

@@ -66,9 +66,13 @@ class BatchRun:
     async def _attempt(self, entry: Entry) -> Outcome:
         batch, config, status = self._batch, self._config, self._results.begin(entry)
         if self._pause:
-            return Outcome(GoalEnded(entry.name, "paused", self._pause))
+            return Outcome(GoalEnded(entry.name, "paused", self._pause, cause="user_paused"))
         if self._is_spent:
-            return Outcome(GoalEnded(entry.name, "limit", t("batch.budget_spent", budget=f"{batch.budget_usd:g}")))
+            return Outcome(
+                GoalEnded(
+                    entry.name, "limit", t("batch.budget_spent", budget=f"{batch.budget_usd:g}"), cause="shared_budget"
+                )
+            )
 
         def on_event(event: EventData, worker: str) -> None:
             self._on_event(entry, event, worker)

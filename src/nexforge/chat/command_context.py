@@ -1,34 +1,44 @@
-"""All that a slash command can act on. The app and the REPL each fill in how things are shown and asked."""
+"""The way into chat for the app and the REPL. Each of them fills in how things are shown and asked."""
 
+import asyncio
 import contextlib
+import functools
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
 from nexforge.agent.toolbox import Proposal
 from nexforge.agent.turn import TurnFailure
+from nexforge.chat.command_table import Command, run_command
 from nexforge.chat.conversation import Answer, Chat
 from nexforge.chat.session import Session
 from nexforge.chat.session_store import SessionStore
 from nexforge.chat.toggles import save_toggles
-from nexforge.chat.typed import own_command_in
+from nexforge.chat.typed import is_command, own_command_in
 from nexforge.config.loading import Config, merged
 from nexforge.errors import UserError
 from nexforge.events import Event, Notice, Role, Usage
 from nexforge.extensions.registry import Extensions
 from nexforge.figures import Meter
 from nexforge.log import explain
+from nexforge.plugin import Prompt
 from nexforge.providers.endpoint import developer_endpoint, require_usable
+from nexforge.text import one_line
+from nexforge.threads import run_in_daemon_thread
 from nexforge.voice.speaker import Speaker
 from nexforge.wording import t
 
 
 class CommandContext(ABC):
-    def __init__(self, config: Config, own_commands: Collection[str]) -> None:
+    """An open chat with all that a typed line can act on. It lives as long as the app or the REPL."""
+
+    def __init__(self, config: Config, commands: Sequence[Command[Any]]) -> None:
         require_usable(config, developer_endpoint(config))
-        self.config, self._own_commands = config, own_commands
+        self.config, self._commands = config, commands
+        self._work: asyncio.Task[bool] | None = None
         self.bill: defaultdict[tuple[Role, str], Meter] = defaultdict(Meter)  # of this run, by role and model
         self.sessions = SessionStore(config.places, self.emit)
         self.speaker = Speaker(config.settings.voice, self.emit)
@@ -36,7 +46,7 @@ class CommandContext(ABC):
         with self._notices_after():
             session = self._last_session()
             self.show_session(session)
-        self.chat = Chat(config, self.emit, self.approve, session, Extensions(config, self.emit, own_commands))
+        self.chat = Chat(config, self.emit, self.approve, session, self._load_extensions())
         self._tell_warnings()
 
     @abstractmethod
@@ -66,7 +76,13 @@ class CommandContext(ABC):
 
     @abstractmethod
     async def send(self, text: str) -> None:
-        """As if the user had typed it."""
+        """A message, as if the user had typed it."""
+
+    @abstractmethod
+    async def quit(self) -> None: ...
+
+    @abstractmethod
+    async def show_help(self) -> None: ...
 
     @abstractmethod
     async def keep_busy(self, work: Callable[[], Awaitable[None]]) -> None:
@@ -89,6 +105,44 @@ class CommandContext(ABC):
     @abstractmethod
     def require_chat(self) -> None:
         """Raises `UserError` in goal mode."""
+
+    @property
+    def commands(self) -> list[Command[Any]]:
+        """The face's own, and those of the plugins."""
+        added: list[Command[Any]] = [
+            Command(name, "[TEXT]", functools.partial(_run_plugin, function), one_line(function.__doc__ or name, 80))
+            for name, function in self.chat.extensions.commands.items()
+        ]
+        return [*self._commands, *added]
+
+    @property
+    def is_working(self) -> bool:
+        return self._work is not None
+
+    async def submit(self, text: str) -> None:
+        """A line that the user has typed: a slash command, or else a message."""
+        if is_command(text):
+            await run_command(self.commands, self, text)
+        else:
+            await self.send(text)
+
+    async def run_cancellable(self, work: Coroutine[Any, Any, bool]) -> bool:
+        """Runs a turn so that `cancel_work` can end it, and then says so. False if it failed or was cancelled."""
+        task = self._work = asyncio.create_task(work)
+        try:
+            await asyncio.wait([task])
+        finally:
+            task.cancel()
+            self._work = None
+        if task.cancelled():
+            self.emit(Notice(t("turn.cancelled"), "warning"))
+        return not task.cancelled() and task.result()
+
+    def cancel_work(self) -> asyncio.Task[bool] | None:
+        """Returns the task, which may take a moment to end."""
+        if self._work:
+            self._work.cancel()
+        return self._work
 
     def emit(self, event: Event) -> None:
         if isinstance(event, Usage):
@@ -147,7 +201,7 @@ class CommandContext(ABC):
         self.chat.ops_mode = now.ops_mode
         self.speaker.configure(self.config.settings.voice)
         await self.chat.extensions.aclose()
-        self.chat.extensions = Extensions(self.config, self.emit, self._own_commands)
+        self.chat.extensions = self._load_extensions()
         self._tell_warnings()
         self.refresh()
 
@@ -181,6 +235,9 @@ class CommandContext(ABC):
             for notice in held:
                 self.show(notice)
 
+    def _load_extensions(self) -> Extensions:
+        return Extensions(self.config, self.emit, [each.name for each in self._commands])
+
     def _last_session(self) -> Session:
         try:
             return self.sessions.last() or self.sessions.new()
@@ -191,3 +248,11 @@ class CommandContext(ABC):
     def _tell_warnings(self) -> None:
         for warning in self.config.notices("/trust"):
             self.emit(Notice(warning, "warning"))
+
+
+async def _run_plugin(function: Callable[[str], Any], context: CommandContext, argument: str) -> None:
+    result = await run_in_daemon_thread(lambda: function(argument))
+    if isinstance(result, Prompt):
+        await context.send(result.text)
+    elif result is not None:
+        context.show_list("", context.config.keys.mask(str(result)))

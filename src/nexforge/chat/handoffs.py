@@ -47,7 +47,7 @@ def save_handoff(workspace: Workspace, text: str) -> str:
         with path.open("x", encoding="utf-8", errors="replace") as file:
             file.write(f"<!-- nexforge handoff {HANDOFF_VERSION} -->\n{text}\n")
     except OSError as error:
-        raise UserError(t("file.unwritable", path=folder, error=error.strerror)) from None
+        raise UserError(t("file.unwritable", path=folder, error=error.strerror), "unwritable") from None
     return workspace.name_of(path)
 
 
@@ -62,7 +62,7 @@ def load_handoff(workspace: Workspace, name: str) -> tuple[str, str]:
         raise UserError(t("attach.text_too_long", name=name, limit=f"{MAX_FILE_CHARACTERS:,}"))
     version = _VERSION.match(text)
     if version and int(version[1]) > HANDOFF_VERSION:
-        raise UserError(t("file.newer", path=name))
+        raise UserError(t("file.newer", path=name), "newer_format")
     if not (text := text[version.end() if version else 0 :].strip()):
         raise UserError(t("context.unreadable", path=name))
     return name, workspace.keys.mask(text)

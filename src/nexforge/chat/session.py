@@ -186,7 +186,7 @@ class Session(Restartable):
         match record:
             case Header(version):
                 if version > SESSION_VERSION:
-                    raise UserError(t("file.newer", path=self.path))
+                    raise UserError(t("file.newer", path=self.path), "newer_format")
             case Titled(text):
                 self._title = text
             case Planned():

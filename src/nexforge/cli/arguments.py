@@ -3,10 +3,10 @@
 import argparse
 from typing import Any, NoReturn
 
-from nexforge import __version__
 from nexforge.errors import UserError
 from nexforge.figures import parse_count, parse_dollars, parse_duration, parse_threshold
 from nexforge.guard import HOSTS
+from nexforge.version import __version__
 from nexforge.wording import t
 
 SHELLS = ("bash", "zsh", "fish", "powershell")

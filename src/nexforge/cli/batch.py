@@ -16,7 +16,7 @@ from nexforge.config.loading import Config, load_config
 from nexforge.config.places import Places, typed_path
 from nexforge.errors import UserError
 from nexforge.figures import dollars
-from nexforge.goal.roles.outside import outside_command
+from nexforge.goal.service import Goals
 from nexforge.providers.endpoint import director_endpoint, require_usable
 from nexforge.text import listed, one_line
 from nexforge.wording import t
@@ -59,9 +59,9 @@ def _is_approved(batch: Batch, results: Results) -> bool:
         projects = [project + f" ({count})" * (count > 1) for project, count in counts.items()]
         lines += [one_line(text, 200), f"  {t('batch.projects', names=listed(projects, 50))}"]
         lines += [f"  $ {check}" for check in checks] or [f"  {t('batch.no_checks')}"]
-        if outside := outside_command(developer):
+        if program := Goals.outside_program(developer):
             lines.append(f"  {t('outside.developer', command=developer)}")
-            lines.append(f"  {t('outside.spending', name=outside.name)}")
+            lines.append(f"  {t('outside.spending', name=program)}")
     budget = dollars(batch.budget_usd) if batch.budget_usd else "∞"
     lines += ["", t("batch.terms", count=len(entries), budget=budget, spent=dollars(sum(results.spent.values())))]
     return agrees("\n".join([*lines, t("batch.question")]))

@@ -11,7 +11,7 @@ from typing import TextIO
 import msgspec
 
 from nexforge.errors import UserError
-from nexforge.text import decode, is_binary, visible
+from nexforge.text import visible
 from nexforge.wording import t
 
 # `main` points `sys.stdout` at stderr, so that a plugin's `print` cannot spoil an answer or its JSON.
@@ -52,21 +52,6 @@ def show_json(value: object) -> None:
     write(STDOUT, text + "\n")
 
 
-def read_text(file: TextIO | str, limit: int) -> str:
-    """All of a stream, or of the file at a path."""
-    name = file if isinstance(file, str) else "stdin"
-    try:
-        with open(file if isinstance(file, str) else file.fileno(), "rb", closefd=isinstance(file, str)) as source:
-            data = source.read(limit + 1)
-    except OSError as error:
-        raise UserError(t("file.unreadable", path=name, error=error.strerror)) from None
-    if len(data) > limit:
-        raise UserError(t("file.too_large", path=name, limit=f"{limit:,}"))
-    if is_binary(data):
-        raise UserError(t("file.binary", path=name))
-    return decode(data) if data else ""
-
-
 def read_line() -> str | None:
     """None at the end of input. Unbuffered, so that a thread left waiting here cannot block the exit."""
     with contextlib.suppress(OSError):
@@ -80,7 +65,7 @@ def agrees(question: str) -> bool:
     from nexforge.wording.replies import is_approval
 
     if not sys.stdin.isatty():
-        raise UserError(t("cli.needs_yes"))
+        raise UserError(t("cli.needs_yes"), "needs_approval")
     tell(f"{question} [y/N] ", end="")
     return is_approval(read_line() or "")
 

@@ -93,9 +93,9 @@ def _dispatch(words: list[str]) -> int:
     sys.stdout = sys.stderr
     places, recovered = Places.here(), []
     if places.has_open_goal:  # before the project's settings are read, which may be forged
-        from nexforge.goal.oversight import recover
+        from nexforge.goal.service import Goals
 
-        recovered = recover(places)
+        recovered = Goals.for_face(places).recover()
     if arguments.command or not _opens_app(arguments):
         for told in recovered:
             tell(f"nf: {told}")

@@ -8,17 +8,14 @@ import sys
 import threading
 
 from nexforge import events
-from nexforge.cli.console import on_signals, read_line, read_text, show, tell, write
+from nexforge.cli.console import on_signals, read_line, show, tell, write
 from nexforge.cli.progress import ProgressPrinter, print_json, speak_to_the_end
+from nexforge.commands import MAX_GOAL_FILE_BYTES, Command, Pause, Say, SetLimit, SetTerm, Stop, Terms
 from nexforge.config.loading import Config
 from nexforge.errors import UserError
-from nexforge.extensions.registry import Extensions
 from nexforge.figures import parse_count, result_lines, spoken_result
-from nexforge.goal.machine.rules import due
-from nexforge.goal.machine.state import Stage
-from nexforge.goal.opening import resume_goal, start_goal
-from nexforge.goal.runner import MAX_TEXT_CHARACTERS, Runner
-from nexforge.goal.terms import AMENDMENTS, checked_terms, typed_terms
+from nexforge.goal.service import Goal, Goals
+from nexforge.storage import read_text
 from nexforge.wording import t
 
 EXIT_CODES = {"achieved": 0, "failed": 1, "limit": 3, "paused": 4, "blocked": 5, "stopped": 130}
@@ -27,7 +24,7 @@ EXIT_CODES = {"achieved": 0, "failed": 1, "limit": 3, "paused": 4, "blocked": 5,
 def run_goal(config: Config, arguments: argparse.Namespace) -> int:
     can_ask = arguments.yes or sys.stdin.isatty()
     if arguments.command == "run" and not can_ask:
-        raise UserError(t("cli.needs_yes"))
+        raise UserError(t("cli.needs_yes"), "needs_approval")
     text = _goal_text(arguments) if arguments.command == "run" else ""
     result = asyncio.run(_run(config, arguments, text, can_ask))
     if sys.stderr.isatty():
@@ -47,87 +44,97 @@ def run_goal(config: Config, arguments: argparse.Namespace) -> int:
 def _goal_text(arguments: argparse.Namespace) -> str:
     parts = [arguments.text]
     if arguments.file and arguments.file != "-":
-        parts.append(read_text(arguments.file, 4 * MAX_TEXT_CHARACTERS))
+        parts.append(read_text(arguments.file, MAX_GOAL_FILE_BYTES))
     elif arguments.file or not (arguments.text or sys.stdin.isatty()):
-        parts.append(read_text(sys.stdin, 4 * MAX_TEXT_CHARACTERS))
+        parts.append(read_text(sys.stdin, MAX_GOAL_FILE_BYTES))
     return "\n\n".join(part for part in parts if part.strip())
 
 
 async def _run(config: Config, arguments: argparse.Namespace, text: str, can_ask: bool) -> events.GoalResult:
     printer = ProgressPrinter()
-    news = asyncio.Event()
+    is_watched = not arguments.json or (can_ask and not arguments.yes)  # whoever approves must see the plan
+    questions: asyncio.Queue[events.AwaitingApproval] = asyncio.Queue()
+    async with contextlib.aclosing(await _open(config, arguments, text, can_ask)) as goal:
+        tasks: list[asyncio.Task[object]] = [asyncio.create_task(_ask_for_approval(goal, questions))]
 
-    def emit(event: events.Event) -> None:
-        if arguments.json:
-            print_json(event)
-        if not (arguments.json and (arguments.yes or not can_ask)):  # whoever approves must see the plan
-            printer(event)
-        elif isinstance(event, events.TermsShown):
-            for warning in event.warnings:
-                tell(f"nf: {warning}")
-        news.set()
+        def end_with(command: Command) -> None:
+            if goal.is_running:
+                tasks.append(asyncio.create_task(_send(goal, command)))
 
-    async with contextlib.aclosing(Extensions(config, emit)) as extensions:
-        runner = _open(config, arguments, emit, text, can_ask, extensions)
-        on_signals(runner.stop, lambda: runner.pause(t("ending.terminated")))
-        approval = asyncio.create_task(_get_approval(config, runner, news, arguments.yes or not can_ask))
+        on_signals(lambda: end_with(Stop()), lambda: end_with(Pause(t("ending.terminated"), "terminated")))
         try:
-            return await runner.run()
+            async for event in goal.events():
+                if arguments.json:
+                    print_json(event)
+                if is_watched:
+                    printer(event)
+                elif isinstance(event, events.TermsShown):
+                    for warning in event.warnings:
+                        tell(f"nf: {warning}")
+                if isinstance(event, events.AwaitingApproval):
+                    questions.put_nowait(event)
         finally:
-            approval.cancel()
+            for task in tasks:
+                task.cancel()
+        return await goal.wait()
 
 
-def _open(
-    config: Config, arguments: argparse.Namespace, emit: events.Emit, text: str, can_ask: bool, extensions: Extensions
-) -> Runner:
-    given = (arguments.check, arguments.globs, arguments.holdout, arguments.budget, arguments.time_limit)
-    terms = checked_terms(config, *given, getattr(arguments, "uncheck", ()), arguments.off_peak, arguments.developer)
+async def _open(config: Config, arguments: argparse.Namespace, text: str, can_ask: bool) -> Goal:
+    goals = Goals.for_face(config)
+    terms = Terms(
+        text=text,
+        checks=arguments.check,
+        uncheck=getattr(arguments, "uncheck", []),
+        ordered_globs=arguments.globs,
+        holdout=arguments.holdout,
+        max_rounds=arguments.max_rounds,
+        budget_usd=arguments.budget,
+        time_limit=arguments.time_limit,
+        off_peak=arguments.off_peak,
+        developer=arguments.developer,
+    )
     if arguments.command == "run":
-        max_rounds = config.settings.ui.max_rounds if arguments.max_rounds is None else arguments.max_rounds
-        return start_goal(
-            config, emit, text, terms, max_rounds=max_rounds, approved=arguments.yes, extensions=extensions
-        )
-    options = {"archive": arguments.archive, "max_rounds": arguments.max_rounds, "can_ask": can_ask}
-    runner = resume_goal(config, emit, arguments.message, terms, **options, extensions=extensions)
-    if not runner.state.approved and not arguments.yes:
-        tell(runner.state.plan)
-    return runner
+        return await goals.start(terms, approved=arguments.yes)
+    goal = await goals.resume(
+        arguments.message, terms, archive=arguments.archive, approved=arguments.yes, can_ask=can_ask
+    )
+    if not (goal.is_approved or arguments.yes):
+        tell(goal.plan)
+    return goal
 
 
-async def _get_approval(config: Config, runner: Runner, news: asyncio.Event, yes: bool) -> None:
-    has_said_yes, notice = False, t("goal.risk")
-    while not runner.state.round:
-        if runner.state.ending or runner.state.stage is not Stage.APPROVAL or due(runner.state):
-            news.clear()
-            await news.wait()
-        elif yes and has_said_yes and runner.state.unrunnable:
-            runner.pause(t("ending.cannot_run", detail=runner.state.unrunnable[0].command))
-        elif yes:
-            runner.say("yes")
-            has_said_yes = True
-        else:
-            tell(f"\n{notice}\n{t('cli.approve')}\n{t('terms.how_to_edit')}\n> " if notice else "> ", end="")
-            notice = ""
+async def _ask_for_approval(goal: Goal, questions: asyncio.Queue[events.AwaitingApproval]) -> None:
+    """Each time the goal waits, it reads lines until one of them is a command that the goal takes."""
+    prompt = f"\n{t('goal.risk')}\n{t('cli.approve')}\n{t('terms.how_to_edit')}\n> "
+    while True:
+        await questions.get()
+        is_answered = False
+        while not is_answered:
+            tell(prompt, end="")
+            prompt = "> "
             try:
-                _take_reply(config, runner, await _reply())
+                command = _command_in(await _reply())
+                is_answered = command is not None and await _send(goal, command)
             except UserError as error:
                 tell(str(error))
 
 
-def _take_reply(config: Config, runner: Runner, reply: str | None) -> None:
+def _command_in(reply: str | None) -> Command | None:
     if reply is None:
-        runner.stop()
-    elif command := re.fullmatch(r"/([A-Za-z-]+)(\s.*)?", reply.strip(), re.DOTALL):
-        name, argument = command[1].lower(), command[2] or ""
-        if name == "max":
-            runner.set_max_rounds(parse_count(argument))
-            runner.show_terms()
-        elif name in AMENDMENTS:
-            runner.amend(typed_terms(config, runner.state, name, argument))
-        else:
-            raise UserError(t("terms.how_to_edit"))
-    elif reply.strip():
-        runner.say(reply)
+        return Stop()
+    if typed := re.fullmatch(r"/([A-Za-z-]+)(\s.*)?", reply.strip(), re.DOTALL):
+        name, argument = typed[1].lower(), typed[2] or ""
+        return SetLimit(max_rounds=parse_count(argument)) if name == "max" else SetTerm(name, argument)
+    return Say(reply) if reply.strip() else None
+
+
+async def _send(goal: Goal, command: Command) -> bool:
+    try:
+        await goal.send(command)
+    except UserError as error:
+        tell(str(error))
+        return False
+    return True
 
 
 async def _reply() -> str | None:

@@ -1,4 +1,4 @@
-"""The `nf goal` commands that work with no key, and with a broken config."""
+"""The `nf goal` commands that need no key: `status`, `stop`, `diff`, `rollback`, `archive` and `verify`."""
 
 import argparse
 import asyncio
@@ -7,15 +7,13 @@ import os
 
 from nexforge.cli.console import STDOUT, agrees, on_signals, show, show_json, tell, write
 from nexforge.cli.progress import ProgressPrinter, print_json
+from nexforge.commands import Command, Rollback, Stop
 from nexforge.config.loading import Config, load_config
 from nexforge.config.places import Places
 from nexforge.errors import UserError
-from nexforge.events import ProofTried
-from nexforge.figures import result_lines
-from nexforge.goal.oversight import forget_goals, goal_status, stop_goal
-from nexforge.goal.store.archive import cleaning_question, describe_archives, list_archives
-from nexforge.goal.stored import goal_diff, roll_back_goal, rollback_question
-from nexforge.goal.verification import verify_goal
+from nexforge.events import FilesRolledBack, Notice, ProofTried
+from nexforge.figures import cleaning_question, describe_archives, result_lines
+from nexforge.goal.service import Goal, GoalDiff, Goals
 from nexforge.text import visible
 from nexforge.wording import t
 
@@ -24,75 +22,80 @@ INTERRUPTED = 130
 
 
 def administer(arguments: argparse.Namespace) -> int:
+    """These work with broken settings too."""
     places = Places.here()
     with contextlib.suppress(UserError):
         load_config(places)  # for its language
-    if arguments.command == "stop":
-        show(stop_goal(places))
-    elif arguments.command == "diff":
-        show_diff(places, arguments)
-    elif arguments.command == "rollback":
-        roll_back(places, arguments)
-    elif arguments.command == "status":
-        status = goal_status(places)
-        if arguments.json:
-            show_json(status)
-        else:
-            show("\n".join(result_lines(status)))
-    elif arguments.verb == "clean":
-        _clean(places, arguments.keep, arguments.yes)
-    elif arguments.json:
-        show_json(list_archives(places))
-    else:
-        show(describe_archives(list_archives(places)))
+    goals = Goals.for_face(places)
+    match arguments.command:
+        case "stop":
+            goal = goals.current()
+            show(_answer_to(Stop(), goal) if goal else t("goal.none"))
+        case "diff":
+            _show_diff(goals.latest(arguments.archive).diff(arguments.round))
+        case "rollback":
+            _roll_back(goals.latest(arguments.archive), arguments.target, arguments.yes)
+        case "status" if arguments.json:
+            show_json(goals.status())
+        case "status":
+            show("\n".join(result_lines(goals.status())))
+        case "archive" if arguments.verb == "clean":
+            _clean(goals, arguments.keep, arguments.yes)
+        case "archive" if arguments.json:
+            show_json(goals.archives())
+        case "archive":
+            show(describe_archives(goals.archives()))
     return 0
 
 
-def _clean(places: Places, keep: int, yes: bool) -> None:
-    archives = list_archives(places)
-    to_remove = archives[keep:]
-    if to_remove and not (yes or agrees(cleaning_question(archives, keep))):
-        to_remove = []
-    forget_goals(places, to_remove)
-    show(t("archive.deleted", count=len(to_remove), left=len(archives) - len(to_remove)))
-
-
-def show_diff(places: Places, arguments: argparse.Namespace) -> None:
-    diff = goal_diff(places, arguments.round, arguments.archive)
-    if not diff.differences:
-        tell(t("diff.empty"))
-    for difference in diff.differences:
-        text = diff.text_of(difference)
-        if not STDOUT.isatty() or os.getenv("NO_COLOR"):
-            show(text)
-            continue
-        for number, line in enumerate(visible(text).split("\n")):
-            write(STDOUT, f"\x1b[{'1' if number < 2 else _COLOURS.get(line[:1], '0')}m{line}\x1b[0m\n")
-
-
-def roll_back(places: Places, arguments: argparse.Namespace) -> None:
-    if arguments.yes or agrees(rollback_question(places, arguments.target, arguments.archive)):
-        show(roll_back_goal(places, arguments.target, arguments.archive))
-    else:
-        show(t("rollback.declined"))
-
-
 def verify(config: Config, arguments: argparse.Namespace) -> int:
-    async def tried() -> ProofTried:
-        task = asyncio.create_task(
-            verify_goal(config, arguments.archive, print_json if arguments.json else ProgressPrinter())
-        )
+    async def try_proof() -> ProofTried:
+        goal = Goals.for_face(config).archived(arguments.archive)
+        task = asyncio.create_task(goal.verify(print_json if arguments.json else ProgressPrinter()))
         on_signals(task.cancel, task.cancel)  # so that swapped files are put back
         return await task
 
     try:
-        result = asyncio.run(tried())
+        result = asyncio.run(try_proof())
     except asyncio.CancelledError:
         return INTERRUPTED
     if arguments.json:
         print_json(result)
     else:
-        show(
-            "\n".join([f"{result.archive}: {result.reason}", *([t(f"result.{result.proof}")] if result.holds else [])])
-        )
+        show(f"{result.archive}: {result.reason}")
+        if result.holds:
+            show(t(f"result.{result.proof}"))
     return 0 if result.holds else 1
+
+
+def _answer_to(command: Command, goal: Goal) -> str:
+    answer = asyncio.run(goal.send(command))
+    return answer.text if isinstance(answer, Notice | FilesRolledBack) else ""
+
+
+def _clean(goals: Goals, keep: int, yes: bool) -> None:
+    archives = goals.archives()
+    to_remove = archives[keep:]
+    if to_remove and not (yes or agrees(cleaning_question(archives, keep))):
+        to_remove = []
+    goals.delete_archives(to_remove)
+    show(t("archive.deleted", count=len(to_remove), left=len(archives) - len(to_remove)))
+
+
+def _show_diff(diff: GoalDiff) -> None:
+    if not diff.files:
+        tell(t("diff.empty"))
+    for file in diff.files:
+        if not STDOUT.isatty() or os.getenv("NO_COLOR"):
+            show(file.text())
+            continue
+        for number, line in enumerate(visible(file.text()).split("\n")):
+            style = "1" if number < 2 else _COLOURS.get(line[:1], "0")  # the two lines of the heading are bold
+            write(STDOUT, f"\x1b[{style}m{line}\x1b[0m\n")
+
+
+def _roll_back(goal: Goal, target: str, yes: bool) -> None:
+    if yes or agrees(asyncio.run(goal.rollback_question(target))):
+        show(_answer_to(Rollback(target), goal))
+    else:
+        show(t("rollback.declined"))

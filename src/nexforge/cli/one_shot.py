@@ -11,13 +11,14 @@ from nexforge.agent.turn import TurnFailure
 from nexforge.chat.conversation import MAX_MESSAGE_CHARACTERS, Answer, Chat
 from nexforge.chat.session import Session
 from nexforge.chat.session_store import SessionStore
-from nexforge.cli.console import STDOUT, on_signals, read_text, show, tell
+from nexforge.cli.console import STDOUT, on_signals, show, tell
 from nexforge.cli.progress import AnswerPrinter, print_json, speak_to_the_end
 from nexforge.config.loading import Config
 from nexforge.errors import UserError
 from nexforge.extensions.registry import Extensions
 from nexforge.figures import Meter
 from nexforge.providers.messages import AssistantMessage
+from nexforge.storage import read_text
 from nexforge.wording import t
 
 SILENT_STDIN_SECONDS = 3

@@ -10,21 +10,22 @@ from typing import Any
 from prompt_toolkit.application import create_app_session
 from prompt_toolkit.output import create_output
 
-from nexforge import __version__, events
+from nexforge import events
 from nexforge.agent.toolbox import Proposal
 from nexforge.chat.command_context import CommandContext
-from nexforge.chat.commands import CHAT_COMMANDS
-from nexforge.chat.commands.table import Command, Table, run_command, with_plugins
+from nexforge.chat.command_table import Command
+from nexforge.chat.commands import CHAT_COMMANDS, LAST_COMMANDS
 from nexforge.chat.completion import FileNames
 from nexforge.chat.conversation import Answer
 from nexforge.chat.session import Session
-from nexforge.chat.typed import OWN_CALL, is_command
+from nexforge.chat.typed import OWN_CALL
 from nexforge.cli.console import STDOUT, on_signals, show, tell, write
 from nexforge.cli.progress import AnswerPrinter
 from nexforge.cli.repl_input import Keyboard, Pipe
 from nexforge.config.loading import Config
 from nexforge.errors import UserError
 from nexforge.figures import parse_count
+from nexforge.version import __version__
 from nexforge.wording import t
 from nexforge.wording.replies import is_approval
 
@@ -32,33 +33,35 @@ MAX_LISTED = 40
 
 
 class Repl(CommandContext):
+    """The `CommandContext` of `nf --repl`, which shows and asks everything in plain lines."""
+
     def __init__(self, config: Config) -> None:
-        self.is_over = False
+        self._is_over = self._has_failed = False
         self._printer = AnswerPrinter(streams=STDOUT.isatty())
-        self._work: asyncio.Task[Any] | None = None
+        self._waiting: asyncio.Task[Any] | None = None
         at_keyboard = sys.stdin.isatty() and STDOUT.isatty()
         self._input = Keyboard(self._command_names, FileNames(config.places.project)) if at_keyboard else Pipe()
         if at_keyboard:
             tell(f"NexForge {__version__} · {t('repl.welcome')}")
-        super().__init__(config, [each.name for each in _COMMANDS])
+        super().__init__(config, _COMMANDS)
 
     async def run(self) -> int:
         """A pipe's exit code says whether all of it went well."""
         on_signals(self._interrupt, self._terminate)
-        has_failed = False
         if not self._input.can_ask:
-            await self._cancellable(self.chat.extensions.wait_for_tools())
-        while not self.is_over:
-            line = await self._cancellable(self._input.read(self._prompt_text))
+            await self._wait_for(self.chat.extensions.wait_for_tools())
+        while not self._is_over:
+            line = await self._wait_for(self._input.read(self._prompt_text))
             if line is None:
                 break
             if line.strip():
-                has_failed |= not await self._cancellable(self._perform(line.strip()))
+                if not await self.run_cancellable(self._perform(line.strip())):
+                    self._has_failed = True
             else:
                 self.speaker.stop()
         if not self._input.can_ask:
             await self.speaker.finish()
-        return int(has_failed and not self._input.can_ask)
+        return int(self._has_failed and not self._input.can_ask)
 
     def show(self, event: events.Event) -> None:
         if isinstance(event, events.ToolFinished) and event.call_id == OWN_CALL:
@@ -109,7 +112,15 @@ class Repl(CommandContext):
         )
 
     async def send(self, text: str) -> None:
-        await self.take_turn(text)
+        if not await self.take_turn(text):
+            self._has_failed = True
+
+    async def show_help(self) -> None:
+        rows = [f"{each.usage:<27}{each.meaning}" for each in self.commands if each.name != "/goal"]
+        show("\n".join([*rows, "", t("repl.keys")]))
+
+    async def quit(self) -> None:
+        self._is_over = True
 
     async def keep_busy(self, work: Callable[[], Awaitable[None]]) -> None:
         await work()
@@ -140,16 +151,11 @@ class Repl(CommandContext):
         return f"\n{' '.join(t(f'mode.{mode}') for mode in self.chat.modes)}{' 🔧' * self.chat.ops_mode} › "
 
     def _command_names(self) -> list[str]:
-        return [each.name for each in with_plugins(_COMMANDS, self)]
+        return [each.name for each in self.commands]
 
     async def _perform(self, line: str) -> bool:
         try:
-            if not is_command(line):
-                return await self.take_turn(line)
-            await run_command(_COMMANDS, self, line)
-        except asyncio.CancelledError:
-            self.emit(events.Notice(t("turn.cancelled"), "warning"))
-            raise
+            await self.submit(line)
         except Exception as error:
             self.tell_failure(error)
             return False
@@ -157,43 +163,29 @@ class Repl(CommandContext):
             self._printer.end_line()
         return True
 
-    async def _cancellable(self, work: Coroutine[Any, Any, Any]) -> Any:
-        """None if it was cancelled."""
-        self._work = asyncio.create_task(work)
-        await asyncio.wait([self._work])
-        return None if self._work.cancelled() else self._work.result()
+    async def _wait_for(self, what: Coroutine[Any, Any, Any]) -> Any:
+        """For input or for the servers. None if the user interrupted."""
+        self._waiting = asyncio.create_task(what)
+        await asyncio.wait([self._waiting])
+        return None if self._waiting.cancelled() else self._waiting.result()
 
     def _interrupt(self) -> None:
-        self.is_over |= not self._input.can_ask
+        self._is_over |= not self._input.can_ask
         self.speaker.stop()
-        if self._work:
-            self._work.cancel()
+        self.cancel_work()
+        if self._waiting:
+            self._waiting.cancel()
 
     def _terminate(self) -> None:
-        self.is_over = True
+        self._is_over = True
         self._interrupt()
 
 
-command = Table[Repl]()
-
-
-@command("/help")
-async def _help(repl: Repl, _: str) -> None:
-    rows = [f"{each.usage:<27}{each.meaning}" for each in with_plugins(_COMMANDS, repl) if each.name != "/goal"]
-    show("\n".join([*rows, "", t("repl.keys")]))
-
-
-@command("/goal", "[TEXT]")
 async def _goal(repl: Repl, _: str) -> None:
     raise UserError(t("repl.no_goals"))
 
 
-@command("/quit")
-async def _quit(repl: Repl, _: str) -> None:
-    repl.is_over = True
-
-
-_COMMANDS: list[Command[Repl]] = [*CHAT_COMMANDS, *command]
+_COMMANDS: list[Command[Repl]] = [*CHAT_COMMANDS, Command("/goal", "[TEXT]", _goal), *LAST_COMMANDS]
 
 
 def run_repl(config: Config) -> int:

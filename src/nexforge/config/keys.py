@@ -143,7 +143,7 @@ def _saved_keys(key_file: Path) -> dict[str, str]:
     tables = {plain_key(name): value for name, value in read_toml(key_file).items()}
     saved = tables.get("keys", {})
     if str(tables.get("version", KEY_FILE_VERSION)) != str(KEY_FILE_VERSION):
-        raise UserError(t("file.newer", path=key_file))
+        raise UserError(t("file.newer", path=key_file), "newer_format")
     if not isinstance(saved, dict) or not all(isinstance(key, str) for key in saved.values()):
         raise UserError(t("config.bad_key_file", path=key_file))
     return {provider_id(provider): key.strip() for provider, key in saved.items()}

@@ -21,8 +21,12 @@ class Places(Struct, frozen=True):
 
     @classmethod
     def here(cls) -> "Places":
+        return cls.of(Path.cwd())
+
+    @classmethod
+    def of(cls, project: Path) -> "Places":
         home = typed_path(os.environ.get("NEXFORGE_HOME") or Path.home() / FOLDER)
-        return cls(Path.cwd().resolve(), home.resolve())
+        return cls(project.resolve(), home.resolve())
 
     @property
     def user_config(self) -> Path:

@@ -49,7 +49,7 @@ def editing(path: Path, mode: int | None = None) -> Iterator[dict[str, Any]]:
     try:
         write_atomically(path, text.encode("utf-8-sig" if old.startswith(b"\xef\xbb\xbf") else "utf-8"), mode)
     except OSError as error:
-        raise UserError(t("file.unwritable", path=path, error=error.strerror)) from None
+        raise UserError(t("file.unwritable", path=path, error=error.strerror), "unwritable") from None
 
 
 def save_values(path: Path, table: str, values: Mapping[str, object], mode: int | None = None) -> None:

@@ -16,11 +16,11 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import MCPError
 
-from nexforge import __version__
 from nexforge.config.keys import expanded
 from nexforge.config.settings import McpServer
 from nexforge.connection import may_use_proxy
 from nexforge.tools.tool import ToolError
+from nexforge.version import __version__
 from nexforge.wording import t
 
 MAX_PAGES = 100

@@ -1,1 +1,1 @@
-"""The goal loop. Start with `machine`, which holds the rules, then `runner`, which carries them out."""
+"""The goal loop. From outside it is reached only through `service.py`. `docs/architecture.md` shows the way inside."""

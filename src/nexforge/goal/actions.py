@@ -1,12 +1,9 @@
-"""Who performs each of the machine's actions."""
+"""Which part performs each of the machine's actions."""
 
 import asyncio
 from collections.abc import Callable
 from functools import partial
 
-from msgspec.structs import replace
-
-from nexforge.agent.history import files_seen_in
 from nexforge.agent.system_prompt import project_rules, system_prompt
 from nexforge.agent.toolbox import Toolbox
 from nexforge.agent.turn import Agent
@@ -14,13 +11,15 @@ from nexforge.config.loading import Config
 from nexforge.errors import UserError
 from nexforge.events import Emit, Notice
 from nexforge.extensions.registry import Extensions
+from nexforge.goal.limits import Limits
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.rules import Action, due
 from nexforge.goal.machine.state import Stage, State
 from nexforge.goal.proof.evidence import Evidence
 from nexforge.goal.proof.sandbox import confine, sandbox_for
 from nexforge.goal.record import Record
-from nexforge.goal.roles.built_in import Developer
+from nexforge.goal.roles.built_in import BuiltInDeveloper
+from nexforge.goal.roles.developer import Developer, DeveloperSetup
 from nexforge.goal.roles.developer_history import TRANSCRIPT, DeveloperHistory
 from nexforge.goal.roles.director import MAX_STEPS, Director
 from nexforge.goal.roles.director_history import KEPT_OF_THRESHOLD
@@ -30,49 +29,53 @@ from nexforge.goal.snapshots.rollback import plan_rollback, roll_back, target_na
 from nexforge.goal.snapshots.taking import Snapshots
 from nexforge.prompts import prompt
 from nexforge.providers.client import ModelClient
-from nexforge.providers.endpoint import developer_endpoint, director_endpoint
+from nexforge.providers.endpoint import director_endpoint
 from nexforge.threads import finish_in_thread
-from nexforge.tools.builtin import ALL_TOOLS, READ_ONLY_TOOLS
+from nexforge.tools.builtin import READ_ONLY_TOOLS
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
 
 
 class Actions:
+    """The parts that work on one run of a goal: the director, the developer and the gatherer of evidence."""
+
     def __init__(
         self,
         config: Config,
         record: Record,
+        limits: Limits,
         add_fact: Callable[[facts.Fact], None],
         emit: Emit,
-        guidance: Callable[[], str],
+        take_guidance: Callable[[], str],
         extensions: Extensions | None,
     ) -> None:
-        self._add_fact = add_fact
-        self.outer_objection: Callable[[], str] = str  # of a budget that covers more than this goal
-        settings = config.settings
-        self._config, self._record, self._emit, self._sandbox = config, record, emit, sandbox_for(config)
-        workspace = Workspace(config.places, config.keys, record.state.start.id, self._sandbox, settings.web)
-        self._workspace, self._extensions, self._guidance = workspace, extensions, guidance
-        rules = project_rules(workspace, emit)
-        patience = settings.network.patience
-
+        self._config, self._record, self._add_fact, self._emit = config, record, add_fact, emit
+        self._sandbox = sandbox_for(config)
+        self._workspace = Workspace(
+            config.places, config.keys, record.state.start.id, self._sandbox, config.settings.web
+        )
+        rules = project_rules(self._workspace, emit)
+        patience = config.settings.network.patience
         self._director_client = ModelClient(config, director_endpoint(config), "director", emit, patience)
-        toolbox = Toolbox(READ_ONLY_TOOLS if settings.ui.director_tools else (), workspace, "director", emit)
-        system = partial(system_prompt, workspace, rules, ["director"])
-        agent = Agent(self._director_client, toolbox, system, settings.context, MAX_STEPS)
-        self._director = Director(agent, record.director_history)
-        window, share = self._director_client.window, KEPT_OF_THRESHOLD * settings.context.threshold / 100
-        record.director_history.room = lambda: window.tokens * share
-        record.director_history.on_trim = lambda count: emit(Notice(t("goal.trimmed", count=count)))
+        self._director_client.objection = limits.reason_not_to_spend
+        self._director = self._new_director(rules)
 
-        self._director_client.objection = self._objection
-
+        self._snapshots = Snapshots(self._workspace)
+        self._evidence = Evidence(self._workspace, self._snapshots, config.settings.goal.check_timeout, emit)
+        self._authorship = Authorship(self._workspace, self._snapshots)
         self._transcript = DeveloperHistory(record.open_file(TRANSCRIPT))
-        self._own_developer: tuple[Developer, ModelClient] | None = None
-        self._rules = rules
-        self._snapshots = Snapshots(workspace)
-        self._authorship = Authorship(workspace, self._snapshots)
-        self._evidence = Evidence(workspace, self._snapshots, settings.goal.check_timeout, emit)
+        self._developer_setup = DeveloperSetup(
+            config,
+            self._workspace,
+            rules,
+            self._transcript,
+            self._authorship,
+            extensions,
+            emit,
+            limits.reason_not_to_spend,
+            take_guidance,
+        )
+        self._developers: dict[str, Developer] = {}
         # Held by whatever reads the tree or runs a check, since a check may have files swapped.
         self._tree_lock = asyncio.Lock()
         self._copying_lock = asyncio.Lock()
@@ -122,55 +125,51 @@ class Actions:
     async def close(self) -> None:
         self._snapshots.abandoned.set()
         await self._director_client.close()
-        if self._own_developer:
-            await self._own_developer[1].close()
+        for developer in self._developers.values():
+            if developer.client:
+                await developer.client.close()
+
+    def _new_director(self, rules: str) -> Director:
+        settings, history, client = self._config.settings, self._record.director_history, self._director_client
+        toolbox = Toolbox(
+            READ_ONLY_TOOLS if settings.ui.director_tools else (), self._workspace, "director", self._emit
+        )
+        system = partial(system_prompt, self._workspace, rules, ["director"])
+        share = KEPT_OF_THRESHOLD * settings.context.threshold / 100
+        history.max_tokens = lambda: client.window.tokens * share
+        history.on_trim = lambda count: self._emit(Notice(t("goal.trimmed", count=count)))
+        return Director(Agent(client, toolbox, system, settings.context, MAX_STEPS), history)
+
+    def _developer_for(self, state: State) -> Developer:
+        """Each is made when it is first needed, so that a goal with an outside developer needs no key for our own."""
+        if state.developer not in self._developers:
+            if state.developer:
+                from nexforge.goal.roles.outside.developer import OutsideDeveloper
+
+                self._developers[state.developer] = OutsideDeveloper(self._developer_setup)
+            else:
+                self._developers[state.developer] = BuiltInDeveloper(self._developer_setup)
+        return self._developers[state.developer]
 
     @property
     def _working_client(self) -> ModelClient:
         """Beside an outside developer only the director's provider is used."""
-        return self._director_client if self._record.state.developer else self._built_in_developer()[1]
-
-    def _built_in_developer(self) -> tuple[Developer, ModelClient]:
-        """Made when it is first needed, so that a goal with an outside developer needs no key for it."""
-        if not self._own_developer:
-            config, settings, emit = self._config, self._config.settings, self._emit
-            client = ModelClient(config, developer_endpoint(config), "developer", emit, settings.network.patience)
-            client.objection = self._objection
-            workspace = replace(self._workspace, seen=files_seen_in(self._transcript.messages))
-            toolbox = Toolbox(ALL_TOOLS, workspace, "developer", emit, writing=self._authorship.writing)
-            system = partial(system_prompt, self._workspace, self._rules, ["developer", "working"])
-            agent = Agent(client, toolbox, system, settings.context, interjection=self._guidance, must_act=True)
-            self._own_developer = Developer(agent, self._transcript), client
-        return self._own_developer
+        return self._developer_for(self._record.state).client or self._director_client
 
     async def _develop(self, state: State) -> facts.Fact:
         self._authorship.watch = await self._evidence.watch(state)
         try:
-            if state.developer:
-                from nexforge.goal.roles.outside.developer import OutsideDeveloper
-
-                hooks = (self._emit, self._objection, self._guidance)
-                async with self._authorship.writing():
-                    return await OutsideDeveloper(self._config, self._workspace, self._transcript, *hooks).work(state)
-            developer, _ = self._built_in_developer()
-            if self._extensions:
-                await self._extensions.wait_for_tools()
-                developer.offer([*ALL_TOOLS, *self._extensions.tools()])
-            return await developer.work(state)
+            return await self._developer_for(state).work(state)
         finally:
             self._authorship.end_turn()
             # A job could change files under the checks, or answer in their server's place.
             await self._workspace.jobs.end_all()
 
-    def _objection(self) -> str:
-        state = self._record.state
-        return t("ending.budget", detail=f"{state.budget_usd:g}") if state.is_over_budget else self.outer_objection()
-
     async def _begin_round(self, state: State) -> facts.Fact:
         has_waited = await wait_for_off_peak(self._config, state, self._wants_off_peak, self._emit)
         balance = await self._working_client.balance()
         if balance and balance.empty:
-            return facts.Halted("limit", t("provider.account_empty", detail=balance.text))
+            return facts.Halted("limit", t("provider.account_empty", detail=balance.text), "balance")
         # What the user did to the files in those hours is no round's work.
         return facts.RoundBegan(await (self._evidence.snapshot if has_waited else self._evidence.start_of_round)(state))
 
@@ -189,5 +188,5 @@ class Actions:
         if plan.changes:
             self._add_fact(facts.Saved(present))  # the way back is on disk before a file is touched
             if self._record.state.saved == state.saved:  # it could not be written, and that has paused the goal
-                return facts.Halted("paused", t("rollback.not_done"))
+                return facts.Halted("paused", t("rollback.not_done"), "unwritable")
         return await finish_in_thread(roll_back, self._snapshots, watch, plan, by_user=False)

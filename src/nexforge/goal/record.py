@@ -5,6 +5,7 @@ from collections.abc import Callable
 import msgspec
 
 from nexforge.config.keys import MASK, Keys
+from nexforge.config.places import Places
 from nexforge.errors import UserError
 from nexforge.goal.machine.facts import Fact, Spent, Timed
 from nexforge.goal.machine.rules import step
@@ -12,25 +13,29 @@ from nexforge.goal.machine.state import State
 from nexforge.goal.report.pages import PageWriter, write_all_pages
 from nexforge.goal.roles.director_history import DirectorHistory
 from nexforge.goal.store.backup import StateBackup
+from nexforge.goal.store.folder import GoalFolder
 from nexforge.goal.store.journal import JOURNAL, replay
 from nexforge.goal.store.json_lines import JsonLines
-from nexforge.goal.store.lock import Slot
 from nexforge.wording import t
 
 
 class Record:
-    """Open it only while holding the slot. `warn` gets a line when something else has been at the folder."""
+    """The open goal: its state, its journal and its pages. It lives only while the project's lock is held.
 
-    def __init__(self, slot: Slot, keys: Keys, warn: Callable[[str], None] = lambda text: None) -> None:
+    `warn` gets a line when something else has changed the folder.
+    """
+
+    def __init__(self, places: Places, keys: Keys, warn: Callable[[str], None] = lambda text: None) -> None:
+        self.folder = GoalFolder(places).path
         # The folder may have come with a clone, and its pages are about to be written.
-        if link := next((path for path in (slot.folder, *slot.folder.rglob("*")) if path.is_symlink()), None):
-            raise UserError(t("goal.has_link", path=link))
-        self.folder, self._keys, self._warn = slot.folder, keys, warn
+        if link := next((path for path in (self.folder, *self.folder.rglob("*")) if path.is_symlink()), None):
+            raise UserError(t("goal.has_link", path=link), "damaged")
+        self._keys, self._warn = keys, warn
         self.director_history = DirectorHistory()
-        self._pages_writer = PageWriter(slot.folder)
-        self.state = replay(slot.folder, self._observe)
-        self._pages_writer.write(self.state)
-        self.backup = StateBackup(slot.places)
+        self._page_writer = PageWriter(self.folder)
+        self.state = replay(self.folder, self._observe)
+        self._page_writer.write(self.state)
+        self.backup = StateBackup(places)
         self.backup.open()
         self._files: list[JsonLines] = []
         self._journal = self.open_file(JOURNAL)
@@ -46,12 +51,12 @@ class Record:
             fact = msgspec.json.decode(stored, type=type(fact))
         self.state = step(self.state, fact)
         self._observe(fact, self.state)
-        if not self._pages_writer.write(self.state):
+        if not self._page_writer.write(self.state):
             self._repair()
         return fact
 
     def close(self) -> None:
-        """If it fails, the safe stays, and the next start repairs the folder from it."""
+        """If it fails, the backup stays, and the next start repairs the folder from it."""
         try:
             self._repair()
         finally:
@@ -66,4 +71,4 @@ class Record:
 
     def _observe(self, fact: Fact, state: State) -> None:
         self.director_history.observe(fact, state)
-        self._pages_writer.observe(fact, state)
+        self._page_writer.observe(fact, state)

@@ -2,7 +2,8 @@
 
 import asyncio
 import contextlib
-from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
 
 import msgspec
 from msgspec.structs import replace
@@ -10,39 +11,53 @@ from msgspec.structs import replace
 from nexforge.clock import AwakeClock
 from nexforge.config.loading import Config
 from nexforge.errors import UserError
-from nexforge.events import Emit, Event, GoalResult, HandedOff, Notice, Usage
+from nexforge.events import AwaitingApproval, Emit, EndCause, Event, GoalResult, HandedOff, Notice, Usage
 from nexforge.extensions.registry import Extensions
-from nexforge.figures import duration
 from nexforge.goal.actions import Actions
+from nexforge.goal.limits import Limits, SharedBudget
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.rules import DIRECTOR_ACTIONS, Action, due, step
 from nexforge.goal.machine.state import Stage, State
 from nexforge.goal.record import Record
 from nexforge.goal.report.events import events_of_step, opening_events, result_for
-from nexforge.goal.report.on_finish import run_on_finish
-from nexforge.goal.store.lock import Slot
-from nexforge.goal.terms import terms_shown
+from nexforge.goal.store.folder import GoalFolder
+from nexforge.goal.store.lock import GoalLock
+from nexforge.goal.stored import archive_kept_goal
+from nexforge.goal.terms import require_short_enough, terms_shown
 from nexforge.log import debug, explain, is_debugging
 from nexforge.prompts import prompt
 from nexforge.wording import t
 from nexforge.wording.replies import is_approval, is_question, is_refusal
 
 STOP_POLL_SECONDS = 0.25
-UNRECORDED_SECONDS = 10  # of work, that a kill may leave out of the receipt
-MAX_TEXT_CHARACTERS = 100_000
+
+
+@dataclass(frozen=True)
+class RunSetup:
+    """What a run of a goal gets from outside, besides its terms."""
+
+    config: Config
+    emit: Emit
+    approved: bool = False  # the user has said yes in advance, as with `--yes`
+    extensions: Extensions | None = None
+    shared_budget: SharedBudget | None = None
 
 
 class Runner:
-    """Takes over a claimed slot, and releases it when `run` ends."""
+    """One run of a goal, from a start or a resume to an ending. It takes over a held lock, and releases it then."""
 
-    def __init__(self, config: Config, slot: Slot, record: Record, emit: Emit, extensions: Extensions | None) -> None:
-        self._config, self._keys, self._slot, self._record, self._emit = config, config.keys, slot, record, emit
-        self._actions = Actions(config, record, self.record, self._on_event, self._take_guidance, extensions)
+    def __init__(self, setup: RunSetup, lock: GoalLock, record: Record) -> None:
+        self._config, self._emit, self._lock, self._record = setup.config, setup.emit, lock, record
+        self._approves_itself, self._has_approved_itself = setup.approved, False
+        self.limits = Limits(lambda: self.state, self.record, setup.shared_budget)
+        self._actions = Actions(
+            setup.config, record, self.limits, self.record, self._on_event, self._take_guidance, setup.extensions
+        )
         self._tasks: dict[Action, asyncio.Task[facts.Fact]] = {}
         self._changed = asyncio.Event()
-        self._closed = False
-        self._worked = self._unrecorded = 0.0  # seconds in this run; waiting for approval is not work
-        slot.mark_as_run_here(record.state.start.id)
+        self._is_closed = False
+        self._asked_in: State | None = None  # the state in which approval was last asked for
+        GoalFolder(lock.places).mark_as_run_here(record.state.start.id)
 
     @property
     def state(self) -> State:
@@ -50,99 +65,112 @@ class Runner:
 
     async def run(self) -> GoalResult:
         """If it is cancelled, the goal is left as a kill would leave it."""
-        for event in opening_events(self.state):
-            self._emit(event)
-        if self.state.round or self.state.stage in (Stage.APPROVAL, Stage.READY):
-            self.show_terms()
         try:
             try:
+                self._tell_where_it_stands()
                 while not self.state.ending:
                     self._start_due_actions()
+                    self._ask_for_approval()
                     await self._wait_for_change()
             finally:
                 await self._shut_down()
-            result = await self._conclude()
+            return await self._conclude()
         finally:
-            self._slot.release()
-        await run_on_finish(self._config, result, self._emit)
-        self._emit(result)
-        return result
+            self._lock.release()
 
     def say(self, text: str) -> None:
         """The user's words: a yes or a no to the plan, or a message for the director."""
-        if len(text) > MAX_TEXT_CHARACTERS:
-            raise UserError(t("turn.message_too_long", limit=f"{MAX_TEXT_CHARACTERS:,}"))
+        require_short_enough(text)
         if self.state.plan and not self.state.approved and is_refusal(text):
             self.stop()
-        elif self.state.approved or not is_approval(text):
-            self.record(facts.UserSaid(self._keys.mask(text.strip()), is_question(text)))
-        elif self.state.plan and self.state.stage in (Stage.APPROVAL, Stage.BASELINE):
+        elif not self.state.approved and is_approval(text):
+            self.approve()
+        else:
+            self.record(facts.UserSaid(self._config.keys.mask(text.strip()), is_question(text)))
+
+    def approve(self) -> None:
+        if self.state.approved:
+            return
+        if self.state.plan and self.state.stage in (Stage.APPROVAL, Stage.BASELINE):
             self.record(facts.Approved())
         else:
-            self._emit(Notice(t("goal.plan_not_ready")))
+            self._emit(Notice(t("goal.plan_not_ready"), cause="plan_not_ready"))
 
     def stop(self) -> None:
-        self.record(facts.Halted("stopped", t("ending.user_stopped")))
+        self.record(facts.Halted("stopped", t("ending.user_stopped"), "user_stopped"))
 
-    def pause(self, reason: str = "") -> None:
-        self.record(facts.Halted("paused", reason or t("ending.asked_to_pause")))
+    def pause(self, reason: str = "", cause: EndCause = "user_paused") -> None:
+        self.record(facts.Halted("paused", reason or t("ending.asked_to_pause"), cause))
 
-    def set_max_rounds(self, max_rounds: int) -> None:
-        self.record(facts.LimitSet(max_rounds))
-
-    def amend(self, terms: facts.TermsSet) -> None:
-        self.record(terms)
+    def amend(self, *changes: facts.Fact) -> None:
+        for change in changes:
+            self.record(change)
         self._actions.apply_terms(self.state)
-        if self.state.round:  # before the work they are shown with the new baseline
-            self.show_terms()
-
-    def share_budget(self, objection: Callable[[], str]) -> None:
-        """It is asked before each request, and any words of its end the goal at a limit."""
-        self._actions.outer_objection = objection
-
-    def show_terms(self) -> None:
-        self._emit(terms_shown(self._config, self.state))
+        # Before the work, changed terms are shown with their new baseline. A round limit needs none.
+        has_new_terms = any(isinstance(change, facts.TermsSet) for change in changes)
+        if self.state.stage is Stage.APPROVAL or (has_new_terms and self.state.round):
+            self._show_terms()
 
     def skip_turn(self) -> bool:
-        """Cancels the developer's turn, if one is running. The director gets a failure receipt."""
+        """Cancels the developer's turn, if one is running. The director is told that it failed."""
         return Action.DEVELOP in self._tasks and self._tasks[Action.DEVELOP].cancel()
 
     def record(self, fact: facts.Fact) -> None:
-        if self._closed:
+        if self._is_closed:
             return
         before = self.state
         try:
             fact = self._record.add(fact)
         except OSError as error:  # going on unrecorded would lose work, so it pauses
-            fact = facts.Halted("paused", t("file.unwritable", path=self._slot.folder, error=error.strerror))
+            reason = t("file.unwritable", path=self._record.folder, error=error.strerror)
+            fact = facts.Halted("paused", reason, "unwritable")
             self._record.state = step(self.state, fact)
         if is_debugging():
             self._log_decision(fact)
         for event in events_of_step(before, fact, self.state):
             self._emit(event)
-        if (
-            before.stage is Stage.BASELINE
-            and self.state.stage in (Stage.APPROVAL, Stage.READY)
-            and self._is_news(before)
-        ):
-            self.show_terms()
+        if before.stage is Stage.BASELINE and self._are_terms_unseen():
+            self._show_terms()
         self._changed.set()
+
+    def _tell_where_it_stands(self) -> None:
+        for event in opening_events(self.state):
+            self._emit(event)
+        if self.state.round or self.state.stage in (Stage.APPROVAL, Stage.READY):
+            self._show_terms()
+
+    def _show_terms(self) -> None:
+        self._emit(terms_shown(self._config, self.state))
+
+    def _are_terms_unseen(self) -> bool:
+        """A user who has just approved the terms need not see them again."""
+        stage = self.state.stage
+        return stage is Stage.APPROVAL or (stage is Stage.READY and self.state.start.approved_in_advance)
 
     def _log_decision(self, fact: facts.Fact) -> None:
         state = self.state
         outcome = f"ends as {state.ending.status}" if state.ending else f"due: {[each.name for each in due(state)]}"
         heading = f"decision in round {state.round}: after {type(fact).__name__}, {outcome}"
-        debug(self._config.places, self._keys, heading, msgspec.json.encode(fact))
-
-    def _is_news(self, before: State) -> bool:
-        """A user who has just approved the terms need not see them again."""
-        return self.state.stage is Stage.APPROVAL or before.start.approved_in_advance
+        debug(self._config.places, self._config.keys, heading, msgspec.json.encode(fact))
 
     def _start_due_actions(self) -> None:
         for action in due(self.state):
             if _performer_of(action) not in map(_performer_of, self._tasks):
                 task = self._tasks[action] = asyncio.create_task(self._actions.perform(action, self.state))
                 task.add_done_callback(lambda _: self._changed.set())
+
+    def _ask_for_approval(self) -> None:
+        state = self.state
+        if state.stage is not Stage.APPROVAL or due(state) or state is self._asked_in:
+            return
+        self._asked_in = state
+        if not self._approves_itself:
+            self._emit(AwaitingApproval())
+        elif self._has_approved_itself and state.unrunnable:  # another yes would only come back here
+            self.pause(t("ending.cannot_run", detail=state.unrunnable[0].command), "cannot_run")
+        else:
+            self._has_approved_itself = True
+            self.approve()
 
     async def _wait_for_change(self) -> None:
         clock = AwakeClock()
@@ -151,35 +179,29 @@ class Runner:
                 await self._changed.wait()
         self._changed.clear()
         if self._tasks:
-            seconds = clock.read()
-            self._worked += seconds
-            self._unrecorded += seconds
+            self.limits.count_time(clock.read())
         for action, task in list(self._tasks.items()):
             if task.done() and not self.state.ending:
                 del self._tasks[action]
                 self.record(self._fact_from(action, task))
-        if self._slot.stop_request.exists():
+        if self._lock.stop_request.exists():
             self.stop()
-        if 0 < self.state.time_limit <= self._worked and not self.state.ending:
-            self.record(facts.Halted("limit", t("ending.time", limit=duration(self.state.time_limit))))
-        if self._unrecorded >= UNRECORDED_SECONDS:
-            self._record_time()
-
-    def _record_time(self) -> None:
-        seconds, self._unrecorded = round(self._unrecorded, 2), 0
-        self.record(facts.Timed(seconds))
+        if not self.state.ending and (ending := self.limits.out_of_time()):
+            self.record(ending)
 
     def _fact_from(self, action: Action, task: asyncio.Task[facts.Fact]) -> facts.Fact:
         """However an action ended, it gives one fact."""
         if task.cancelled():
             cause = t("turn.cancelled")
         elif error := task.exception():
-            cause = explain(error, self._config.places, self._keys)
+            cause = explain(error, self._config.places, self._config.keys)
+        elif isinstance(fact := task.result(), facts.Halted) and fact.status == "limit":
+            return self.limits.out_of_money() or fact  # a role does not know which budget stopped it
         else:
-            return task.result()
+            return fact
         if action is Action.DEVELOP:
             return facts.DeveloperFailed(cause)
-        return facts.DirectorFailed(cause) if action in DIRECTOR_ACTIONS else facts.Halted("paused", cause)
+        return facts.DirectorFailed(cause) if action in DIRECTOR_ACTIONS else facts.Halted("paused", cause, "error")
 
     async def _shut_down(self) -> None:
         for task in self._tasks.values():
@@ -189,10 +211,10 @@ class Runner:
             with contextlib.suppress(UserError, OSError):  # it was reported when it paused the goal
                 if fact := await self._actions.final_snapshot(self.state):
                     self.record(fact)
-            self._record_time()
+            self.limits.record_time()
             await self._actions.close()
         finally:
-            self._closed = True
+            self._is_closed = True
             with contextlib.suppress(OSError):  # a full disk was reported when it paused the goal
                 self._record.close()
 
@@ -201,25 +223,29 @@ class Runner:
         if result.status == "paused":
             return result
         try:
-            return replace(result, archive=await asyncio.to_thread(self._slot.archive, result.status))
+            archive = await asyncio.to_thread(archive_kept_goal, self._config.places, result.status)
         except OSError as error:
-            self._emit(Notice(t("goal.not_archived", path=self._slot.folder, error=error.strerror), "error"))
+            told = t("goal.not_archived", path=self._record.folder, error=error.strerror)
+            self._emit(Notice(told, "error", "not_archived"))
             return result
+        return replace(result, archive=archive)
 
     def _on_event(self, event: Event) -> None:
         if isinstance(event, Usage):
-            self.record(facts.Spent(event))
+            self.limits.count_usage(event)
         elif isinstance(event, HandedOff):
             self.record(facts.HandedOver(event.text))
         self._emit(event)
 
     def _take_guidance(self) -> str:
-        guidance = "\n\n".join(self.state.guidance)
-        if guidance:
-            self.record(facts.GuidancePassed())
-        return guidance and prompt("guidance", guidance=guidance)
+        if not (guidance := "\n\n".join(self.state.guidance)):
+            return ""
+        self.record(facts.GuidancePassed())
+        return prompt("guidance", guidance=guidance)
 
 
-def _performer_of(action: Action) -> str:
+def _performer_of(action: Action) -> Literal["director", "developer", "program"]:
     """Each does one thing at a time."""
-    return "director" if action in DIRECTOR_ACTIONS else "developer" if action is Action.DEVELOP else "program"
+    if action in DIRECTOR_ACTIONS:
+        return "director"
+    return "developer" if action is Action.DEVELOP else "program"

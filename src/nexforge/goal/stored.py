@@ -1,143 +1,206 @@
-"""Looking back at a goal's rounds, and going back to one. It needs no model and no key."""
+"""A goal as it stands on disk, kept or archived. Nothing here needs a model or a key."""
 
 import contextlib
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import msgspec
+from msgspec.structs import replace
+
 from nexforge.config.keys import Keys
+from nexforge.config.loading import Config
 from nexforge.config.places import Places
 from nexforge.errors import UserError
-from nexforge.figures import SHELL_COMMAND
-from nexforge.goal.machine.facts import RoundCutShort, Saved
+from nexforge.events import Emit, FilesRolledBack, GoalResult, ProofTried
+from nexforge.goal.machine.facts import Fact, Halted, RoundCutShort, Saved
 from nexforge.goal.machine.rules import step
 from nexforge.goal.machine.state import State
 from nexforge.goal.proof.protection import Protection
-from nexforge.goal.report.events import rollback_text, target_text
-from nexforge.goal.snapshots.diffs import change_of, diff_of
-from nexforge.goal.snapshots.restoring import can_restore
-from nexforge.goal.snapshots.rollback import MAX_NAMED_FILES, Rollback, plan_rollback, roll_back, target_named
+from nexforge.goal.proof.verification import try_proof
+from nexforge.goal.record import Record
+from nexforge.goal.recovery import LOCK_SECONDS, locked, recover
+from nexforge.goal.report.diff import GoalDiff, diff_between
+from nexforge.goal.report.events import result_for
+from nexforge.goal.report.receipt import Receipt, bare_receipt, receipt_files, receipt_of, write_receipt
+from nexforge.goal.report.rollback import nothing_to_roll_back, rollback_question, rollback_text
+from nexforge.goal.roles.outside import outside_name
+from nexforge.goal.snapshots.rollback import RollbackPlan, plan_rollback, roll_back, target_named
 from nexforge.goal.snapshots.scanning import Watch
-from nexforge.goal.snapshots.store import Difference
 from nexforge.goal.snapshots.taking import Snapshots
-from nexforge.goal.store.archive import archive_named, archive_root, list_archives
-from nexforge.goal.store.journal import add_facts, replay
-from nexforge.goal.store.lock import Slot
-from nexforge.text import listed
+from nexforge.goal.store.archive import archive_folders, move_to_archive
+from nexforge.goal.store.folder import GoalFolder
+from nexforge.goal.store.journal import add_facts, goal_id_in, replay
+from nexforge.goal.store.lock import GoalLock
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
 
+STOP_SECONDS = 30  # that another process gets to stop its goal
 
-@dataclass(frozen=True)
-class PastGoal:
-    folder: Path
-    state: State
-    workspace: Workspace
-    snapshots: Snapshots
+
+class StoredGoal:
+    """One goal's files. It finds them again when the goal is archived or reopened. Its methods block."""
+
+    def __init__(self, places: Places, archive: Path | None = None) -> None:
+        """Without an archive, it is the goal that the project keeps."""
+        self._places, self._archive, self._kept = places, archive, GoalFolder(places)
+        self.id = goal_id_in(archive or self._kept.true_path)  # empty if its journal is damaged
 
     @property
-    def watch(self) -> Watch:
-        return Protection(self.state, self.snapshots, self.state.origin.snapshot).watch
+    def is_kept(self) -> bool:
+        if self._archive and self._archive.is_dir():
+            return False
+        return self._kept.has_goal and goal_id_in(self._kept.true_path) == self.id
 
-    def snapshot(self) -> int:
-        return self.snapshots.take(self.watch)
+    @property
+    def is_running(self) -> bool:
+        return self.is_kept and GoalLock(self._places).is_taken()
+
+    @property
+    def folder(self) -> Path:
+        if self.is_kept:
+            return self._kept.true_path
+        if not (self._archive and self._archive.is_dir()):
+            found = (each for each in archive_folders(self._places) if goal_id_in(each) == self.id)
+            self._archive = next(found, None)
+        if not self._archive:
+            raise UserError(t("goal.unknown", id=self.id), "not_found")
+        return self._archive
+
+    def read_state(self) -> State:
+        return replay(self.folder)
+
+    def status(self) -> GoalResult:
+        is_running = self.is_running
+        state = self.read_state()
+        if is_running:
+            return running_status(state)
+        return result_for(state, None if self.is_kept else self.folder.relative_to(self._places.project).as_posix())
+
+    def stop(self) -> str:
+        """Stops it, whichever process runs it, and waits until it has. Returns what to tell the user."""
+        lock = GoalLock(self._places)
+        if not self.is_kept:
+            return t("goal.stopped")
+        if is_running := lock.is_taken():
+            lock.stop_request.touch()
+        with locked(self._places, STOP_SECONDS if is_running else LOCK_SECONDS):
+            if not self.is_kept:
+                return t("goal.stopped")
+            label = "stopped"
+            # A journal that cannot be read is archived as it is, so that it does not block the project.
+            with contextlib.suppress(UserError), contextlib.closing(Record(self._places, Keys())) as record:
+                record.add(Halted("stopped", t("ending.user_stopped"), "user_stopped"))
+                label = result_for(record.state).status
+            return f"{t('goal.stopped')} {t('result.archive', path=archive_kept_goal(self._places, label))}"
+
+    def amend(self, facts_for: Callable[[State], list[Fact]]) -> State:
+        with locked(self._places):
+            state = self.read_state()
+            if state.ending and state.ending.status == "achieved":
+                raise UserError(t("archive.achieved", name=self.folder.name), "achieved")
+            self._add(*facts_for(state))
+            return self.read_state()
+
+    def diff(self, number: int | None) -> GoalDiff:
+        state, snapshots = self._open()
+        if number is not None and not 1 <= number <= state.round:
+            raise UserError(t("diff.no_such_round", round=number, last=state.round), "not_found")
+        span = state.spans.get(state.round if number is None else number)
+        start = span.start if span and number else state.origin.snapshot
+        end = span.end if span else start
+        if end is None and not GoalLock(self._places).is_taken():
+            with locked(self._places):
+                end = snapshots.take(_watch_of(state, snapshots))
+        if span and end is None and number is None:
+            end = span.start
+        if end is None:
+            raise UserError(t("diff.under_way", round=number), "goal_running")
+        if not snapshots.has(start):
+            raise UserError(t("rollback.no_snapshots"), "no_snapshots")
+        return diff_between(state, snapshots, number, start, end)
+
+    def rollback_question(self, typed: str) -> str:
+        with self._planned_rollback(typed) as (_, snapshots, _, plan):
+            return rollback_question(snapshots, plan)
+
+    def roll_back(self, typed: str, command: str) -> FilesRolledBack:
+        """If some files could not be written, the whole account is raised instead."""
+        with self._planned_rollback(typed) as (state, snapshots, present, plan):
+            if not plan.changes:
+                return FilesRolledBack(plan.target, 0, nothing_to_roll_back(snapshots, plan))
+            if state.spans[state.round].end is None:
+                self._add(RoundCutShort(present))
+            self._add(Saved(present))  # the way back is on disk before a file is touched
+            fact = roll_back(snapshots, _watch_of(state, snapshots), plan, by_user=True)
+            told = rollback_text(fact, step(state, Saved(present)), command)
+            try:
+                self._add(fact)
+            except OSError as error:
+                unwritable = t("file.unwritable", path=self.folder, error=error.strerror)
+                raise UserError(f"{told}\n{unwritable}", "unwritable") from None
+            if fact.failed:
+                raise UserError(told, "unwritable")
+            return FilesRolledBack(plan.target, fact.restored, told)
+
+    async def verify(self, config: Config, emit: Emit) -> ProofTried:
+        with locked(self._places):
+            state, snapshots = self._open()
+            self._kept.mark_as_run_here(state.start.id)
+            return await try_proof(config, state, snapshots, self.folder.name, emit)
+
+    def export(self, reason: str) -> tuple[dict[str, bytes], list[str] | None]:
+        """Its receipt with this reason and its pages, by name. Also the files that it added or changed, if known."""
+        folder = self.folder
+        if self.is_kept:
+            receipt = _receipt_in(self._places, folder, "paused")
+        else:
+            receipt = msgspec.json.decode((folder / "receipt.json").read_bytes(), type=Receipt)
+        files = receipt_files(replace(receipt, reason=reason), in_project=False)
+        for page in [*folder.glob("plan.md"), *folder.glob("rounds/*.md")]:
+            files[page.relative_to(folder).as_posix()] = page.read_bytes()
+        if receipt.changes is None:
+            return files, None
+        return files, [each.name for each in receipt.changes if each.change != "removed"]
+
+    def _open(self) -> tuple[State, Snapshots]:
+        state = self.read_state()
+        snapshots = Snapshots(Workspace(self._places, Keys.to_mask(self._places), state.start.id))
+        if not snapshots.exists:  # and so an archive that came with a clone runs and writes nothing
+            raise UserError(t("rollback.no_snapshots"), "no_snapshots")
+        return state, snapshots
+
+    def _add(self, *facts: Fact) -> None:
+        add_facts(self.folder, Keys.to_mask(self._places), *facts)
+
+    @contextlib.contextmanager
+    def _planned_rollback(self, typed: str) -> Iterator[tuple[State, Snapshots, int, RollbackPlan]]:
+        with locked(self._places):
+            state, snapshots = self._open()
+            target = target_named(state, typed)
+            present = snapshots.take(_watch_of(state, snapshots))
+            yield state, snapshots, present, plan_rollback(state, snapshots, target, present)
 
 
-@dataclass(frozen=True)
-class GoalDiff:
-    round: int | None
-    rounds: int
-    differences: list[Difference]
-    touched: tuple[str, ...]
-    snapshots: Snapshots
-
-    def name_of(self, difference: Difference) -> str:
-        return self.snapshots.mask(difference.name)
-
-    def text_of(self, difference: Difference) -> str:
-        return self.snapshots.mask(diff_of(self.snapshots, difference))
+def running_status(state: State) -> GoalResult:
+    return replace(result_for(state), status="running", reason=t(f"stage.{state.stage}"), best_round=None, cause=None)
 
 
-def past_goal(places: Places, archive: str | None, kept_first: bool = True) -> PastGoal:
-    """The one named, else the kept one, else the newest archive."""
-    slot = Slot(places)
-    if archive:
-        folder = archive_root(places) / archive_named(places, archive).name
-    elif kept_first and slot.is_kept:
-        folder = slot.true_folder
-    elif archives := list_archives(places):
-        folder = archive_root(places) / archives[0].name
-    else:
-        raise UserError(t("archive.none"))
-    state = replay(folder)
-    workspace = Workspace(places, Keys.to_mask(places), state.start.id)
-    snapshots = Snapshots(workspace)
-    if not snapshots.exists:  # and so an archive that came with a clone runs and writes nothing
-        raise UserError(t("rollback.no_snapshots"))
-    return PastGoal(folder, state, workspace, snapshots)
+def archive_kept_goal(places: Places, label: str) -> str:
+    """Call it with the lock held. Returns the new path as the user would type it."""
+    recover(places)  # in case its record could not be closed
+    folder = GoalFolder(places).path
+    if not folder.is_symlink():
+        write_receipt(folder, _receipt_in(places, folder, label))
+    return move_to_archive(places, folder, label).relative_to(places.project).as_posix()
 
 
-def goal_diff(places: Places, number: int | None, archive: str | None = None) -> GoalDiff:
-    """Of one round, or with no number of all."""
-    goal, slot = past_goal(places, archive), Slot(places)
-    state = goal.state
-    if number is not None and not 1 <= number <= state.round:
-        raise UserError(t("diff.no_such_round", round=number, last=state.round))
-    span = state.spans.get(state.round if number is None else number)
-    start = span.start if span and number else state.origin.snapshot
-    end = span.end if span else start
-    if end is None and not slot.is_running():
-        with slot.claimed():
-            end = goal.snapshot()
-    if span and end is None and number is None:
-        end = span.start
-    if end is None:
-        raise UserError(t("diff.under_way", round=number))
-    if not goal.snapshots.has(start):
-        raise UserError(t("rollback.no_snapshots"))
-    return GoalDiff(number, state.round, goal.snapshots.changes_by_goal(start, end), state.touched, goal.snapshots)
+def _receipt_in(places: Places, folder: Path, label: str) -> Receipt:
+    try:
+        state = replay(folder)
+        return receipt_of(places, state, outside_name(state.developer))
+    except UserError as error:
+        return bare_receipt(label, str(error))
 
 
-def rollback_question(places: Places, typed: str, archive: str | None = None) -> str:
-    with _rolling_back(places, typed, archive) as (goal, _, plan):
-        groups: dict[str, list[str]] = {f"rollback.will_be_{kind}": [] for kind in ("changed", "added", "removed")}
-        for each in plan.changes:
-            key = f"rollback.will_be_{change_of(each)}" if can_restore(goal.snapshots, each) else "rollback.left"
-            groups.setdefault(key, []).append(each.name)
-        groups |= {"rollback.edited_since": plan.edited_since, "rollback.not_the_goals": plan.not_the_goals}
-        lines = [t(key, names=listed(names, MAX_NAMED_FILES)) for key, names in groups.items() if names]
-        body = goal.snapshots.mask("\n".join(lines)) if plan.changes else _nothing_to_do(goal, plan)
-        return f"{body}\n\n{t('rollback.question', target=target_text(plan.target))}"
-
-
-def roll_back_goal(places: Places, typed: str, archive: str | None = None, command: str = SHELL_COMMAND) -> str:
-    """Returns what to tell the user, or raises it if some files could not be written."""
-    with _rolling_back(places, typed, archive) as (goal, present, plan):
-        if not plan.changes:
-            return _nothing_to_do(goal, plan)
-        if goal.state.spans[goal.state.round].end is None:
-            add_facts(goal.folder, goal.workspace.keys, RoundCutShort(present))
-        add_facts(goal.folder, goal.workspace.keys, Saved(present))  # the way back is on disk before a file is touched
-        fact = roll_back(goal.snapshots, goal.watch, plan, by_user=True)
-        told = rollback_text(fact, step(goal.state, Saved(present)), command)
-        try:
-            add_facts(goal.folder, goal.workspace.keys, fact)
-        except OSError as error:
-            raise UserError(f"{told}\n{t('file.unwritable', path=goal.folder, error=error.strerror)}") from None
-        if fact.failed:
-            raise UserError(told)
-        return told
-
-
-def _nothing_to_do(goal: PastGoal, plan: Rollback) -> str:
-    groups = {"rollback.never_kept": plan.never_kept, "rollback.not_the_goals": plan.not_the_goals}
-    lines = [t(key, names=listed(names, MAX_NAMED_FILES)) for key, names in groups.items() if names]
-    return goal.snapshots.mask("\n".join([t("rollback.no_change"), *lines]))
-
-
-@contextlib.contextmanager
-def _rolling_back(places: Places, typed: str, archive: str | None) -> Iterator[tuple[PastGoal, int, Rollback]]:
-    with Slot(places).claimed():
-        goal = past_goal(places, archive)
-        target, present = target_named(goal.state, typed), goal.snapshot()
-        yield goal, present, plan_rollback(goal.state, goal.snapshots, target, present)
+def _watch_of(state: State, snapshots: Snapshots) -> Watch:
+    return Protection(state, snapshots, state.origin.snapshot).watch

@@ -1,21 +1,26 @@
 """The terms of a goal: checked as the user gives them, and put together for approval."""
 
+import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeVar
 
+import msgspec
+
+from nexforge.commands import MAX_TEXT_CHARACTERS, TERM_ARGUMENTS, SetLimit, SetTerm, Terms
 from nexforge.config.loading import Config
-from nexforge.config.places import Places
 from nexforge.errors import UserError
 from nexforge.events import TermsShown
 from nexforge.figures import parse_dollars, parse_duration
-from nexforge.goal.machine.facts import Rule, TermsSet
+from nexforge.goal.machine.facts import Fact, LimitSet, Rule, TermsSet
 from nexforge.goal.machine.state import State
+from nexforge.goal.proof.globs import plain_glob
 from nexforge.goal.proof.holdout import holdout_at
 from nexforge.goal.proof.pipes import warning_about
-from nexforge.goal.proof.protection import matches
 from nexforge.goal.proof.sandbox import sandbox_state
 from nexforge.goal.report.events import progress_of
+from nexforge.goal.roles.check_scripts import require_within_limits
 from nexforge.goal.roles.off_peak import has_peak_hours
 from nexforge.goal.roles.outside import checked_developer, outside_command
 from nexforge.providers.endpoint import developer_endpoint, director_endpoint, require_usable
@@ -23,42 +28,30 @@ from nexforge.providers.prices import is_priced
 from nexforge.tools.sandbox import available_sandbox
 from nexforge.wording import t
 
-MAX_TERMS = 200  # checks, and globs, given at one time
-MAX_GLOB_CHARACTERS = 1000
-MAX_CHECK_CHARACTERS = 10_000
-
-# What can be typed at approval, each with its argument as the help shows it.
-AMENDMENTS = {
-    "check": "CMD",
-    "uncheck": "N",
-    "baseline": "",
-    "protect": "GLOB",
-    "unprotect": "GLOB",
-    "holdout": "DIR",
-    "budget": "USD",
-    "time": "8h",
-    "sandbox": "on|off",
-    "off-peak": "on|off",
-    "developer": "NAME",
-}
+Checked = TypeVar("Checked")
 
 
-def checked_terms(
-    config: Config,
-    checks: Sequence[str] = (),
-    globs: Sequence[tuple[str, bool]] = (),
-    holdout: str | None = None,
-    budget_usd: float | None = None,
-    time_limit: float | None = None,
-    dropped_checks: Sequence[str] = (),
-    off_peak: bool | None = None,
-    developer: str | None = None,
-) -> TermsSet:
-    """Each of `globs` comes with whether it protects. The later one wins."""
-    if not all(command.strip() for command in checks):
+def well_formed(value: object, kind: type[Checked]) -> Checked:
+    """Refuses what a program can pass and a user cannot type, such as one string for a list of checks."""
+    try:
+        checked = msgspec.convert(msgspec.to_builtins(value, enc_hook=os.fspath), kind)
+        msgspec.json.encode(checked)  # which fails for text that is no Unicode
+    except (ValueError, TypeError) as error:
+        raise UserError(t("terms.malformed", name=type(value).__name__, error=error)) from None
+    return checked
+
+
+def checked_terms(config: Config, given: Terms) -> TermsSet:
+    """All of them but the text and the round limit, in the form that the journal stores."""
+    globs = [
+        *((glob, True) for glob in given.protect),
+        *((glob, False) for glob in given.unprotect),
+        *given.ordered_globs,
+    ]
+    if not all(command.strip() for command in given.checks):
         raise UserError(t("goal.empty_check"))
-    require_within_limits(checks, len(globs))
-    if any(config.keys.mask(text) != text for text in (*checks, *(glob for glob, _ in globs))):
+    require_within_limits(given.checks, len(globs))
+    if any(config.keys.mask(text) != text for text in (*given.checks, *(glob for glob, _ in globs))):
         raise UserError(t("goal.key_in_check"))
     rules = []
     for typed, protects in globs:
@@ -66,15 +59,20 @@ def checked_terms(
             raise UserError(t("terms.bad_glob", glob=typed[:80]))
         rules.append(Rule(glob, protects, by_user=True))
     return TermsSet(
-        checks=tuple(dict.fromkeys(command.strip() for command in checks)),
-        dropped_checks=tuple(dropped_checks),
+        checks=tuple(dict.fromkeys(command.strip() for command in given.checks)),
+        dropped_checks=tuple(given.uncheck),
         rules=tuple(rules),
-        holdout=None if holdout is None else holdout_at(config.places, holdout),
-        budget_usd=budget_usd,
-        time_limit=time_limit,
-        off_peak=off_peak,
-        developer=None if developer is None else checked_developer(developer, config.keys),
+        holdout=None if given.holdout is None else holdout_at(config.places, given.holdout),
+        budget_usd=given.budget_usd,
+        time_limit=given.time_limit,
+        off_peak=given.off_peak,
+        developer=None if given.developer is None else checked_developer(given.developer, config.keys),
     )
+
+
+def require_short_enough(text: str) -> None:
+    if len(text) > MAX_TEXT_CHARACTERS:
+        raise UserError(t("turn.message_too_long", limit=f"{MAX_TEXT_CHARACTERS:,}"))
 
 
 def require_developer(config: Config, developer: str) -> None:
@@ -85,27 +83,34 @@ def require_developer(config: Config, developer: str) -> None:
         require_usable(config, developer_endpoint(config))
 
 
-def require_within_limits(checks: Sequence[str], globs: int = 0) -> None:
-    if max(len(checks), globs) > MAX_TERMS or any(len(command) > MAX_CHECK_CHARACTERS for command in checks):
-        raise UserError(t("terms.too_many", count=MAX_TERMS, limit=f"{MAX_CHECK_CHARACTERS:,}"))
+def changes_for(config: Config, state: State, command: SetLimit | SetTerm) -> list[Fact]:
+    if isinstance(command, SetTerm):
+        return [_typed_term(config, state, command.name.lower(), command.value)]
+    changes: list[Fact] = []
+    if command.max_rounds is not None:
+        changes.append(LimitSet(command.max_rounds))
+    if command.budget_usd is not None or command.time_limit is not None:
+        changes.append(TermsSet(budget_usd=command.budget_usd, time_limit=command.time_limit))
+    return changes
 
 
-def typed_terms(config: Config, state: State, name: str, argument: str) -> TermsSet:
-    """One of `AMENDMENTS`."""
+def _typed_term(config: Config, state: State, name: str, argument: str) -> TermsSet:
+    if name not in TERM_ARGUMENTS:
+        raise UserError(t("terms.how_to_edit"))
     argument = argument.strip()
     unquoted = re.sub(r"""^(["'`])([^"'`]*)\1$""", r"\2", argument)
-    is_on, is_switch = argument.lower() == "on", AMENDMENTS[name] == "on|off"
-    if bool(argument) != bool(AMENDMENTS[name]) or (is_switch and argument.lower() not in ("on", "off")):
-        raise UserError(t("terms.usage", usage=f"/{name} {AMENDMENTS[name]}".strip()))
+    is_on, is_switch = argument.lower() == "on", TERM_ARGUMENTS[name] == "on|off"
+    if bool(argument) != bool(TERM_ARGUMENTS[name]) or (is_switch and argument.lower() not in ("on", "off")):
+        raise UserError(t("terms.usage", usage=f"/{name} {TERM_ARGUMENTS[name]}".strip()))
     match name:
         case "check":
-            return checked_terms(config, checks=[unquoted])
+            return checked_terms(config, Terms(checks=[unquoted]))
         case "uncheck":
             return TermsSet(dropped_checks=(check_named(state, unquoted),))
         case "protect" | "unprotect":
-            return checked_terms(config, globs=[(unquoted, name == "protect")])
+            return checked_terms(config, Terms(ordered_globs=[(unquoted, name == "protect")]))
         case "holdout":
-            return checked_terms(config, holdout=unquoted)
+            return checked_terms(config, Terms(holdout=unquoted))
         case "budget":
             return TermsSet(budget_usd=parse_dollars(argument))
         case "time":
@@ -117,7 +122,7 @@ def typed_terms(config: Config, state: State, name: str, argument: str) -> Terms
         case "off-peak":
             return TermsSet(off_peak=is_on)
         case "developer":
-            terms = checked_terms(config, developer=unquoted)
+            terms = checked_terms(config, Terms(developer=unquoted))
             require_developer(config, terms.developer or "")
             return terms
     return TermsSet(run_checks=True)
@@ -132,44 +137,17 @@ def check_named(state: State, typed: str) -> str:
     return command
 
 
-def plain_glob(typed: str, places: Places) -> str:
-    """As in `.gitignore`, with `/` for either slash. Empty if it is no glob."""
-    glob = typed.strip().replace("\\", "/").removeprefix(places.project.as_posix())
-    glob = "*" if glob in (".", "./", "**") else glob.removeprefix(".") if glob.startswith("./") else glob
-    if len(glob) > MAX_GLOB_CHARACTERS or glob.count("*") > 10 or glob[:1] in "!#" or ".." in glob.split("/"):
-        return ""
-    try:
-        matches(glob, "a")
-    except (ValueError, re.error):
-        return ""
-    return glob
-
-
 def terms_shown(config: Config, state: State) -> TermsShown:
     sandbox = sandbox_state(config, state)
-    is_confined, goal = sandbox not in ("none", "off"), config.settings.goal
-    used = [director_endpoint(config), *([] if state.developer else [developer_endpoint(config)])]
-    endpoints = {each.model: each for each in used}
-    unpriced = [name for name, each in endpoints.items() if not (each.free or is_priced(name, config.settings.models))]
-    warnings = [t("terms.unpriced", model=name) for name in unpriced if state.budget_usd]
-    warnings += [t("terms.unmatched", glob=glob) for glob in state.origin.unmatched]
-    warnings += filter(None, map(warning_about, state.checks))
-    if Path.home().resolve().is_relative_to(config.places.project):
-        warnings.append(t("terms.in_home", path=config.places.project))
-    if state.origin.not_kept:
-        warnings.append(t("terms.not_kept", names=", ".join(state.origin.not_kept)))
-    off_peak = state.off_peak and has_peak_hours(config, state)
-    warnings += [t("terms.no_peak_hours")] * (state.off_peak and not off_peak)
+    is_confined = sandbox not in ("none", "off")
     outside = outside_command(state.developer, is_confined)
+    off_peak = state.off_peak and has_peak_hours(config, state)
+    warnings = [*_price_warnings(config, state), *_project_warnings(config, state)]
+    if state.off_peak and not off_peak:
+        warnings.append(t("terms.no_peak_hours"))
     if outside:
         warnings.append(t("outside.spending", name=outside.name))
-        warnings += [t("outside.offline", name=outside.name)] * (is_confined and not goal.sandbox_network)
-    if not is_confined:
-        warnings += [t("terms.no_sandbox")] * (sandbox == "none")
-        warnings += [t("terms.network_stays")] * (not goal.sandbox_network)
-        warnings += [t("terms.holdout_readable")] * bool(state.holdout)
-    elif not outside and (servers := [server.name for server in config.settings.mcp.servers if server.enabled]):
-        warnings.append(t("terms.servers_unconfined", names=", ".join(servers)))
+    warnings += _sandbox_warnings(config, state, sandbox, outside.name if outside else "")
     return TermsShown(
         checks=progress_of(state).checks,
         protected=state.origin.protected,
@@ -181,9 +159,42 @@ def terms_shown(config: Config, state: State) -> TermsShown:
         time_limit=state.time_limit,
         max_rounds=state.max_rounds,
         sandbox=sandbox,
-        network=goal.sandbox_network or not is_confined,
+        network=config.settings.goal.sandbox_network or not is_confined,
         warnings=tuple(warnings),
         needs_approval=not state.approved,
         off_peak=off_peak,
         developer=outside.line if outside else "",
     )
+
+
+def _price_warnings(config: Config, state: State) -> Iterator[str]:
+    used = [director_endpoint(config)] if state.developer else [director_endpoint(config), developer_endpoint(config)]
+    for model, endpoint in {each.model: each for each in used}.items():
+        if state.budget_usd and not (endpoint.free or is_priced(model, config.settings.models)):
+            yield t("terms.unpriced", model=model)
+
+
+def _project_warnings(config: Config, state: State) -> Iterator[str]:
+    for glob in state.origin.unmatched:
+        yield t("terms.unmatched", glob=glob)
+    yield from filter(None, map(warning_about, state.checks))
+    if Path.home().resolve().is_relative_to(config.places.project):
+        yield t("terms.in_home", path=config.places.project)
+    if state.origin.not_kept:
+        yield t("terms.not_kept", names=", ".join(state.origin.not_kept))
+
+
+def _sandbox_warnings(config: Config, state: State, sandbox: str, outside: str) -> Iterator[str]:
+    wants_network = config.settings.goal.sandbox_network
+    if sandbox in ("none", "off"):
+        if sandbox == "none":
+            yield t("terms.no_sandbox")
+        if not wants_network:
+            yield t("terms.network_stays")
+        if state.holdout:
+            yield t("terms.holdout_readable")
+    elif outside:
+        if not wants_network:
+            yield t("outside.offline", name=outside)
+    elif servers := [server.name for server in config.settings.mcp.servers if server.enabled]:
+        yield t("terms.servers_unconfined", names=", ".join(servers))

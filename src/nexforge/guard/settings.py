@@ -147,7 +147,7 @@ class SettingsFile:
             backup = self._back_up() if self._is_broken else ""
             write_atomically(self._path, text.encode(errors="backslashreplace"))
         except OSError as error:
-            raise UserError(t("file.unwritable", path=self.host.file, error=error.strerror)) from None
+            raise UserError(t("file.unwritable", path=self.host.file, error=error.strerror), "unwritable") from None
         return backup
 
     def _back_up(self) -> str:

@@ -82,7 +82,9 @@ def require_usable(config: Config, endpoint: Endpoint) -> None:
     if endpoint.lacks_key:
         provider = config.providers[endpoint.provider]
         login = f"nf --login --provider {endpoint.provider}"
-        raise UserError(t("provider.no_key", provider=provider.title, login=login, variable=provider.key_variable))
+        raise UserError(
+            t("provider.no_key", provider=provider.title, login=login, variable=provider.key_variable), "no_key"
+        )
 
 
 def is_sendable(key: str) -> bool:

@@ -4,23 +4,23 @@ import asyncio
 import subprocess
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
+from nexforge.tools.output import Finished
 from nexforge.tools.tool import ToolError
 
-if TYPE_CHECKING:
-    from nexforge.tools.process import Finished
-
 # Its input closes when this program dies, even by `kill -9`.
-_WATCHDOG = "import sys; sys.stdin.read(); from nexforge.tools.process import kill_strays; kill_strays(sys.argv[1])"
+_WATCHDOG = (
+    "import sys; sys.stdin.read();"
+    " from nexforge.tools.process import kill_leftover_processes; kill_leftover_processes(sys.argv[1])"
+)
 
 
 class Job(Struct):
     command: str
-    task: "asyncio.Task[Finished]"
-    so_far: "Callable[[], Finished]"
+    task: asyncio.Task[Finished]
+    so_far: Callable[[], Finished]
 
     @property
     def state(self) -> str:

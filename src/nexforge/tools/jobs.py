@@ -8,7 +8,8 @@ from msgspec import Meta
 from nexforge.text import lines_of, one_line
 from nexforge.tools.editing import refuse_mask
 from nexforge.tools.job_table import Job
-from nexforge.tools.process import Collector, Finished, run_process
+from nexforge.tools.output import Collector, Finished
+from nexforge.tools.process import run_process
 from nexforge.tools.shell import Timeout
 from nexforge.tools.tool import Access, ToolError, tool
 from nexforge.tools.workspace import Workspace

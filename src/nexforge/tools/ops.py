@@ -13,7 +13,8 @@ import httpx
 from nexforge.config.places import typed_path
 from nexforge.tools.addresses import parse_url
 from nexforge.tools.editing import refuse_mask
-from nexforge.tools.process import Finished, run_process
+from nexforge.tools.output import Finished
+from nexforge.tools.process import run_process
 from nexforge.tools.tool import Access, Ask, Subject, ToolError, tool
 from nexforge.tools.web import Browser
 from nexforge.tools.workspace import Workspace

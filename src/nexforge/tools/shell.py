@@ -9,7 +9,8 @@ from msgspec import Meta
 
 from nexforge.text import decode
 from nexforge.tools.editing import refuse_mask
-from nexforge.tools.process import Finished, run_process
+from nexforge.tools.output import Finished
+from nexforge.tools.process import run_process
 from nexforge.tools.tool import MAX_RESULT_CHARACTERS, Access, ToolError, tool
 from nexforge.tools.workspace import Workspace
 

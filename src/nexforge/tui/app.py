@@ -1,4 +1,4 @@
-"""The app: set-up if it is needed, then the main screen, with the user's keys passed to the session."""
+"""The app: set-up if it is needed, then the main screen, with the user's keys passed to its context."""
 
 from __future__ import annotations
 
@@ -107,12 +107,9 @@ class NexForgeApp(App[UserError]):
     def on_editor_submitted(self, event: Editor.Submitted) -> None:
         async def submit(context: AppContext) -> None:
             try:
-                if is_command(event.text):
-                    await context.run_command(event.text)
-                elif context.goal.is_on and own_command_in(event.text):
+                if context.goal.is_on and own_command_in(event.text):
                     raise UserError(t("app.no_own_command"))
-                else:
-                    await context.send(event.text)
+                await context.submit(event.text)
             except UserError:
                 if not context.screen.prompt.text and not is_command(event.text):
                     context.screen.prompt.fill(event.text)
@@ -121,7 +118,7 @@ class NexForgeApp(App[UserError]):
         self._act(submit)
 
     def action_command(self, text: str) -> None:
-        self._act(lambda context: context.run_command(text))
+        self._act(lambda context: context.submit(text))
 
     def action_toggle_goal(self) -> None:
         if self.context and self.context.goal.is_on:
@@ -199,7 +196,7 @@ async def _escape(context: AppContext) -> None:
 
 
 async def _close(context: AppContext) -> None:
-    await context.close()
+    await context.quit()
 
 
 async def _greet(context: AppContext) -> None:

@@ -1,4 +1,4 @@
-"""The app's desk: how its commands and keys show things and ask."""
+"""How the app's commands and keys show things and ask questions."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -7,8 +7,8 @@ from nexforge import events
 from nexforge.agent.toolbox import Proposal
 from nexforge.chat import session as saved
 from nexforge.chat.command_context import CommandContext
+from nexforge.chat.command_table import Table
 from nexforge.chat.commands import chats
-from nexforge.chat.commands.table import Table, run_command, with_plugins
 from nexforge.chat.conversation import Answer
 from nexforge.config.loading import Config
 from nexforge.errors import UserError
@@ -18,6 +18,7 @@ from nexforge.tui.goal_driver import GoalDriver
 from nexforge.tui.screen_events import ChatShown, Listing
 from nexforge.tui.screens.ask import Ask
 from nexforge.tui.screens.confirm import Confirm
+from nexforge.tui.screens.help import Help
 from nexforge.tui.screens.main import MainScreen
 from nexforge.tui.screens.picker import Picker
 from nexforge.tui.screens.sessions import Sessions
@@ -26,22 +27,24 @@ from nexforge.wording import t
 
 
 class AppContext(CommandContext):
+    """The app's `CommandContext`: the open chat, goal mode, and the main screen that shows both."""
+
     def __init__(self, config: Config, screen: MainScreen, commands: "Table[AppContext]") -> None:
-        self.screen, self._app, self._commands = screen, screen.app, commands
-        super().__init__(config, [each.name for each in commands])
+        self.screen, self._app = screen, screen.app
+        super().__init__(config, commands)
         self.chat_driver, self.goal = ChatDriver(self, screen), GoalDriver(self, screen)
 
     def meanings(self) -> dict[str, str]:
-        return {each.name: each.meaning for each in with_plugins(self._commands, self)}
+        return {each.name: each.meaning for each in self.commands}
 
-    async def run_command(self, text: str) -> None:
-        await run_command(self._commands, self, text)
+    async def show_help(self) -> None:
+        await self._app.push_screen(Help({each.usage: each.meaning for each in self.commands}))
 
     def show(self, event: events.Event) -> None:
         self.screen.emit(event)
         if isinstance(event, events.Progress | events.PlanProposed | events.HandedOff):
             self.refresh()
-        elif isinstance(event, events.GoalResult) and self.goal.is_reporting(event):
+        elif isinstance(event, events.GoalResult) and event.cause not in ("user_stopped", "user_paused"):
             self.speaker.speak(spoken_result(event))
 
     def show_list(self, title: str, text: str) -> None:
@@ -105,7 +108,7 @@ class AppContext(CommandContext):
 
     def require_idle(self) -> None:
         self.chat_driver.require_idle()
-        if self.goal.runner:
+        if self.goal.running:
             raise UserError(t("app.goal_busy"))
 
     def require_chat(self) -> None:
@@ -116,14 +119,14 @@ class AppContext(CommandContext):
         """Stops whatever is going on, and when nothing is, offers to quit."""
         if self.speaker.is_speaking:
             self.speaker.stop()
-        elif self.chat_driver.is_busy:
+        elif self.is_working:
             await self.chat_driver.stop()
         elif self.goal.is_on:
             await self.goal.leave()
         elif await self.confirm(t("app.quit"), t("app.quit_question")):
-            await self.close()
+            await self.quit()
 
-    async def close(self) -> None:
+    async def quit(self) -> None:
         """A running goal is paused, so that the next start can go on with it."""
         await self.chat_driver.stop()
         await self.goal.pause()

@@ -20,20 +20,15 @@ TYPING_PAUSE = 1.0  # seconds. A prompt that has just been emptied may be about 
 class ChatDriver:
     def __init__(self, context: CommandContext, screen: MainScreen) -> None:
         self._context, self._screen = context, screen
-        self._turn: asyncio.Task[bool] | None = None
         self._waiting: list[str] = []
 
-    @property
-    def is_busy(self) -> bool:
-        return self._turn is not None
-
     def require_idle(self) -> None:
-        if self.is_busy:
+        if self._context.is_working:
             raise UserError(t("app.chat_busy"))
 
     async def send(self, text: str) -> None:
         self._waiting.append(text)
-        if self.is_busy:
+        if self._context.is_working:
             self._screen.emit(Notice(t("app.queued")))
             return
         await self._work_through(self._take_turn)
@@ -60,8 +55,7 @@ class ChatDriver:
         await self._context.chat.client.balance()
 
     async def stop(self) -> None:
-        if turn := self._turn:
-            turn.cancel()
+        if turn := self._context.cancel_work():
             await asyncio.wait([turn])
 
     async def approve(self, proposal: Proposal) -> Answer:
@@ -93,15 +87,10 @@ class ChatDriver:
         return self._context.take_turn(text)
 
     async def _run(self, work: Callable[[], Coroutine[None, None, bool]]) -> bool:
-        turn = self._turn = asyncio.create_task(work())
+        turn = work()
         self._screen.emit(ChatTurn(running=True))
         try:
-            await asyncio.wait([turn])
+            return await self._context.run_cancellable(turn)
         finally:
-            turn.cancel()
-            self._turn = None
             self._screen.emit(ChatTurn(running=False))
-        self._context.refresh()
-        if turn.cancelled():
-            self._screen.emit(Notice(t("turn.cancelled"), "warning"))
-        return not turn.cancelled() and turn.result()
+            self._context.refresh()

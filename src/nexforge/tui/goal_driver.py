@@ -1,23 +1,14 @@
-"""Goal mode in the app: entering it, steering the runner, and giving the user's own modes back."""
+"""Goal mode in the app: entering it, passing the user's commands to the goal, and giving the chat's modes back."""
 
 import asyncio
-from collections.abc import Callable
-from functools import partial
+import contextlib
 
 from nexforge.chat.command_context import CommandContext
-from nexforge.config.loading import Config
+from nexforge.commands import Pause, Say, SetLimit, SetTerm, Stop, Terms
 from nexforge.errors import UserError
-from nexforge.events import Event, GoalResult, Notice, Replied, TextPiece
-from nexforge.figures import terms_lines
-from nexforge.goal.machine.state import Stage, State
-from nexforge.goal.opening import resume_goal, start_goal
-from nexforge.goal.oversight import amend_idle_goal, goal_status, stop_goal
-from nexforge.goal.report.events import progress_of, result_for
-from nexforge.goal.report.plan_page import plan_page
-from nexforge.goal.runner import Runner
-from nexforge.goal.store.journal import replay
-from nexforge.goal.store.lock import Slot
-from nexforge.goal.terms import terms_shown, typed_terms
+from nexforge.events import Notice, Replied, TermsShown, TextPiece
+from nexforge.figures import APP_COMMAND, terms_lines
+from nexforge.goal.service import Goal, Goals
 from nexforge.tui.screen_events import ChatOpened, GoalOpened, Listing, UserWrote
 from nexforge.tui.screens.goal_box import GoalBox
 from nexforge.tui.screens.main import MainScreen
@@ -25,56 +16,51 @@ from nexforge.wording import t
 
 
 class GoalDriver:
-    """Goal mode is on from the goal's start to its end, through any pause. A runner exists only between pauses."""
+    """The app's goal mode. It is on from a goal's start to its end, through any pause."""
 
     def __init__(self, context: CommandContext, screen: MainScreen) -> None:
         self._context, self._screen, self._chat = context, screen, context.chat
         self.is_on = False
-        self.runner: Runner | None = None
+        self.running: Goal | None = None  # until its last event has been shown
         self.max_rounds = context.config.settings.ui.max_rounds
         self._new_limit: int | None = None  # set while paused, for the resume
-        self._shown_goal = ""  # the id of the goal in the panes
-        self._state: State | None = None  # of that goal, while it has no runner
-        self._is_pausing = False
+        self._shown_id = ""  # of the goal in the panes
+        self._shown_plan = ""  # of that goal, while it is not running
         self._own_modes = (False, False)
         self._draft = ""
         self._idle = asyncio.Event()
         self._idle.set()
 
     @property
-    def plan(self) -> str:
-        state = self.runner.state if self.runner else self._state
-        return plan_page(state) if state and state.plan else ""
+    def goals(self) -> Goals:
+        """Made anew each time, since a command may have changed the settings."""
+        return Goals.for_face(self._context.config, extensions=self._chat.extensions, command_name=APP_COMMAND)
 
     @property
-    def _config(self) -> Config:
-        return self._context.config
-
-    def is_reporting(self, result: GoalResult) -> bool:
-        """Not to a user who has just stopped or paused it."""
-        return result.status != "stopped" and not self._is_pausing
+    def plan(self) -> str:
+        return self.running.plan_page if self.running else self._shown_plan
 
     def pick_up(self) -> None:
         """At start: a goal that this app left paused is on screen again, and waits for a message."""
-        status = goal_status(self._config.places)
-        if status.status == "running":
+        goal = self.goals.current()
+        status = goal.status() if goal else None
+        if status and status.status == "running":
             self._screen.emit(Notice(t("goal.running_here"), "warning"))
-        elif self._config.settings.ui.goal_mode:
+        elif self._context.config.settings.ui.goal_mode:
             self._switch(on=True, save=False)
-            if status.status == "none":
-                self._screen.emit(Notice(t("app.goal_mode_armed")))
+            if goal and status:
+                self._show(goal)
+                self._screen.emit(goal.progress)
+                self._screen.emit(status)
             else:
-                state = replay(Slot(self._config.places).folder)
-                self._show(state)
-                self._screen.emit(progress_of(state))
-                self._screen.emit(result_for(state))
-        elif status.status != "none":
+                self._screen.emit(Notice(t("app.goal_mode_armed")))
+        elif status:
             self._screen.emit(Notice(t("app.goal_kept", reason=status.reason), "warning"))
 
     async def start(self, text: str = "") -> None:
-        status = goal_status(self._config.places).status
+        status = self.goals.status().status
         if status == "running":
-            raise UserError(t("app.goal_running" if self.runner else "goal.running_here"))
+            raise UserError(t("app.goal_running" if self.running else "goal.running_here"))
         if status == "paused":
             if text:
                 raise UserError(t("app.goal_paused"))
@@ -87,23 +73,22 @@ class GoalDriver:
             if not sent:
                 return None
         self._draft = text or self._draft
-        return await self._run(partial(start_goal, text=self._draft, max_rounds=self.max_rounds))
+        return await self._follow(await self.goals.start(Terms(text=self._draft, max_rounds=self.max_rounds)))
 
     async def resume(self, message: str = "") -> None:
-        if self.runner:
+        if self.running:
             raise UserError(t("app.goal_running"))
-        slot = Slot(self._config.places)
-        agreed = self.is_on and slot.is_kept and slot.was_run_here(replay(slot.folder).start.id)
-        if agreed or await self._accepts_risk():
-            await self._run(partial(resume_goal, message=message, max_rounds=self._new_limit))
+        kept = self.goals.current()
+        if (self.is_on and kept and kept.was_run_here) or await self._accepts_risk():
+            await self._follow(await self.goals.resume(message, Terms(max_rounds=self._new_limit)))
 
     async def say(self, text: str) -> None:
-        if self.runner and self.runner.state.ending:
+        if self.running and not self.running.is_running:
             await self._idle.wait()
-        if self.runner:
+        if self.running:
             self._screen.emit(UserWrote(text))
-            self.runner.say(text)
-        elif Slot(self._config.places).is_kept:
+            await self.running.send(Say(text))
+        elif self.goals.current():
             self._screen.emit(UserWrote(text))
             await self.resume(text)
         else:
@@ -111,83 +96,77 @@ class GoalDriver:
 
     async def leave(self) -> None:
         """Turns goal mode off. A goal that another process runs is not this key's to stop."""
-        slot = Slot(self._config.places)
-        if self.runner or (slot.is_kept and not slot.is_running()):
+        kept = self.goals.current()
+        if self.running or (kept and not kept.is_running_anywhere):
             await self.stop()
         else:
             self._switch(on=False)
             self._screen.emit(ChatOpened())
 
     async def stop(self) -> None:
-        if self.runner:
-            self.runner.stop()
+        if self.running:
+            if self.running.is_running:
+                await self.running.send(Stop())
             await self._idle.wait()
             if not self.is_on:
                 return
-        told = await asyncio.to_thread(stop_goal, self._config.places)
+        kept = self.goals.current()
+        answer = await kept.send(Stop()) if kept else None
         self._switch(on=False)
         self._screen.emit(ChatOpened())
-        self._screen.emit(Notice(told))
+        self._screen.emit(answer or Notice(t("goal.none")))
 
     async def pause(self) -> None:
-        if self.runner:
-            self._is_pausing = True
-            self.runner.pause()
-            await self._idle.wait()
+        if self.running and self.running.is_running:
+            await self.running.send(Pause())
+        await self._idle.wait()
 
-    def amend(self, name: str, argument: str) -> None:
+    async def set_term(self, name: str, argument: str) -> None:
         """Of the running goal, else of the one that `/goal resume` would go on with."""
-        if self.runner:
-            self.runner.amend(typed_terms(self._config, self.runner.state, name, argument))
-            return
-        state = amend_idle_goal(self._config.places, lambda old: typed_terms(self._config, old, name, argument))
-        terms = terms_shown(self._config, state)
-        self._screen.emit(Listing(t("app.terms_on_resume"), "\n".join([*terms_lines(terms), *terms.warnings])))
+        terms = await (self.running or self.goals.resumable()).send(SetTerm(name, argument))
+        if isinstance(terms, TermsShown):
+            self._screen.emit(Listing(t("app.terms_on_resume"), "\n".join([*terms_lines(terms), *terms.warnings])))
 
-    def set_max_rounds(self, max_rounds: int) -> None:
+    async def set_max_rounds(self, max_rounds: int) -> None:
         self.max_rounds = self._new_limit = max_rounds
-        if self.runner:
-            self.runner.set_max_rounds(max_rounds)
-            if self.runner.state.stage is Stage.APPROVAL:
-                self.runner.show_terms()
+        if self.running and self.running.is_running:
+            await self.running.send(SetLimit(max_rounds=max_rounds))
         self._context.save("ui", {"max_rounds": max_rounds})
 
     async def _accepts_risk(self) -> bool:
         return await self._context.confirm(t("app.goal_mode"), t("goal.risk"))
 
-    async def _run(self, open_goal: Callable[..., Runner]) -> None:
-        early: list[Event] = []  # told while the goal is opened, before its panes are
-
-        def emit(event: Event) -> None:
-            (self._context.emit if self.runner else early.append)(event)
-
-        runner = open_goal(self._config, emit, extensions=self._chat.extensions)
-        self.runner, self._new_limit, self._draft = runner, None, ""
+    async def _follow(self, goal: Goal) -> None:
+        """Shows the goal's events, up to its result."""
+        self.running, self._new_limit, self._draft = goal, None, ""
         self._idle.clear()
         try:
-            self._show(runner.state)
-            self._switch(on=True)
-            for event in early:
-                self._screen.emit(event)
-            result = await runner.run()
+            async with contextlib.aclosing(goal):
+                self._show(goal)
+                self._switch(on=True)
+                async for event in goal.events():
+                    self._context.emit(event)
+                result = await goal.wait()
             self._screen.app.bell()
-            if result.status != "paused":
+            if result.status == "paused":
+                self._shown_plan = goal.plan_page
+            else:
                 self._switch(on=False)
         finally:
-            self.runner, self._state, self._is_pausing = None, runner.state, False
+            self.running = None
             self._idle.set()
         if result.status != "paused":
             await self._chat.client.balance()
 
-    def _show(self, state: State) -> None:
-        if self.is_on and self._shown_goal == state.start.id:
+    def _show(self, goal: Goal) -> None:
+        if self.is_on and self._shown_id == goal.id:
             return
-        self._shown_goal, self._state = state.start.id, state
+        self._shown_id, self._shown_plan = goal.id, goal.plan_page
         self._context.refresh()
-        self._screen.emit(GoalOpened(state.start.goal))
-        if state.plan:
-            self._screen.emit(TextPiece("director", state.plan))
-            self._screen.emit(Replied("director", state.plan, final=True))
+        self._screen.emit(GoalOpened(goal.text))
+        if plan := goal.plan:
+            self._screen.emit(TextPiece("director", plan))
+            self._screen.emit(Replied("director", plan, final=True))
 
     def _switch(self, on: bool, save: bool = True) -> None:
         if on == self.is_on:

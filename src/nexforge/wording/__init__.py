@@ -1,20 +1,42 @@
 """Everything that a user reads, in English and Chinese, from `catalogue.toml`."""
 
+import contextlib
 import functools
 import tomllib
+from collections.abc import Iterator
+from contextvars import ContextVar
 from pathlib import Path
 
-_language = "en"
+_process_language = ""
+_own_language = ContextVar("own_language", default="")
 
 
 def use_language(name: str) -> None:
     """Takes a language or a locale: `zh`, `zh_CN.UTF-8`, `Chinese (Simplified)_China`. All else is English."""
-    global _language
-    _language = "zh" if name.lower().startswith(("zh", "chinese")) else "en"
+    global _process_language
+    chosen = "zh" if name.lower().startswith(("zh", "chinese")) else "en"
+    if _own_language.get():
+        _own_language.set(chosen)
+    else:
+        _process_language = chosen
+
+
+@contextlib.contextmanager
+def own_language(name: str) -> Iterator[None]:
+    """A language for this block and the tasks that it starts, since two goals of one process may differ in theirs."""
+    token = _own_language.set(name)
+    try:
+        yield
+    finally:
+        _own_language.reset(token)
+
+
+def is_language_chosen() -> bool:
+    return bool(_process_language)
 
 
 def language() -> str:
-    return _language
+    return _own_language.get() or _process_language or "en"
 
 
 @functools.cache
@@ -38,4 +60,4 @@ def template(key: str, language: str) -> str:
 
 
 def t(key: str, /, **values: object) -> str:
-    return template(key, _language).format(**values)
+    return template(key, language()).format(**values)

@@ -1,7 +1,7 @@
 """Commands about what is added to the agent: MCP servers, plugins, jobs, and the project's own wishes."""
 
 from nexforge.chat.command_context import CommandContext
-from nexforge.chat.commands.table import Table, one_of
+from nexforge.chat.command_table import Table, one_of
 from nexforge.config.trust import grant, trust_question
 from nexforge.text import listed, one_line
 from nexforge.wording import t

@@ -3,7 +3,7 @@
 import itertools
 
 from nexforge.chat.command_context import CommandContext
-from nexforge.chat.commands.table import Command, Table
+from nexforge.chat.command_table import Command, Table
 from nexforge.chat.export import as_markdown
 from nexforge.chat.session import Session
 from nexforge.config.places import typed_path
@@ -99,5 +99,5 @@ def export(context: CommandContext, session: Session, name: str = "") -> None:
         with path.open("x", encoding="utf-8", errors="replace") as file:
             file.write(as_markdown(session))
     except OSError as error:
-        raise UserError(t("file.unwritable", path=path, error=error.strerror)) from None
+        raise UserError(t("file.unwritable", path=path, error=error.strerror), "unwritable") from None
     context.tell(t("session.exported", path=path.relative_to(project) if path.is_relative_to(project) else path))

@@ -1,7 +1,7 @@
 """Commands that hand the chat's work over: to a fresh context, or through a file to a later chat."""
 
 from nexforge.chat.command_context import CommandContext
-from nexforge.chat.commands.table import Table
+from nexforge.chat.command_table import Table
 from nexforge.chat.handoffs import load_handoff
 from nexforge.chat.session import Titled
 from nexforge.prompts import prompt

@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from nexforge.chat.command_context import CommandContext
-from nexforge.chat.commands.table import Table, one_of
+from nexforge.chat.command_table import Table, one_of
 from nexforge.config.keys import GENERIC_VARIABLE, SEARCH_VARIABLES, SHORTEST_SECRET, save_key
 from nexforge.config.layer import read_checked
 from nexforge.config.loading import Config, load_config, merged, provider_of

@@ -3,7 +3,7 @@
 from typing import get_args
 
 from nexforge.chat.command_context import CommandContext
-from nexforge.chat.commands.table import Table, one_of
+from nexforge.chat.command_table import Table, one_of
 from nexforge.config.settings import Mode
 from nexforge.errors import UserError
 from nexforge.wording import t

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from nexforge.events import Usage
+from nexforge.events import EndCause, Usage
 from nexforge.providers.messages import AssistantMessage
 
 JOURNAL_VERSION = 1
@@ -269,6 +269,7 @@ class Halted(Struct, frozen=True, tag="halted"):
 
     status: Literal["paused", "stopped", "limit"]
     reason: str
+    cause: EndCause = "unknown"
 
 
 class Resumed(Struct, frozen=True, tag="resumed"):

@@ -2,12 +2,12 @@
 
     BASELINE -> PLAN -> BASELINE -> APPROVAL -> BASELINE -> READY -> DEVELOP -> GATHER -> REVIEW -> VERIFY -> achieved
                  ^          ^          |                      ^                             |         |
-                 +- a wish -+- a term -+                      +------- NEXT ----------------+---------+ a check fails
+                 +- a reply +- a term -+                      +------- NEXT ----------------+---------+ a check fails
 
 `due` says what must be done now. Each action ends in exactly one fact, and `step` gives the state after it.
 A fact that does not fit the stage changes nothing, so no order of facts can skip a check or pass a limit.
 
-The ladder:
+What happens when something goes wrong:
 
     developer turn fails   1st, 2nd in a row   a round like any other; the director gets a receipt
                            3rd in a row        failed
@@ -110,8 +110,8 @@ def _at_any_time(state: State, fact: Fact) -> State | None:
             return replace(
                 state, inbox=(*state.inbox, fact), requests=state.requests + (() if is_question else (text,))
             )
-        case facts.Halted(status, reason) if not state.ending or state.ending.status == "paused":
-            return replace(state, ending=Ending(status, "halted", reason))
+        case facts.Halted(status, reason, cause) if not state.ending or state.ending.status == "paused":
+            return replace(state, ending=Ending(status, cause, reason=reason))
         case facts.Resumed() if not state.ending or state.ending.status != "achieved":
             # A crash or a pause does not wipe the developer's record; only reopening a failed goal does.
             failures = state.developer_failures % MAX_DEVELOPER_FAILURES

@@ -4,7 +4,7 @@ import enum
 
 from msgspec import Struct
 
-from nexforge.events import Proof, Status
+from nexforge.events import EndCause, Proof, Status
 from nexforge.goal.machine.facts import (
     Baselined,
     CheckResult,
@@ -31,8 +31,9 @@ class Stage(enum.StrEnum):
 
 class Ending(Struct, frozen=True):
     status: Status
-    cause: str  # a key under [ending] in the catalogue
-    detail: str = ""
+    cause: EndCause
+    detail: str = ""  # for the cause's sentence, which is under [ending] in the catalogue
+    reason: str = ""  # in place of that sentence
 
 
 class Tokens(Struct, frozen=True):

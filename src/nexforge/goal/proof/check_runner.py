@@ -12,7 +12,7 @@ from nexforge.events import CheckFinished, CheckStarted, Emit, Notice
 from nexforge.goal.machine.facts import CheckResult, Objection
 from nexforge.goal.machine.state import State, result_of
 from nexforge.goal.proof.conventions import is_code
-from nexforge.goal.proof.descriptions import objection_text
+from nexforge.goal.proof.descriptions import failure_cause, objection_text
 from nexforge.goal.proof.fingerprints import fingerprints, missing_program
 from nexforge.goal.proof.pipes import with_pipes_watched
 from nexforge.goal.proof.protection import Overlays, Protection, added_lines
@@ -115,7 +115,8 @@ class CheckRunner:
         )
 
     def told(self, result: CheckResult) -> CheckResult:
-        self.emit(CheckFinished(result.command, result.passed, result.exit_code, result.output, objection_text(result)))
+        outcome = (result.passed, result.exit_code, result.output, objection_text(result), failure_cause(result))
+        self.emit(CheckFinished(result.command, *outcome))
         return result
 
     def tell_of(self, set_aside: SetAsideFolder, names: list[str]) -> None:

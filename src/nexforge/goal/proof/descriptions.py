@@ -40,6 +40,15 @@ def objection_text(result: CheckResult) -> str:
     return t(f"objection.{result.objection.kind}", detail=result.objection.detail) if result.objection else ""
 
 
+def failure_cause(result: CheckResult) -> str:
+    """For a program. Empty for a pass."""
+    if result.objection:
+        return result.objection.kind
+    if result.exit_code is None:
+        return "timed_out"
+    return "exit_code" if result.exit_code else ""
+
+
 def failure_text(result: CheckResult) -> str:
     """For the user: the command, with the cause if it is not its own exit code."""
     cause = t("check.timed_out") if result.exit_code is None else objection_text(result)

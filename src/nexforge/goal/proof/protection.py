@@ -14,13 +14,14 @@ import functools
 import re
 import stat
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from nexforge.goal.machine.facts import Rule
 from nexforge.goal.machine.state import State, result_of
 from nexforge.goal.proof.conventions import FileRole, is_code, may_be_doctest, role_of
+from nexforge.goal.proof.globs import matches
 from nexforge.goal.proof.rust_tests import tests_text, with_tests_of
 from nexforge.goal.proof.scope import CheckScope, scope_of
 from nexforge.goal.proof.steering import approved_form, only_adds_fixtures, steers
@@ -28,7 +29,6 @@ from nexforge.goal.snapshots.placing import PLAIN_FILE, Content
 from nexforge.goal.snapshots.store import Difference, Version, is_same
 from nexforge.goal.snapshots.taking import Snapshots
 from nexforge.text import is_binary
-from nexforge.tools.walking import glob_matcher
 
 MAX_LISTED = 12
 MAX_SCRIPT_BYTES = 5_000_000
@@ -65,16 +65,6 @@ class _Watch:
         roles = {role_of(name, scope) for scope in self.scopes}
         is_test = roles - {None, FileRole.TEST_DATA} or may_be_doctest(name)
         return bool(is_test) or any(matches(glob, name) for glob in self.globs)
-
-
-@functools.lru_cache(maxsize=1024)
-def _matcher(glob: str) -> Callable[[str], bool]:
-    return glob_matcher(glob.lower())
-
-
-def matches(glob: str, name: str) -> bool:
-    """In any letter case, as on Windows and macOS."""
-    return _matcher(glob)(name.lower())
 
 
 class Protection:

@@ -35,7 +35,7 @@ async def run_checks(
     """`snapshot` is the tree as it stands. `trusts_system`: no program outside the project is the developer's work."""
     is_waived = not checker.state.checks or Rule("*", protects=False, by_user=True) in checker.state.rules
     if not is_waived and not await asyncio.to_thread(checker.snapshots.has, checker.state.origin.snapshot):
-        raise UserError(t("goal.copies_lost"))
+        raise UserError(t("goal.copies_lost"), "no_snapshots")
     before, listing = await checker.overlays_by_check(snapshot), checker.snapshots.listing
     results = []
     for command in commands:

@@ -9,6 +9,7 @@ from nexforge.goal.machine.rules import MAX_DEVELOPER_FAILURES
 from nexforge.goal.machine.state import Ending, Stage, State, result_of
 from nexforge.goal.proof.descriptions import failure_text
 from nexforge.goal.proof.pipes import warning_about
+from nexforge.goal.report.rollback import rollback_text
 from nexforge.text import one_line
 from nexforge.wording import t
 
@@ -36,34 +37,6 @@ def progress_of(state: State) -> Progress:
     milestones = as_shown(state)
     counts = len(state.inbox), count_done(milestones), len(milestones)
     return Progress(state.stage.value, state.round, state.max_rounds, tuple(checks), *counts)
-
-
-def target_text(target: str) -> str:
-    if target == "0":
-        return t("rollback.to_start")
-    return t("rollback.to_saved" if target[0] == "u" else "rollback.to_round", name=target)
-
-
-def rollback_text(fact: facts.RolledBack, after: State, command: str = "") -> str:
-    """`command` is how the user's face names a goal command, if that is known."""
-    if not fact.target:
-        return t("rollback.not_done")
-    headline = "rollback.partly" if fact.failed else "rollback.done" if fact.by_user else "rollback.by_director"
-    lines = [t(headline, target=target_text(fact.target), count=fact.restored)]
-    groups = {
-        "rollback.failed": fact.failed,
-        "rollback.left": fact.left,
-        "rollback.never_kept": fact.never_kept,
-        "rollback.edited_since": fact.edited_since,
-        "rollback.not_the_goals": fact.not_the_goals,
-    }
-    lines += [t(key, names=", ".join(names)) for key, names in groups.items() if names]
-    if fact.is_saved:
-        name = f"u{len(after.saved)}"
-        lines.append(
-            t("rollback.how_to_undo" if command else "rollback.how_to_undo_anywhere", name=name, command=command)
-        )
-    return "\n".join(lines)
 
 
 def opening_events(state: State) -> Iterator[Event]:
@@ -97,21 +70,21 @@ def events_of_step(before: State, fact: facts.Fact, after: State) -> Iterator[Ev
         case facts.Planned() if after.stage is Stage.BASELINE:
             yield PlanProposed(after.plan, after.checks, needs_approval=not after.approved)
         case facts.Baselined() if after.replanned and not before.replanned:
-            yield Notice(t("goal.replanning", command=after.unrunnable[0].command), "warning")
+            yield Notice(t("goal.replanning", command=after.unrunnable[0].command), "warning", "cannot_run")
         case facts.Gathered() if after.idle_rounds == after.stall_rounds > before.idle_rounds:
-            yield Notice(t("goal.stalling", count=after.idle_rounds), "warning")
+            yield Notice(t("goal.stalling", count=after.idle_rounds), "warning", "stalling")
         case facts.RolledBack():
             yield Notice(rollback_text(fact, after), "warning")
         case facts.RoundBegan() if after.stage is Stage.DEVELOP:
             yield RoundStarted(after.round, after.max_rounds, after.instruction)
         case facts.DeveloperFailed(cause):
             count = f"{after.developer_failures}/{MAX_DEVELOPER_FAILURES}"
-            yield Notice(t("goal.developer_failed", cause=cause, count=count), "warning")
+            yield Notice(t("goal.developer_failed", cause=cause, count=count), "warning", "developer_failed")
         case facts.DirectorFailed(cause) if not after.ending:
-            yield Notice(t("goal.director_retried", cause=cause), "warning")
+            yield Notice(t("goal.director_retried", cause=cause), "warning", "director_failed")
         case facts.Verified(results, refusal) if refusal and after.stage is not Stage.VERIFY:
             failing = ", ".join(failure_text(result) for result in results if not result.passed)
-            yield Notice(t("goal.refused", checks=failing), "warning")
+            yield Notice(t("goal.refused", checks=failing), "warning", "checks_fail")
     if isinstance(fact, facts.Reviewed | facts.Answered):
         for rule in after.rules[len(before.rules) :]:
             yield Notice(t("goal.frozen", glob=rule.glob))
@@ -128,6 +101,12 @@ def events_of_step(before: State, fact: facts.Fact, after: State) -> Iterator[Ev
 def result_for(state: State, archive: str | None = None) -> GoalResult:
     """A goal with no ending, and no process, was killed."""
     ending = state.ending or Ending("paused", "interrupted")
-    reason = t(f"ending.{ending.cause}", detail=one_line(ending.detail, 800))
+    reason = (
+        one_line(ending.reason, 800)
+        if ending.reason
+        else t(f"ending.{ending.cause}", detail=one_line(ending.detail, 800))
+    )
     best = None if ending.status == "achieved" else state.best_round
-    return GoalResult(ending.status, reason, state.round, state.proof, round(state.cost_usd, 6), archive, best)
+    return GoalResult(
+        ending.status, reason, state.round, state.proof, round(state.cost_usd, 6), archive, best, ending.cause
+    )

@@ -30,4 +30,4 @@ async def run_on_finish(config: Config, result: GoalResult, emit: Emit) -> None:
             return
         ended = f"> {TIMEOUT} s" if finished.exit_code is None else f"exit {finished.exit_code}"
         cause = f"{ended}. {last_line(config.keys.mask(finished.output).strip(), 200)}"
-    emit(Notice(t("goal.on_finish_failed", cause=cause), "warning"))
+    emit(Notice(t("goal.on_finish_failed", cause=cause), "warning", "on_finish_failed"))

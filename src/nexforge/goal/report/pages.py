@@ -4,8 +4,9 @@ from pathlib import Path
 
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.state import State
-from nexforge.goal.report.events import result_for, rollback_text
+from nexforge.goal.report.events import result_for
 from nexforge.goal.report.plan_page import PLAN_HEADER, plan_page
+from nexforge.goal.report.rollback import rollback_text
 from nexforge.goal.store.journal import replay
 from nexforge.storage import write_atomically
 from nexforge.text import fenced

@@ -1,6 +1,7 @@
 """What an ended goal proved, changed and cost: `receipt.json` for programs and `receipt.md` for people."""
 
 import contextlib
+from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -17,10 +18,8 @@ from nexforge.goal.machine.facts import CheckResult
 from nexforge.goal.machine.state import State, Tokens, result_of
 from nexforge.goal.proof.descriptions import objection_text
 from nexforge.goal.report.events import result_for
-from nexforge.goal.roles.outside import outside_command
 from nexforge.goal.snapshots.diffs import FileSummary, summary_of
 from nexforge.goal.snapshots.taking import Snapshots
-from nexforge.goal.store.journal import replay
 from nexforge.storage import write_atomically
 from nexforge.text import fenced, last_line, visible
 from nexforge.tools.workspace import Workspace
@@ -68,12 +67,14 @@ class Receipt(Struct):
     developer: str = ""  # an outside one's program
 
 
-def write_receipt(places: Places, folder: Path, label: str) -> None:
-    ended = datetime.now().astimezone().isoformat(timespec="seconds")
-    try:
-        receipt = _receipt_of(places, replay(folder), ended)
-    except UserError as error:
-        receipt = Receipt(RECEIPT_VERSION, label, str(error), ended)
+def bare_receipt(status: str, reason: str, goal: str = "", checks: Sequence[str] = ()) -> Receipt:
+    """The receipt of a goal whose journal cannot be read, or that never began."""
+    return Receipt(
+        RECEIPT_VERSION, status, reason, _now(), goal=goal, checks=[Check(each, None, None, None) for each in checks]
+    )
+
+
+def write_receipt(folder: Path, receipt: Receipt) -> None:
     for name, data in receipt_files(receipt).items():
         (folder / name).unlink(missing_ok=True)  # it may be a link
         write_atomically(folder / name, data)
@@ -85,7 +86,7 @@ def receipt_files(receipt: Receipt, in_project: bool = True) -> dict[str, bytes]
     return dict(zip(RECEIPT_FILES, contents, strict=True))
 
 
-def _receipt_of(places: Places, state: State, ended: str) -> Receipt:
+def receipt_of(places: Places, state: State, developer: str) -> Receipt:
     result, checks = result_for(state), []
     for command in state.checks:
         before, after = result_of(command, state.baseline), result_of(command, state.latest)
@@ -96,7 +97,7 @@ def _receipt_of(places: Places, state: State, ended: str) -> Receipt:
         RECEIPT_VERSION,
         result.status,
         result.reason,
-        ended,
+        _now(),
         id=state.start.id,
         goal=state.start.goal,
         proof=result.proof,
@@ -111,8 +112,12 @@ def _receipt_of(places: Places, state: State, ended: str) -> Receipt:
         tokens=state.tokens,
         cost_usd=result.cost_usd,
         seconds=round(state.seconds, 1),
-        developer=outside.name if (outside := outside_command(state.developer)) else "",
+        developer=developer,
     )
+
+
+def _now() -> str:
+    return datetime.now().astimezone().isoformat(timespec="seconds")
 
 
 def _outcome(result: CheckResult | None) -> Outcome | None:

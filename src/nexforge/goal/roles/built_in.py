@@ -1,20 +1,27 @@
-"""The developer's turn. It ends in a report, or in a failure with its cause."""
+"""NexForge's own developer: a model with all the tools."""
+
+from functools import partial
 
 from msgspec.structs import replace
 
+from nexforge.agent.history import files_seen_in
+from nexforge.agent.system_prompt import system_prompt
+from nexforge.agent.toolbox import Toolbox
 from nexforge.agent.turn import Agent, TurnFailure, judged
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.state import State
 from nexforge.goal.roles.briefing import briefing, named_files, plan_section, report_section, whole_background
-from nexforge.goal.roles.developer_history import DeveloperHistory
+from nexforge.goal.roles.developer import DeveloperSetup
 from nexforge.goal.roles.failures import halt_for
 from nexforge.goal.roles.markers import read_markers
 from nexforge.goal.roles.repetition import without_repetition
 from nexforge.prompts import prompt
+from nexforge.providers.client import ModelClient
+from nexforge.providers.endpoint import developer_endpoint
 from nexforge.providers.failures import Fault
 from nexforge.providers.messages import AssistantMessage, UserMessage
 from nexforge.text import clip
-from nexforge.tools.tool import Tool
+from nexforge.tools.builtin import ALL_TOOLS
 
 # Carrying a history through a round of 20 cached requests costs 0.4 times what sending it anew does.
 # At this size that is more than the next round would spend on reading again the files that it needs.
@@ -23,15 +30,29 @@ MAX_HANDOFF_CHARACTERS = 4000
 _REFUSALS = (Fault.REJECTED, Fault.TOO_LONG)
 
 
-class Developer:
-    def __init__(self, agent: Agent, history: DeveloperHistory) -> None:
-        self._agent, self._history = agent, history
+class BuiltInDeveloper:
+    """A `Developer` that is a model with our tools. It keeps its history from round to round while that pays."""
+
+    def __init__(self, setup: DeveloperSetup) -> None:
+        config, settings = setup.config, setup.config.settings
+        self._history, self._extensions = setup.history, setup.extensions
+        self.client = ModelClient(
+            config, developer_endpoint(config), "developer", setup.emit, settings.network.patience
+        )
+        self.client.objection = setup.reason_not_to_spend
+        workspace = replace(setup.workspace, seen=files_seen_in(setup.history.messages))
+        toolbox = Toolbox(ALL_TOOLS, workspace, "developer", setup.emit, writing=setup.authorship.writing)
+        system = partial(system_prompt, setup.workspace, setup.project_rules, ["developer", "working"])
+        self._agent = Agent(
+            self.client, toolbox, system, settings.context, interjection=setup.take_guidance, must_act=True
+        )
         self._history_was_refused = False
 
-    def offer(self, tools: list[Tool]) -> None:
-        self._agent = replace(self._agent, toolbox=replace(self._agent.toolbox, tools=tools))
-
     async def work(self, state: State) -> facts.Fact:
+        if self._extensions:
+            await self._extensions.wait_for_tools()
+            toolbox = replace(self._agent.toolbox, tools=[*ALL_TOOLS, *self._extensions.tools()])
+            self._agent = replace(self._agent, toolbox=toolbox)
         if self._history.round != state.round:  # else this turn was interrupted, and goes on where it stood
             fresh = not self._is_worth_carrying
             told = without_repetition(self._briefing(state, fresh), () if fresh else self._history.messages)
@@ -52,7 +73,7 @@ class Developer:
     @property
     def _is_worth_carrying(self) -> bool:
         """Between rounds the report is a handoff that costs nothing, so a round begins with room for its work."""
-        if self._agent.client.window.is_small:  # such a model repeats what it sees, its mistakes too
+        if self.client.window.is_small:  # such a model repeats what it sees, its mistakes too
             return False
         has_space = not self._agent.context_guard_for(self._history).usage.fill.is_past(
             self._agent.context.threshold // 2
@@ -60,14 +81,14 @@ class Developer:
         return 0 < self._history.characters <= MAX_CARRIED_CHARACTERS and has_space and not self._history_was_refused
 
     def _briefing(self, state: State, fresh: bool) -> str:
-        return briefing(state, self._background(state) if fresh else None, self._agent.client.window.is_small)
+        return briefing(state, self._background(state) if fresh else None, self.client.window.is_small)
 
     def _background(self, state: State) -> str:
         """A small model is not told the protected files, since it would write to them."""
         workspace, handoff = self._agent.toolbox.workspace, ""
         if state.handoff and self._history.round != state.round:  # of a turn that then failed
             handoff = prompt("context/taken_over", handoff=clip(state.handoff, MAX_HANDOFF_CHARACTERS)) + "\n\n"
-        if not self._agent.client.window.is_small:
+        if not self.client.window.is_small:
             return whole_background(state, workspace, handoff)
         said = read_markers(state.plan)
         plan = plan_section(state) if said.prose or said.marks else ""  # else it is just an instruction

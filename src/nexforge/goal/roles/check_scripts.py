@@ -1,17 +1,22 @@
-"""A director's check that takes several lines becomes one command, and the shell says whether it can read it."""
+"""Checks as a director or a plan writes them: how many there may be, how lines become one command, and its syntax."""
 
 import re
 import subprocess
 import sys
 import textwrap
+from collections.abc import Sequence
 
+from nexforge.errors import UserError
 from nexforge.text import one_line
 from nexforge.tools.process import shell_path
+from nexforge.wording import t
 
 _GOES_ON = re.compile(r"(?:\\|&&|\|\|?)$")
 _QUOTED = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.""")
 # With any of these, `a && b` would not mean what the two lines mean.
 _NEEDS_OWN_LINE = re.compile(r"""['"`;(){}#]|<<|\|\||[|&]$|^(?:if|for|while|until|case|function)\b""")
+MAX_TERMS = 200  # checks, and globs, given at one time
+MAX_CHECK_CHARACTERS = 10_000
 
 
 def continued_command(first: str, below: str) -> tuple[str, str]:
@@ -46,3 +51,8 @@ def syntax_error_in(command: str) -> str:
         return "the shell took too long to read it"
     # A here-document without its end is only a warning.
     return one_line(asked.stderr.decode(errors="replace").replace(f"{shell_path()}: ", ""), 200)
+
+
+def require_within_limits(checks: Sequence[str], globs: int = 0) -> None:
+    if max(len(checks), globs) > MAX_TERMS or any(len(command) > MAX_CHECK_CHARACTERS for command in checks):
+        raise UserError(t("terms.too_many", count=MAX_TERMS, limit=f"{MAX_CHECK_CHARACTERS:,}"))

@@ -14,13 +14,13 @@ from nexforge.goal.machine.facts import Exchange, Fact
 from nexforge.goal.machine.rules import MAX_DEVELOPER_FAILURES
 from nexforge.goal.machine.state import State
 from nexforge.goal.proof.descriptions import describe_checks, protected_section
+from nexforge.goal.proof.globs import plain_glob
 from nexforge.goal.roles.briefing import named_files
-from nexforge.goal.roles.check_scripts import syntax_error_in
+from nexforge.goal.roles.check_scripts import MAX_TERMS, syntax_error_in
 from nexforge.goal.roles.director_history import DirectorHistory
 from nexforge.goal.roles.failures import halt_for
 from nexforge.goal.roles.markers import PLAN_FORM, REVIEW_FORM, Directive, read_markers
 from nexforge.goal.roles.milestone_text import milestones_line, milestones_section
-from nexforge.goal.terms import MAX_TERMS, plain_glob
 from nexforge.prompts import prompt
 from nexforge.providers.messages import ANY_TEXT, UserMessage
 from nexforge.text import fenced, one_line

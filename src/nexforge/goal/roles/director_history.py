@@ -30,7 +30,7 @@ class DirectorHistory(History):
     def __init__(self) -> None:
         super().__init__()
         self.on_trim: Callable[[int], None] = lambda count: None
-        self.room: Callable[[], float] = lambda: math.inf  # tokens
+        self.max_tokens: Callable[[], float] = lambda: math.inf
         self._opening: list[Message] = []  # after a cut: the goal with a note, and the plan
         self._past: list[Message] = []
         self._whole: list[Message] = []  # the same, and what was asked last, with the evidence that they repeat
@@ -90,4 +90,4 @@ class DirectorHistory(History):
     def _fits(self, share: float) -> bool:
         messages = self.context
         sizes = len(messages) / MAX_MESSAGES, sum(map(characters_in, messages)) / MAX_CHARACTERS
-        return max(*sizes, estimated_tokens(messages) / self.room()) <= share
+        return max(*sizes, estimated_tokens(messages) / self.max_tokens()) <= share

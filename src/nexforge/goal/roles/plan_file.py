@@ -9,8 +9,8 @@ from nexforge.errors import UserError
 from nexforge.goal.machine.facts import ImportedPlan, Milestone, MilestoneState
 from nexforge.goal.machine.milestones import MAX_MILESTONES
 from nexforge.goal.report.plan_page import PLAN_VERSION
+from nexforge.goal.roles.check_scripts import require_within_limits
 from nexforge.goal.roles.milestone_text import STATE, STATES, field, split_verification
-from nexforge.goal.terms import require_within_limits
 from nexforge.text import clip
 from nexforge.wording import catalogue, t
 
@@ -47,7 +47,7 @@ def read_plan(text: str) -> tuple[str, ImportedPlan | None]:
         return text, None
     header = _HEADER.search(text)
     if header and int(header[1]) > PLAN_VERSION:
-        raise UserError(t("file.newer", path="plan.md"))
+        raise UserError(t("file.newer", path="plan.md"), "newer_format")
     lines = text[header.end() if header else 0 :].split("\n")
     sections = list(_sections(lines))
     listed = next((each for each in sections if _MILESTONES.fullmatch(each.title)), None)

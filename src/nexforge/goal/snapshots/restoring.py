@@ -69,7 +69,7 @@ def take_back_by_products(
             set_aside.take(name)
     restored = restore(snapshots, [Difference(each.name, None, each.after) for each in differences if each.after])
     for name, reason in restored.failed.items():
-        raise UserError(t("file.unwritable", path=name, error=reason))
+        raise UserError(t("file.unwritable", path=name, error=reason), "unwritable")
 
 
 def clear_leftovers(snapshots: Snapshots, since: int) -> None:

@@ -27,13 +27,13 @@ def target_named(state: State, typed: str) -> str:
     name = f"u{len(state.saved)}" if name == "undo" else re.sub(r"^0+(?=\d)", "", name)
     if name not in _targets(state):
         if typed.strip().lower() == "undo":
-            raise UserError(t("rollback.nothing_to_undo"))
-        raise UserError(t("rollback.no_such_round", text=typed[:40], last=state.round))
+            raise UserError(t("rollback.nothing_to_undo"), "not_found")
+        raise UserError(t("rollback.no_such_round", text=typed[:40], last=state.round), "not_found")
     return name
 
 
 @dataclass(frozen=True)
-class Rollback:
+class RollbackPlan:
     """What going back to one target would do."""
 
     target: str
@@ -43,12 +43,12 @@ class Rollback:
     never_kept: tuple[str, ...]
 
 
-def plan_rollback(state: State, snapshots: Snapshots, target: str, present: int) -> Rollback:
+def plan_rollback(state: State, snapshots: Snapshots, target: str, present: int) -> RollbackPlan:
     """Each file goes back to what it was before the goal first changed it after the target, so others' work stays."""
     since = _targets(state)[target]
     since = present if since is None else since
     if not snapshots.has(since):
-        raise UserError(t("rollback.no_snapshots"))
+        raise UserError(t("rollback.no_snapshots"), "no_snapshots")
     # A store of an earlier release takes all for the goal's work, so there only the rounds tell.
     spans = [(span.start, NOW if span.end is None else span.end) for number, span in state.spans.items() if number]
     in_rounds = {each.name for start, end in spans for each in snapshots.changes_by_goal(start, end)}
@@ -66,10 +66,10 @@ def plan_rollback(state: State, snapshots: Snapshots, target: str, present: int)
             changes.append(Difference(name, None, spare))
     differing = {each.name for each in snapshots.differences(since, present)} - planned
     not_the_goals = [name for name in snapshots.changed_by_others(since, NOW) if name in differing]
-    return Rollback(target, changes, edited_since, not_the_goals, state.origin.not_kept)
+    return RollbackPlan(target, changes, edited_since, not_the_goals, state.origin.not_kept)
 
 
-def roll_back(snapshots: Snapshots, watch: Watch, plan: Rollback, by_user: bool) -> RolledBack:
+def roll_back(snapshots: Snapshots, watch: Watch, plan: RollbackPlan, by_user: bool) -> RolledBack:
     """Call it once the present is saved. It counts as the goal's work, so that it can be rolled back in its turn."""
     names = [each.name for each in plan.changes if can_restore(snapshots, each)]
     snapshots.begin_writing(watch, names, only_those=True)

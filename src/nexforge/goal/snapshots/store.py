@@ -196,7 +196,7 @@ class SnapshotStore:
             with contextlib.closing(sqlite3.connect(self._path, timeout=30)) as store:
                 version = store.execute("pragma user_version").fetchone()[0]
                 if version > STORE_VERSION:
-                    raise UserError(t("file.newer", path=self._path))
+                    raise UserError(t("file.newer", path=self._path), "newer_format")
                 if not (version and self._has_schema):
                     when_new = "" if version else "insert or ignore into goal_is_idle values (1);"
                     store.executescript(f"begin; {_SCHEMA} {when_new} commit;")

@@ -89,7 +89,7 @@ def swap_back(places: Places, set_aside: SetAsideFolder) -> None:
         except ValueError as error:
             raise UserError(t("file.unreadable", path=folder / _LIST, error=error)) from None
         if swap.version > SWAP_VERSION:
-            raise UserError(t("file.newer", path=folder / _LIST))
+            raise UserError(t("file.newer", path=folder / _LIST), "newer_format")
         kept = {os.fsdecode(entry.name): folder / str(n) for n, entry in enumerate(swap.entries) if entry.existed}
         # These were never moved, or are back already.
         in_place = {name for name, original in kept.items() if not os.path.lexists(original)}

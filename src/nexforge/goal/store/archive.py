@@ -5,22 +5,15 @@ import shutil
 from datetime import datetime
 from pathlib import Path
 
-from msgspec import Struct
-
 from nexforge.config.places import Places
 from nexforge.errors import UserError
-from nexforge.figures import size
+from nexforge.events import Archived
+from nexforge.goal.snapshots.store import store_of
 from nexforge.goal.store.backup import StateBackup
+from nexforge.goal.store.journal import goal_id_in
 from nexforge.wording import t
 
 _NAME = re.compile(r"(?P<stamp>\d{8}-\d{6})-(?P<label>[a-z]+)(?:-(?P<count>\d+))?")
-
-
-class Archived(Struct, frozen=True):
-    name: str
-    rounds: int
-    bytes: int
-    status: str
 
 
 def archive_root(places: Places) -> Path:
@@ -36,53 +29,53 @@ def move_to_archive(places: Places, folder: Path, label: str, now: datetime | No
     return folder.rename(root / (f"{stamp}-{label}-{count}" if count else f"{stamp}-{label}"))
 
 
+def archive_folders(places: Places) -> list[Path]:
+    """Newest first."""
+    root = archive_root(places)
+    names = sorted(_names(root), key=lambda name: (name["stamp"], int(name["count"] or 0)), reverse=True)
+    return [root / name[0] for name in names]
+
+
 def list_archives(places: Places) -> list[Archived]:
     """Newest first. Only names and sizes are read, so a damaged archive is listed like any other."""
-    root = archive_root(places)
     return [
         Archived(
-            name[0],
-            rounds=len(list((root / name[0]).glob("rounds/*.md"))),
-            bytes=sum(file.stat().st_size for file in (root / name[0]).rglob("*") if file.is_file()),
-            status=name["label"],
+            folder.name,
+            rounds=len(list(folder.glob("rounds/*.md"))),
+            bytes=sum(file.stat().st_size for file in folder.rglob("*") if file.is_file()),
+            status=_status_of(folder),
         )
-        for name in sorted(_names(root), key=lambda name: (name["stamp"], int(name["count"] or 0)), reverse=True)
+        for folder in archive_folders(places)
     ]
 
 
-def archive_named(places: Places, typed: str) -> Archived:
+def archive_named(places: Places, typed: str) -> Path:
     """By its name, its path, or the path of its receipt."""
-    for archive in list_archives(places):
-        if archive.name in Path(typed.replace("\\", "/")).parts[-2:]:
-            return archive
-    raise UserError(t("archive.unknown", name=typed))
+    for folder in archive_folders(places):
+        if folder.name in Path(typed.replace("\\", "/")).parts[-2:]:
+            return folder
+    raise UserError(t("archive.unknown", name=typed), "not_found")
 
 
 def archive_to_reopen(places: Places, named: str | None) -> Path:
-    archives = [archive_named(places, named)] if named else list_archives(places)
-    unfinished = [archive for archive in archives if archive.status != "achieved"]
-    if not unfinished:
-        raise UserError(t("archive.achieved", name=named) if named else t("goal.nothing_to_resume"))
-    return archive_root(places) / unfinished[0].name
+    for folder in [archive_named(places, named)] if named else archive_folders(places):
+        if _status_of(folder) != "achieved":
+            return folder
+    if named:
+        raise UserError(t("archive.achieved", name=named), "achieved")
+    raise UserError(t("goal.nothing_to_resume"), "not_found")
 
 
-def describe_archives(archives: list[Archived]) -> str:
-    width = max((len(archive.name) for archive in archives), default=0)
-    rows = (
-        t("archive.row", name=each.name.ljust(width), rounds=each.rounds, size=size(each.bytes)) for each in archives
-    )
-    return "\n".join(rows) or t("archive.none")
+def delete_archive(places: Places, folder: Path) -> None:
+    """With its snapshots."""
+    if goal_id := goal_id_in(folder):
+        store_of(places, goal_id).unlink(missing_ok=True)
+    with StateBackup(places).changing(f"goal_archive/{folder.name}"):
+        shutil.rmtree(folder)
 
 
-def cleaning_question(archives: list[Archived], keep: int) -> str:
-    to_remove = archives[keep:]
-    return t("archive.confirm", count=len(to_remove), size=size(sum(each.bytes for each in to_remove)), keep=keep)
-
-
-def delete_archives(places: Places, archives: list[Archived]) -> None:
-    for archive in archives:
-        with StateBackup(places).changing(f"goal_archive/{archive.name}"):
-            shutil.rmtree(archive_root(places) / archive.name)
+def _status_of(folder: Path) -> str:
+    return folder.name.split("-")[2]
 
 
 def _names(root: Path) -> list[re.Match[str]]:

@@ -4,6 +4,8 @@ import contextlib
 from collections.abc import Callable
 from pathlib import Path
 
+import msgspec
+
 from nexforge.config.keys import Keys
 from nexforge.errors import UserError
 from nexforge.goal.machine.facts import JOURNAL_VERSION, Fact, Started
@@ -21,7 +23,7 @@ def replay(folder: Path, observe: Callable[[Fact, State], None] | None = None) -
     records = read_records(path, Started | Fact, JOURNAL_VERSION) if path.is_file() else iter(())
     start = next(records, None)
     if not isinstance(start, Started):
-        raise UserError(t("goal.no_journal", path=folder))
+        raise UserError(t("goal.no_journal", path=folder), "damaged")
     state = begin(start)
     for fact in records:
         state = step(state, fact)
@@ -30,10 +32,24 @@ def replay(folder: Path, observe: Callable[[Fact, State], None] | None = None) -
     return state
 
 
+def goal_id_in(folder: Path) -> str:
+    """Empty if the journal cannot be read. Only its first line is, so this is quick for any goal."""
+    with contextlib.suppress(OSError, ValueError, RecursionError):
+        if (folder / JOURNAL).is_file():
+            with (folder / JOURNAL).open("rb") as journal:
+                return msgspec.json.decode(journal.readline(), type=Started).id
+    return ""
+
+
+def count_facts(folder: Path) -> int:
+    path = folder / JOURNAL
+    return max(path.read_bytes().count(b"\n") - 1, 0) if path.is_file() else 0
+
+
 def add_facts(folder: Path, keys: Keys, *facts: Fact) -> None:
     """To a goal that is not open."""
     if link := next((path for path in (folder, folder / JOURNAL) if path.is_symlink()), None):
-        raise UserError(t("goal.has_link", path=link))
+        raise UserError(t("goal.has_link", path=link), "damaged")
     with contextlib.closing(JsonLines(folder / JOURNAL, keys)) as journal:
         for fact in facts:
             journal.append(fact)

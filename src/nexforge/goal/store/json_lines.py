@@ -24,11 +24,11 @@ def read_records(path: Path, kind: Any, version: int) -> Iterator[Any]:
     for number, line in enumerate(_intact(path.read_bytes()).split(b"\n"), 1):
         try:
             if number == 1 and line and msgspec.json.decode(line, type=_Versioned).version > version:
-                raise UserError(t("file.newer", path=path))
+                raise UserError(t("file.newer", path=path), "newer_format")
             if line.strip():
                 yield decoder.decode(line)
         except (ValueError, RecursionError) as error:
-            raise UserError(t("goal.damaged", path=path, line=number, error=error)) from None
+            raise UserError(t("goal.damaged", path=path, line=number, error=error), "damaged") from None
 
 
 def _intact(data: bytes) -> bytes:

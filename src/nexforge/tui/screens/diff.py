@@ -11,9 +11,7 @@ from textual.screen import ModalScreen
 from textual.widgets import OptionList, Static
 
 from nexforge.errors import UserError
-from nexforge.goal.snapshots.diffs import change_of
-from nexforge.goal.snapshots.store import Difference
-from nexforge.goal.stored import GoalDiff
+from nexforge.goal.service import FileDiff, GoalDiff
 from nexforge.tui.widgets.plain import numbered_diff, plain
 from nexforge.wording import t
 
@@ -44,7 +42,7 @@ class DiffScreen(ModalScreen[None]):
 
     def on_mount(self) -> None:
         self._box.border_subtitle = plain(t("diff.keys"))
-        self._show(self._diff.differences, t("diff.empty"))
+        self._show(self._diff.files, t("diff.empty"))
 
     def action_page(self, direction: int) -> None:
         self._pane.scroll_relative(y=direction * max(self._pane.size.height - 1, 1), animate=False)
@@ -54,34 +52,33 @@ class DiffScreen(ModalScreen[None]):
         self._number = (self._number + by) % (self._diff.rounds + 1)
         try:
             self._diff = await asyncio.to_thread(self._load, self._number or None)
-            self._show(self._diff.differences, t("diff.empty"))
+            self._show(self._diff.files, t("diff.empty"))
         except UserError as error:
             self._show([], str(error))
 
     async def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
-        if event.option_index < len(self._diff.differences):
-            text = await asyncio.to_thread(self._diff.text_of, self._diff.differences[event.option_index])
+        if event.option_index < len(self._diff.files):
+            text = await asyncio.to_thread(self._diff.files[event.option_index].text)
             lines = numbered_diff(text, MAX_LINES)
             rest = [plain(t("diff.cut"), "$warning")] * (len(lines) >= MAX_LINES)
             self._lines.update(Content("\n").join(lines + rest))
             self._pane.scroll_home(animate=False)
 
-    def _show(self, differences: list[Difference], if_none: str) -> None:
+    def _show(self, files: list[FileDiff], if_none: str) -> None:
         title = t("page.round", round=self._number) if self._number else t("diff.whole")
-        kinds = [change_of(each) for each in differences]
-        files = t(
+        kinds = [each.change for each in files]
+        counts = t(
             "goal.files", added=kinds.count("added"), changed=kinds.count("changed"), removed=kinds.count("removed")
         )
-        self._box.border_title = plain(f"{title} · {files}" if differences else title)
-        self._files.set_options(self._row(each) for each in differences[:MAX_FILES])
-        self._files.display = bool(differences)
-        self._lines.update(plain("" if differences else if_none, "$quiet"))
-        if differences:
+        self._box.border_title = plain(f"{title} · {counts}" if files else title)
+        self._files.set_options(self._row(each) for each in files[:MAX_FILES])
+        self._files.display = bool(files)
+        self._lines.update(plain("" if files else if_none, "$quiet"))
+        if files:
             self._files.highlighted = 0
             self._files.focus()
 
-    def _row(self, difference: Difference) -> Content:
-        mark, colour = _MARKS[change_of(difference)]
-        name = self._diff.name_of(difference)
-        warning = plain(f"  {t('diff.protected')}" * (name in self._diff.touched), "$warning")
-        return Content.assemble(plain(f"{mark} ", colour), plain(name.replace("\n", " ")), warning)
+    def _row(self, file: FileDiff) -> Content:
+        mark, colour = _MARKS[file.change]
+        warning = plain(f"  {t('diff.protected')}" if file.is_protected else "", "$warning")
+        return Content.assemble(plain(f"{mark} ", colour), plain(file.name.replace("\n", " ")), warning)

@@ -12,7 +12,7 @@ from textual.message import Message
 from textual.screen import Screen
 from textual.widget import Widget
 
-from nexforge import __version__, events
+from nexforge import events
 from nexforge.chat.completion import FileNames
 from nexforge.figures import APP_COMMAND, off_peak_line, result_lines
 from nexforge.providers.messages import UserMessage
@@ -26,6 +26,7 @@ from nexforge.tui.widgets.plan_panel import PlanPanel
 from nexforge.tui.widgets.prompt import Prompt
 from nexforge.tui.widgets.status_bar import StatusBar
 from nexforge.tui.widgets.transcript import Transcript
+from nexforge.version import __version__
 from nexforge.wording import t
 
 

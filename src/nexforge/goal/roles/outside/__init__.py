@@ -23,6 +23,12 @@ def outside_command(typed: str | None, is_sandboxed: bool = False) -> "Command |
     return command_of(typed, is_sandboxed)
 
 
+def outside_name(typed: str | None) -> str:
+    """The program's name. Empty for NexForge's own developer."""
+    command = outside_command(typed)
+    return command.name if command else ""
+
+
 def checked_developer(given: str | tuple[str, ...], keys: Keys) -> str:
     """As it is stored. Empty is NexForge's own developer."""
     typed = given if isinstance(given, str) else shlex.join(given)

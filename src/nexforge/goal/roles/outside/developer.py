@@ -5,20 +5,18 @@ import contextlib
 import os
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
-from nexforge.config.loading import Config
 from nexforge.config.places import typed_path
-from nexforge.events import Emit, Notice
+from nexforge.events import Notice
 from nexforge.figures import duration
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.state import State
 from nexforge.goal.roles.briefing import briefing, whole_background
-from nexforge.goal.roles.developer_history import DeveloperHistory
+from nexforge.goal.roles.developer import DeveloperSetup
 from nexforge.goal.roles.outside import formats
 from nexforge.goal.roles.outside.command import Command, command_of
 from nexforge.goal.roles.outside.output import OutputReader
@@ -27,7 +25,8 @@ from nexforge.prompts import prompt
 from nexforge.providers.endpoint import director_endpoint
 from nexforge.providers.messages import AssistantMessage
 from nexforge.text import one_line, visible
-from nexforge.tools.process import Finished, run_process
+from nexforge.tools.output import Finished
+from nexforge.tools.process import run_process
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
 
@@ -37,25 +36,26 @@ MAX_TRAJECTORY_BYTES = 200_000_000
 
 
 class OutsideDeveloper:
-    def __init__(
-        self,
-        config: Config,
-        workspace: Workspace,
-        history: DeveloperHistory,
-        emit: Emit,
-        objection: Callable[[], str],
-        guidance: Callable[[], str],
-    ) -> None:
-        self._config, self._workspace, self._history = config, workspace, history
-        self._emit, self._objection, self._guidance = emit, objection, guidance
+    """A `Developer` that is another program. It is started anew for each turn."""
+
+    client = None
+
+    def __init__(self, setup: DeveloperSetup) -> None:
+        self._config, self._workspace, self._history = setup.config, setup.workspace, setup.history
+        self._emit, self._authorship = setup.emit, setup.authorship
+        self._reason_not_to_spend, self._guidance = setup.reason_not_to_spend, setup.take_guidance
         self._told: list[str] = []
 
     async def work(self, state: State) -> facts.Fact:
+        async with self._authorship.writing():
+            return await self._take_turn(state)
+
+    async def _take_turn(self, state: State) -> facts.Fact:
         was_interrupted = self._history.round == state.round
         if was_interrupted and isinstance(last := self._history.messages[-1], AssistantMessage) and not last.calls:
             return facts.Reported(last.text)  # killed between the report and its fact
         task, self._told = briefing(state, whole_background(state, self._workspace)), [self._guidance()]
-        while not (objection := self._objection()):
+        while not (objection := self._reason_not_to_spend()):
             parts = [prompt("developer"), task, prompt("interrupted") * was_interrupted, *self._told]
             instruction, was_interrupted = "\n\n".join(filter(None, parts)), True
             self._history.brief(state.round, instruction, fresh=True)
@@ -65,7 +65,7 @@ class OutsideDeveloper:
                 self._history.add(AssistantMessage(fact.report))
             if not isinstance(fact, facts.GuidancePassed):
                 return fact
-        return facts.Halted("limit", objection)
+        return facts.Halted("limit", objection, "budget")
 
     async def _run(self, typed: str, instruction: str, folder: Path) -> facts.Fact:
         sandbox = self._workspace.sandbox
@@ -110,10 +110,10 @@ class OutsideDeveloper:
                 return facts.GuidancePassed()
             if reader.silence.read() > limit:
                 return facts.DeveloperFailed(t("outside.silent", name=name, limit=duration(limit)))
-            if not (objection := self._objection()):
+            if not (objection := self._reason_not_to_spend()):
                 affordable_at = time.monotonic()
             elif time.monotonic() - affordable_at > GRACE_SECONDS:
-                return facts.Halted("limit", objection)
+                return facts.Halted("limit", objection, "budget")
         return None
 
     def _keys_for(self, command: Command) -> dict[str, str]:

@@ -10,7 +10,7 @@ from nexforge.clock import AwakeClock
 from nexforge.events import Emit, Event, Notice, Output, Replied, TextPiece, ToolFinished, ToolStarted, Usage
 from nexforge.goal.roles.outside import formats
 from nexforge.text import clip
-from nexforge.tools.process import Collector
+from nexforge.tools.output import Collector
 from nexforge.tools.terse import terse
 
 MAX_LINE_BYTES = 8_000_000

@@ -1,0 +1,127 @@
+"""All that a goal can be told: its terms, and the commands that steer it. A tag or a field is never renamed."""
+
+from collections.abc import Sequence
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+__all__ = [
+    "Approve",
+    "Command",
+    "Pause",
+    "Rollback",
+    "Say",
+    "SetLimit",
+    "SetTerm",
+    "SkipTurn",
+    "Stop",
+    "Terms",
+    "decode",
+    "encode",
+]
+
+MAX_TEXT_CHARACTERS = 100_000  # of a goal, and of a message to its director
+MAX_GOAL_FILE_BYTES = 4 * MAX_TEXT_CHARACTERS
+
+# What `SetTerm` takes, and so what a user can type after a slash. Each has its argument as the help shows it.
+TERM_ARGUMENTS = {
+    "check": "CMD",
+    "uncheck": "N",
+    "baseline": "",
+    "protect": "GLOB",
+    "unprotect": "GLOB",
+    "holdout": "DIR",
+    "budget": "USD",
+    "time": "8h",
+    "sandbox": "on|off",
+    "off-peak": "on|off",
+    "developer": "NAME",
+}
+
+Rounds = Annotated[int, Meta(ge=0, le=1_000_000)]
+Dollars = Annotated[float, Meta(ge=0, le=1_000_000)]
+Seconds = Annotated[float, Meta(ge=0, le=365 * 86_400)]
+
+
+class Terms(Struct, frozen=True, kw_only=True):
+    """A goal, and the conditions under which it runs.
+
+    None is the user's setting, or on resuming what the goal has already. A limit of 0 is no limit.
+    """
+
+    text: str = ""
+    checks: Sequence[str] = []
+    uncheck: Sequence[str] = []  # on resuming: checks to drop, by number or by command
+    protect: Sequence[str] = []
+    unprotect: Sequence[str] = []  # these win over `protect`
+    ordered_globs: Sequence[tuple[str, bool]] = []  # after those two: each with whether it protects. The later wins
+    holdout: str | None = None
+    max_rounds: Rounds | None = None
+    budget_usd: Dollars | None = None
+    time_limit: Seconds | None = None
+    off_peak: bool | None = None
+    developer: str | None = None
+
+
+class _Command(Struct, frozen=True, tag_field="type"):
+    """The base of every command."""
+
+
+class Approve(_Command, frozen=True, tag="approve"):
+    """The user's yes to the plan."""
+
+
+class Say(_Command, frozen=True, tag="say"):
+    """The user's words. At approval, a bare yes starts the work and a bare no stops the goal."""
+
+    text: str
+
+
+class Pause(_Command, frozen=True, tag="pause"):
+    """An order to end the run and keep the goal. `reason` and `cause` go into its result."""
+
+    reason: str = ""
+    cause: Literal["user_paused", "terminated"] = "user_paused"
+
+
+class Stop(_Command, frozen=True, tag="stop"):
+    """An order to end the goal and archive it, whichever process runs it."""
+
+
+class SkipTurn(_Command, frozen=True, tag="skip_turn"):
+    """An order to cancel the developer's turn, so that the director reviews now."""
+
+
+class SetLimit(_Command, frozen=True, tag="set_limit", kw_only=True):
+    """New limits. None leaves one as it is, and 0 removes it."""
+
+    max_rounds: Rounds | None = None
+    budget_usd: Dollars | None = None
+    time_limit: Seconds | None = None
+
+
+class SetTerm(_Command, frozen=True, tag="set_term"):
+    """A change of one term as a user types it: `/check pytest -q` is `SetTerm("check", "pytest -q")`."""
+
+    name: str
+    value: str = ""
+
+
+class Rollback(_Command, frozen=True, tag="rollback"):
+    """An order to put the files back: to a round's number, to `undo`, or to a saved state such as `u1`."""
+
+    target: int | str
+
+
+Command = Approve | Say | Pause | Stop | SkipTurn | SetLimit | SetTerm | Rollback
+
+
+def encode(command: Command) -> bytes:
+    return msgspec.json.encode(command)
+
+
+def decode(data: bytes | str) -> Command:
+    """Raises `ValueError` for anything that is not a command."""
+    command: Command = msgspec.json.decode(data, type=Command)
+    return command

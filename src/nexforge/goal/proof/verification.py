@@ -1,0 +1,40 @@
+"""Tries an ended goal's proof again on today's files, with no model and no key."""
+
+import asyncio
+from typing import Literal
+
+from msgspec.structs import replace
+
+from nexforge.config.loading import Config
+from nexforge.events import Emit, ProofTried, ProtectedTouched
+from nexforge.goal.machine.state import State
+from nexforge.goal.proof.check_runner import CheckRunner
+from nexforge.goal.proof.descriptions import failure_text
+from nexforge.goal.proof.protection import Protection
+from nexforge.goal.proof.reruns import Reruns, final_verdict
+from nexforge.goal.proof.sandbox import confine, sandbox_for
+from nexforge.goal.snapshots.taking import Snapshots
+from nexforge.tools.workspace import Workspace
+from nexforge.wording import t
+
+
+async def try_proof(config: Config, state: State, snapshots: Snapshots, archive: str, emit: Emit) -> ProofTried:
+    sandbox = sandbox_for(config)
+    confine(sandbox, config, state)
+    workspace = Workspace(config.places, config.keys, state.start.id, sandbox)
+    protection = await asyncio.to_thread(Protection, state, snapshots, state.origin.snapshot)
+    checker = CheckRunner(workspace, snapshots, state, protection, config.settings.goal.check_timeout, emit)
+    commands = state.checks if state.approved else ()  # a check that nobody approved is a model's command
+    snapshot = await checker.take()
+    # The system's programs have been the user's to upgrade since.
+    checked, results = await final_verdict(checker, commands, snapshot, trusts_system=True, reruns=Reruns())
+    if checked.touched:
+        emit(ProtectedTouched(checked.touched))
+    if failing := ", ".join(failure_text(result) for result in results if not result.passed):
+        return ProofTried(False, "none", t("verify.fails", checks=failing), archive, "checks_fail")
+    if state.proof == "none":
+        cause: Literal["never_proved", "no_checks"] = "never_proved" if state.checks else "no_checks"
+        return ProofTried(False, "none", t(f"verify.{cause}"), archive, cause)
+    if state.proof == "proved" and replace(state, latest=results).proof != "proved":
+        return ProofTried(False, "none", t("verify.weaker"), archive, "weaker")
+    return ProofTried(True, state.proof, t("verify.holds"), archive)

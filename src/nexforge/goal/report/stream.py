@@ -1,0 +1,79 @@
+"""A goal's events, numbered and handed to any number of readers."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from nexforge.events import Event, Notice
+from nexforge.wording import t
+
+MAX_KEPT_EVENTS = 5000  # for a reader that comes late. One that is reading misses nothing, however slow it is
+# A run's numbers begin at this many times the facts in its journal. So they rise across a kill with nothing stored.
+NUMBERS_PER_FACT = 1_000_000
+
+AnyEvent = TypeVar("AnyEvent", bound=Event)
+
+
+class EventStream:
+    """The events of one run of a goal. What is added before `begin` waits for the goal's id."""
+
+    def __init__(self) -> None:
+        self.early: list[Event] = []
+        self._goal_id: str | None = None
+        self._last_seq = self._dropped_up_to = 0
+        self._kept: deque[Event] = deque()
+        self._readers: set[asyncio.Queue[Event | None]] = set()
+        self._is_closed = False
+
+    @property
+    def next_seq(self) -> int:
+        return self._last_seq + 1
+
+    def begin(self, goal_id: str, facts_so_far: int) -> None:
+        self._goal_id, self._last_seq = goal_id, max(self._last_seq, facts_so_far * NUMBERS_PER_FACT)
+        while self.early:
+            self.add(self.early.pop(0))
+
+    def add(self, event: Event) -> None:
+        if self._goal_id is None:
+            self.early.append(event)
+        else:
+            self.publish(event)
+
+    def numbered(self, event: AnyEvent) -> AnyEvent:
+        self._last_seq += 1
+        return replace(event, id=self._goal_id, seq=self._last_seq)
+
+    def publish(self, event: AnyEvent) -> AnyEvent:
+        event = self.numbered(event)
+        self._kept.append(event)
+        if len(self._kept) > MAX_KEPT_EVENTS:
+            self._dropped_up_to = self._kept.popleft().seq
+        for reader in self._readers:
+            reader.put_nowait(event)
+        return event
+
+    def close(self) -> None:
+        self._is_closed = True
+        for reader in self._readers:
+            reader.put_nowait(None)
+
+    async def read(self, after: int) -> AsyncIterator[Event]:
+        reader: asyncio.Queue[Event | None] = asyncio.Queue()
+        if self._dropped_up_to:
+            notice = Notice(t("goal.events_dropped", count=f"{MAX_KEPT_EVENTS:,}"), "warning", "events_dropped")
+            reader.put_nowait(replace(notice, id=self._goal_id, seq=self._dropped_up_to))
+        for kept in self._kept:
+            reader.put_nowait(kept)
+        if self._is_closed:
+            reader.put_nowait(None)
+        self._readers.add(reader)
+        try:
+            while (event := await reader.get()) is not None:
+                if event.seq > after:
+                    yield event
+        finally:
+            self._readers.discard(reader)

@@ -1,0 +1,57 @@
+"""What a command has printed, and how it ended."""
+
+import asyncio
+import locale
+
+from msgspec import Struct
+
+from nexforge.text import unix_lines
+from nexforge.tools.terse import terse
+
+
+class Finished(Struct, frozen=True):
+    exit_code: int | None  # None when the time limit ended it
+    data: bytes
+    left_running: int  # processes that it left running
+    has_slept: bool = False  # the machine, while it ran
+
+    @property
+    def output(self) -> str:
+        return unix_lines(self._text)
+
+    @property
+    def for_model(self) -> str:
+        return terse(self._text)
+
+    @property
+    def _text(self) -> str:
+        return self.data.decode(locale.getpreferredencoding(False), errors="replace")
+
+
+class Collector(asyncio.SubprocessProtocol):
+    """Tells the command's exit from the end of its output, which a child in the background can hold open."""
+
+    def __init__(self, kept_bytes: int) -> None:
+        self._kept_bytes = kept_bytes
+        self.exited, self.drained = asyncio.Event(), asyncio.Event()
+        self._head, self._tail = bytearray(), bytearray()
+        self._dropped = 0
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        room = self._kept_bytes - len(self._head)
+        self._head += data[:room]
+        self._tail += data[room:]
+        if (excess := len(self._tail) - self._kept_bytes) > 0:
+            del self._tail[:excess]
+            self._dropped += excess
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        self.drained.set()
+
+    def process_exited(self) -> None:
+        self.exited.set()
+
+    @property
+    def data(self) -> bytes:
+        gap = f"\n[{self._dropped:,} bytes not kept]\n" if self._dropped else ""
+        return bytes(self._head + gap.encode() + self._tail)
