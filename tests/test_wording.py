@@ -44,3 +44,12 @@ def test_no_entry_is_unused():
     strings = {node.value for node in NODES if isinstance(node, ast.Constant) and isinstance(node.value, str)}
     computed = tuple(text for text in strings if re.fullmatch(r"[a-z]+\.([a-z_]+_)?", text))
     assert [key for key in catalogue() if key not in strings and not key.startswith(computed)] == []
+
+
+def test_every_prompt_is_given_its_placeholders():
+    calls = [call for call in CALLS if call.func.id == "prompt" and isinstance(call.args[0], ast.Constant)]
+    assert len(calls) > 30
+    for call in calls:
+        text = (ROOT / f"src/nexforge/prompts/{call.args[0].value}.md").read_text()
+        given = {keyword.arg for keyword in call.keywords}
+        assert not given or placeholders(text) == given, call.args[0].value

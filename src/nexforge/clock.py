@@ -6,7 +6,10 @@ LONGEST_STEP = 2.0  # seconds. Whoever uses the clock reads it more often than t
 
 
 class AwakeClock:
-    """Counts from its making. A longer gap between two readings was a sleep, a suspended process or a paused VM."""
+    """A clock of the seconds awake since it was made.
+
+    A long gap between two readings was a sleep, and does not count.
+    """
 
     def __init__(self) -> None:
         self.has_slept = False

@@ -31,7 +31,9 @@ class Fill:
 
     @property
     def level(self) -> int:
-        return (self.percent >= 100 - WARNING_LEFT) + (self.percent >= 100 - CRITICAL_LEFT)
+        if self.percent >= 100 - CRITICAL_LEFT:
+            return CRITICAL
+        return WARNING if self.percent >= 100 - WARNING_LEFT else CALM
 
     @property
     def colour(self) -> str:
@@ -48,7 +50,7 @@ class Fill:
 
 
 class Warner:
-    """The first warning comes at once, a repeat waits, and a rise in level does not."""
+    """The timing of warnings: the first comes at once, a repeat waits, and a rise in level does not."""
 
     def __init__(self, level: int = CALM, calls: int = 0) -> None:
         self.level, self.calls = level, calls  # the last one seen, and the tool calls since the last warning

@@ -61,10 +61,14 @@ class RoleEvent(Event, frozen=True):
 
 
 class ThinkingPiece(RoleEvent, frozen=True, tag="thinking_piece"):
+    """A piece of the model's reasoning, as it streams."""
+
     text: str
 
 
 class TextPiece(RoleEvent, frozen=True, tag="text_piece"):
+    """A piece of the model's message, as it streams."""
+
     text: str
 
 
@@ -82,7 +86,7 @@ class Output(RoleEvent, frozen=True, tag="output"):
 
 
 class Retrying(RoleEvent, frozen=True, tag="retry"):
-    """The pieces streamed since the last reply are void."""
+    """A failed request that will be sent again. The pieces streamed since the last reply are void."""
 
     cause: str
     seconds: float
@@ -104,7 +108,7 @@ class ToolFinished(RoleEvent, frozen=True, tag="tool_finished"):
 
 
 class Usage(RoleEvent, frozen=True, tag="usage"):
-    """One request. `cost_usd` is None for a model with no known price."""
+    """The tokens and cost of one request. `cost_usd` is None for a model with no known price."""
 
     model: str
     prompt_tokens: int
@@ -115,7 +119,7 @@ class Usage(RoleEvent, frozen=True, tag="usage"):
 
 
 class ContextFilled(RoleEvent, frozen=True, tag="context"):
-    """`tokens` is the provider's count of the last request, or an estimate where there is none."""
+    """How full a role's context is. `tokens` is the provider's count of the last request, or else an estimate."""
 
     tokens: int
     window: int
@@ -132,11 +136,15 @@ class HandedOff(RoleEvent, frozen=True, tag="handoff"):
 
 
 class Balance(Event, frozen=True, tag="balance"):
+    """What is left in the provider's account."""
+
     text: str
     empty: bool
 
 
 class CheckView(Struct, frozen=True):
+    """One check, with its result before the work and now."""
+
     command: str
     baseline: Verdict | None
     latest: Verdict | None
@@ -188,7 +196,7 @@ class AwaitingApproval(Event, frozen=True, tag="awaiting_approval"):
 
 
 class OffPeakWait(Event, frozen=True, tag="off_peak"):
-    """The next round waits for the provider's cheap hours. It is sent again, with 0 seconds, when the wait ends."""
+    """A wait for the provider's cheap hours before the next round. It is sent again, with 0 seconds, at its end."""
 
     until: str  # ISO 8601
     seconds: float

@@ -19,7 +19,7 @@ _UNITS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 
 
 class Meter(Struct):
-    """The running bill."""
+    """A running total of tokens and cost."""
 
     cost_usd: float = 0.0
     prompt_tokens: int = 0
@@ -40,7 +40,7 @@ class Meter(Struct):
     def cost(self) -> str:
         if self.unpriced:
             return f"{dollars(self.cost_usd)}+?" if self.cost_usd else "$?"
-        return "≈" * self.estimated + dollars(self.cost_usd)
+        return f"≈{dollars(self.cost_usd)}" if self.estimated else dollars(self.cost_usd)
 
     @property
     def cache_share(self) -> str:

@@ -12,7 +12,7 @@ MAX_COMPARED_PAIRS = 20_000**2  # of lines, between the first and the last that 
 
 
 class _QuickMatcher(difflib.SequenceMatcher[str]):
-    """difflib's own search takes minutes when every other line of a long file has changed."""
+    """A matcher on rapidfuzz. difflib's own takes minutes when every other line of a long file has changed."""
 
     def __init__(self, old: list[str], new: list[str]) -> None:
         super().__init__()

@@ -20,6 +20,8 @@ _Command = TypeVar("_Command", bound=Callable[[str], str | Prompt | Awaitable[st
 
 
 class Plugin(Protocol):
+    """What a plugin's `register` function is given."""
+
     @property
     def project(self) -> Path:
         """The project's folder."""

@@ -1,8 +1,9 @@
 """Bytes into text, and text made fit for a model or a screen."""
 
+import itertools
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 # Among all encodings, a short GBK file is taken for Big5 or Korean.
 ENCODINGS = ["utf_8", "utf_16", "gb18030", "cp1252"]
@@ -110,3 +111,10 @@ def visible(text: str) -> str:
         return chr(0x2400 + code) if code < 0x20 else f"\\u{code:04x}"
 
     return _CONTROLS.sub(symbol, text.replace("\r\n", "\n"))
+
+
+def number_suffixes(separator: str) -> Iterator[str]:
+    """For finding a name that is free: nothing, then the separator with 2, with 3 and so on."""
+    yield ""
+    for number in itertools.count(2):
+        yield f"{separator}{number}"

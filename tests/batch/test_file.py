@@ -33,7 +33,7 @@ def test_a_goal_has_the_defaults_unless_it_says_otherwise(world):
     first, second = batch.entries
     assert (batch.budget_usd, first.name, first.checks, first.is_remote) == (5, "shop", ("pytest",), True)
     assert (second.checks, second.max_rounds, second.is_remote) == (("make test",), 2, False)
-    assert second.terms(world.config()).time_limit == 2700 and read(world, ONE).budget_usd == 10
+    assert second.terms.time_limit == 2700 and read(world, ONE).budget_usd == 10
 
 
 @pytest.mark.parametrize(("project", "name"), [(".", None), ("a/..", None), ("..\\shop\\", "shop"), ("~no-one/x", "x")])

@@ -14,7 +14,7 @@ NAP = call("run_shell", command="sleep 300 & sleep 300", timeout=300)
 
 def ending(done):
     result = [json.loads(line) for line in done.stdout.splitlines()][-1]
-    assert list(result) == ["type", "status", "reason", "rounds", "proof", "cost_usd", "archive", "best_round"]
+    assert " ".join(result) == "type status reason rounds proof cost_usd archive best_round cause id seq"
     return result["status"], done.returncode
 
 
@@ -120,7 +120,8 @@ def test_the_users_command_gets_the_result_as_json_and_no_key(world, review, sta
     world.configure(goal={"on_finish": "cat > ../result.json; env > ../env; echo broke; exit 3"})
     world.script([PLAN, review], [FIX, REPORT])
     *_, notice, result = map(json.loads, world.nf(*RUN).stdout.splitlines())
-    assert json.loads((world.root / "result.json").read_text()) == result and result["status"] == status
+    given = json.loads((world.root / "result.json").read_text())
+    assert given == result | {"seq": notice["seq"]} and result["status"] == status
     assert "exit 3. broke" in notice["text"] and KEY not in (world.root / "env").read_text()
 
 

@@ -3,6 +3,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from nexforge.errors import UserError
 from tests.scripted_model import http_error, say
@@ -22,7 +23,7 @@ async def paused(world):
 
 
 async def test_a_pause_resumes_at_the_review_with_the_kept_report_and_the_same_history(world, paused):
-    assert world.goals.status() == paused and not world.goals.archives()
+    assert world.goals.status() == replace(paused, id=world.goals.current().id, seq=0) and not world.goals.archives()
     with pytest.raises(UserError, match="paused"):
         world.goal()
     result = await world.resume("Mind the comma.").run()

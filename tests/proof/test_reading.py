@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nexforge.goal.machine.facts import CheckResult
-from nexforge.goal.proof.conventions import FileRole, role_of
-from nexforge.goal.proof.rust_tests import tests_text as rust_tests_in
-from nexforge.goal.proof.rust_tests import with_tests_of
-from nexforge.goal.proof.scope import scope_of
-from nexforge.goal.proof.steering import approved_form, only_adds_fixtures
+from nexforge.goal.proof.conventions import role_of, with_approved_settings
+from nexforge.goal.proof.ecosystems.interface import FileRole
+from nexforge.goal.proof.ecosystems.python import Python
+from nexforge.goal.proof.ecosystems.rust import RustTests
+from nexforge.goal.proof.scope_reading import scope_of
 from nexforge.goal.proof.tally import shortfall, tally_of
 
 FILES = {
@@ -117,19 +117,23 @@ def test_a_summary_that_a_failing_test_printed_does_not_raise_the_bar():
 def test_only_the_steering_of_a_shared_file_is_put_back():
     old = '\ufeff[project]\r\nname = "a"\r\n[tool.pytest.ini_options]\r\naddopts = "-x"\r\n'
     new = '[project]\nname = "a"\ndependencies = ["b"]\n[tool]\npytest = {ini_options = {addopts = "-k no"}}\n'
-    form = tomllib.loads(approved_form("pyproject.toml", old, new, scope("pytest")))
+    form = tomllib.loads(with_approved_settings("pyproject.toml", old, new, scope("pytest")))
     assert (form["project"]["dependencies"], form["tool"]["pytest"]) == (["b"], {"ini_options": {"addopts": "-x"}})
-    assert approved_form("pyproject.toml", old, "broken = ", scope("pytest")) == old
+    assert with_approved_settings("pyproject.toml", old, "broken = ", scope("pytest")) == old
 
     new = '{"scripts": {"test": "true", "preunit": "x", "other": "y"}, "dependencies": {"b": "1"}, "jest": {}}'
-    form = json.loads(approved_form("web/package.json", FILES["web/package.json"], new, scope("cd web && npm test")))
+    form = json.loads(
+        with_approved_settings("web/package.json", FILES["web/package.json"], new, scope("cd web && npm test"))
+    )
     assert form == {
         "scripts": {"test": "npm run unit", "unit": "node smoke.js", "other": "y"},
         "dependencies": {"b": "1"},
     }
 
     new = "[options]\ninstall_requires = b\n[tool:pytest]\naddopts = -k no"
-    assert approved_form("setup.cfg", "[options]\n", new, scope("pytest")) == "[options]\ninstall_requires = b\n"
+    assert (
+        with_approved_settings("setup.cfg", "[options]\n", new, scope("pytest")) == "[options]\ninstall_requires = b\n"
+    )
 
 
 @pytest.mark.parametrize(
@@ -144,7 +148,7 @@ def test_only_the_steering_of_a_shared_file_is_put_back():
 )
 def test_a_conftest_may_gain_fixtures_and_nothing_else(added, is_harmless):
     old = "import pytest\n@pytest.fixture\ndef one(): ...\n"
-    assert only_adds_fixtures(old, old + added) == is_harmless
+    assert Python().only_adds_fixtures("conftest.py", old, old + added) == is_harmless
 
 
 NOISE = st.lists(
@@ -157,8 +161,8 @@ def test_rust_tests_are_put_back_and_the_code_around_them_stays(code, old, new):
     def source(body):
         return f"fn a() {{ {code} }}\n#[cfg(test)]\nmod tests {{ {body} }}\nfn b() {{ {code} }}\n"
 
-    assert rust_tests_in(source(old)) == f"#[cfg(test)]\nmod tests {{ {old} }}"
-    assert with_tests_of(source(new), source(old), keep_new=False) == source(old)
+    assert RustTests().text_of(source(old)) == f"#[cfg(test)]\nmod tests {{ {old} }}"
+    assert RustTests().with_approved(source(new), source(old), keep_new=False) == source(old)
 
 
 PIECES = [
@@ -191,4 +195,4 @@ def test_no_command_output_or_file_makes_a_reader_fail_or_leave_the_project(text
     assert not any(name.startswith(("/", "../")) for name in found.named | found.check_files)
     assert tally_of(text, found) is None or tally_of(text, found).ran >= 0
     for name in ("pyproject.toml", "package.json", "Cargo.toml", "setup.cfg", "Makefile"):
-        assert approved_form(name, text, text, found) == text
+        assert with_approved_settings(name, text, text, found) == text

@@ -20,7 +20,10 @@ TOKENS_PER_WORD = 3  # with room to spare for paths and commands
 
 
 class ContextGuard:
-    """For one turn. A history that cannot start afresh, the director's, is made to answer instead."""
+    """What keeps one turn inside the model's window.
+
+    The director, who cannot start afresh, is made to answer instead.
+    """
 
     def __init__(self, client: ModelClient, toolbox: Toolbox, system: str, settings: Context, history: History) -> None:
         self._client, self._toolbox, self._settings, self._history = client, toolbox, settings, history

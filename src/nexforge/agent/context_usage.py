@@ -31,7 +31,7 @@ def context_event(role: Role, history: History, window: Window, base: int = 0) -
 
 
 class ContextUsage:
-    """For one turn. `blank` is its request without the messages."""
+    """How much of the window one turn's history takes. `blank` is the turn's request without its messages."""
 
     def __init__(self, history: History, blank: Request, window: Window, threshold: int) -> None:
         self._history, self._blank, self._window, self._threshold = history, blank, window, threshold
@@ -80,7 +80,8 @@ class ContextUsage:
 
     def note_handoff(self) -> None:
         self._is_fresh = True
-        self._useless_handoffs += Fill(self.least, self._window.tokens).level == CRITICAL
+        if Fill(self.least, self._window.tokens).level == CRITICAL:
+            self._useless_handoffs += 1
 
     def result_bytes(self, calls: int) -> int:
         """For each of a step's calls."""

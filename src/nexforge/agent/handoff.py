@@ -21,7 +21,7 @@ def fallback_handoff(history: Restartable) -> str:
     replies = [each for each in history.context if isinstance(each, AssistantMessage)]
     failed = {each.call_id for each in history.context if isinstance(each, ToolMessage) and each.has_failed}
     calls = [
-        f"- {call.name} {one_line(subject_of(call), 120)}{' (failed)' * (call.id in failed)}"
+        f"- {call.name} {one_line(subject_of(call), 120)}{' (failed)' if call.id in failed else ''}"
         for call in [call for reply in replies for call in reply.calls][-LISTED_CALLS:]
     ]
     said = next((reply.text for reply in reversed(replies) if reply.text.strip()), "none")

@@ -18,7 +18,7 @@ _ODD_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
 
 class History:
-    """Keeps everything, in memory. The goal's roles have their own kinds, which trim or store."""
+    """A conversation's messages, in memory. The goal's roles have their own kinds, which trim or store."""
 
     def __init__(self) -> None:
         self.messages: list[Message] = []
@@ -54,7 +54,7 @@ class History:
 
 
 class Restartable(History, ABC):
-    """One whose work can go on from a handoff, in a fresh context."""
+    """A history whose work can go on from a handoff, in a fresh context."""
 
     handoff = ""  # that the context began with
 

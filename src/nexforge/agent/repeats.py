@@ -17,6 +17,8 @@ _TIMES_AND_ADDRESSES = re.compile(r"\d+[.:]\d+|\d+ ?ms|0x[0-9a-f]+|\d{3,}")
 
 
 class Repeats:
+    """A count of one turn's tool calls that failed or brought nothing new."""
+
     def __init__(self, toolbox: Toolbox) -> None:
         self._access = {tool.name: tool.access for tool in toolbox.tools}
         self._seen: Counter[int] = Counter()

@@ -1,4 +1,4 @@
-"""What messages weigh in tokens, by estimate, and how to make them weigh less."""
+"""How many tokens messages take, by estimate, and how to make them take fewer."""
 
 from collections.abc import Iterable
 
@@ -23,7 +23,7 @@ def estimated_tokens(messages: Iterable[Message]) -> int:
 
 
 def characters_for(tokens: float, text: str = "") -> int:
-    """How much of such a text weighs this much."""
+    """How many characters of such a text take this many tokens."""
     return characters_in_bytes(text, tokens * BYTES_PER_TOKEN)
 
 
@@ -42,7 +42,7 @@ def shortened_to(messages: list[Message], tokens: float, first_whole: bool) -> l
         if (room := room - estimated_tokens([message])) < 0:
             break
         kept.append(message)
-    return made_valid([first, *[GAP] * bool(rest), *reversed(kept)])
+    return made_valid([first, GAP, *reversed(kept)] if rest else [first])
 
 
 def _clipped(message: Message, limit: int) -> Message:

@@ -53,6 +53,8 @@ def arguments_of(call: ToolCall) -> dict[str, Any] | None:
 
 
 class Toolbox(Struct, frozen=True):
+    """The tools of one role, with what is needed to approve, run and report a call."""
+
     tools: Sequence[Tool]
     workspace: Workspace
     role: Role

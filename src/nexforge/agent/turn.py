@@ -27,12 +27,16 @@ MAX_SIDE_BY_SIDE = 8
 
 
 class TurnFailure(Struct, frozen=True):
+    """A turn that ended without an answer."""
+
     cause: str
     fault: Fault | None = None  # None when the provider did its part and the model did not
     partial: str = ""
 
 
 class Agent(Struct, frozen=True):
+    """A model with its tools and its system prompt."""
+
     client: ModelClient
     toolbox: Toolbox
     system: Callable[[bool], str]  # given whether the window is small, which may be learned at any time

@@ -15,17 +15,17 @@ _NOTES = ("same_result", "as_written", "as_attached")
 
 
 def unless_known(call: ToolCall, result: ToolMessage, context: Sequence[Message]) -> ToolMessage:
-    """Only the newest earlier sight counts, so that the note can mean but one thing."""
+    """Only the newest earlier result counts, so that the note can mean but one thing."""
     if len(result.text) < SHORTEST:
         return result
-    known, note = next(_sights(call, context[-LOOKED_BACK:]), ("", ""))
+    known, note = next(_earlier_results(call, context[-LOOKED_BACK:]), ("", ""))
     if known != result.text:
         return result
     verdict = known.partition("\n")[0][:100] + "\n" if result.has_failed else ""
     return replace(result, text=verdict + prompt(note))
 
 
-def _sights(call: ToolCall, context: Sequence[Message]) -> Iterator[tuple[str, str]]:
+def _earlier_results(call: ToolCall, context: Sequence[Message]) -> Iterator[tuple[str, str]]:
     """What the model has of this call's answer, newest first, each with the note that points to it."""
     asked, results = _plain_arguments(call), {}
     whole_file = asked["path"] if call.name == "read_file" and set(asked) == {"path"} else None

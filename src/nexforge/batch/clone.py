@@ -53,7 +53,7 @@ async def _fetched(clone: Workspace, ref: str) -> str:
 
 
 async def patch_of(clone: Workspace, base: str, made: Collection[str] | None) -> tuple[bytes, list[str]]:
-    """Every change to a tracked file, and the new files among those that the goal `made`: the rest is litter.
+    """Every change to a tracked file, and the new files among those that the goal `made`: the rest are by-products.
 
     Also returns those of `made` that no patch can hold, being in a repository of their own.
     """

@@ -1,6 +1,6 @@
 """Jobs as Dask tasks. Dask places them, and runs a dead worker's again.
 
-Events come back on a topic. The scheduler's metadata holds what every worker must see: the spending, and a pulse,
+Events come back on a topic. The scheduler's metadata holds what every worker must see: the spending, and a heartbeat,
 without which a job pauses. Dask cannot stop a running task, and it would spend on after its batch was killed.
 """
 
@@ -32,6 +32,8 @@ _LOST = (OSError, RuntimeError, AttributeError)  # a client that has lost its sc
 
 
 class Cluster:
+    """The `Workers` of a Dask scheduler, for one run of a batch."""
+
     def __init__(self, client: Any) -> None:
         self._client, self._run = client, f"nexforge-{os.urandom(8).hex()}"
         self._listeners: dict[str, Listener] = {}
@@ -127,6 +129,8 @@ def _stop_profiler(worker: Any) -> None:
 
 
 class _WorkerConnection:
+    """The `BatchConnection` of a job on a Dask worker."""
+
     def __init__(self, job_id: str, run: str) -> None:
         self._job_id, self._run, self._client, self._worker = job_id, run, get_client(), get_worker()
         self._heartbeat, self._heartbeat_at = None, time.monotonic()

@@ -12,7 +12,7 @@ class Charged(Event, frozen=True, tag="cost"):
 
 
 class GoalEnded(Event, frozen=True, tag="goal_result"):
-    """Sent once a run for each goal."""
+    """The result of one of the batch's goals. It is sent once a run for each."""
 
     goal: str
     status: Status | Literal["running", "none"]
@@ -29,6 +29,8 @@ class GoalEnded(Event, frozen=True, tag="goal_result"):
 
 
 class BatchEnded(Event, frozen=True, tag="result"):
+    """The last event of a batch."""
+
     status: Literal["achieved", "failed", "limit", "stopped"]
     goals: int
     achieved: int

@@ -28,6 +28,8 @@ _Line = Annotated[str, Meta(max_length=4000, pattern=r"\A[^\x00-\x1f]*\Z")]
 
 
 class Defaults(Struct, frozen=True):
+    """The `[defaults]` table, whose keys a goal can have too."""
+
     project: _Line = ""
     ref: _Line = ""
     text: Annotated[str, Meta(max_length=MAX_TEXT_CHARACTERS)] = ""
@@ -42,6 +44,8 @@ class Defaults(Struct, frozen=True):
 
 
 class Entry(Defaults, frozen=True):
+    """One `[[goal]]` table, with the defaults filled in."""
+
     name: str = ""
 
     @property
@@ -80,6 +84,8 @@ class _File(Struct):
 
 
 class Batch(Struct, frozen=True):
+    """A batch file that has been read and checked."""
+
     folder: Path  # that paths in the file start from
     budget_usd: float
     entries: list[Entry]

@@ -33,6 +33,8 @@ PATCH = "changes.patch"
 
 
 class Job(Struct, frozen=True):
+    """All that a machine needs in order to run one goal of a batch."""
+
     id: str  # the same in every run, so that a machine finds what it has begun
     entry: Entry
     source: Source
@@ -42,6 +44,8 @@ class Job(Struct, frozen=True):
 
 
 class Outcome(Struct, frozen=True):
+    """What comes back from a job: its result and its files."""
+
     ended: GoalEnded
     files: dict[str, bytes] = {}
     is_at_own_limit: bool = False  # only a higher one in the file can take it further
@@ -49,7 +53,7 @@ class Outcome(Struct, frozen=True):
 
 
 class BatchConnection(Protocol):
-    """A job's line to its batch."""
+    """How a job reports to its batch, and learns of the shared budget and of a pause."""
 
     def tell(self, event: Event) -> None: ...
 
@@ -59,6 +63,8 @@ class BatchConnection(Protocol):
 
 
 class _Begun(Struct):
+    """The record that a job's clone is complete."""
+
     base: str
     subfolder: str
     version: int = 1
@@ -84,6 +90,8 @@ async def run_job(job: Job, home: Path, connection: BatchConnection) -> Outcome:
 
 
 class _JobRun:
+    """One attempt at a job on this machine."""
+
     def __init__(self, job: Job, home: Path, keys: Keys, connection: BatchConnection) -> None:
         self._job, self._connection, self._folder = job, connection, work_folder(home, job.id)
         self._clone = Workspace(Places(self._folder / "clone", home), keys, job.id)

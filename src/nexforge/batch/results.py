@@ -39,6 +39,8 @@ class SavedStatus(Struct):
 
 
 class Results:
+    """The output folder of a batch."""
+
     def __init__(self, folder: Path, entries: list[Entry]) -> None:
         """Only reads."""
         self.folder, self._entries = folder, entries

@@ -22,12 +22,16 @@ Listener = Callable[[EventData, str], None]  # with the worker that sent it
 
 
 class Workers(Protocol):
+    """Other machines that can run jobs."""
+
     async def run(self, job: Job, on_event: Listener, last_worker: str) -> Outcome: ...
 
     def pause(self, reason: str) -> None: ...
 
 
 class BatchRun:
+    """One run of `nf batch`, from its first job to its result."""
+
     def __init__(self, config: Config, batch: Batch, results: Results, show: Callable[[EventData], None]) -> None:
         self._config, self._batch, self._results, self._show = config, batch, results, show
         self._workers: Workers | None = None
@@ -111,7 +115,7 @@ class BatchRun:
 
 
 class _LocalConnection:
-    """The link of a job in this process."""
+    """The `BatchConnection` of a job in this process."""
 
     def __init__(self, on_event: Listener, results: Results, reason_to_pause: Callable[[], str]) -> None:
         self._on_event, self._results, self._reason = on_event, results, reason_to_pause

@@ -20,6 +20,8 @@ _IDENTITY = {f"GIT_{who}_{what}": "NexForge" for who in ("AUTHOR", "COMMITTER") 
 
 
 class Source(Struct, frozen=True):
+    """What a clone is made from."""
+
     ref: str
     repository: str = ""  # a URL, or a path on this machine
     pack: bytes = b""  # or else the one commit itself

@@ -20,7 +20,10 @@ class _Grants(Struct):
 
 
 class Allowed:
-    """Kept under the user's home, so that neither a clone nor the model's file tools can add to it."""
+    """What the user always allows in one project.
+
+    Kept under the user's home, so that neither a clone nor the model's file tools can add to it.
+    """
 
     def __init__(self, places: Places) -> None:
         self._places, self._file = places, places.private / "allowed.json"

@@ -13,6 +13,8 @@ AnyContext = TypeVar("AnyContext", contravariant=True)
 
 @dataclass(frozen=True)
 class Command(Generic[AnyContext]):
+    """One slash command."""
+
     name: str
     argument: str  # as the help shows it
     run: Callable[[AnyContext, str], Awaitable[None]]
@@ -28,6 +30,8 @@ class Command(Generic[AnyContext]):
 
 
 class Table(list[Command[AnyContext]]):
+    """A list of slash commands. Called as a decorator, it adds one."""
+
     def __call__(self, name: str, argument: str = "") -> Callable[[Callable[[AnyContext, str], Awaitable[None]]], None]:
         return lambda handler: self.append(Command(name, argument, handler))
 

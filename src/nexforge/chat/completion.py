@@ -20,6 +20,8 @@ def open_mention(before_cursor: str) -> str:
 
 
 class FileNames:
+    """The project's file names, read again when they are some seconds old."""
+
     def __init__(self, root: Path) -> None:
         self._root = root
         self._names: list[str] = []
@@ -27,12 +29,12 @@ class FileNames:
 
     def mentions_for(self, mention: str) -> list[str]:
         """Best first: the path begins so, then the file's own name does, then either contains it. It may block."""
-        from nexforge.tools.walking import walk
+        from nexforge.tools.walking import listed_name, walk
 
         if self._read_at is None or time.monotonic() - self._read_at > FRESH_SECONDS:
             entries = itertools.islice(walk(self._root, self._root), MAX_FILES)
             with contextlib.suppress(OSError):  # the tree changed under the walk; the older list serves
-                self._names = [name + "/" * entry.is_dir(follow_symlinks=False) for name, entry in entries]
+                self._names = [listed_name(name, entry) for name, entry in entries]
             self._read_at = time.monotonic()
         typed = mention[1:].lstrip('"').replace("\\", "/").removeprefix("./").casefold()
 

@@ -50,6 +50,8 @@ _REFUSALS = {
 
 
 class Chat:
+    """A conversation with one model: its modes, its session and its tools."""
+
     def __init__(
         self,
         config: Config,
@@ -72,7 +74,8 @@ class Chat:
 
     @property
     def modes(self) -> list[str]:
-        return [self.mode, *["plan"] * self.plan_mode, *["json"] * self.json_mode]
+        switches = {"plan": self.plan_mode, "json": self.json_mode}
+        return [self.mode, *(name for name, is_on in switches.items() if is_on)]
 
     @property
     def last_answer(self) -> str:

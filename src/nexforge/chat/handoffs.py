@@ -1,6 +1,5 @@
 """What a chat takes along into a fresh context, or into a file for a later chat."""
 
-import itertools
 import re
 import time
 from collections.abc import Sequence
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from nexforge.agent.token_estimates import characters_for
 from nexforge.errors import UserError
-from nexforge.text import clip
+from nexforge.text import clip, number_suffixes
 from nexforge.tools.tool import ToolError
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
@@ -31,7 +30,8 @@ def background(said: Sequence[str], plan: str, tokens: float) -> str:
             newest.insert(0, text)
             room -= len(text) + 20
     left_out = len(said) - len(first) - len(newest)
-    words = "\n\n---\n\n".join([*first, *[f"[{left_out} more messages are left out.]"] * bool(left_out), *newest])
+    gap = [f"[{left_out} more messages are left out.]"] if left_out else []
+    words = "\n\n---\n\n".join([*first, *gap, *newest])
     return (words and f"# What the user has said, word for word\n{words}\n\n") + (plan and f"# The plan\n{plan}\n\n")
 
 
@@ -42,7 +42,7 @@ def save_handoff(workspace: Workspace, text: str) -> str:
         raise UserError(t("context.behind_link", path=workspace.name_of(folder)))
     try:
         (workspace.places.make_local() / FOLDER).mkdir(exist_ok=True)
-        names = (f"{time.strftime('%Y%m%d-%H%M%S')}{f'_{n}' * (n > 1)}.md" for n in itertools.count(1))
+        names = (f"{time.strftime('%Y%m%d-%H%M%S')}{suffix}.md" for suffix in number_suffixes("_"))
         path = next(folder / name for name in names if not (folder / name).exists())
         with path.open("x", encoding="utf-8", errors="replace") as file:
             file.write(f"<!-- nexforge handoff {HANDOFF_VERSION} -->\n{text}\n")

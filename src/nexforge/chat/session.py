@@ -38,11 +38,11 @@ class Titled(Struct, tag="title"):
 
 
 class Planned(Struct, tag="plan"):
-    """The last answer was given in plan mode."""
+    """The record that the last answer was given in plan mode."""
 
 
 class Withdrawn(Struct, tag="withdrawn"):
-    """The user's last message was refused, and is not sent again."""
+    """The record that the user's last message was refused, and is not sent again."""
 
 
 class Repaired(Struct, tag="repaired"):
@@ -50,7 +50,7 @@ class Repaired(Struct, tag="repaired"):
 
 
 class Restarted(Struct, tag="handoff", omit_defaults=True):
-    """No message above this is sent any more."""
+    """The record of a handoff. No message above it is sent any more."""
 
     handoff: str
     opening: str
@@ -63,7 +63,7 @@ _decode = msgspec.json.Decoder(Record).decode
 
 
 class Session(Restartable):
-    """Reads its file if there is one. Only a window that has claimed it may add messages."""
+    """One saved chat, read from its file if there is one. Only a window that has claimed it may add messages."""
 
     def __init__(self, path: Path, emit: Emit) -> None:
         super().__init__()

@@ -18,6 +18,8 @@ from nexforge.wording import t
 
 
 class Summary(Struct, frozen=True):
+    """A saved chat, as the list of chats shows it."""
+
     id: str
     title: str
     used: datetime
@@ -29,6 +31,8 @@ class Summary(Struct, frozen=True):
 
 
 class SessionStore:
+    """A project's saved chats."""
+
     def __init__(self, places: Places, emit: Emit) -> None:
         self._folder, self._emit = places.private / "sessions", emit
 

@@ -56,7 +56,7 @@ def _is_approved(batch: Batch, results: Results) -> bool:
         ] += 1
     lines = []
     for (text, checks, developer), counts in alike.items():
-        projects = [project + f" ({count})" * (count > 1) for project, count in counts.items()]
+        projects = [f"{project} ({count})" if count > 1 else project for project, count in counts.items()]
         lines += [one_line(text, 200), f"  {t('batch.projects', names=listed(projects, 50))}"]
         lines += [f"  $ {check}" for check in checks] or [f"  {t('batch.no_checks')}"]
         if program := Goals.outside_program(developer):

@@ -32,8 +32,15 @@ class _Row(Struct):
     checks: str = ""
     ended: EventData | None = None
 
+    @property
+    def rank(self) -> int:
+        """Goals at work come first, then those that went wrong, those that wait, and the achieved."""
+        return {"achieved": 3, _WAITING: 2}.get(self.state, 1 if self.ended else 0)
+
 
 class BatchTable:
+    """The table of a batch's goals, kept up to date from its events."""
+
     def __init__(self, batch: Batch, results: Results, is_quiet: bool) -> None:
         self._batch, self._results, self._is_quiet = batch, results, is_quiet
         self._entries = {entry.name: entry for entry in batch.entries}
@@ -102,13 +109,11 @@ class BatchTable:
             tell(f"! {name}: {text}")
 
     def _draw(self) -> None:
-        """When not all fit, those at work come first, and then those that went wrong."""
         self._redraw = None
         if live := self._live:
-            ranks = {"achieved": 3, _WAITING: 2}
-            ranked = sorted(self._rows, key=lambda n: ranks.get(self._rows[n].state, bool(self._rows[n].ended)))
+            ranked = sorted(self._rows, key=lambda name: self._rows[name].rank)
             fitting = set(ranked[: max(live.console.height - 5, 1)])
-            more = f"… +{len(ranked) - len(fitting)}\n" * (len(ranked) > len(fitting))
+            more = f"… +{len(ranked) - len(fitting)}\n" if len(ranked) > len(fitting) else ""
             footer = Text(f"{more}{self._totals()} · {t('batch.how_to_pause')}", "dim")
             table = self._table([name for name in self._rows if name in fitting], live.console.width)
             live.update(Group("", table, footer), refresh=True)
@@ -131,7 +136,8 @@ class BatchTable:
         return table
 
     def _cost(self, known: float, entries: list[Entry]) -> str:
-        return dollars(known) + "+?" * any(self._results.status(entry).has_unknown_cost for entry in entries)
+        is_partial = any(self._results.status(entry).has_unknown_cost for entry in entries)
+        return f"{dollars(known)}+?" if is_partial else dollars(known)
 
     def _totals(self) -> str:
         achieved, budget = sum(row.state == "achieved" for row in self._rows.values()), self._batch.budget_usd

@@ -28,6 +28,8 @@ SMALLEST_TERMINAL = (80, 24)
 
 @dataclass(frozen=True)
 class Finding:
+    """One line of `nf doctor`."""
+
     mark: Literal["✓", "!", "✗"]  # fine, worth knowing, broken
     topic: str
     text: str

@@ -60,12 +60,18 @@ def _install(project: Path, arguments: argparse.Namespace) -> None:
 def _save(settings: SettingsFile, threshold_asked_for: int | None) -> None:
     host, backup = settings.host, settings.save()
     lines = [parts_of(settings)]
-    lines += [t("guard.backup", name=backup)] * bool(backup)
-    lines += [t("guard.disabled", path=host.file)] * settings.disables_hooks
-    lines += [t("guard.no_threshold")] * bool(threshold_asked_for and not settings.threshold)
-    lines += [t("guard.status_line_kept")] * (host.name == "claude" and not settings.has_our_status_line)
-    lines += [t("guard.codex_trust"), t("guard.codex_sentence")] * (host.name == "codex")
-    lines += [t("guard.gemini_note")] * (host.name == "gemini")
+    if backup:
+        lines.append(t("guard.backup", name=backup))
+    if settings.disables_hooks:
+        lines.append(t("guard.disabled", path=host.file))
+    if threshold_asked_for and not settings.threshold:
+        lines.append(t("guard.no_threshold"))
+    if host.name == "claude" and not settings.has_our_status_line:
+        lines.append(t("guard.status_line_kept"))
+    elif host.name == "codex":
+        lines += [t("guard.codex_trust"), t("guard.codex_sentence")]
+    elif host.name == "gemini":
+        lines.append(t("guard.gemini_note"))
     show(f"{host.title}: {t('guard.in_file' if settings.has_changed else 'guard.unchanged', path=host.file)}")
     show("\n".join(f"  {line}" for line in "\n".join(lines).split("\n")))
 

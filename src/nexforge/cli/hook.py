@@ -23,7 +23,7 @@ def run_hook(words: list[str]) -> None:
     except Exception as error:
         print(f"nf guard: {type(error).__name__}: {error}", file=sys.stderr, flush=True)
     finally:
-        os._exit(0)  # also spares the host the interpreter's shutdown
+        os._exit(0)  # also saves the host the interpreter's shutdown
 
 
 def _output_of(words: list[str]) -> str:

@@ -22,6 +22,8 @@ def print_json(event: Event) -> None:
 
 
 class ProgressPrinter:
+    """A printer of events as lines on stderr."""
+
     def __init__(self) -> None:
         self._countdown: asyncio.TimerHandle | None = None
 
@@ -80,6 +82,8 @@ def _line_for(event: Event) -> str | None:
 
 
 class AnswerPrinter:
+    """A printer of a chat's events: the model's text on stdout as it streams, and the rest on stderr."""
+
     def __init__(self, streams: bool) -> None:
         self.streams = streams
         self._progress = ProgressPrinter()

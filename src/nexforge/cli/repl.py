@@ -148,7 +148,7 @@ class Repl(CommandContext):
 
     @property
     def _prompt_text(self) -> str:
-        return f"\n{' '.join(t(f'mode.{mode}') for mode in self.chat.modes)}{' 🔧' * self.chat.ops_mode} › "
+        return f"\n{' '.join(t(f'mode.{mode}') for mode in self.chat.modes)}{' 🔧' if self.chat.ops_mode else ''} › "
 
     def _command_names(self) -> list[str]:
         return [each.name for each in self.commands]

@@ -21,7 +21,7 @@ from nexforge.wording import t
 
 
 class _Interrupted(Exception):
-    """A KeyboardInterrupt would end the event loop."""
+    """Ctrl+C at the prompt. A KeyboardInterrupt would end the event loop."""
 
 
 class _History(InMemoryHistory):
@@ -42,6 +42,8 @@ class _Completer(Completer):
 
 
 class Keyboard:
+    """The REPL's input from a terminal."""
+
     can_ask = True
 
     def __init__(self, commands: Callable[[], list[str]], files: FileNames) -> None:
@@ -77,7 +79,7 @@ class Keyboard:
 
 
 class Pipe:
-    """A line that was written in advance is no answer to a question."""
+    """The REPL's input from a pipe. A line that was written in advance is no answer to a question."""
 
     can_ask = False
 

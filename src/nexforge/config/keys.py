@@ -30,6 +30,8 @@ _VARIABLES = [GENERIC_VARIABLE, *SEARCH_VARIABLES.values(), *filter(None, (p.key
 
 @dataclass(frozen=True)
 class Keys:
+    """The providers' keys, and every other secret that must be masked."""
+
     # By provider or search service: the key in force, and the variable or file that it came from.
     found: Mapping[str, tuple[str, str]] = field(default_factory=dict, repr=False)
     # NexForge's own and its MCP servers'. They are masked, and no command gets them.

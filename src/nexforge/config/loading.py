@@ -30,6 +30,8 @@ _VARIABLES = {
 
 
 class Config(Struct, frozen=True):
+    """The settings in force, with where they came from and what was wrong with them."""
+
     settings: Settings
     places: Places
     keys: Keys
@@ -44,7 +46,7 @@ class Config(Struct, frozen=True):
         return load_config(self.places, self.flags, self.choices if choices is None else choices)
 
     def notices(self, trust_command: str = "`nf --trust`") -> list[str]:
-        return [*self.warnings, *[self.trust_notice(trust_command)] * bool(self.untrusted)]
+        return [*self.warnings, self.trust_notice(trust_command)] if self.untrusted else [*self.warnings]
 
     def trust_notice(self, command: str) -> str:
         names = list(dict.fromkeys(request.name for request in self.untrusted))
@@ -126,7 +128,9 @@ def _stacked(layers: list[Layer]) -> dict[str, Any]:
         old, new = result["models"], layer.get("models", {})
         stale = []
         if "provider" in new and provider_id(new["provider"]) != provider_id(old.get("provider", "deepseek")):
-            stale += ["base_url", "model"] + ["director_model"] * (not old.get("director_provider"))
+            stale += ["base_url", "model"]
+            if not old.get("director_provider"):
+                stale.append("director_model")
         if provider_id(new.get("director_provider", "")) not in ("", provider_id(old.get("director_provider", ""))):
             stale.append("director_model")
         for key in stale:

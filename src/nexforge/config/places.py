@@ -16,6 +16,8 @@ def typed_path(text: str | Path) -> Path:
 
 
 class Places(Struct, frozen=True):
+    """The paths of one project and of the user's NexForge folder."""
+
     project: Path
     home: Path
 

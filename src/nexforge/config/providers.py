@@ -26,6 +26,8 @@ OUR_SERVER = "http://127.0.0.1:0/v1"  # its real port is known only once it runs
 
 @dataclass(frozen=True)
 class Provider:
+    """A server of models, built in or from `models.toml`."""
+
     title: str
     base_url: str
     dialect: Dialect = "plain"

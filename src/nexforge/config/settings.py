@@ -51,7 +51,7 @@ class Network(Struct, frozen=True):
 
 
 class Price(Struct, frozen=True):
-    """USD per million tokens."""
+    """A model's price, in USD per million tokens."""
 
     input_cache_hit: Dollars | None = None
     input_cache_miss: Dollars | None = None
@@ -109,6 +109,8 @@ class Voice(Struct, frozen=True):
 
 
 class Settings(Struct, frozen=True):
+    """A whole `config.toml`. Each class above is one of its tables."""
+
     version: Annotated[int, Meta(ge=1, le=CONFIG_VERSION)] = CONFIG_VERSION
     ui: Ui = Ui()
     goal: Goal = Goal()

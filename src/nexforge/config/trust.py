@@ -46,6 +46,8 @@ class ProjectRequest(Struct, frozen=True):
 
 
 class Trust(Struct, frozen=True):
+    """What the user has granted to one project."""
+
     version: Literal[1] = 1
     folder: bool = False
     digests: frozenset[str] = frozenset()

@@ -1,4 +1,4 @@
-"""A connection to one MCP server, through the official SDK. Slow to import, so only `mcp_server` does, aside."""
+"""A connection to one MCP server, through the official SDK. Slow to import, so `mcp_server` uses a thread."""
 
 import contextlib
 import logging
@@ -32,6 +32,8 @@ for _name in ("mcp", "client"):
 
 
 class McpConnection:
+    """An open session with one MCP server."""
+
     def __init__(self, client: Client) -> None:
         self._client = client
 

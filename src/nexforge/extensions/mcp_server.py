@@ -1,4 +1,4 @@
-"""One MCP server's life: connecting aside, failing without harm, and starting again after a crash."""
+"""One MCP server's life: connecting in the background, failing without harm, and starting again after a crash."""
 
 import asyncio
 import contextlib
@@ -33,13 +33,15 @@ State = Literal["off", "connecting", "ready", "failed", "crashed"]
 
 
 class Listed(Struct, frozen=True):
+    """A tool as its server lists it."""
+
     name: str
     description: str
     schema: dict[str, Any]
 
 
 class _Memory(Struct, frozen=True):
-    """Of the last start, so that the next need not wait."""
+    """What is kept of a server's last start, so that the next need not wait."""
 
     version: Literal[1] = 1
     tools: tuple[Listed, ...] | None = None
@@ -47,6 +49,8 @@ class _Memory(Struct, frozen=True):
 
 
 class Server:
+    """One configured MCP server, with its state and its tools."""
+
     def __init__(self, settings: McpServer, config: Config, warn: Callable[[str], None]) -> None:
         self.settings, self._config, self._warn = settings, config, warn
         self.state: State = "off"

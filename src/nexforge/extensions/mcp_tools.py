@@ -13,6 +13,8 @@ MAX_NAME, MAX_DESCRIPTION = 64, 2000
 
 
 class McpTool(Tool, frozen=True):
+    """A `Tool` that an MCP server runs."""
+
     offered_as: str
     listed: Listed
 

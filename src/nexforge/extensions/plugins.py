@@ -31,6 +31,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class PluginTool(Tool, frozen=True):
+    """A `Tool` that a plugin has added."""
+
     original: Callable[..., Any]
 
     @property

@@ -16,7 +16,7 @@ from nexforge.wording import t
 
 
 class Extensions:
-    """Needs a running event loop. The servers connect aside."""
+    """The plugins, skills and MCP servers of one run. It needs a running event loop, on which the servers connect."""
 
     def __init__(self, config: Config, emit: Emit, own_commands: Collection[str] = ()) -> None:
         self._emit, self._max_tools = emit, config.settings.mcp.max_tools

@@ -16,6 +16,8 @@ SKILL_FILE = "[Ss][Kk][Ii][Ll][Ll].[Mm][Dd]"
 
 
 class Skill(Struct, frozen=True):
+    """A folder with a `SKILL.md`."""
+
     name: str
     description: str
     folder: Path

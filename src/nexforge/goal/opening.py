@@ -15,7 +15,7 @@ from nexforge.errors import UserError
 from nexforge.events import Notice
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.state import State
-from nexforge.goal.proof.discovery import own_test_commands
+from nexforge.goal.proof.ecosystems import own_test_commands
 from nexforge.goal.proof.protection import read_from_project
 from nexforge.goal.proof.sandbox import sandbox_for
 from nexforge.goal.record import Record

@@ -152,9 +152,8 @@ class StoredGoal:
         """Its receipt with this reason and its pages, by name. Also the files that it added or changed, if known."""
         folder = self.folder
         if self.is_kept:
-            receipt = _receipt_in(self._places, folder, "paused")
-        else:
-            receipt = msgspec.json.decode((folder / "receipt.json").read_bytes(), type=Receipt)
+            write_receipt(folder, _receipt_in(self._places, folder, "paused"))
+        receipt = msgspec.json.decode((folder / "receipt.json").read_bytes(), type=Receipt)
         files = receipt_files(replace(receipt, reason=reason), in_project=False)
         for page in [*folder.glob("plan.md"), *folder.glob("rounds/*.md")]:
             files[page.relative_to(folder).as_posix()] = page.read_bytes()

@@ -16,10 +16,12 @@ MAX_NUMBER = 10**12
 
 
 class Unavailable(Exception):
-    """Usage or the goal cannot be known. The argument names the cause, as a key of `words`."""
+    """The failure to find the usage or the goal. Its argument names the cause, as a key of `words`."""
 
 
 class Call:
+    """One call of a hook."""
+
     def __init__(self, payload: dict[str, Any], memory: dict[str, Any], threshold: int, language: str) -> None:
         self.payload, self.memory, self.threshold, self.language = payload, memory, threshold, language
         self.event, self.session = self.text("hook_event_name"), self.text("session_id")

@@ -38,7 +38,7 @@ def answer(call: Call) -> dict[str, Any]:
 
 
 def status_line(payload: dict[str, Any]) -> str:
-    """The gauge is full where the host would compact. The bridge file gets the numbers as they came."""
+    """The gauge is full where the host would compact. The usage file gets the numbers as they came."""
     remaining = number_at(payload, "context_window", "remaining_percentage")
     parts = [_printable(text_at(payload, "model", "display_name") or text_at(payload, "model", "id"), 40)]
     fill = Fill(100 - (100 if remaining is None else remaining), 100 - RESERVED_PERCENT)

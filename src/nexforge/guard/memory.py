@@ -22,7 +22,10 @@ def folder() -> str:
 
 
 class Memory:
-    """Locked while it is open, since a host runs the hooks of parallel tool calls side by side."""
+    """What the hooks remember of one session.
+
+    Locked while it is open, since a host runs the hooks of parallel tool calls side by side.
+    """
 
     def __init__(self, host: str, session: str) -> None:
         self._path = os.path.join(folder(), f"{host}-{session}.json")

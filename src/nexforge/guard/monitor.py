@@ -44,7 +44,7 @@ def _note_in_planning_file(call: Call, left: int) -> bool:
     path = os.path.join(os.path.realpath(call.project), PLANNING, "STATE.md")
     if not (os.path.realpath(path) == path and os.path.isfile(path) and os.access(path, os.R_OK | os.W_OK)):
         return False
-    line = say(call.language, "breadcrumb", time=time.strftime("%Y-%m-%d %H:%M"), left=left, session=call.session)
+    line = say(call.language, "planning_note", time=time.strftime("%Y-%m-%d %H:%M"), left=left, session=call.session)
     with open(path, "r+b") as file:
         start = file.read(4096)
         if b"\0" in start:  # UTF-16, which a line in UTF-8 would spoil

@@ -1,7 +1,6 @@
 """Our hooks in a host's settings file: putting them in, finding them and taking them out. All else stays as it is."""
 
 import copy
-import itertools
 import json
 import re
 import shlex
@@ -15,7 +14,7 @@ from nexforge.context_policy import threshold_in
 from nexforge.errors import UserError
 from nexforge.guard.hooks import THRESHOLDS
 from nexforge.storage import write_atomically
-from nexforge.text import decode
+from nexforge.text import decode, number_suffixes
 from nexforge.wording import language, t
 
 MAX_SETTINGS_BYTES = 5_000_000
@@ -31,6 +30,8 @@ _OURS = re.compile(
 
 @dataclass(frozen=True)
 class Host:
+    """An agent that takes our hooks."""
+
     name: str
     title: str
     file: str
@@ -53,6 +54,8 @@ class NotJson(UserError):
 
 
 class SettingsFile:
+    """One host's settings file, as it is read and changed."""
+
     def __init__(self, project: Path, host: Host, force: bool = False) -> None:
         """With `force`, a file that is not JSON counts as empty, and is copied aside when this one is saved."""
         self.host, self._path = host, project / host.file
@@ -151,7 +154,7 @@ class SettingsFile:
         return backup
 
     def _back_up(self) -> str:
-        suffixes = (".bak" + f".{number}" * (number > 1) for number in itertools.count(1))
+        suffixes = (f".bak{number}" for number in number_suffixes("."))
         paths = (self._path.with_name(self._path.name + suffix) for suffix in suffixes)
         backup = next(path for path in paths if not (path.exists() or path.is_symlink()))
         write_atomically(backup, self._data, 0o600)
@@ -225,5 +228,6 @@ def _command(host: Host, words: list[str]) -> str:
     """The host's PATH may not have `nf`. `-P` keeps a `nexforge` folder in the project from being run instead."""
     program = shlex.quote(Path(sys.executable).as_posix())
     if sys.platform == "win32" and program.startswith("'"):
-        program = "& " * (host.name != "claude") + f'"{Path(sys.executable).as_posix()}"'  # PowerShell, or Git Bash
+        quoted = f'"{Path(sys.executable).as_posix()}"'
+        program = quoted if host.name == "claude" else f"& {quoted}"  # for Git Bash, or for PowerShell
     return " ".join([program, "-P -m nexforge guard", *words])

@@ -25,7 +25,8 @@ def status_lines(project: Path, host: Host) -> Iterator[str]:
     faults = [t("guard.program_gone", path=path) for path in sorted(settings.programs) if not shutil.which(path)]
     if missing := [event for event in host.events if event not in settings.events]:
         faults.append(t("guard.events_missing", events=", ".join(missing)))
-    faults += [t("guard.disabled", path=host.file)] * settings.disables_hooks
+    if settings.disables_hooks:
+        faults.append(t("guard.disabled", path=host.file))
     mark, detection = _detection(project, host)
     yield f"{'✗' if faults else mark} {host.title}: {t('guard.in_file', path=host.file)}"
     yield from (f"  {line}" for line in [parts_of(settings), *faults, detection])
@@ -33,8 +34,11 @@ def status_lines(project: Path, host: Host) -> Iterator[str]:
 
 def parts_of(settings: SettingsFile) -> str:
     parts = [t("guard.part_goal", threshold=settings.threshold)] if settings.threshold else []
-    parts += [t("guard.part_monitor")] * (settings.host.name != "codex")
-    return " · ".join(parts + [t("guard.part_gauge")] * settings.has_our_status_line)
+    if settings.host.name != "codex":
+        parts.append(t("guard.part_monitor"))
+    if settings.has_our_status_line:
+        parts.append(t("guard.part_gauge"))
+    return " · ".join(parts)
 
 
 def _detection(project: Path, host: Host) -> tuple[str, str]:

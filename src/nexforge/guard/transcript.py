@@ -21,6 +21,8 @@ FRESH_SECONDS = 60
 
 
 class Transcript:
+    """A host's record of one session."""
+
     def __init__(self, call: Call) -> None:
         self._path, self._searches = call.text("transcript_path"), call.memory.setdefault("searches", {})
 

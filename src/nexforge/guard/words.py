@@ -21,7 +21,7 @@ WORDS = {
         "Run /goal pause, then /compact, or go on from the handoff in a new session.",
         "nf guard：上下文快满了，目标尚未完成。请运行 /goal pause，然后 /compact，或在新会话中按交接说明继续。",
     ),
-    "breadcrumb": (
+    "planning_note": (
         "- {time}: the context ran low ({left}% left) in session {session}. Resume from its handoff.",
         "- {time}：会话 {session} 的上下文即将用尽（剩余 {left}%）。请从它的交接说明继续。",
     ),

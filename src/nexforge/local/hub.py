@@ -26,6 +26,8 @@ _SHARD = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)")
 
 @dataclass(frozen=True)
 class Offer:
+    """The files that the hub has for one model."""
+
     repository: str
     revision: str | None
     sizes: dict[str, int]  # by file; llama.cpp is given the first
@@ -42,7 +44,7 @@ class Offer:
 
     def download(self, name: str) -> Path:
         class Bar(tqdm):
-            """The hub's own label would leave the bar no room in 80 columns."""
+            """A progress bar with a short label. The hub's own would leave the bar no room in 80 columns."""
 
             def __init__(self, **options: Any) -> None:
                 is_hidden = options.get("disable") or name in DESCRIPTIONS

@@ -15,6 +15,8 @@ SERVER_PROGRAM = "llama-server"
 
 
 class InstalledModel(Struct, frozen=True):
+    """A model file that `nf --local` has made ready."""
+
     file: str
     trained_window: int
 

@@ -33,6 +33,8 @@ _servers: dict[tuple[str, int], "LocalServer"] = {}
 
 
 class LocalServer:
+    """One running `llama-server`."""
+
     def __init__(self, file: str, window: int, home: Path, environment: Mapping[str, str]) -> None:
         self._file, self._window, self._log, self._environment = file, window, home / LOG, environment
         self.key, self.url = os.urandom(16).hex(), ""

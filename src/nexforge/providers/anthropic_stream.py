@@ -45,6 +45,8 @@ _decode_event = msgspec.json.Decoder(_Event, strict=False).decode
 
 
 class AnthropicReplyBuilder(ReplyBuilder):
+    """A `ReplyBuilder` for Anthropic's stream."""
+
     def __init__(self, role: Role, emit: Emit) -> None:
         super().__init__(role, emit)
         self._parts: dict[int, _Part] = {}

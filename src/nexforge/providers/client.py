@@ -36,6 +36,8 @@ BALANCE_TIMEOUT = 5
 
 
 class ModelClient:
+    """The connection to one model, for one role."""
+
     def __init__(self, config: Config, endpoint: Endpoint, role: Role, emit: Emit, patience: float) -> None:
         require_usable(config, endpoint)
         self.endpoint = endpoint
@@ -44,7 +46,7 @@ class ModelClient:
         self._config, self._role, self._emit, self._patience = config, role, emit, patience
         self._http = connect(endpoint.base_url, config.settings.network.idle_timeout)
         self.window = Window(config.places.home, endpoint)
-        self._fitting = RequestAdapter(endpoint, config.settings.models, self.window, self.say_once)
+        self._adapter = RequestAdapter(endpoint, config.settings.models, self.window, self.say_once)
         self._said: set[str] = set()
         self.counted = 0  # the last request's tokens, if the provider told them
         self._has_properties_to_ask = "llamacpp" in (endpoint.dialect, endpoint.provider)
@@ -57,7 +59,7 @@ class ModelClient:
 
     @property
     def has_tools_as_text(self) -> bool:
-        return self._fitting.has_tools_as_text
+        return self._adapter.has_tools_as_text
 
     async def close(self) -> None:
         if self._server:
@@ -83,9 +85,9 @@ class ModelClient:
             except ModelError as error:
                 cause = self._config.keys.mask(error.cause)
                 self._log(f"attempt {attempt} failed ({error.fault.name.lower()})", cause)
-                if error.fault is Fault.REJECTED and self._fitting.concedes(cause):
+                if error.fault is Fault.REJECTED and self._adapter.gives_up_field_for(cause):
                     continue
-                if error.fault is Fault.TOO_LONG and self._fitting.makes_room(error.window):
+                if error.fault is Fault.TOO_LONG and self._adapter.makes_room(error.window):
                     continue
                 if error.fault is not Fault.PASSING:
                     raise ModelError(error.fault, cause) from None
@@ -130,14 +132,14 @@ class ModelClient:
             self._has_properties_to_ask = False
             self.window.note_stated(properties.window)
             if properties.lacks_tools:
-                self._fitting.takes_grammar = properties.bears_grammar
-                self._fitting.use_tools_as_text()
+                self._adapter.takes_grammar = properties.bears_grammar
+                self._adapter.use_tools_as_text()
         return target
 
     async def _attempt(self, target: Endpoint, request: Request, emit: Emit) -> AssistantMessage:
-        body = self._config.keys.mask_json(self._fitting.body(request))
+        body = self._config.keys.mask_json(self._adapter.body(request))
         self._log(f"request to {target.base_url}", body)
-        emit = without_written_calls(emit) if self._fitting.has_tools_as_text else emit
+        emit = without_written_calls(emit) if self._adapter.has_tools_as_text else emit
         if target.dialect == "anthropic":
             from nexforge.providers.anthropic_stream import AnthropicReplyBuilder
 
@@ -199,9 +201,9 @@ class ModelClient:
             prompt, output = max(counts.prompt_tokens or 0, 0), max(counts.completion_tokens or 0, 0)
             cached = min(max(counts.cached, 0), prompt)
             self.window.note_passed(prompt)
-            self._fitting.note_count(prompt)
+            self._adapter.note_count(prompt)
         else:
-            prompt, output = self._fitting.estimated_tokens, round(reply.bytes_written / BYTES_PER_TOKEN)
+            prompt, output = self._adapter.estimated_tokens, round(reply.bytes_written / BYTES_PER_TOKEN)
             cached = 0
             if reply.finish_reason:
                 self.say_once(t("provider.usage_estimated"))

@@ -15,6 +15,8 @@ ANTHROPIC_VERSION = "2023-06-01"
 
 @dataclass(frozen=True)
 class Endpoint:
+    """One model on one server, with its key."""
+
     provider: str
     base_url: str
     model: str

@@ -19,6 +19,8 @@ NO_TOOLS = re.compile("does not support tools|requires --jinja|requires --enable
 
 
 class Fault(enum.Enum):
+    """A kind of failure, by what would cure it."""
+
     PASSING = enum.auto()  # waiting may cure it
     REJECTED = enum.auto()  # the same request would fail again
     TOO_LONG = enum.auto()  # for the model's context window
@@ -27,6 +29,8 @@ class Fault(enum.Enum):
 
 
 class ModelError(Exception):
+    """A request that failed."""
+
     def __init__(self, fault: Fault, cause: str, retry_after: float = 0, window: int = 0) -> None:
         super().__init__(cause)
         self.fault, self.cause, self.retry_after = fault, cause, retry_after

@@ -68,6 +68,8 @@ class Form(Struct, frozen=True):
 
 
 class Request(Struct, frozen=True):
+    """What is asked of a model, in no provider's format."""
+
     system: str
     messages: Sequence[Message]
     tools: Sequence[ToolSchema] = ()

@@ -7,6 +7,8 @@ LOOK_EVERY = 200
 
 
 class RepetitionDetector:
+    """A watcher of one streaming reply, for text that repeats without end."""
+
     def __init__(self) -> None:
         self._tail, self._unseen = "", 0
 

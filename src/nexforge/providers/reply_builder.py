@@ -78,6 +78,8 @@ class OpenCall(Struct):
 
 
 class ReplyBuilder:
+    """One reply, as far as its stream has come."""
+
     def __init__(self, role: Role, emit: Emit, may_run_away: bool = False) -> None:
         self._role, self._emit = role, emit
         self._runaway = RepetitionDetector() if may_run_away else None

@@ -23,6 +23,8 @@ _BLIND_MODELS = ("deepseek-v4-pro",)
 
 
 class RequestAdapter:
+    """What one server has turned out to accept, and the maker of requests that fit that."""
+
     def __init__(self, endpoint: Endpoint, models: Models, window: Window, say: Callable[[str], None]) -> None:
         self._endpoint, self._models, self._window, self._say = endpoint, models, window, say
         self._refused: set[str] = set()
@@ -66,7 +68,7 @@ class RequestAdapter:
             self._margin *= 1.5  # the estimate was too low
         return self._reply_tokens < self._reply_tokens_sent
 
-    def concedes(self, cause: str) -> bool:
+    def gives_up_field_for(self, cause: str) -> bool:
         """After any other refusal: whether something that it names can be left out."""
         if self._images_sent and any(word in cause.lower() for word in ("image", "multimodal", "vision")):
             self._is_blind = True

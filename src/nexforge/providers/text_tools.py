@@ -28,8 +28,8 @@ def with_tools_as_text(request: Request, takes_grammar: bool) -> Request:
     listing = "\n".join(msgspec.json.encode(tool).decode() for tool in tools)
     offer = listing and prompt("text_tools", tools=listing, example=prompt("example_file"))
     allowed = () if request.must_answer else tools
-    news = request.messages[-1].text if request.messages else ""
-    grammar = call_grammar(allowed, request.form, news) if takes_grammar and not request.json_reply else ""
+    last_message = request.messages[-1].text if request.messages else ""
+    grammar = call_grammar(allowed, request.form, last_message) if takes_grammar and not request.json_reply else ""
     messages: list[Message] = []
     for is_model, group in itertools.groupby(request.messages, lambda each: isinstance(each, AssistantMessage)):
         run = list(group)

@@ -4,7 +4,10 @@ OPEN, CLOSE = "<think>", "</think>"
 
 
 class ThinkTags:
-    """Only a tag that opens the reply counts, so an answer may still speak of the tags."""
+    """A splitter of one reply into reasoning and answer.
+
+    Only a tag that opens the reply counts, so an answer may still speak of the tags.
+    """
 
     def __init__(self) -> None:
         self._held = ""

@@ -63,12 +63,14 @@ class _LearnedWindows(Struct):
 
 
 class Window:
+    """The size of one model's context, and where that figure comes from."""
+
     def __init__(self, home: Path, endpoint: Endpoint) -> None:
         self._file, self._declared = home / "windows.json", endpoint.declared_window
         self._name = f"{endpoint.base_url.rpartition('@')[2].rpartition('//')[2]} {endpoint.model}"
         self._built_in = next((size for name, size in BUILT_IN.items() if endpoint.model.startswith(name)), 0)
-        lesson = read_or_empty(self._file, _LearnedWindows).models.get(self._name)
-        self._lesson = lesson if lesson and lesson.declared == self._declared else None
+        learned = read_or_empty(self._file, _LearnedWindows).models.get(self._name)
+        self._learned = learned if learned and learned.declared == self._declared else None
         self._largest_passed = 0
 
     @property
@@ -86,7 +88,7 @@ class Window:
     def note_passed(self, prompt_tokens: int) -> None:
         self._largest_passed = max(self._largest_passed, prompt_tokens)
         if prompt_tokens > self.tokens and self.source != "declared":
-            self._learn(prompt_tokens, is_limit=bool(self._lesson and self._lesson.is_limit))
+            self._learn(prompt_tokens, is_limit=bool(self._learned and self._learned.is_limit))
 
     def note_stated(self, tokens: int) -> None:
         if tokens and tokens != self.tokens:
@@ -98,16 +100,16 @@ class Window:
 
     @property
     def _known(self) -> tuple[int, Source]:
-        lesson = self._lesson
-        if lesson and (not self._declared or (lesson.is_limit and lesson.tokens < self._declared)):
-            return lesson.tokens, "learned"
+        learned = self._learned
+        if learned and (not self._declared or (learned.is_limit and learned.tokens < self._declared)):
+            return learned.tokens, "learned"
         if self._declared:
             return self._declared, "declared"
         return (self._built_in, "built_in") if self._built_in else (ASSUMED_TOKENS, "assumed")
 
     def _learn(self, tokens: int, is_limit: bool) -> None:
-        self._lesson = _LearnedWindow(tokens, is_limit, self._declared)
-        lessons = read_or_empty(self._file, _LearnedWindows)
-        lessons.models[self._name] = self._lesson
+        self._learned = _LearnedWindow(tokens, is_limit, self._declared)
+        stored = read_or_empty(self._file, _LearnedWindows)
+        stored.models[self._name] = self._learned
         with contextlib.suppress(OSError):  # it holds for this run, and is learned again in the next
-            write_json(self._file, lessons)
+            write_json(self._file, stored)

@@ -15,6 +15,8 @@ NO_CHANGE = "Nothing changed:"
 
 
 class FileChange(Struct, frozen=True):
+    """One file before and after a planned edit."""
+
     path: Path
     name: str
     before: bytes | None  # None for a new file

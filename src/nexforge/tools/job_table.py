@@ -18,6 +18,8 @@ _WATCHDOG = (
 
 
 class Job(Struct):
+    """One command that runs in the background."""
+
     command: str
     task: asyncio.Task[Finished]
     so_far: Callable[[], Finished]
@@ -40,6 +42,8 @@ class Job(Struct):
 
 
 class JobTable:
+    """The jobs of one chat or one goal."""
+
     def __init__(self) -> None:
         self.jobs: dict[int, Job] = {}
         self._watchdog: subprocess.Popen[bytes] | None = None

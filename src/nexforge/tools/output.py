@@ -10,6 +10,8 @@ from nexforge.tools.terse import terse
 
 
 class Finished(Struct, frozen=True):
+    """A command's output and exit code."""
+
     exit_code: int | None  # None when the time limit ended it
     data: bytes
     left_running: int  # processes that it left running
@@ -29,7 +31,10 @@ class Finished(Struct, frozen=True):
 
 
 class Collector(asyncio.SubprocessProtocol):
-    """Tells the command's exit from the end of its output, which a child in the background can hold open."""
+    """A reader of a running command's output.
+
+    Tells the command's exit from the end of its output, which a child in the background can hold open.
+    """
 
     def __init__(self, kept_bytes: int) -> None:
         self._kept_bytes = kept_bytes

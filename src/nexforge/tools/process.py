@@ -124,7 +124,7 @@ def _kill_marked(mark: str, spared: set[int]) -> int:
     ended = 0
     for process in to_remove:
         with contextlib.suppress(psutil.Error):
-            ended += process.name() != "bwrap"  # the sandbox's own process is nobody's stray
+            ended += process.name() != "bwrap"  # the sandbox's own process is not the command's
             process.kill()
     return ended
 

@@ -9,6 +9,7 @@ from msgspec import Meta
 
 from nexforge.text import decode, encoding_of, lines_of
 from nexforge.tools.tool import MAX_RESULT_CHARACTERS, Access, ToolError, tool
+from nexforge.tools.walking import listed_name
 from nexforge.tools.workspace import Workspace
 
 MAX_LINE_CHARACTERS = 4000
@@ -51,7 +52,7 @@ def list_dir(workspace: Workspace, path: str = ".", recursive: bool = False) -> 
     if not folder.is_dir():
         raise ToolError(f"{path} is a file; use read_file.")
     entries = list(itertools.islice(walk(workspace.root, folder, recursive), MAX_LISTED + 1))
-    names = sorted(name + "/" * entry.is_dir(follow_symlinks=False) for name, entry in entries[:MAX_LISTED])
+    names = sorted(listed_name(name, entry) for name, entry in entries[:MAX_LISTED])
     if len(entries) > MAX_LISTED:
         names.append(f"[only the first {MAX_LISTED}; list a subfolder or use search_files]")
     return "\n".join(names) or "(empty folder)"

@@ -46,7 +46,7 @@ _ROOT_KEEPS = ("CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER")
 
 
 class Right(enum.IntEnum):
-    """Where two rules name one path, the higher wins."""
+    """What a command may do with a path. Where two rules name one path, the higher wins."""
 
     READ = 0
     WRITE = 1
@@ -70,7 +70,10 @@ def available_sandbox() -> str | None:
 
 
 class Sandbox(Struct, dict=True):
-    """Mutable, since the user can switch it and name held-out files while a goal is open."""
+    """The rules that confine a goal's commands.
+
+    The user can switch it, and name held-out files, while the goal runs.
+    """
 
     places: Places
     active: bool = False
@@ -143,8 +146,9 @@ def _package_caches(home: Path) -> list[Path]:
     for cache in caches:
         with contextlib.suppress(OSError):
             cache.mkdir(parents=True, exist_ok=True)
-    # macOS keeps a cache folder beside each user's temporary one.
-    return caches + [home / "Library/Caches", Path(tempfile.gettempdir()).parent / "C"] * _ON_MACOS
+    if _ON_MACOS:  # it keeps a cache folder beside each user's temporary one
+        caches += [home / "Library/Caches", Path(tempfile.gettempdir()).parent / "C"]
+    return caches
 
 
 @functools.cache

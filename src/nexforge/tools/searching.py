@@ -55,7 +55,7 @@ async def search_content(
     names = sorted(name for name in found if fits(name) or fits(name.removeprefix(f"{target}/")))
     for position, name in enumerate(names):
         lines = lines_of(workspace.keys.mask(decode(b"\n".join(found[name][:MAX_LINES]))))
-        report += [name, *(line[:MAX_COLUMNS] + "…" * (len(line) > MAX_COLUMNS) for line in lines)]
+        report += [name, *(f"{line[:MAX_COLUMNS]}…" if len(line) > MAX_COLUMNS else line for line in lines)]
         if len(report) > MAX_LINES:
             rest = len(names) - position - 1
             report[MAX_LINES:] = [f"[cut here, with {rest} or more files to go; narrow the pattern, path or glob]"]

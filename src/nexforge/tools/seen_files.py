@@ -8,7 +8,10 @@ SeenFile = tuple[str, str]  # its name, and a digest of its content
 
 
 class SeenFiles:
-    """Every version counts, not only the last: after an undo or a rollback the model knows the file again."""
+    """The versions of each file that one model has seen.
+
+    Every version counts, not only the last: after an undo or a rollback the model knows the file again.
+    """
 
     def __init__(self, earlier: Iterable[SeenFile] = ()) -> None:
         self._digests: defaultdict[str, set[str]] = defaultdict(set)

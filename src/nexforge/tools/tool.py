@@ -16,6 +16,8 @@ Subject = Literal["edit", "command", "address", "call"]
 
 
 class Access(enum.Enum):
+    """What a tool does to the project, which decides whether it needs approval."""
+
     READ = "read"  # returns text
     FETCH = "fetch"  # as READ, but from outside the project
     WRITE = "write"  # returns a `Plan`, so that it can be shown before it is carried out
@@ -28,22 +30,29 @@ class Access(enum.Enum):
 
 
 class ToolError(Exception):
-    """Goes to the model, so it says what to do instead."""
+    """A failed call. Its text goes to the model, so it says what to do instead."""
 
 
 class Ask(Protocol):
+    """The way in which a tool asks for the user's approval itself."""
+
     async def __call__(self, subject: Subject, detail: str, always_covers: str = "") -> None:
         """Raises `ToolError` if the user declines. An "always" covers the detail, or `always_covers` if given."""
 
 
 class Plan(Struct, frozen=True):
+    """A change to files that has been worked out and not yet made."""
+
     shown: str
     carry_out: Callable[[], str]
     paths: tuple[Path, ...] = ()  # the files and folders of the project that it changes
 
 
 class Tool(Struct, frozen=True, dict=True):
-    """The function takes the workspace, then the model's arguments, then `ask` by keyword if it wants it."""
+    """A function that a model can call.
+
+    The function takes the workspace, then the model's arguments, then `ask` by keyword if it wants it.
+    """
 
     function: Callable[..., Any]
     access: Access

@@ -32,13 +32,15 @@ class _Turn(Struct):
 
 
 class Undone(Struct):
+    """Which files an undo put back, and which it left."""
+
     kept_in: Path  # the earlier contents of what is left
     restored: list[str] = field(default_factory=list)
     left: list[str] = field(default_factory=list)  # changed since, by a command or by the user
 
 
 class UndoLog:
-    """Make one for each turn."""
+    """What the file tools replaced in one turn of a chat."""
 
     def __init__(self, places: Places, session: str) -> None:
         self._root, self._places, self._session = places.project, places, session
@@ -134,6 +136,6 @@ def _fingerprint(path: Path) -> str:
         inside = [(each.name, _fingerprint(each)) for each in sorted(path.iterdir()) if each.name != "__pycache__"]
         return hashlib.sha256(ascii(inside).encode()).hexdigest()
     if not path.is_file():
-        return "special" * path.exists()
+        return "special" if path.exists() else ""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

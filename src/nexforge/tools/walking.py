@@ -80,3 +80,8 @@ def _is_rule(line: str) -> bool:
     except (ValueError, re.error):
         return False
     return True
+
+
+def listed_name(name: str, entry: os.DirEntry[str]) -> str:
+    """A folder's name ends in a slash."""
+    return f"{name}/" if entry.is_dir(follow_symlinks=False) else name

@@ -18,7 +18,7 @@ _CLUTTER = "script, style, noscript, template, svg, iframe, nav, footer, button,
 
 
 class Browser(Struct):
-    """Asks once for each private origin, and again when a redirect leads to another."""
+    """A fetcher of one page. It asks once for each private origin, and again when a redirect leads to another."""
 
     workspace: Workspace
     ask: Ask

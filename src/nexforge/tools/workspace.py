@@ -1,4 +1,4 @@
-"""The project as tools see it, and the wall around it."""
+"""The project as tools see it, and the checks that keep them inside it."""
 
 import contextlib
 import os
@@ -20,6 +20,8 @@ MAX_FILE_BYTES = 50_000_000
 
 
 class Workspace(Struct, frozen=True):
+    """The project as one role's tools see it."""
+
     places: Places
     keys: Keys
     # Marks this workspace's processes, so that they can be found even after a crash.

@@ -32,12 +32,12 @@ if TYPE_CHECKING:
     from nexforge.tui.app_context import AppContext
 
 SMALLEST_LAYOUT = Size(20, 1)  # a narrower terminal shows its left part. Text cannot be wrapped to a width of 0
-# They load aside, once the prompt is on the screen and takes keys.
+# They load in a thread, once the prompt is on the screen and takes keys.
 _LOADED_LATER = ("nexforge.tui.commands", "nexforge.tui.markdown_lines", "httpcore", "pygments.lexers.python")
 
 
 class NexForgeApp(App[UserError]):
-    """Its return value is the error that kept it from starting, if any."""
+    """The full-screen app. Its return value is the error that kept it from starting, if any."""
 
     TITLE = "NexForge"
     ENABLE_COMMAND_PALETTE = False
@@ -184,7 +184,7 @@ async def _open_context(config: Config, screen: MainScreen) -> AppContext:
     drawn = asyncio.Event()
     screen.call_after_refresh(drawn.set)
     await drawn.wait()
-    await asyncio.to_thread(lambda: [*map(importlib.import_module, _LOADED_LATER)])
+    await asyncio.to_thread(lambda: [importlib.import_module(name) for name in _LOADED_LATER])
     from nexforge.tui.app_context import AppContext
     from nexforge.tui.commands import COMMANDS
 

@@ -18,6 +18,8 @@ TYPING_PAUSE = 1.0  # seconds. A prompt that has just been emptied may be about 
 
 
 class ChatDriver:
+    """The app's chat: its queue of messages and its approvals."""
+
     def __init__(self, context: CommandContext, screen: MainScreen) -> None:
         self._context, self._screen = context, screen
         self._waiting: list[str] = []

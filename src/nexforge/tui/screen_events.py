@@ -17,7 +17,7 @@ class ChatOpened(Event, frozen=True):
 
 
 class ChatShown(Event, frozen=True):
-    """In the place of the one on the screen."""
+    """A chat that takes the place of the one on the screen."""
 
     title: str
     messages: tuple[Message, ...]
@@ -37,4 +37,4 @@ class Listing(Event, frozen=True):
 
 
 class QuestionWaits(Event, frozen=True):
-    """An approval is held back while the user writes."""
+    """A sign that an approval is held back while the user writes."""

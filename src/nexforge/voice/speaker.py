@@ -1,4 +1,4 @@
-"""Speaks aside: by CosyVoice if it answers, else by the system's voice."""
+"""Speaks in the background: by CosyVoice if it answers, else by the system's voice."""
 
 import asyncio
 import contextlib
@@ -13,6 +13,8 @@ WARM_UP_SECONDS = 240
 
 
 class Speaker:
+    """The voice of one run, which speaks one text at a time."""
+
     def __init__(self, settings: Voice, emit: Emit) -> None:
         self._settings, self._emit = settings, emit
         self._speech: asyncio.Task[None] | None = None

@@ -25,7 +25,7 @@ _WINDOWS_PLAY = "(New-Object Media.SoundPlayer $env:NEXFORGE_SOUND).PlaySync()"
 
 
 class NoVoice(Exception):
-    """Why nothing could be heard."""
+    """A failure to speak, with its reason."""
 
 
 def system_voice() -> str | None:
@@ -39,9 +39,9 @@ async def say(text: str) -> None:
         case None:
             raise NoVoice(t("voice.no_voice"))
         case "powershell":
-            await _run([*_POWERSHELL, _WINDOWS_SPEAK], text, NEXFORGE_VOICE="zh-CN" * is_chinese)
+            await _run([*_POWERSHELL, _WINDOWS_SPEAK], text, NEXFORGE_VOICE="zh-CN" if is_chinese else "")
         case "say":
-            await _run(["say", *["-v", "Tingting"] * is_chinese], text)
+            await _run(["say", "-v", "Tingting"] if is_chinese else ["say"], text)
         case _:
             # It exits 0 even with no sound device, and only complains.
             complaint = await _run([program, "-b", "1", "-v", "cmn" if is_chinese else "en", "--stdin"], text)

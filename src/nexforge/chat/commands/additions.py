@@ -1,4 +1,4 @@
-"""Commands about what is added to the agent: MCP servers, plugins, jobs, and the project's own wishes."""
+"""Commands about what is added to the agent: MCP servers, plugins, jobs, and trust in the project."""
 
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.command_table import Table, one_of
@@ -21,7 +21,8 @@ async def _mcp(context: CommandContext, _: str) -> None:
         elif server.state == "ready":
             names = [tool.name.split("__", 2)[-1] for tool in tools]
             lines[-1] += f" · {t('mcp.tools', count=len(tools), total=len(server.tools))}"
-            lines += [listed(names, 6)] * bool(names)
+            if names:
+                lines.append(listed(names, 6))
     if any(server.state == "failed" for server in context.chat.extensions.servers):
         lines.append(t("mcp.how_to_retry"))
     if any(request.name == "mcp.servers" for request in context.config.untrusted):

@@ -1,7 +1,5 @@
 """Commands about the chat itself: starting, finding, naming, exporting and undoing."""
 
-import itertools
-
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.command_table import Command, Table
 from nexforge.chat.export import as_markdown
@@ -9,7 +7,7 @@ from nexforge.chat.session import Session
 from nexforge.config.places import typed_path
 from nexforge.errors import UserError
 from nexforge.events import Notice
-from nexforge.text import listed
+from nexforge.text import listed, number_suffixes
 from nexforge.threads import run_in_daemon_thread
 from nexforge.wording import t
 
@@ -93,7 +91,7 @@ def export(context: CommandContext, session: Session, name: str = "") -> None:
     project = context.config.places.project
     path = project / typed_path(name.strip("\"'"))
     if path.is_dir():
-        names = (path / f"chat-{session.id[:15]}{f'-{n}' * (n > 1)}.md" for n in itertools.count(1))
+        names = (path / f"chat-{session.id[:15]}{suffix}.md" for suffix in number_suffixes("-"))
         path = next(each for each in names if not each.exists())
     try:
         with path.open("x", encoding="utf-8", errors="replace") as file:

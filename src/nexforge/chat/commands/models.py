@@ -99,7 +99,7 @@ async def _cost(context: CommandContext, _: str) -> None:
 def _role_and_name(typed: str) -> tuple[bool, str]:
     words = typed.split()
     is_director = bool(words) and words[0].lower() in ("director", "总监")
-    return is_director, " ".join(words[is_director:])
+    return is_director, " ".join(words[1:] if is_director else words)
 
 
 def _trying(config: Config, values: dict[str, Any]) -> Config:
@@ -108,16 +108,16 @@ def _trying(config: Config, values: dict[str, Any]) -> Config:
 
 async def _choose(context: CommandContext, is_director: bool, provider: str, model: str) -> None:
     """Asks for what is missing on the way: the key, and the model where the provider has no default."""
-    prefix, now = "director_" * is_director, context.config.settings.models
+    prefix, now = "director_" if is_director else "", context.config.settings.models
     values = {f"{prefix}provider": provider, f"{prefix}model": model}
     if not is_director and provider != now.provider and not now.director_provider:
         values["director_model"] = ""  # it named a model of the old provider
-    trial = _trying(context.config, values)
-    if endpoint_of(trial, provider, model).lacks_key:
-        if not await _take_key(context, trial, provider, ""):
+    candidate = _trying(context.config, values)
+    if endpoint_of(candidate, provider, model).lacks_key:
+        if not await _take_key(context, candidate, provider, ""):
             return
-        trial = trial.reloaded()
-    values[f"{prefix}model"] = model = model or await _pick_model(context, trial, provider, "")
+        candidate = candidate.reloaded()
+    values[f"{prefix}model"] = model = model or await _pick_model(context, candidate, provider, "")
     if not model:
         return
     await context.use_config(_trying(context.config, values))

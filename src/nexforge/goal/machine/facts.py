@@ -30,6 +30,8 @@ class Objection(Struct, frozen=True):
 
 
 class CheckResult(Struct, frozen=True, omit_defaults=True):
+    """The outcome of one run of a check."""
+
     command: str
     exit_code: int | None  # None when the time limit ended it
     output: str = ""
@@ -48,6 +50,8 @@ class CheckResult(Struct, frozen=True, omit_defaults=True):
 
 
 class Rule(Struct, frozen=True):
+    """A glob that protects files, or frees them."""
+
     glob: str
     protects: bool
     by_user: bool
@@ -55,6 +59,8 @@ class Rule(Struct, frozen=True):
 
 
 class Holdout(Struct, frozen=True):
+    """The folder of held-out tests, as it was when the user named it."""
+
     folder: str
     digest: str
     files: int
@@ -83,6 +89,8 @@ MilestoneState = Literal["ready", "proposed", "blocked", "done"]
 
 
 class Milestone(Struct, frozen=True, omit_defaults=True):
+    """One step of a plan."""
+
     number: int
     title: str
     verified_by: str = ""
@@ -118,6 +126,8 @@ class Exchange(Struct, frozen=True):
 
 
 class Started(Struct, frozen=True, tag="started"):
+    """The first record of a journal: the goal and its terms."""
+
     version: int
     id: Annotated[str, Meta(pattern=r"^[0-9a-f]{16}$")]  # part of a file name
     goal: str
@@ -130,6 +140,8 @@ class Started(Struct, frozen=True, tag="started"):
 
 
 class Baselined(Struct, frozen=True, tag="baselined"):
+    """The checks and the files as they were before the work."""
+
     results: tuple[CheckResult, ...]
     snapshot: int
     revision: int | None = None  # of the terms that it was taken for. Without one, `results` adds to the earlier
@@ -141,6 +153,8 @@ class Baselined(Struct, frozen=True, tag="baselined"):
 
 
 class Planned(Struct, frozen=True, tag="planned"):
+    """The director's plan."""
+
     exchange: Exchange
     instruction: str
     checks: tuple[str, ...] = ()
@@ -162,7 +176,7 @@ class Reported(Struct, frozen=True, tag="reported"):
 
 
 class HandedOver(Struct, frozen=True, tag="handed_over"):
-    """The developer's turn goes on in a fresh context. It is no report."""
+    """A handoff, from which the developer's turn goes on in a fresh context. It is no report."""
 
     handoff: str
 
@@ -172,6 +186,8 @@ class DeveloperFailed(Struct, frozen=True, tag="developer_failed"):
 
 
 class Gathered(Struct, frozen=True, tag="gathered"):
+    """The evidence of a round."""
+
     evidence: str
     results: tuple[CheckResult, ...]
     snapshot: int
@@ -180,6 +196,8 @@ class Gathered(Struct, frozen=True, tag="gathered"):
 
 
 class Reviewed(Struct, frozen=True, tag="reviewed"):
+    """The director's verdict on a round."""
+
     exchange: Exchange
     instruction: str = ""
     checks: tuple[str, ...] = ()
@@ -205,6 +223,8 @@ class Saved(Struct, frozen=True, tag="saved"):
 
 
 class RolledBack(Struct, frozen=True, tag="rolled_back"):
+    """A rollback that was carried out, wholly or in part."""
+
     target: str  # a round's number, or the name of a saved state
     restored: int
     left: tuple[str, ...] = ()
@@ -237,6 +257,8 @@ class UserSaid(Struct, frozen=True, tag="user_said"):
 
 
 class Answered(Struct, frozen=True, tag="answered"):
+    """The director's reply to the user's messages."""
+
     exchange: Exchange
     guidance: str = ""
     checks: tuple[str, ...] = ()
@@ -245,7 +267,7 @@ class Answered(Struct, frozen=True, tag="answered"):
 
 
 class GuidancePassed(Struct, frozen=True, tag="guidance_passed"):
-    pass
+    """The record that the developer has been given the director's guidance."""
 
 
 class DirectorFailed(Struct, frozen=True, tag="director_failed"):

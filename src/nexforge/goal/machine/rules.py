@@ -32,6 +32,8 @@ MAX_DIRECTOR_FAILURES = 2
 
 
 class Action(enum.Enum):
+    """A piece of work that the machine can ask for."""
+
     TAKE_BASELINE = enum.auto()
     PLAN = enum.auto()
     BEGIN_ROUND = enum.auto()
@@ -299,7 +301,7 @@ def _after_automatic_moves(state: State) -> State:
 def _with_more_terms(state: State, checks: tuple[str, ...], globs: tuple[str, ...]) -> State:
     """All that the director can do to the terms after approval."""
     rules = tuple(facts.Rule(glob, protects=True, by_user=False, snapshot=None) for glob in globs)
-    revision = state.revision + bool(checks or globs)
+    revision = state.revision + 1 if checks or globs else state.revision
     return replace(state, checks=_joined(state.checks, checks), rules=state.rules + rules, revision=revision)
 
 

@@ -19,6 +19,8 @@ from nexforge.goal.machine.facts import (
 
 
 class Stage(enum.StrEnum):
+    """Where in the loop a goal is."""
+
     BASELINE = "baseline"
     PLAN = "plan"
     APPROVAL = "approval"
@@ -30,6 +32,8 @@ class Stage(enum.StrEnum):
 
 
 class Ending(Struct, frozen=True):
+    """Why a goal is not running."""
+
     status: Status
     cause: EndCause
     detail: str = ""  # for the cause's sentence, which is under [ending] in the catalogue
@@ -50,6 +54,8 @@ class Span(Struct, frozen=True):
 
 
 class State(Struct, frozen=True):
+    """All that is known of a goal: what its facts add up to."""
+
     start: Started
     max_rounds: int  # 0 is no limit
     checks: tuple[str, ...]

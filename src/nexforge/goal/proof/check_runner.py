@@ -1,8 +1,6 @@
 """One run of a check, with or without an overlay, and whether its exit code can be believed."""
 
 import asyncio
-import os
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
@@ -13,9 +11,11 @@ from nexforge.goal.machine.facts import CheckResult, Objection
 from nexforge.goal.machine.state import State, result_of
 from nexforge.goal.proof.conventions import is_code
 from nexforge.goal.proof.descriptions import failure_cause, objection_text
+from nexforge.goal.proof.ecosystems import CACHE_FOLDERS, ECOSYSTEMS, any_pattern
 from nexforge.goal.proof.fingerprints import fingerprints, missing_program
+from nexforge.goal.proof.overlays import Overlays, added_lines, overlays_by_check
 from nexforge.goal.proof.pipes import with_pipes_watched
-from nexforge.goal.proof.protection import Overlays, Protection, added_lines
+from nexforge.goal.proof.protection import Protection
 from nexforge.goal.proof.scope import CheckScope
 from nexforge.goal.proof.tally import shortfall, tally_of, without_verbose_lines
 from nexforge.goal.snapshots.diffs import change_of
@@ -32,18 +32,20 @@ from nexforge.wording import t
 MAX_OUTPUT_CHARACTERS = 4000
 KEPT_BYTES = 16_000_000  # of the head and of the tail; Go's tests are counted line by line
 
-_SKIPS = re.compile(r"pytest\W+(?:skip|xfail|exit|importorskip)\b|SkipTest|pytest import .*\b(?:skip|xfail)\b")
+_SKIPS = any_pattern(lambda patterns: patterns.skip)
 
 
 @dataclass(frozen=True)
 class Attempt:
+    """One run of a check, and how it falls short of its baseline."""
+
     result: CheckResult
     shortfall: str = ""  # against the baseline, whatever the exit code
 
 
 @dataclass(frozen=True)
 class CheckRunner:
-    """For one state of one goal."""
+    """What runs a goal's checks and takes its snapshots. It is made anew for each state of the goal."""
 
     workspace: Workspace
     snapshots: Snapshots
@@ -64,7 +66,7 @@ class CheckRunner:
         return await asyncio.to_thread(self.snapshots.written_since, listing) | await self.changes_between(old, new)
 
     async def overlays_by_check(self, snapshot: int) -> dict[str, Overlays]:
-        return await asyncio.to_thread(self.protection.overlays_by_check, snapshot)
+        return await asyncio.to_thread(overlays_by_check, self.protection, snapshot)
 
     async def baseline(self, scope: CheckScope, timeout: float | None = None) -> CheckResult:
         self.emit(CheckStarted(scope.command))
@@ -84,7 +86,7 @@ class CheckRunner:
         await asyncio.to_thread(clear_leftovers, self.snapshots, self.state.origin.snapshot)
         async with swapped(self.workspace.places, overlay, set_aside):
             exit_code, output = await self.execute(scope, variables)
-        written = [name for name in set_aside.names if name not in overlays.ignored and ".pytest_cache" not in name]
+        written = [name for name in set_aside.names if name not in overlays.ignored and not _is_cache(name)]
         self.tell_of(set_aside, written)
         result = await asyncio.to_thread(self._result, scope, exit_code, output)
         short = await asyncio.to_thread(self._shortfall, result, output, overlays, has_other_tests)
@@ -97,12 +99,8 @@ class CheckRunner:
     async def execute(
         self, scope: CheckScope, extra: Mapping[str, str] | None = None, timeout: float | None = None, command: str = ""
     ) -> tuple[int | None, str]:
-        # Python trusts cached bytecode by size and whole seconds, so a check that wrote some could hide a quick edit.
-        variables = {"PYTHONDONTWRITEBYTECODE": "1", **(extra or {})}
-        if scope.runs("go test"):  # else it does not say which tests ran
-            variables["GOFLAGS"] = f"{os.getenv('GOFLAGS', '')} -test.v".strip()
-        if scope.makes:  # its messages are read
-            variables["LANGUAGE"] = "en"
+        variables = {name: value for each in ECOSYSTEMS for name, value in each.variables(scope).items()}
+        variables |= extra or {}
         line, seconds = with_pipes_watched(command or scope.command, scope.mentions_tests), timeout or self.timeout
         try:
             finished = await run_process(self.workspace, line, seconds, variables, kept_bytes=KEPT_BYTES)
@@ -141,3 +139,7 @@ class CheckRunner:
         tally = None if scope.only_inspects else tally_of(output, scope)
         missing = missing_program(scope.command, exit_code, output, self.workspace.root) if exit_code else ""
         return CheckResult(scope.command, exit_code, shown, tally, missing)
+
+
+def _is_cache(name: str) -> bool:
+    return any(folder in name for folder in CACHE_FOLDERS)

@@ -1,19 +1,10 @@
-"""Which files are tests, and which steer a runner, by their names."""
+"""Which files are tests, and which are a runner's settings, by their names."""
 
-import enum
 import re
-import sys
 
-from nexforge.goal.proof.collecting import is_collected
-from nexforge.goal.proof.scope import LINTERS, CheckScope
-
-
-class FileRole(enum.Enum):
-    TEST = enum.auto()
-    TEST_DATA = enum.auto()
-    RUNNER_SETTINGS = enum.auto()
-    SHADOW = enum.auto()  # if it is new, it would be loaded in place of a part of the runner
-
+from nexforge.goal.proof.ecosystems import ECOSYSTEMS
+from nexforge.goal.proof.ecosystems.interface import FileRole, InlineTests
+from nexforge.goal.proof.scope import CheckScope
 
 _CODE = r"\.(?:py|pyc|so|pyd|[cm]?[jt]sx?|go|rs|sh|bash|bats|c|cc|cpp|h|hpp|java|kt|rb|php|pl|t|cs|swift|lua|exs?)$"
 _IS_CODE = re.compile(_CODE, re.IGNORECASE)
@@ -27,65 +18,47 @@ _TEST_FOLDER = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _TEST_NAME = re.compile(rf"(?:^|/)(?:tests?(?:[-_.][^/]*)?|[^/]+[-_.](?:tests?|spec{_OTHER_LANGUAGE})){_CODE}", re.I)
-_UNITTEST_NAME = re.compile(r"(?:^|/)test[^/]*\.py$")
-_STEERING = re.compile(
-    r"""(?:^|/)(?:
-        conftest\.py | \.?pytest\.(?:ini|toml) | tox\.(?:ini|toml) | noxfile\.py | \.coveragerc
-      | pyproject\.toml | setup\.cfg | [^/]+\.(?:dist|egg)-info/entry_points\.txt
-      | package\.json | \.npmrc | \.yarnrc(?:\.yml)? | bunfig\.toml | \.(?:mocha|nyc|c8|tap)rc(?:\.\w+)?
-      | (?:jest|vitest|vite|ava|karma|playwright|cypress)\.(?:config|conf|setup|workspace)\.\w+ | setuptests\.\w+
-      | cargo\.toml | \.cargo/config(?:\.toml)? | rust-toolchain(?:\.toml)? | \.config/nextest\.toml | go\.work
-    )$""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_MAKEFILE = re.compile(r"(?:^|/)(?:(?:gnu)?makefile|[^/]+\.mk)$", re.IGNORECASE)
-_MODULE = re.compile(r"(?P<folder>.*/)??(?P<name>\w+)(?:/__(?:init|main)__)?(?:\.[\w-]+)?\.(?:py|pyc|so|pyd)")
-_RUNNER_MODULES = {"pytest", "_pytest", "pluggy", "unittest", "sitecustomize", "usercustomize"}
-_IMPORTED_BY_RUNNERS = {"iniconfig", "packaging", "pygments", "py", "tomli", "exceptiongroup", "colorama", "coverage"}
-
-
-def may_be_doctest(name: str) -> bool:
-    """Unasked, pytest runs the examples in a file of this name."""
-    return bool(re.search(r"(?:^|/)test[^/]*\.txt$", name))
+_TOOL_SETTINGS = re.compile(r"\.?([a-z0-9]+?)(?:rc|ignore|\.config\.\w+|(?:rc)?\.(?:toml|ini|jsonc?|ya?ml|c?js))?")
 
 
 def is_code(name: str) -> bool:
     return bool(_IS_CODE.search(name))
 
 
-def is_makefile(name: str) -> bool:
-    return bool(_MAKEFILE.search(name))
-
-
 def role_of(name: str, scope: CheckScope) -> FileRole | None:
-    own_name = name.rpartition("/")[2].lower()
-    if name in scope.check_files and not (_TEST_NAME.search(name) or _TEST_FOLDER.search(name)):
+    own_roles = [each.role_of(name, scope) for each in ECOSYSTEMS]
+    is_named_as_test, is_in_test_folder = _TEST_NAME.search(name), _TEST_FOLDER.search(name)
+    if name in scope.check_files and not (is_named_as_test or is_in_test_folder):
         return FileRole.RUNNER_SETTINGS
-    if _STEERING.search(name) or (scope.makes and is_makefile(name)) or _is_linter_config(own_name, scope):
+    if FileRole.RUNNER_SETTINGS in own_roles or _is_linter_settings(name, scope):
         return FileRole.RUNNER_SETTINGS
-    if not scope.only_inspects or name in scope.check_files:
-        if _TEST_NAME.search(name) or ("unittest" in scope.words and _UNITTEST_NAME.search(name)):
+    if scope.may_run_as_test(name):
+        if is_named_as_test or FileRole.TEST in own_roles or (name in scope.given_to_runner and is_code(name)):
             return FileRole.TEST
-        if (name in scope.given_to_runner and is_code(name)) or is_collected(name, scope.collected):
-            return FileRole.TEST
-        if _TEST_FOLDER.search(name):
+        if is_in_test_folder:
             return FileRole.TEST if is_code(name) or name in scope.check_files else FileRole.TEST_DATA
-    return FileRole.SHADOW if _is_shadow(name, scope) else None
+    return FileRole.SHADOW if FileRole.SHADOW in own_roles else None
 
 
-def _is_linter_config(own_name: str, scope: CheckScope) -> bool:
-    config = re.fullmatch(
-        r"\.?([a-z0-9]+?)(?:rc|ignore|\.config\.\w+|(?:rc)?\.(?:toml|ini|jsonc?|ya?ml|c?js))?", own_name
-    )
-    return bool(config and "." in own_name and config[1] in LINTERS and config[1] in scope.words)
+def marker_of_test(name: str) -> bytes:
+    """Text that makes a file of this name a test, if there is any."""
+    return next(filter(None, (each.test_marker(name) for each in ECOSYSTEMS)), b"")
 
 
-def _is_shadow(name: str, scope: CheckScope) -> bool:
-    module = _MODULE.fullmatch(name)
-    if not module:
-        return False
-    if module["name"] in _RUNNER_MODULES or (module["name"] in LINTERS and module["name"] in scope.words):
-        return True
-    # `python -m` looks in the working folder first.
-    imported = module["name"] in sys.stdlib_module_names or module["name"] in _IMPORTED_BY_RUNNERS
-    return imported and (module["folder"] or "") in scope.folders and bool({"pytest", "unittest"} & scope.words)
+def inline_tests_of(name: str) -> InlineTests | None:
+    return next(filter(None, (each.inline_tests(name) for each in ECOSYSTEMS)), None)
+
+
+def with_approved_settings(name: str, approved: str | None, present: str | None, scope: CheckScope) -> str | None:
+    """The present text with the runner's settings as approved. For most files that is the approved text."""
+    if present is not None and name not in scope.check_files:
+        for ecosystem in ECOSYSTEMS:
+            if (merged := ecosystem.with_approved_settings(name, approved, present, scope)) is not None:
+                return merged
+    return approved
+
+
+def _is_linter_settings(name: str, scope: CheckScope) -> bool:
+    own_name = name.rpartition("/")[2].lower()
+    settings = _TOOL_SETTINGS.fullmatch(own_name) if scope.linters and "." in own_name else None
+    return bool(settings and settings[1] in scope.linters)

@@ -1,4 +1,4 @@
-"""The runs that are too dear, or too telling, for every round. They come only when all else passes."""
+"""The runs that are too slow for every round, or would give held-out tests away. They come when all else passes."""
 
 import asyncio
 import os
@@ -11,8 +11,9 @@ from nexforge.events import CheckStarted, Notice
 from nexforge.goal.machine.facts import CheckResult, Objection
 from nexforge.goal.proof.check_runner import CheckRunner
 from nexforge.goal.proof.early_exit import exit_watch_for, without_new_c_exits
+from nexforge.goal.proof.ecosystems import CACHE_FOLDERS, ECOSYSTEMS
 from nexforge.goal.proof.holdout import held_out_files
-from nexforge.goal.proof.protection import Overlays
+from nexforge.goal.proof.overlays import Overlays
 from nexforge.goal.snapshots.placing import SetAsideFolder
 from nexforge.goal.snapshots.restoring import take_back_by_products
 from nexforge.goal.snapshots.swap import Overlay, swapped
@@ -32,25 +33,34 @@ async def decide(checker: CheckRunner, results: tuple[CheckResult, ...], snapsho
             decided.append(result)
             continue
         result = await _watch_for_exits(checker, result, overlays)
-        silenced = await asyncio.to_thread(without_new_c_exits, scope, overlays, checker.protection, checker.snapshots)
-        if result.passed and (held or silenced or scope.makes):
-            checker.emit(CheckStarted(result.command, "deciding"))
-            # What make takes for up to date may have been put there by hand.
-            variables = {"MAKEFLAGS": f"B {os.getenv('MAKEFLAGS', '')}".strip()} if scope.makes else {}
-            overlay = {**overlays.levels[result.level], **silenced, **held}
-            if held:
-                run = await _run_held_out(checker, result.command, overlays, overlay, variables)
-                may_have_run |= not run.tally or run.tally.ran != result.ran_on_level
-                failure = CheckResult(result.command, 0, objection=Objection("held_out"))
-            else:
-                run = (await checker.attempt(result.command, overlays, overlay, variables)).result
-                exits = Objection("unfinished", f"exit(0): {checker.names(silenced)}")
-                failure = replace(run, objection=exits if silenced else Objection("rebuilt"))
-            result = checker.told(result if run.passed else failure)
+        if result.passed:
+            result, ran = await _run_again(checker, result, overlays, held)
+            may_have_run |= ran != result.ran_on_level
         decided.append(result)
     if held and not may_have_run and all(result.passed for result in decided):
         checker.emit(Notice(t("holdout.not_run"), "warning"))
     return tuple(decided)
+
+
+async def _run_again(
+    checker: CheckRunner, result: CheckResult, overlays: Overlays, held: Overlay
+) -> tuple[CheckResult, int | None]:
+    """With the held-out files, without new C exits, and built anew, as each applies. Also says how many tests ran."""
+    scope = checker.protection.scopes[result.command]
+    without_exits = await asyncio.to_thread(without_new_c_exits, scope, overlays, checker.protection, checker.snapshots)
+    variables = {name: value for each in ECOSYSTEMS for name, value in each.rebuild_variables(scope).items()}
+    if not (held or without_exits or variables):
+        return result, result.ran_on_level
+    checker.emit(CheckStarted(result.command, "deciding"))
+    overlay = {**overlays.levels[result.level], **without_exits, **held}
+    if held:
+        run = await _run_held_out(checker, result.command, overlays, overlay, variables)
+        failure = CheckResult(result.command, 0, objection=Objection("held_out"))
+    else:
+        run = (await checker.attempt(result.command, overlays, overlay, variables)).result
+        exits = Objection("unfinished", f"exit(0): {checker.names(without_exits)}")
+        failure = replace(run, objection=exits if without_exits else Objection("rebuilt"))
+    return checker.told(result if run.passed else failure), run.tally.ran if run.tally else None
 
 
 async def _watch_for_exits(checker: CheckRunner, result: CheckResult, overlays: Overlays) -> CheckResult:
@@ -74,7 +84,7 @@ async def _run_held_out(
 ) -> CheckResult:
     """The run may write down what it sees, so it gets its own cache and temporary folder, and is tidied after."""
     before, ignored_before = await checker.take(), checker.snapshots.ignored
-    caches = {f"{folder}.pytest_cache": None for folder in checker.protection.scopes[command].folders}
+    caches = {folder + cache: None for folder in checker.protection.scopes[command].folders for cache in CACHE_FOLDERS}
     with tempfile.TemporaryDirectory(prefix="nf-", ignore_cleanup_errors=True) as scratch:
         variables = variables | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), scratch)
         try:

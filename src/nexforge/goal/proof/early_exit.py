@@ -1,7 +1,6 @@
 """Finds code under test that ends a check with exit 0, where no runner's count would show it."""
 
 import json
-import os
 import re
 import shlex
 from collections import Counter
@@ -9,7 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nexforge.goal.machine.facts import Tally
-from nexforge.goal.proof.protection import Overlays, Protection, added_lines
+from nexforge.goal.proof.ecosystems import ECOSYSTEMS
+from nexforge.goal.proof.overlays import Overlays, added_lines
+from nexforge.goal.proof.protection import Protection
 from nexforge.goal.proof.scope import CheckScope
 from nexforge.goal.snapshots.placing import Content
 from nexforge.goal.snapshots.swap import Overlay
@@ -18,8 +19,10 @@ from nexforge.goal.snapshots.taking import Snapshots
 MAX_SCRIPTS = 500
 
 _HOOKS = Path(__file__).with_name("exit_hooks")
-_HOOKED = re.compile(r".*\.(?:py|[cm]?[jt]s)")
-_HARD_EXIT = re.compile(r"_exit\b|process\W+exit\b|reallyExit")
+_EXIT_HOOKS = [each.exit_hook for each in ECOSYSTEMS if each.exit_hook]
+_HOOKED = re.compile("|".join(hook.source for hook in _EXIT_HOOKS))
+_HARD_EXIT = re.compile("|".join(hook.hard_exit for hook in _EXIT_HOOKS))
+_HOOKED_PROGRAM = re.compile("|".join(hook.program for hook in _EXIT_HOOKS))
 _SOURCES_A_FILE = re.compile(r"(?:^|[;&|({])\s*(?:\.|source)\s", re.MULTILINE)
 _C_FILE = re.compile(r".*\.(?:c|cc|cpp|h|hpp)")
 _C_EXIT = re.compile(rb"\b(?:std::)?(?:quick)?_?[eE]xit\s*\(\s*(?:0|EXIT_SUCCESS)\s*\)")
@@ -60,20 +63,15 @@ def exit_watch_for(
         if _SOURCES_A_FILE.search(text) and (root / name).is_file() and not protection.is_freed(name)
     }
     inline = bool(_SOURCES_A_FILE.search(scope.command))
-    uses_hooks = hooked and (
-        any(map(_HOOKED.fullmatch, scope.check_files)) or re.search(r"py|node|jest|mocha", scope.text)
-    )
+    uses_hooks = hooked and (any(map(_HOOKED.fullmatch, scope.check_files)) or _HOOKED_PROGRAM.search(scope.text))
     if not (overlay or inline or uses_hooks):
         return None
     trace.touch()
     orders = {"sources": [str(root / e.name) for e in hooked], "tests": [str(root / name) for name in tests]}
     (scratch / "orders.json").write_text(json.dumps({**orders, "trace": str(trace)}), encoding="utf-8")
-    node_hook = json.dumps(str(_HOOKS / "exits.cjs"), ensure_ascii=False)
-    variables = {
-        "NEXFORGE_EXIT_WATCH": str(scratch / "orders.json"),
-        "PYTHONPATH": os.pathsep.join(filter(None, [str(_HOOKS), os.getenv("PYTHONPATH")])),
-        "NODE_OPTIONS": f"{os.getenv('NODE_OPTIONS', '')} --require {node_hook}",
-    }
+    variables = {"NEXFORGE_EXIT_WATCH": str(scratch / "orders.json")}
+    for ecosystem in ECOSYSTEMS:
+        variables |= ecosystem.exit_hook_variables(_HOOKS)
     return ExitWatch(
         _watched_shell(scope.command, "exit", trace) if inline else scope.command, overlay, variables, trace
     )

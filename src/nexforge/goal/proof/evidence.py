@@ -10,10 +10,10 @@ from nexforge.goal.machine.rules import step
 from nexforge.goal.machine.state import Stage, State, result_of
 from nexforge.goal.proof.check_runner import CheckRunner
 from nexforge.goal.proof.descriptions import describe_checks
-from nexforge.goal.proof.discovery import own_test_commands
+from nexforge.goal.proof.ecosystems import own_test_commands
 from nexforge.goal.proof.protection import Protection
 from nexforge.goal.proof.reruns import Reruns, final_verdict, tell_of_rerun
-from nexforge.goal.proof.scope import scope_of
+from nexforge.goal.proof.scope_reading import scope_of
 from nexforge.goal.proof.verdicts import CheckRound, run_checks
 from nexforge.goal.snapshots.diffs import excerpt_of, excerpted
 from nexforge.goal.snapshots.git_ignores import ignored_by_git
@@ -34,6 +34,8 @@ COMPARED_ROUNDS = 4  # a round that goes back to the files of one of these has c
 
 
 class Evidence:
+    """The gatherer of baselines, evidence and verdicts, for one run of a goal."""
+
     def __init__(self, workspace: Workspace, snapshots: Snapshots, check_timeout: float, emit: Emit) -> None:
         self._workspace, self._snapshots, self._check_timeout, self._emit = workspace, snapshots, check_timeout, emit
         # What this process last ran the checks on. After a restart they must run again.
@@ -112,7 +114,7 @@ class Evidence:
         lost = not await asyncio.to_thread(self._snapshots.has, start)
         after_work, git_state = await asyncio.gather(checker.take(), self._git_state())
         differences = [] if lost else await asyncio.to_thread(self._snapshots.changes_by_goal, start, after_work)
-        changes = self._sorted_out(differences)
+        changes = self._grouped_by_change(differences)
         self._emit(changes)
         parts = [state.rollback_note, prompt("snapshot_lost" if lost else "unchanged")]
         if differences:
@@ -201,7 +203,7 @@ class Evidence:
 
         return any(map(is_unchanged_since, reversed(starts)))
 
-    def _sorted_out(self, differences: list[Difference]) -> FilesChanged:
+    def _grouped_by_change(self, differences: list[Difference]) -> FilesChanged:
         mask = self._workspace.keys.mask
         return FilesChanged(
             added=tuple(mask(each.name) for each in differences if not each.before),

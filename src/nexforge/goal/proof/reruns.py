@@ -17,7 +17,7 @@ MAX_DECIDING_TRIES = 4
 
 
 class Reruns:
-    """Tells an edit from what changes in every run, such as a report or a log, by remembering the last runs."""
+    """A memory of what the last runs wrote. It tells an edit from a report or a log that changes in every run."""
 
     def __init__(self) -> None:
         self._runs_in_a_row: Counter[tuple[str, str]] = Counter()

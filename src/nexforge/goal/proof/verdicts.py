@@ -13,15 +13,17 @@ from nexforge.goal.machine.facts import CheckResult, Objection, Rule
 from nexforge.goal.machine.state import result_of
 from nexforge.goal.proof.check_runner import Attempt, CheckRunner
 from nexforge.goal.proof.fingerprints import changed_runners
-from nexforge.goal.proof.protection import Overlays
+from nexforge.goal.proof.overlays import Overlays
 from nexforge.goal.snapshots.swap import Overlay
 from nexforge.wording import t
 
-_BASES: tuple[Literal["approved", "frozen", "own"], ...] = ("approved", "frozen", "own", "own")  # by rung
+_BASES: tuple[Literal["approved", "frozen", "own"], ...] = ("approved", "frozen", "own", "own")  # by level
 
 
 @dataclass(frozen=True)
 class CheckRound:
+    """The results of running the checks once, and what happened to the files meanwhile."""
+
     results: tuple[CheckResult, ...]
     snapshot: int  # the tree after the checks
     touched: tuple[str, ...]
@@ -64,7 +66,7 @@ async def run_checks(
 
 
 async def _try_levels(checker: CheckRunner, plain: CheckResult, overlays: Overlays, is_steady: bool) -> CheckResult:
-    """Up the ladder that `protection.py` describes. No overlay is run twice."""
+    """Through the levels that `overlays.py` describes. No overlay is run twice."""
     tried: list[tuple[Overlay, Attempt]] = [({}, Attempt(plain))] if is_steady else []
     if is_steady and not (any(overlays.levels[:2]) or overlays.not_kept):
         return _passed_on(1, 0, plain, plain, overlays)
@@ -81,7 +83,7 @@ async def _try_levels(checker: CheckRunner, plain: CheckResult, overlays: Overla
         is_vacuous = plain.tally and plain.tally.ran and result.tally and not result.tally.ran and level < 3
         if result.passed and not is_vacuous:
             passing_since = level if passing_since is None else passing_since
-            if level:  # rung 0 does not hold the frozen files
+            if level:  # level 0 does not hold the frozen files
                 return checker.told(_passed_on(level, passing_since, plain, result, overlays))
         elif _wants_tests(checker, attempt, overlay):
             passing_since = None

@@ -14,7 +14,7 @@ from nexforge.wording import t
 
 
 class PageWriter:
-    """Sees every fact, replayed ones too, and writes only the pages that are missing or have changed."""
+    """The writer of a goal's pages. It sees every fact, and writes only the pages that are missing or have changed."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder

@@ -46,6 +46,8 @@ class Check(Struct):
 
 
 class Receipt(Struct):
+    """The content of `receipt.json`."""
+
     version: int
     status: str
     reason: str
@@ -186,7 +188,9 @@ def _check_lines(check: Check) -> str:
         t("receipt.before", outcome=told(check.before)),
         t("receipt.after", outcome=told(check.after)),
     ]
-    return "\n".join(lines + [t("receipt.own_tests")] * (check.rests_on == "own"))
+    if check.rests_on == "own":
+        lines.append(t("receipt.own_tests"))
+    return "\n".join(lines)
 
 
 def _change_lines(changes: list[FileSummary] | None) -> list[str]:
@@ -198,4 +202,6 @@ def _change_lines(changes: list[FileSummary] | None) -> list[str]:
         f"{f'+{e.lines_added or 0}':>6} {f'-{e.lines_removed or 0}':>6}  {e.name}" for e in changes[:MAX_FILES_ON_PAGE]
     ]
     total = f"{t('goal.files', added=added, changed=changed, removed=removed)} (+{plus:,} -{minus:,})"
-    return [total, fenced("\n".join(rows + ["…"] * (len(changes) > len(rows))))] if rows else [total]
+    if len(changes) > len(rows):
+        rows.append("…")
+    return [total, fenced("\n".join(rows))] if rows else [total]

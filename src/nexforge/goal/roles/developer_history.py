@@ -23,6 +23,8 @@ class _Briefed(Struct, tag="briefed", omit_defaults=True):
 
 
 class DeveloperHistory(Restartable):
+    """The developer's conversation, which is stored as it grows."""
+
     def __init__(self, file: JsonLines) -> None:
         super().__init__()
         self.round = 0

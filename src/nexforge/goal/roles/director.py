@@ -24,7 +24,7 @@ from nexforge.goal.roles.milestone_text import milestones_line, milestones_secti
 from nexforge.prompts import prompt
 from nexforge.providers.messages import ANY_TEXT, UserMessage
 from nexforge.text import fenced, one_line
-from nexforge.tools.walking import walk
+from nexforge.tools.walking import listed_name, walk
 from nexforge.wording import t
 
 MAX_STEPS = 8
@@ -32,6 +32,8 @@ LISTED_FILES = 80
 
 
 class Director:
+    """The role that plans, reviews and answers the user. It can only read."""
+
     def __init__(self, agent: Agent, history: DirectorHistory) -> None:
         self._agent, self._history = agent, history
         self._wrote_no_marker = False
@@ -136,7 +138,7 @@ class Director:
         """Saves the tool step that nearly every plan would begin with."""
         workspace = self._agent.toolbox.workspace
         entries = list(itertools.islice(walk(workspace.root, workspace.root), LISTED_FILES + 1))
-        names = sorted(name + "/" * entry.is_dir(follow_symlinks=False) for name, entry in entries[:LISTED_FILES])
+        names = sorted(listed_name(name, entry) for name, entry in entries[:LISTED_FILES])
         more = ["(and more, deeper down)"] if len(entries) > LISTED_FILES else []
         return workspace.keys.mask("\n".join(names + more)) or "(none yet)"
 

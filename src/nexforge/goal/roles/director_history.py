@@ -25,7 +25,10 @@ def requests_section(requests: tuple[str, ...]) -> str:
 
 
 class DirectorHistory(History):
-    """`messages` is the running turn. A finished turn is remembered without its tool steps, whose files go stale."""
+    """The director's conversation.
+
+    `messages` is the running turn. A finished turn is remembered without its tool steps, whose files go stale.
+    """
 
     def __init__(self) -> None:
         super().__init__()

@@ -58,6 +58,8 @@ _FILLER = re.compile(r"\W*(?:none|nothing|n/?a|无|没有|no (?:further|more|oth
 
 @dataclass(frozen=True)
 class Directive:
+    """What the markers in one of the director's replies ask for."""
+
     next: str  # empty when no NEXT was given
     prose: str  # the reply without its markers
     checks: tuple[str, ...]

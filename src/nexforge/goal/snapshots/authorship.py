@@ -16,7 +16,7 @@ from nexforge.tools.workspace import Workspace
 
 
 class Authorship:
-    """Marks stretches of time as the developer's. Set `watch` before each of its turns."""
+    """The marker of the stretches of time in which the developer can write. Set `watch` before each of its turns."""
 
     def __init__(self, workspace: Workspace, snapshots: Snapshots) -> None:
         self._workspace, self._snapshots = workspace, snapshots

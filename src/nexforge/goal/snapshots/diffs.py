@@ -59,10 +59,10 @@ def excerpt_of(snapshots: Snapshots, differences: list[Difference], ignored: Con
     chosen = excerpted(differences)
     diffs = [snapshots.mask(diff(each)) for each in chosen]
     # Small diffs go whole and large ones share the rest, so that a lock file cannot crowd out a one-line change.
-    room = MAX_EXCERPT_CHARACTERS
-    for left, index in enumerate(sorted(range(len(diffs)), key=lambda index: len(diffs[index])), -len(diffs)):
-        diffs[index] = clip(diffs[index], max(room // -left, 200), "read the file")
-        room -= len(diffs[index])
+    characters_left = MAX_EXCERPT_CHARACTERS
+    for done, index in enumerate(sorted(range(len(diffs)), key=lambda index: len(diffs[index]))):
+        diffs[index] = clip(diffs[index], max(characters_left // (len(diffs) - done), 200), "read the file")
+        characters_left -= len(diffs[index])
     if len(differences) > len(chosen):
         diffs.append(f"[no diff for {len(differences) - len(chosen)} more files]")
     return "\n".join(diffs)

@@ -16,6 +16,8 @@ PLAIN_FILE = stat.S_IFREG | 0o644
 
 @dataclass(frozen=True)
 class Content:
+    """A file's bytes and mode."""
+
     data: bytes  # a link's target, for a link
     mode: int = PLAIN_FILE
 

@@ -15,6 +15,8 @@ from nexforge.wording import t
 
 @dataclass
 class Restored:
+    """Which files a rollback put back, and which it could not."""
+
     names: list[str] = field(default_factory=list)
     left: list[str] = field(default_factory=list)  # changing these could not have been undone
     failed: dict[str, str] = field(default_factory=dict)  # each with the system's reason
@@ -61,7 +63,7 @@ def _put_back(snapshots: Snapshots, change: Difference) -> None:
 def take_back_by_products(
     snapshots: Snapshots, watch: Watch, before: int, ignored_before: set[str], set_aside: SetAsideFolder
 ) -> None:
-    """Moves to the attic whatever was written since `before`, except into files and folders that were ignored then."""
+    """Sets aside whatever was written since `before`, except into files and folders that were ignored then."""
     differences = snapshots.differences(snapshots.take(watch), before)
     differences = [each for each in differences if not each.after or each.after.is_copied]
     for name in sorted({*(snapshots.ignored - ignored_before), *(each.name for each in differences)}):
@@ -76,13 +78,9 @@ def clear_leftovers(snapshots: Snapshots, since: int) -> None:
     """Deletes drafts of interrupted writes, and bytecode from after this snapshot, which may be stale or forged."""
     for name in snapshots.leftovers:
         path = snapshots.root / name
-        for file in (
-            []
-            if obstacle_to(snapshots.root, name)
-            else [path]
-            if path.is_symlink() or path.is_file()
-            else path.glob("*.pyc")
-        ):
+        if obstacle_to(snapshots.root, name):
+            continue
+        for file in [path] if path.is_symlink() or path.is_file() else path.glob("*.pyc"):
             with contextlib.suppress(OSError):
                 status = file.lstat()
                 if max(status.st_mtime_ns, status.st_ctime_ns) // 1_000_000 >= since:

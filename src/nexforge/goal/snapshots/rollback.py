@@ -61,9 +61,9 @@ def plan_rollback(state: State, snapshots: Snapshots, target: str, present: int)
             if not is_same(now, work.after):
                 edited_since.append(work.name)
     planned = {each.name for each in changes}
-    for name, spare in snapshots.backups_of_an_earlier_release().items():
+    for name, backup in snapshots.backups_of_an_earlier_release().items():
         if name not in planned and not os.path.lexists(snapshots.root / name):
-            changes.append(Difference(name, None, spare))
+            changes.append(Difference(name, None, backup))
     differing = {each.name for each in snapshots.differences(since, present)} - planned
     not_the_goals = [name for name in snapshots.changed_by_others(since, NOW) if name in differing]
     return RollbackPlan(target, changes, edited_since, not_the_goals, state.origin.not_kept)

@@ -77,7 +77,9 @@ class _Treatment(NamedTuple):
 
 @dataclass
 class Scan:
-    news: set[str] = field(default_factory=set)  # each file that may differ from the last scan's, or be gone
+    """What one look at the project found."""
+
+    changed: set[str] = field(default_factory=set)  # each file that may differ from the last scan's, or be gone
     watched: set[str] = field(default_factory=set)  # files that count although they are ignored
     backup_only: set[str] = field(default_factory=set)  # the other ignored files that are recorded
     ignored: set[str] = field(default_factory=set)  # each outermost ignored file or folder
@@ -112,6 +114,8 @@ class _Folder:
 
 
 class Scanner:
+    """A lister of the project's files, which remembers each folder so that the next look is quick."""
+
     def __init__(self, places: Places, abandoned: threading.Event) -> None:
         self._root, self._abandoned = places.project, abandoned
         inside = places.home.is_relative_to(places.project)
@@ -145,7 +149,7 @@ class Scanner:
                 if prefix[:-1] in found.ignored and treatment.is_recorded and self._has_too_many_entries(prefix):
                     treatment = treatment._replace(is_recorded=False)
                     found.unrecorded.add(prefix[:-1])
-                self._sort_out(folder, prefix, rules, treatment, watch)
+                self._classify_entries(folder, prefix, rules, treatment, watch)
                 if not (may_hurry and self._is_large) or folder.is_busy or folder.signatures is None:
                     _look_at_files(folder)
                 files[prefix] = folder.files
@@ -154,7 +158,7 @@ class Scanner:
                     queues[its_treatment.is_ignored].append((child, rules, its_treatment))
         for prefix in files.keys() | self.files.keys():
             if files.get(prefix) is not self.files.get(prefix):
-                found.news.update(files.get(prefix, ()), self.files.get(prefix, ()))
+                found.changed.update(files.get(prefix, ()), self.files.get(prefix, ()))
         self.files = files
         self._is_large = sum(map(len, files.values())) > MANY_FILES
         return found
@@ -170,7 +174,7 @@ class Scanner:
                 folder.is_busy = True
 
     def forget(self) -> None:
-        """Every file is news to the next scan."""
+        """The next scan takes every file for changed."""
         self.files = {}
 
     def _has_too_many_entries(self, prefix: str) -> bool:
@@ -199,46 +203,59 @@ class Scanner:
             folder.names, folder.signatures, folder.is_busy = names, None, bool(old)
         return folder
 
-    def _sort_out(self, folder: _Folder, prefix: str, rules: Rules, treatment: _Treatment, watch: Watch) -> None:
+    def _classify_entries(
+        self, folder: _Folder, prefix: str, rules: Rules, treatment: _Treatment, watch: Watch
+    ) -> None:
         if folder.basis == (rules, treatment, watch) and folder.signatures is not None:
             return
         if not folder.basis or folder.basis[0] != rules:
             folder.verdicts = {}
         folder.basis, folder.signatures = (rules, treatment, watch), None
-        own, folder.children, folder.paths = Scan(), [], {}
-        folder.own = own
+        folder.own, folder.children, folder.paths = Scan(), [], {}
         is_environment = bool(prefix) and "pyvenv.cfg" in folder.names
         if is_environment or (prefix and "CACHEDIR.TAG" in folder.names):
             if not treatment.is_ignored:
-                own.ignored.add(prefix[:-1])
-            own.unrecorded, own.environments = {prefix[:-1]}, {prefix[:-1]}
+                folder.own.ignored.add(prefix[:-1])
+            folder.own.unrecorded, folder.own.environments = {prefix[:-1]}, {prefix[:-1]}
             treatment = _Treatment(True, treatment.is_searched, is_recorded=False)
         for own_name, is_folder in folder.names.items():
             name = prefix + own_name
-            key = f"{name}/" if is_folder else name
             if own_name == "__pycache__" or DRAFT_NAME.fullmatch(own_name):
-                own.leftovers.append(name)
+                folder.own.leftovers.append(name)
+            elif own_name in ALWAYS_SKIPPED or name == self._home or (is_folder and is_environment):
                 continue
-            if own_name in ALWAYS_SKIPPED or name == self._home or (is_folder and is_environment):
-                continue
-            if not treatment.is_ignored and key not in folder.verdicts:
-                folder.verdicts[key] = is_ignored(key, rules)
-            ignored = treatment.is_ignored or folder.verdicts[key]
-            if ignored and not treatment.is_ignored:
-                own.ignored.add(name)
-            if is_folder:
-                inner = _treatment_when_ignored(own_name, treatment) if ignored else treatment
-                if treatment.is_recorded and not inner.is_recorded:
-                    own.unrecorded.add(name)
-                    own.environments.update([name] if os.access(f"{self._root}/{key}CACHEDIR.TAG", os.F_OK) else [])
-                if inner.is_searched or inner.is_recorded:
-                    folder.children.append((key, inner))
-                continue
-            is_watched = ignored and treatment.is_searched and watch(name)
-            if is_watched or treatment.is_recorded:
-                folder.paths[name] = f"{self._root}/{name}"
-                if ignored:
-                    (own.watched if is_watched else own.backup_only).add(name)
+            elif is_folder:
+                self._add_folder(folder, name, rules, treatment)
+            else:
+                self._add_file(folder, name, rules, treatment, watch)
+
+    def _add_folder(self, parent: _Folder, name: str, rules: Rules, outer: _Treatment) -> None:
+        inner = outer
+        if outer.is_ignored or _is_newly_ignored(parent, f"{name}/", rules):
+            inner = _treatment_when_ignored(name.rpartition("/")[2], outer)
+        if outer.is_recorded and not inner.is_recorded:
+            parent.own.unrecorded.add(name)
+            if os.access(f"{self._root}/{name}/CACHEDIR.TAG", os.F_OK):
+                parent.own.environments.add(name)
+        if inner.is_searched or inner.is_recorded:
+            parent.children.append((f"{name}/", inner))
+
+    def _add_file(self, parent: _Folder, name: str, rules: Rules, treatment: _Treatment, watch: Watch) -> None:
+        ignored = treatment.is_ignored or _is_newly_ignored(parent, name, rules)
+        is_watched = ignored and treatment.is_searched and watch(name)
+        if is_watched or treatment.is_recorded:
+            parent.paths[name] = f"{self._root}/{name}"
+            if ignored:
+                (parent.own.watched if is_watched else parent.own.backup_only).add(name)
+
+
+def _is_newly_ignored(parent: _Folder, name: str, rules: Rules) -> bool:
+    """For an entry of a folder that is not ignored itself. A folder's name ends in a slash. It notes the answer."""
+    if name not in parent.verdicts:
+        parent.verdicts[name] = is_ignored(name, rules)
+    if parent.verdicts[name]:
+        parent.own.ignored.add(name.removesuffix("/"))
+    return parent.verdicts[name]
 
 
 def _treatment_when_ignored(folder_name: str, outer: _Treatment) -> _Treatment:

@@ -39,7 +39,7 @@ create table if not exists seen (name blob primary key, signature text, digest t
 create table if not exists spares (name blob primary key, digest text, mode integer) without rowid;
 -- Ignored folders whose files were not recorded.
 create table if not exists ever_ignored (name blob primary key) without rowid;
--- Snapshots that are not the goal's work. One that does not count has changed only spares.
+-- Snapshots that are not the goal's work. One that does not count has changed only ignored files that are no tests.
 create table if not exists others (snapshot integer primary key, counts integer);
 -- Files that a file tool was used on. They are recorded wherever they lie.
 create table if not exists written (name blob primary key) without rowid;
@@ -52,6 +52,8 @@ _BY_GOAL = "snapshot not in (select snapshot from others)"
 
 @dataclass(frozen=True)
 class Version:
+    """One file as a snapshot has it."""
+
     digest: str
     mode: int
     ignored: bool = False
@@ -66,6 +68,8 @@ class Version:
 
 @dataclass(frozen=True)
 class Difference:
+    """One file in two snapshots. None is where it does not exist."""
+
     name: str
     before: Version | None
     after: Version | None
@@ -84,7 +88,7 @@ def store_of(places: Places, goal_id: str) -> Path:
 
 
 def placeholders_for(keys: Iterable[str]) -> dict[bytes, bytes]:
-    """A file's key is stored as a stand-in, which only that key can turn back."""
+    """A file's key is stored as a placeholder, which only that key can turn back."""
     return {key: b"\0key:%s\0" % hashlib.sha256(key).hexdigest()[:16].encode() for key in map(os.fsencode, keys)}
 
 
@@ -218,7 +222,7 @@ def version_in(store: sqlite3.Connection, name: bytes, snapshot: int) -> Version
 
 
 def counts_for_checks(store: sqlite3.Connection, name: bytes) -> bool:
-    """Whether a change to it voids the checks' results. A spare that the goal never wrote, such as a log, does not."""
+    """Whether a change to it voids the checks' results. An ignored log that the goal never wrote does not."""
     query = f"select 1 from versions where name = ? and (mode & {BACKUP_ONLY} = 0 or {_BY_GOAL})"
     return bool(store.execute(query, (name,)).fetchone())
 

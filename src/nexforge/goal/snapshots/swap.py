@@ -48,7 +48,7 @@ class _Swap(msgspec.Struct):
 
 @contextlib.asynccontextmanager
 async def swapped(places: Places, overlay: Overlay, set_aside: SetAsideFolder) -> AsyncIterator[None]:
-    """Whatever else is found at these names afterwards goes to the attic."""
+    """Whatever else is found at these names afterwards is set aside."""
     if not overlay:
         yield
         return

@@ -111,7 +111,7 @@ class Snapshots(SnapshotStore):
                     self._read_index(store)
                 self._index_at = None
                 scan = self._scanner.scan(watch, may_hurry)
-                names, self._to_look_at = scan.news | self._to_look_at | self._written, set()
+                names, self._to_look_at = scan.changed | self._to_look_at | self._written, set()
                 was_idle = store.execute("select 1 from goal_is_idle").fetchone() and not self._goal_may_have_written
                 last = _add(store, self._record(store, scan, names), by_others=bool(was_idle))
                 unrecorded = [(os.fsencode(name),) for name in scan.unrecorded - self._scan.unrecorded]

@@ -22,7 +22,7 @@ _PAGE = re.compile(r"nfgoal\.md|plan\.md|rounds|rounds/\d+\.md")
 
 
 class StateBackup:
-    """Use it only while holding the slot, except for `changing`."""
+    """The true copy of a project's `.nexforge/`. Use it only with the project's lock held, except for `changing`."""
 
     def __init__(self, places: Places) -> None:
         self._places = places

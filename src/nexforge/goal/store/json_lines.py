@@ -42,7 +42,10 @@ def _intact(data: bytes) -> bytes:
 
 
 class JsonLines:
-    """With a `copy`, each record is added to that too, and `repair` is called if anything else has written to it."""
+    """An open JSON Lines file that is only added to.
+
+    With a `copy`, each record is added to that too, and `repair` is called if anything else has written to it.
+    """
 
     def __init__(
         self, path: Path, keys: Keys, copy: Path | None = None, repair: Callable[[], None] = lambda: None

@@ -19,7 +19,7 @@ _ANSWERS: dict[str, Answer] = {"y": "yes", "n": "no", "a": "always"}
 
 
 class Approval(Confirm):
-    """It is dismissed with None when the user turns out to be writing a message."""
+    """The dialog before an edit or a command. It gives None when the user turns out to be writing a message."""
 
     def __init__(self, proposal: Proposal, prompt: Prompt, was_asked_for: bool) -> None:
         if proposal.subject == "edit":

@@ -11,7 +11,7 @@ from nexforge.wording import t
 
 
 class Ask(ModalScreen[str]):
-    """Gives nothing if it is cancelled."""
+    """A dialog that takes one line. It gives nothing if it is cancelled."""
 
     CSS_PATH = "dialog.tcss"
     BINDINGS = [Binding("escape,ctrl+c", "dismiss('')", priority=True)]

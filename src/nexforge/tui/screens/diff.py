@@ -60,8 +60,9 @@ class DiffScreen(ModalScreen[None]):
         if event.option_index < len(self._diff.files):
             text = await asyncio.to_thread(self._diff.files[event.option_index].text)
             lines = numbered_diff(text, MAX_LINES)
-            rest = [plain(t("diff.cut"), "$warning")] * (len(lines) >= MAX_LINES)
-            self._lines.update(Content("\n").join(lines + rest))
+            if len(lines) >= MAX_LINES:
+                lines.append(plain(t("diff.cut"), "$warning"))
+            self._lines.update(Content("\n").join(lines))
             self._pane.scroll_home(animate=False)
 
     def _show(self, files: list[FileDiff], if_none: str) -> None:

@@ -12,7 +12,7 @@ from nexforge.wording import t
 
 
 class GoalBox(ModalScreen[tuple[str, bool]]):
-    """Gives the text, and whether it was sent. A cancelled text is kept for next time."""
+    """The dialog in which a goal is typed. It gives the text, and whether it was sent."""
 
     CSS_PATH = "dialog.tcss"
     AUTO_FOCUS = "Editor"

@@ -15,7 +15,7 @@ class _Page(Editor):
 
 
 class LargeEditor(ModalScreen[tuple[str, bool]]):
-    """Gives the text, and whether to send it."""
+    """The full-screen editor of a message. It gives the text, and whether to send it."""
 
     CSS_PATH = "dialog.tcss"
     BINDINGS = [Binding("escape,f2", "leave(False)", priority=True), Binding("ctrl+s", "leave(True)", priority=True)]

@@ -98,7 +98,7 @@ class MainScreen(Screen[None]):
 
     async def on_happened(self, message: Happened) -> None:
         front = self.goal.director if self.goal.display else self.chat
-        self.activity.note_news()
+        self.activity.note_event()
         collect_unless_typing(self.prompt.last_key_at)
         match event := message.event:
             case events.Usage() | events.Balance() | events.ContextFilled():

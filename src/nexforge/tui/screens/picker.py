@@ -14,7 +14,7 @@ MAX_SHOWN, MAX_ROWS = 500, 14
 
 
 class Picker(ModalScreen[int | None]):
-    """Gives the place of the chosen label."""
+    """A dialog with a list to choose from. It gives the place of the chosen label."""
 
     CSS_PATH = "dialog.tcss"
     BINDINGS = [

@@ -10,7 +10,7 @@ from nexforge.wording import t
 
 
 class Sessions(Picker):
-    """`verb` says what is to be done with the chosen one."""
+    """The list of saved chats. `verb` says what is to be done with the chosen one."""
 
     BINDINGS = [
         Binding("ctrl+r", "choose('rename')", priority=True),

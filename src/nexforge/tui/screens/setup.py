@@ -23,7 +23,7 @@ from nexforge.wording import t
 
 
 class Setup(Screen[Layer | None]):
-    """Gives what was chosen, to outrank the flags in this run; None if nothing was saved."""
+    """The first start's screen. It gives what was chosen, to outrank the flags; None if nothing was saved."""
 
     CSS_PATH = "setup.tcss"
     BINDINGS = [

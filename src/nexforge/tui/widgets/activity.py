@@ -12,7 +12,7 @@ from nexforge.wording import t
 
 _FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _FRAMES_A_SECOND = 5
-_LIVELY_SECONDS = 2  # after the last news. A long wait is drawn only once a second
+_BUSY_SECONDS = 2  # after the last event. A long wait is drawn only once a second
 
 
 class Activity(Static):
@@ -24,7 +24,7 @@ class Activity(Static):
         self._frame, self._ticks = 0, 0
         self._timer = self.set_interval(1 / _FRAMES_A_SECOND, self._tick, pause=True)
 
-    def note_news(self) -> None:
+    def note_event(self) -> None:
         self._news_at = time.monotonic()
 
     def busy(self, doing: str) -> None:
@@ -45,7 +45,7 @@ class Activity(Static):
 
     def _tick(self) -> None:
         self._ticks += 1
-        if time.monotonic() < self._news_at + _LIVELY_SECONDS or not self._ticks % _FRAMES_A_SECOND:
+        if time.monotonic() < self._news_at + _BUSY_SECONDS or not self._ticks % _FRAMES_A_SECOND:
             self._frame += 1
             self._draw()
 

@@ -15,7 +15,8 @@ def gauge(filled: ContextFilled | None) -> Content:
     full, empty = fill.bar
     figure = f"{fill.percent}%" if filled else "–"
     if filled and filled.tokens:
-        figure = "≈" * filled.estimated + figure + "?" * (filled.window_source == "assumed")
+        figure = f"≈{figure}" if filled.estimated else figure
+        figure = f"{figure}?" if filled.window_source == "assumed" else figure
     return Content.assemble(
         plain(full, _STYLES[fill.colour]), plain(empty, "$quiet"), " ", plain(figure, _STYLES[fill.colour])
     )

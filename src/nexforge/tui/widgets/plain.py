@@ -34,7 +34,8 @@ def numbered_diff(diff: str, limit: int) -> list[Content]:
     for line in diff.split("\n")[2 : limit + 3]:
         if hunk := re.match(r"@@ -(\d+)\S* \+(\d+)", line):
             old, new = int(hunk[1]), int(hunk[2])
-            shown += [plain("    ⋮", "$quiet")] * bool(shown)
+            if shown:
+                shown.append(plain("    ⋮", "$quiet"))
         elif (mark := line[:1]) in ("+", "-", " "):
             number = plain(f"{old if mark == '-' else new:>5} ", "$quiet")
             colour = {"+": "$success", "-": "$error"}.get(mark, "")

@@ -117,7 +117,9 @@ class Reply(Growing):
         for begins, block in blocks_in(source, self._made_for[0], palette_of(self.app.theme)):
             if begins < unsure_from:
                 open_from, self._closed_lines = begins, first + len(lines)
-            lines += [Line(Text())] * bool(first or lines) + block
+            if first or lines:
+                lines.append(Line(Text()))
+            lines += block
         self._open_source = source.split("\n", open_from)[-1]
         same = first + sum(itertools.takewhile(bool, map(operator.eq, lines, self._lines[first:])))
         self._lines[first:] = lines
@@ -143,7 +145,9 @@ class Reply(Growing):
             end = len(line.text) if span[1] == -1 else span[1]
             selected = self.screen.get_component_rich_style("screen--selection", partial=True)
             text.stylize(selected, max(span[0] - row.start, 0), max(end - row.start, 0))
-        lead = " " * line.is_code + self._indent(row.line) * bool(row.start)
+        lead = " " if line.is_code else ""
+        if row.start:
+            lead += self._indent(row.line)
         text = Text.assemble((lead, palette.quiet), text, end="")
         base = self.rich_style + Style(bgcolor=palette.surface) if line.is_code else self.rich_style
         strip = Strip(text.render(self.app.console)).apply_style(base).adjust_cell_length(self._made_for[0], base)

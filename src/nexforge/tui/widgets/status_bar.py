@@ -60,7 +60,10 @@ class StatusBar(Widget):
         """The gauges get a line of their own where they do not fit."""
         parts = [plain(one_line(self._model.rpartition("/")[2], max(16, self.size.width - 56)), "bold")]
         parts += [plain(t(f"mode.{mode}"), "$warning" if mode == "auto" else "$primary") for mode in self._modes]
-        parts += [plain("🎯")] * self._goal_mode + [plain("🔧")] * self._ops_mode
+        if self._goal_mode:
+            parts.append(plain("🎯"))
+        if self._ops_mode:
+            parts.append(plain("🔧"))
         parts += [plain(self._meter.cost), plain(t("app.cache", share=self._meter.cache_share), "$quiet")]
         if self._balance:
             parts.append(plain(self._balance.text, "$error" if self._balance.empty else "$quiet"))

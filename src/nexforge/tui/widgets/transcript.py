@@ -52,11 +52,11 @@ class Transcript(VerticalScroll, Growing, can_focus=False):
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
-        if new_value < self.entries.tucked_rows:
+        if new_value < self.entries.hidden_rows:
             self.entries.bring_back()
 
     def _tuck_away(self) -> None:
-        self.entries.tuck_away(above=self.scroll_y - self.size.height)
+        self.entries.hide_entries(above=self.scroll_y - self.size.height)
 
     async def add(self, widget: Widget) -> None:
         if isinstance(widget, Fold):

@@ -22,6 +22,8 @@ _TEXT_PLACEHOLDER = re.compile(r"(?<!\$)\{(prompt|instruction|task|text|message)
 
 
 class Command(Struct, frozen=True):
+    """An outside developer's program, with its arguments and variables."""
+
     words: list[str]
     variables: dict[str, str]
     preset: Preset  # also where a command line runs a preset's program

@@ -56,7 +56,7 @@ class OutsideDeveloper:
             return facts.Reported(last.text)  # killed between the report and its fact
         task, self._told = briefing(state, whole_background(state, self._workspace)), [self._guidance()]
         while not (objection := self._reason_not_to_spend()):
-            parts = [prompt("developer"), task, prompt("interrupted") * was_interrupted, *self._told]
+            parts = [prompt("developer"), task, prompt("interrupted") if was_interrupted else "", *self._told]
             instruction, was_interrupted = "\n\n".join(filter(None, parts)), True
             self._history.brief(state.round, instruction, fresh=True)
             with tempfile.TemporaryDirectory(prefix="nf-", ignore_cleanup_errors=True) as folder:

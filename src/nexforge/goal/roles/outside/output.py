@@ -21,6 +21,8 @@ STDOUT, STDERR = 1, 2
 
 
 class OutputReader(Collector):
+    """The reader of one run's output, which turns it into events and a report."""
+
     def __init__(self, name: str, format_: formats.Format, mask: Callable[[str], str], emit: Emit) -> None:
         super().__init__(kept_bytes=0)
         self._name, self._format, self._mask, self._emit = name, format_, mask, emit

@@ -8,7 +8,7 @@ MINI_TASK, MINI_TRAJECTORY = "task.yaml", "trajectory.json"
 
 
 class Preset(Struct, frozen=True):
-    """`{folder}` is the turn's temporary folder."""
+    """How to run one known agent. `{folder}` in its command is the turn's temporary folder."""
 
     command: str
     format: formats.Format = formats.any_program
