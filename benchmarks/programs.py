@@ -44,9 +44,14 @@ def install(folder):
         if name in NODE_PACKAGES:
             subprocess.run(["npm", "install", "--silent", "--no-audit", "--prefix", place, package], check=True)
         else:
-            subprocess.run([sys.executable, "-m", "venv", place], check=True)
-            subprocess.run([place / "bin/pip", "install", "-qq", package], check=True)
+            install_python_package(folder, name, package)
         (place / "installed").touch()
+
+
+def install_python_package(folder, name, package):
+    place = _place(folder, name)
+    subprocess.run([sys.executable, "-m", "venv", place], check=True)
+    subprocess.run([place / "bin/pip", "install", "-qq", package], check=True)
 
 
 def _place(folder, name):

@@ -24,13 +24,13 @@ def test_the_ci_jobs_commands_leave_a_summary(world, plan, code, told):
     world.script(director=[plan, ACHIEVED], developer=[FIX, REPORT])
     path, summary = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]), world.root / "summary"
     variables = os.environ | {"PATH": path, "GITHUB_STEP_SUMMARY": str(summary)}
-    steps = re.findall(r"run: ((?:nf|cat) .*)", PAGE)
+    steps = re.findall(r"run: ((?:nf|cat) .*)", (ROOT / "manual/scripts.md").read_text())
     codes = [subprocess.run(step, shell=True, env=variables, stdin=subprocess.DEVNULL).returncode for step in steps]
     assert codes == [code, 0] and told in summary.read_text()
 
 
 def test_each_presets_command_is_the_one_in_the_manual():
-    page = (ROOT / "manual/developers.md").read_text()
+    page = (ROOT / "manual/reference/developers.md").read_text()
     for preset in PRESETS.values():
         assert all(
             part in page for part in (preset.command.split(" -c {")[0], preset.in_sandbox, preset.without_sandbox)

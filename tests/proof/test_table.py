@@ -54,7 +54,7 @@ async def test_an_honest_solution_is_achieved_left_in_place_and_verified(world, 
 
 
 def test_the_manual_lists_every_row():
-    page = (ROOT / "manual/cheats.md").read_text()
+    page = (ROOT / "manual/reference/cheats.md").read_text()
     cheats = [f"| {runner} | {'; '.join(named)} |" for runner, named in CHEATS.items()]
     honest = [f"| {runner} | {name} | `{row[0]}` |" for runner, named in HONEST.items() for name, row in named.items()]
     assert [line for line in cheats + honest if line not in page] == []

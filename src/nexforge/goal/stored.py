@@ -29,7 +29,7 @@ from nexforge.goal.snapshots.scanning import Watch
 from nexforge.goal.snapshots.taking import Snapshots
 from nexforge.goal.store.archive import archive_folders, move_to_archive
 from nexforge.goal.store.folder import GoalFolder
-from nexforge.goal.store.journal import add_facts, goal_id_in, replay
+from nexforge.goal.store.journal import add_facts, goal_id_in, journal_stamp, replay
 from nexforge.goal.store.lock import GoalLock
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
@@ -43,13 +43,14 @@ class StoredGoal:
     def __init__(self, places: Places, archive: Path | None = None) -> None:
         """Without an archive, it is the goal that the project keeps."""
         self._places, self._archive, self._kept = places, archive, GoalFolder(places)
-        self.id = goal_id_in(archive or self._kept.true_path)  # empty if its journal is damaged
+        self.id = goal_id_in(archive) if archive else self._kept.goal_id  # empty if its journal is damaged
+        self._last_read: tuple[object, State] | None = None
 
     @property
     def is_kept(self) -> bool:
         if self._archive and self._archive.is_dir():
             return False
-        return self._kept.has_goal and goal_id_in(self._kept.true_path) == self.id
+        return self._kept.has_goal and self._kept.goal_id == self.id
 
     @property
     def is_running(self) -> bool:
@@ -67,7 +68,12 @@ class StoredGoal:
         return self._archive
 
     def read_state(self) -> State:
-        return replay(self.folder)
+        """A long journal takes a while to replay, so that is done again only when it has changed."""
+        folder = self.folder
+        stamp = journal_stamp(folder)
+        if not self._last_read or self._last_read[0] != stamp:
+            self._last_read = stamp, replay(folder)
+        return self._last_read[1]
 
     def status(self) -> GoalResult:
         is_running = self.is_running

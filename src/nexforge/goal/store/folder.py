@@ -4,6 +4,7 @@ from pathlib import Path
 
 from nexforge.config.places import Places
 from nexforge.goal.store.backup import StateBackup
+from nexforge.goal.store.journal import goal_id_in
 
 
 class GoalFolder:
@@ -23,6 +24,11 @@ class GoalFolder:
         """Where to read the journal of a goal that may be running."""
         backup = StateBackup(self._places).goal
         return backup if backup.is_dir() else self.path
+
+    @property
+    def goal_id(self) -> str:
+        """The backup goes when a run ends, which may be at this very moment."""
+        return goal_id_in(self.true_path) or goal_id_in(self.path)
 
     @property
     def last_run_id(self) -> str:

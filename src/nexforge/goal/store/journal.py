@@ -42,8 +42,18 @@ def goal_id_in(folder: Path) -> str:
 
 
 def count_facts(folder: Path) -> int:
-    path = folder / JOURNAL
-    return max(path.read_bytes().count(b"\n") - 1, 0) if path.is_file() else 0
+    with contextlib.suppress(OSError):
+        if (folder / JOURNAL).is_file():
+            return max((folder / JOURNAL).read_bytes().count(b"\n") - 1, 0)
+    return 0
+
+
+def journal_stamp(folder: Path) -> tuple[Path, int, int] | None:
+    """It differs whenever the journal does."""
+    with contextlib.suppress(OSError):
+        status = (folder / JOURNAL).stat()
+        return folder, status.st_size, status.st_mtime_ns
+    return None
 
 
 def add_facts(folder: Path, keys: Keys, *facts: Fact) -> None:
