@@ -74,9 +74,8 @@ def main():
     for name in runs[present][0]:
         old, new = ([run[name] for run in runs[installed]] for installed in (earlier, present))
         low, middle, high = statistics.quantiles([after / before for before, after in zip(old, new, strict=True)])
-        print(
-            f"| {name} | {ms(statistics.median(old))} | {ms(statistics.median(new))} | {middle:.2f} ({low:.2f} to {high:.2f}) |"
-        )
+        ratio = f"{middle:.2f} ({low:.2f} to {high:.2f})"
+        print(f"| {name} | {ms(statistics.median(old))} | {ms(statistics.median(new))} | {ratio} |")
 
 
 if __name__ == "__main__":
