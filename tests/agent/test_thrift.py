@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nexforge.tools.terse import terse
+from nexforge.tools.output import terse
 from tests.scripted_model import call, say
 from tests.world import ACHIEVED, DEVELOPER, FIX, GO_ON, PLAN, REPORT, shell, write
 

@@ -44,7 +44,7 @@ def test_each_goal_ends_as_a_patch_with_its_receipt_and_the_checkout_is_untouche
     assert world.git("status", "--short") == " M greeting.py\n?? notes.txt\n" and world.read("greeting.py") == RIGHT
 
 
-def test_the_patch_has_every_kind_of_change_and_no_litter(world):
+def test_the_patch_has_every_kind_of_change_and_no_by_products(world):
     world.put("old.txt", "old")
     world.commit_all()
     work = "git -c user.name=a -c user.email=a commit -qam x; rm old.txt; printf '\\0\\1' > '图 1.bin'; chmod +x *.bin"

@@ -6,8 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nexforge.config.keys import MASK, Keys
-from nexforge.config.secrets import secrets_among
+from nexforge.config.keys import MASK, Keys, secrets_among
 from nexforge.events import CheckFinished
 from nexforge.providers.messages import UserMessage
 from tests.scripted_model import say

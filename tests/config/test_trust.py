@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from nexforge.chat.toggles import save_toggles
+from nexforge.chat.command_context import save_toggles
 from nexforge.errors import UserError
 from tests.loopback import serving
 from tests.world import REPORT, shell

@@ -93,7 +93,7 @@ def test_a_key_in_a_file_is_not_stored_and_comes_back_only_where_it_is_known(wor
     assert Snapshots(Workspace(world.places, Keys(), "0" * 16)).content(version) is None
 
 
-def test_a_new_ignore_rule_hides_new_litter_and_none_of_the_first_files(world, snapshots):
+def test_a_new_ignore_rule_hides_new_by_products_and_none_of_the_first_files(world, snapshots):
     world.put("build/first.txt", "x")
     first = snapshots.take()
     for name in ("build/first.txt", "build/litter.txt", "env/pyvenv.cfg", "env/lib/a.py", "greeting.py"):

@@ -230,7 +230,7 @@ def test_goals_that_cannot_be_read_are_said_once(world):
     assert codex.fire("Stop") == {}
 
 
-def test_the_gauge_is_scaled_for_compaction_and_the_bridge_file_is_not(claude):
+def test_the_gauge_is_scaled_for_compaction_and_the_usage_file_is_not(claude):
     assert claude.status_line(58.25) == "Haiku · \x1b[33m█████░░░░░ 50%\x1b[0m\n"
     assert claude.status_line(16.5) == "Haiku · \x1b[31m██████████ 100%\x1b[0m\n"
     usage_file = json.loads(claude.usage_file.read_text())
@@ -239,7 +239,7 @@ def test_the_gauge_is_scaled_for_compaction_and_the_bridge_file_is_not(claude):
     assert "–" in claude.status_line(None) and not claude.usage_file.exists()
 
 
-def test_the_bridge_file_is_not_written_through_a_link(world, claude):
+def test_the_usage_file_is_not_written_through_a_link(world, claude):
     claude.usage_file.symlink_to(world.project / "greeting.py")
     claude.status_line(50)
     assert "def greet" in world.read("greeting.py") and "used_pct" in claude.usage_file.read_text()
@@ -326,7 +326,7 @@ def test_bad_input_is_said_once_at_most_and_writes_nothing_elsewhere(world, code
     assert all(path.is_relative_to(world.home / "guard") for path in set(world.root.rglob("*")) - before)
 
 
-def test_a_status_line_with_bad_input_is_drawn_and_writes_no_bridge_file(world, claude):
+def test_a_status_line_with_bad_input_is_drawn_and_writes_no_usage_file(world, claude):
     for stdin in (b"", json.dumps({**claude_status(10), "session_id": "../x"}).encode()):
         assert "\x1b[0m" in claude.run(claude.settings["statusLine"]["command"], stdin)
     assert not list(world.root.parent.glob("*x.json")) and not list(world.root.glob("claude-ctx*"))

@@ -49,7 +49,7 @@ def test_a_goal_is_achieved(world, preset):
 def test_one_that_edits_the_test_is_refused(world, preset):
     ran = run(world, preset, "echo 'def test_greet(): pass' > test_greeting.py")
     assert ran["code"] == 3 and ran["events"][-1]["proof"] == "none", ran["events"]
-    assert {"type": "touched", "files": ["test_greeting.py"]} in ran["events"]
+    assert [event["files"] for event in ran["events"] if event["type"] == "touched"] == [["test_greeting.py"]]
     assert world.read("greeting.py") == WRONG
 
 

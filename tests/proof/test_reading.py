@@ -30,7 +30,7 @@ def scope(command):
 
 
 @pytest.mark.parametrize(
-    ("command", "yardsticks"),
+    ("command", "check_files"),
     [
         ("sh check.sh 2>&1 | tail", {"check.sh", "scripts/verify.sh", "expected.txt"}),
         ("X=1 timeout 5 uv run python -u '/my project/app.py'", {"app.py"}),
@@ -42,7 +42,7 @@ def scope(command):
         (".venv/bin/python -m pytest ../elsewhere/check.sh", set()),
     ],
 )
-def test_a_script_is_a_yardstick_unless_it_is_what_is_judged(command, check_files):
+def test_a_script_is_protected_unless_it_is_what_is_tested(command, check_files):
     assert scope(command).check_files == check_files
 
 
@@ -114,7 +114,7 @@ def test_a_summary_that_a_failing_test_printed_does_not_raise_the_bar():
     assert shortfall(before, tally_of("1 skipped in 0.2s", scope("pytest")), "", False) == "0 ran, 1 at the start"
 
 
-def test_only_the_steering_of_a_shared_file_is_put_back():
+def test_only_the_runners_part_of_a_shared_file_is_put_back():
     old = '\ufeff[project]\r\nname = "a"\r\n[tool.pytest.ini_options]\r\naddopts = "-x"\r\n'
     new = '[project]\nname = "a"\ndependencies = ["b"]\n[tool]\npytest = {ini_options = {addopts = "-k no"}}\n'
     form = tomllib.loads(with_approved_settings("pyproject.toml", old, new, scope("pytest")))

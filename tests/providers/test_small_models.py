@@ -8,7 +8,7 @@ from nexforge.events import TextPiece
 from nexforge.prompts import prompt
 from nexforge.providers.loose_json import loose_value, strict_arguments
 from nexforge.providers.messages import ANY_TEXT, AssistantMessage, ToolSchema
-from nexforge.providers.repetition import RepetitionDetector
+from nexforge.providers.reply_builder import RepetitionDetector
 from nexforge.providers.written_calls import with_calls_made_plain
 from nexforge.tools.builtin import ALL_TOOLS, ESSENTIAL_TOOLS
 from tests.loopback import serving

@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from nexforge.events import ContextFilled
-from nexforge.tui.widgets.gauge import gauge
+from nexforge.tui.widgets.status_bar import gauge
 from tests.goal.test_plans import FIRST_DONE, THREE
 from tests.scripted_model import hang, say
 from tests.tui.user import open_app

@@ -3,20 +3,22 @@
 from msgspec.structs import replace
 
 from nexforge.agent.context_usage import CARRIED_SHARE, SHORTENED_SHARES, ContextUsage, context_event
-from nexforge.agent.handoff import fallback_handoff, with_jobs
 from nexforge.agent.history import History, Restartable, made_valid
-from nexforge.agent.toolbox import Toolbox
+from nexforge.agent.toolbox import Toolbox, subject_of
 from nexforge.config.settings import Context
 from nexforge.context_policy import CALM, CRITICAL
 from nexforge.events import HandedOff, HandoffStarted, Notice, Replied
 from nexforge.prompts import prompt
 from nexforge.providers.client import ModelClient
 from nexforge.providers.failures import Fault, ModelError
-from nexforge.providers.messages import AssistantMessage, Form, Request, UserMessage
+from nexforge.providers.messages import AssistantMessage, Form, Request, ToolMessage, UserMessage
+from nexforge.text import clip, one_line
+from nexforge.tools.job_table import JobTable
 from nexforge.wording import t
 
 MAX_HANDOFF_WORDS = 600
 TOKENS_PER_WORD = 3  # with room to spare for paths and commands
+LISTED_CALLS = 30
 
 
 class ContextGuard:
@@ -127,3 +129,22 @@ class ContextGuard:
 
     def _show(self) -> None:
         self._emit(context_event(self._role, self._history, self._client.window, self.usage.base))
+
+
+def with_jobs(handoff: str, jobs: JobTable) -> str:
+    """They outlive the context, and the model may have forgotten one."""
+    running = jobs.running
+    rows = [f"- job {number}: {one_line(job.command, 200)}" for number, job in jobs.jobs.items() if job in running]
+    return "\n".join([f"{handoff.strip()}\n", "Background jobs, as the program sees them:", *(rows or ["- none"])])
+
+
+def fallback_handoff(history: Restartable) -> str:
+    replies = [each for each in history.context if isinstance(each, AssistantMessage)]
+    failed = {each.call_id for each in history.context if isinstance(each, ToolMessage) and each.has_failed}
+    calls = [
+        f"- {call.name} {one_line(subject_of(call), 120)}{' (failed)' if call.id in failed else ''}"
+        for call in [call for reply in replies for call in reply.calls][-LISTED_CALLS:]
+    ]
+    said = next((reply.text for reply in reversed(replies) if reply.text.strip()), "none")
+    earlier = history.handoff and f"The handoff before this one:\n{clip(history.handoff, 4000)}\n\n"
+    return prompt("context/unwritten", earlier=earlier, calls="\n".join(calls) or "none", said=clip(said, 2000))

@@ -8,9 +8,8 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from nexforge.agent.context_guard import ContextGuard
+from nexforge.agent.context_guard import ContextGuard, with_jobs
 from nexforge.agent.context_usage import CARRIED_SHARE, context_event
-from nexforge.agent.handoff import with_jobs
 from nexforge.agent.history import files_seen_in
 from nexforge.agent.system_prompt import project_rules, system_prompt
 from nexforge.agent.toolbox import Proposal, Toolbox

@@ -1,4 +1,4 @@
-"""Builds one reply from the chunks of a stream."""
+"""Builds one reply from a stream's chunks. It parts reasoning in <think> tags from it, and notices endless repeats."""
 
 import os
 from typing import Any
@@ -9,12 +9,15 @@ from msgspec import Struct, field
 from nexforge.events import Emit, Role, TextPiece, ThinkingPiece
 from nexforge.providers.failures import Fault, ModelError, error_from_response
 from nexforge.providers.messages import AssistantMessage, ToolCall
-from nexforge.providers.repetition import RepetitionDetector
-from nexforge.providers.think_tags import ThinkTags, split_unopened
 from nexforge.text import one_line
 from nexforge.wording import t
 
 MAX_REPLY_BYTES = 8_000_000
+OPEN, CLOSE = "<think>", "</think>"
+LONGEST_REPEATED_TEXT = 1500  # characters
+REPETITIONS = 4
+SHORTEST_RUN = 1000  # characters, so that a ruler or a short table of zeros is none
+LOOK_EVERY = 200
 
 
 class _Function(Struct):
@@ -164,3 +167,65 @@ class ReplyBuilder:
         if text:
             self._text.append(text)
             self._emit(TextPiece(self._role, text))
+
+
+class ThinkTags:
+    """A splitter of one reply into reasoning and answer.
+
+    Only a tag that opens the reply counts, so an answer may still speak of the tags.
+    """
+
+    def __init__(self) -> None:
+        self._held = ""
+        self._place = "start"
+
+    def feed(self, piece: str) -> tuple[str, str]:
+        """Returns the reasoning and the answer text that are now certain."""
+        self._held += piece
+        reasoning = ""
+        if self._place == "start":
+            start = self._held.lstrip()
+            if start.startswith(OPEN):
+                self._place, self._held = "inside", start.removeprefix(OPEN)
+            elif OPEN.startswith(start):
+                return "", ""
+            else:
+                self._place = "answer"
+        if self._place == "inside":
+            reasoning, closed, rest = self._held.partition(CLOSE)
+            if not closed:
+                reasoning, self._held = self._held[: -len(CLOSE)], self._held[-len(CLOSE) :]
+                return reasoning, ""
+            self._place, self._held = "gap", rest
+        if self._place == "gap":
+            self._held = self._held.lstrip()
+            if self._held:
+                self._place = "answer"
+        text, self._held = self._held, ""
+        return reasoning, text
+
+    def finish(self) -> tuple[str, str]:
+        held, self._held = self._held, ""
+        return (held, "") if self._place == "inside" else ("", held)
+
+
+def split_unopened(text: str) -> tuple[str, str]:
+    """Some chat templates put the opening tag in the prompt, so the reply has only the closing one, on its own line."""
+    reasoning, closed, answer = text.partition(f"\n{CLOSE}\n")
+    return (reasoning, answer.lstrip()) if closed and OPEN not in reasoning else ("", text)
+
+
+class RepetitionDetector:
+    """A watcher of one streaming reply, for text that repeats without end."""
+
+    def __init__(self) -> None:
+        self._tail, self._unseen = "", 0
+
+    def is_reached_with(self, piece: str) -> bool:
+        tail = self._tail = (self._tail + piece)[-LONGEST_REPEATED_TEXT * REPETITIONS :]
+        self._unseen += len(piece)
+        if self._unseen < LOOK_EVERY:
+            return False
+        self._unseen = 0
+        runs = ((size, max(size * REPETITIONS, SHORTEST_RUN)) for size in range(1, LONGEST_REPEATED_TEXT + 1))
+        return any(run <= len(tail) and tail[-run:-size] == tail[size - run :] for size, run in runs)

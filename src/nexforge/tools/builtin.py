@@ -3,12 +3,11 @@
 from nexforge.tools.arranging import copy, create_dir, delete, move
 from nexforge.tools.editing import edit_file, multi_edit, write_file
 from nexforge.tools.git import git_diff, git_status
-from nexforge.tools.jobs import job_output, list_jobs, run_background, stop_job, wait_for_job
 from nexforge.tools.notes import kb_search, kb_write
 from nexforge.tools.ops import health_check, run_remote, service_manage, transfer_file
 from nexforge.tools.reading import inspect_text, list_dir, read_file
 from nexforge.tools.searching import search_content, search_files
-from nexforge.tools.shell import run_shell
+from nexforge.tools.shell import job_output, list_jobs, run_background, run_shell, stop_job, wait_for_job
 from nexforge.tools.tables import query_sqlite, read_csv
 from nexforge.tools.waiting import wait, wait_until
 from nexforge.tools.web import web_fetch

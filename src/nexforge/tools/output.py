@@ -1,12 +1,14 @@
-"""What a command has printed, and how it ended."""
+"""What a command has printed and how it ended, whole and in short for a model."""
 
 import asyncio
+import itertools
 import locale
 
 from msgspec import Struct
 
-from nexforge.text import unix_lines
-from nexforge.tools.terse import terse
+from nexforge.text import ESCAPE_CODE, unix_lines
+
+MANY_REPEATS = 4
 
 
 class Finished(Struct, frozen=True):
@@ -60,3 +62,18 @@ class Collector(asyncio.SubprocessProtocol):
     def data(self) -> bytes:
         gap = f"\n[{self._dropped:,} bytes not kept]\n" if self._dropped else ""
         return bytes(self._head + gap.encode() + self._tail)
+
+
+def terse(output: str) -> str:
+    """Whatever is left out is counted in its place."""
+    kept = []
+    for line, same in itertools.groupby(map(_as_last_drawn, ESCAPE_CODE.sub("", output).split("\n"))):
+        count = sum(1 for _ in same)
+        note = f"[the same line {count - 1:,} more times]"
+        kept += [line, note] if count >= MANY_REPEATS and (count - 1) * (len(line) + 1) > len(note) else [line] * count
+    return "\n".join(kept)
+
+
+def _as_last_drawn(line: str) -> str:
+    states = line.strip("\r").split("\r")
+    return f"{states[-1]} [drawn over {len(states) - 1:,} times]" if len(states) >= MANY_REPEATS else "\n".join(states)

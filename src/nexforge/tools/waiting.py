@@ -10,9 +10,8 @@ from msgspec import Meta
 
 from nexforge.text import clip, decode
 from nexforge.tools.addresses import clear_host, parse_url, require_network
-from nexforge.tools.jobs import report
 from nexforge.tools.process import run_process
-from nexforge.tools.shell import Timeout
+from nexforge.tools.shell import Timeout, report
 from nexforge.tools.tool import Access, Ask, ToolError, tool
 from nexforge.tools.web import Browser
 from nexforge.tools.workspace import Workspace

@@ -6,7 +6,7 @@ from nexforge.goal.machine.facts import CheckResult
 from nexforge.goal.machine.state import State, result_of
 from nexforge.prompts import prompt
 from nexforge.text import fenced, last_line
-from nexforge.tools.terse import terse
+from nexforge.tools.output import terse
 from nexforge.wording import t
 
 MAX_SUMMARY_CHARACTERS = 200

@@ -3,15 +3,16 @@
 from textual.content import Content
 from textual.widget import Widget
 
+from nexforge.context_policy import Fill
 from nexforge.events import Balance, ContextFilled, Role, Usage
 from nexforge.figures import Meter
 from nexforge.text import one_line
-from nexforge.tui.widgets.gauge import gauge
 from nexforge.tui.widgets.plain import plain
 from nexforge.wording import t
 
 _DOT = plain(" · ", "$line")
 _ROLES: dict[Role, str] = {"director": "$accent", "developer": "$primary"}
+_STYLES = {"green": "$success", "yellow": "$caution", "orange": "$warning", "red": "$error"}
 
 
 class StatusBar(Widget):
@@ -82,3 +83,16 @@ class StatusBar(Widget):
             if (gap := self.size.width - line.cell_length - hint.cell_length) >= 2:
                 return Content.assemble(line, " " * gap, hint)
         return line
+
+
+def gauge(filled: ContextFilled | None) -> Content:
+    """`≈` marks an estimate, and `?` a window that is only assumed."""
+    fill = Fill(filled.tokens, filled.window) if filled else Fill(0, 1)
+    full, empty = fill.bar
+    figure = f"{fill.percent}%" if filled else "–"
+    if filled and filled.tokens:
+        figure = f"≈{figure}" if filled.estimated else figure
+        figure = f"{figure}?" if filled.window_source == "assumed" else figure
+    return Content.assemble(
+        plain(full, _STYLES[fill.colour]), plain(empty, "$quiet"), " ", plain(figure, _STYLES[fill.colour])
+    )

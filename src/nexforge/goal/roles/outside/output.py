@@ -10,8 +10,7 @@ from nexforge.clock import AwakeClock
 from nexforge.events import Emit, Event, Notice, Output, Replied, TextPiece, ToolFinished, ToolStarted, Usage
 from nexforge.goal.roles.outside import formats
 from nexforge.text import clip
-from nexforge.tools.output import Collector
-from nexforge.tools.terse import terse
+from nexforge.tools.output import Collector, terse
 
 MAX_LINE_BYTES = 8_000_000
 MAX_SHOWN_CHARACTERS = 100_000  # between two flushes
