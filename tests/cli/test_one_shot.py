@@ -94,4 +94,4 @@ def test_a_one_shot_loads_neither_the_app_nor_the_goal_loop(world):
     command = [sys.executable, "-X", "importtime", "-m", "nexforge", "Hi"]
     imports = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True).stderr
     assert "nexforge.chat.conversation" in imports and "textual" not in imports and "nexforge.goal" not in imports
-    assert not re.search(r"\| +(mcp|prompt_toolkit|bs4|distributed|nexforge.batch)$", imports, re.MULTILINE)
+    assert not re.search(r"\| +(mcp|prompt_toolkit|bs4|pathspec|distributed|nexforge.batch)$", imports, re.MULTILINE)

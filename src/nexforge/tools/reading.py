@@ -9,7 +9,6 @@ from msgspec import Meta
 
 from nexforge.text import decode, encoding_of, lines_of
 from nexforge.tools.tool import MAX_RESULT_CHARACTERS, Access, ToolError, tool
-from nexforge.tools.walking import listed_name
 from nexforge.tools.workspace import Workspace
 
 MAX_LINE_CHARACTERS = 4000
@@ -46,7 +45,7 @@ def read_file(workspace: Workspace, path: str, start_line: int = 0, end_line: in
 @tool(Access.READ)
 def list_dir(workspace: Workspace, path: str = ".", recursive: bool = False) -> str:
     """List a folder, without ignored files."""
-    from nexforge.tools.walking import walk
+    from nexforge.tools.walking import listed_name, walk
 
     folder = workspace.existing(path)
     if not folder.is_dir():
