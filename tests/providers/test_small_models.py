@@ -209,7 +209,7 @@ async def test_the_users_own_llama_cpp_is_asked_for_its_window_and_template(worl
     assert [each.path for each in server.asked].count("/props") == 1
     body = json.loads(server.asked[1].body)
     assert chat.client.window.tokens == 4096 and "tools" not in body and "read_file" in body["grammar"]
-    assert "query_sqlite" not in body["grammar"]
+    assert "query_sqlite" not in body["grammar"] and server.asked[1].headers["Connection"] == "close"
 
 
 async def test_the_first_goal_on_the_users_own_llama_cpp_already_fits_its_window(world, monkeypatch):

@@ -49,7 +49,7 @@ class ModelClient:
         self._adapter = RequestAdapter(endpoint, config.settings.models, self.window, self.say_once)
         self._said: set[str] = set()
         self.counted = 0  # the last request's tokens, if the provider told them
-        self._has_properties_to_ask = "llamacpp" in (endpoint.dialect, endpoint.provider)
+        self._has_properties_to_ask = endpoint.is_llama_cpp
         self._server = None
         if endpoint.installed:
             from nexforge.local.server import LocalServer
@@ -166,6 +166,8 @@ class ModelClient:
 
     async def _stream(self, target: Endpoint, body: bytes, reply: ReplyBuilder, longest_gap: float) -> None:
         headers = {**target.headers, "Content-Type": "application/json"}
+        if self.endpoint.is_llama_cpp:  # it hangs up after a stream without saying so, and the next request would fail
+            headers["Connection"] = "close"
         path = "/messages" if self.endpoint.dialect == "anthropic" else "/chat/completions"
         async with (
             asyncio.timeout(longest_gap) as gap,

@@ -36,6 +36,10 @@ class Endpoint:
         return self.needs_key and not self.key
 
     @property
+    def is_llama_cpp(self) -> bool:
+        return "llamacpp" in (self.dialect, self.provider)
+
+    @property
     def headers(self) -> dict[str, str]:
         if self.dialect == "anthropic":
             return {"anthropic-version": ANTHROPIC_VERSION} | ({"x-api-key": self.key} if self.key else {})
