@@ -31,6 +31,9 @@ TERM_ARGUMENTS = {
     "baseline": "",
     "protect": "GLOB",
     "unprotect": "GLOB",
+    "allow-failing": "TEST",
+    "require": "proved|guarded",
+    "junit": "FILE",
     "holdout": "DIR",
     "budget": "USD",
     "time": "8h",
@@ -62,6 +65,9 @@ class Terms(Struct, frozen=True, kw_only=True):
     time_limit: Seconds | None = None
     off_peak: bool | None = None
     developer: str | None = None
+    allow_failing: Sequence[str] = []  # tests that fail at the start and may go on failing; `*` is all of them
+    require: Literal["guarded", "proved"] | None = None
+    junit: Sequence[str] = []  # JUnit files that a check writes, for a runner that is not known
 
 
 class _Command(Struct, frozen=True, tag_field="type"):

@@ -4,12 +4,15 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 Role = Literal["assistant", "director", "developer"]
 Status = Literal["achieved", "failed", "limit", "paused", "blocked", "stopped"]
 Proof = Literal["proved", "guarded", "none"]
 Verdict = Literal["passed", "failed"]
+Required = Literal["guarded", "proved"]
+# Why a change has no witness.
+Lack = Literal["no_change", "no_test", "passes_before", "unsteady", "no_breaks", "unnoticing", "out_of_time"]
 EndCause = Literal[
     "achieved",
     "achieved_unchecked",
@@ -142,6 +145,45 @@ class Balance(Event, frozen=True, tag="balance"):
     empty: bool
 
 
+class FailedTest(Struct, frozen=True, omit_defaults=True):
+    """One test that fails, by its runner's id."""
+
+    test: str
+    reason: str = ""
+    failed_at_start: bool = False
+
+
+class ChangedTest(Struct, frozen=True):
+    """An old test in both its forms. `why` is the director's reason, if it gave one. A removed test has no `after`."""
+
+    test: str
+    why: str
+    before: str
+    after: str
+
+
+class UnnoticedLine(Struct, frozen=True):
+    """A changed line that was broken on purpose, with no test failing for it."""
+
+    file: str
+    line: int
+    break_: str = field(name="break")
+
+
+class Findings(Struct, frozen=True):
+    """What the proof found out about a change whose checks all pass."""
+
+    witnesses: tuple[str, ...] = ()
+    lack: Lack | None = None  # if there is no witness
+    candidates: tuple[str, ...] = ()  # some of the tests that `lack` speaks of
+    changed_tests: tuple[ChangedTest, ...] = ()
+    unnoticed: tuple[UnnoticedLine, ...] = ()
+    untried_lines: int = 0  # changed lines for whose breaks there was no time
+    flaky: tuple[str, ...] = ()
+    allowed_failures: tuple[str, ...] = ()
+    no_test: str = ""  # the director's reason why no test can witness the work
+
+
 class CheckView(Struct, frozen=True):
     """One check, with its result before the work and now."""
 
@@ -189,6 +231,11 @@ class TermsShown(Event, frozen=True, tag="terms"):
     needs_approval: bool
     off_peak: bool = False
     developer: str = ""  # the command line of an outside one
+    failing: tuple[FailedTest, ...] = ()  # at the start, and not allowed to go on failing; the first of them
+    failing_count: int = 0
+    allowed_failures: tuple[str, ...] = ()  # the first of them
+    allowed_count: int = 0
+    require: Required = "guarded"
 
 
 class AwaitingApproval(Event, frozen=True, tag="awaiting_approval"):
@@ -210,7 +257,7 @@ class RoundStarted(Event, frozen=True, tag="round"):
 
 class CheckStarted(Event, frozen=True, tag="check_started"):
     command: str
-    run: Literal["plain", "protected", "deciding"] = "plain"
+    run: Literal["plain", "protected", "deciding", "base"] = "plain"
 
 
 class CheckFinished(Event, frozen=True, tag="check"):
@@ -220,6 +267,17 @@ class CheckFinished(Event, frozen=True, tag="check"):
     output: str
     objection: str = ""  # why an exit code of 0 does not count
     cause: str = ""  # of a failure: "exit_code", "timed_out", or the kind of the objection
+    failing: tuple[FailedTest, ...] = ()  # the first of them, where the runner reports each test
+    failing_count: int = 0
+    flaky: tuple[str, ...] = ()  # tests that failed, and passed when they were run again
+
+
+class ProofStep(Event, frozen=True, tag="proof_step"):
+    """The start of a step in the search for witnesses. `count` is of tests, or of the lines that will be broken."""
+
+    step: Literal["starting_code", "breaks"]
+    command: str
+    count: int
 
 
 class FilesChanged(Event, frozen=True, tag="changes"):
@@ -251,6 +309,7 @@ class GoalResult(Event, frozen=True, tag="result"):
     archive: str | None = None
     best_round: int | None = None  # of a goal that ended short
     cause: EndCause | None = None
+    findings: Findings | None = None  # of an achieved goal
 
 
 class ProofTried(Event, frozen=True, tag="verified"):
@@ -261,6 +320,37 @@ class ProofTried(Event, frozen=True, tag="verified"):
     reason: str
     archive: str
     cause: Literal["checks_fail", "never_proved", "no_checks", "weaker"] | None = None  # if it does not hold
+    witnesses: tuple[str, ...] = ()  # those that still hold
+
+
+class CheckOutcome(Struct, frozen=True):
+    """One check of `nf prove`."""
+
+    command: str
+    passed: bool
+    passed_before: bool
+    tests_ran: int | None
+    objection: str
+    failing: tuple[FailedTest, ...]
+    failing_count: int
+    output: str
+
+
+class ChangeTried(Event, frozen=True, tag="change"):
+    """The last event of `nf prove`. The fields after `checks` are those of `Findings`."""
+
+    proof: Proof
+    reason: str
+    base: str  # the commit
+    changed_files: int
+    checks: tuple[CheckOutcome, ...]
+    witnesses: tuple[str, ...] = ()
+    lack: Lack | None = None
+    changed_tests: tuple[ChangedTest, ...] = ()
+    unnoticed: tuple[UnnoticedLine, ...] = ()
+    untried_lines: int = 0
+    flaky: tuple[str, ...] = ()
+    allowed_failures: tuple[str, ...] = ()
 
 
 class AnswerResult(Event, frozen=True, tag="result"):
@@ -294,11 +384,13 @@ GoalEvent = (
     | RoundStarted
     | CheckStarted
     | CheckFinished
+    | ProofStep
     | FilesChanged
     | ProtectedTouched
     | FilesRolledBack
     | GoalResult
     | ProofTried
+    | ChangeTried
 )
 
 

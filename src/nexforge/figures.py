@@ -9,7 +9,9 @@ from msgspec import Struct
 
 from nexforge.context_policy import HIGHEST_THRESHOLD, LOWEST_THRESHOLD, threshold_in
 from nexforge.errors import UserError
-from nexforge.events import Archived, CheckView, GoalResult, OffPeakWait, TermsShown, Usage
+from nexforge.events import Archived, CheckFinished, CheckView, GoalResult, OffPeakWait, Proof, TermsShown, Usage
+from nexforge.proof_text import failing_lines, findings_lines
+from nexforge.text import listed
 from nexforge.wording import t
 
 SHELL_COMMAND, APP_COMMAND = "nf goal", "/goal"  # how advice names a goal command
@@ -128,6 +130,12 @@ def run_verdict(passed: bool, exit_code: int | None) -> str:
     return f"✓ {t('check.passed')}" if passed else f"✗ {t('check.failed')}"
 
 
+def failure_lines(check: CheckFinished) -> list[str]:
+    """Which tests fail, and which were flaky."""
+    flaky = [t("check.flaky", tests=listed(check.flaky, 3))] if check.flaky else []
+    return flaky + failing_lines(check.failing, check.failing_count, 5)
+
+
 def check_state(check: CheckView) -> str:
     if check.missing:
         return t("check.cannot_run", program=check.missing)
@@ -145,6 +153,14 @@ def terms_lines(terms: TermsShown) -> list[str]:
         is_waiting = terms.needs_approval and not check.baseline
         command = check.command.replace("\n", "\n     ")
         lines.append(f"  {number}. {command}  ({t('check.waiting') if is_waiting else check_state(check)})")
+    if terms.failing:
+        lines.append(t("terms.failing" if terms.needs_approval else "terms.failing_approved"))
+        lines += [f"  {line}" for line in failing_lines(terms.failing, terms.failing_count, 5)]
+    if terms.allowed_failures:
+        more = " …" if terms.allowed_count > 3 else ""
+        lines.append(t("terms.allowed", count=terms.allowed_count, tests=", ".join(terms.allowed_failures[:3]) + more))
+    if terms.require == "proved":
+        lines.append(t("terms.requires_proof"))
     names = ", ".join(terms.protected)
     lines.append(
         t("terms.protected", count=f"{terms.protected_count:,}", names=names) if names else t("terms.none_protected")
@@ -173,8 +189,14 @@ def best_round_line(best: int, rounds: int, command: str = SHELL_COMMAND) -> str
     return t("result.best_round", round=best, command=command) if best else t("result.start_is_best", command=command)
 
 
+def ending_title(status: str, proof: Proof) -> str:
+    if status != "achieved":
+        return t(f"status.{status}")
+    return t("result.title_proved" if proof == "proved" else "result.title_unproved")
+
+
 def spoken_result(result: GoalResult) -> str:
-    return f"{t(f'status.{result.status}')}. {result.reason}"
+    return f"{ending_title(result.status, result.proof)}. {result.reason}"
 
 
 def result_lines(result: GoalResult, command: str = SHELL_COMMAND) -> list[str]:
@@ -182,9 +204,8 @@ def result_lines(result: GoalResult, command: str = SHELL_COMMAND) -> list[str]:
     if result.status == "none":
         return [result.reason]
     figures = t("result.figures", rounds=result.rounds, cost=dollars(result.cost_usd))
-    lines = [f"{t(f'status.{result.status}')} · {figures}", result.reason]
-    if result.proof != "none":
-        lines.append(t(f"result.{result.proof}"))
+    lines = [f"{ending_title(result.status, result.proof)} · {figures}", result.reason]
+    lines += findings_lines(result.proof, result.findings)
     if result.best_round is not None:
         lines.append(best_round_line(result.best_round, result.rounds, command))
     if result.archive:

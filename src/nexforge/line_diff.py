@@ -36,6 +36,17 @@ def unified_diff(name: str, before: str, after: str) -> str:
     return head + "\n".join(_hunks(old, new))
 
 
+def changed_stretches(old: list[str], new: list[str]) -> list[tuple[range, range]]:
+    """Each as the positions of its lines before and after. Past the limit, all between the shared ends is one."""
+    at_start = _shared_start(old, new)
+    at_end = _shared_start(old[at_start:][::-1], new[at_start:][::-1])
+    between = range(at_start, len(old) - at_end), range(at_start, len(new) - at_end)
+    if len(between[0]) * len(between[1]) > MAX_COMPARED_PAIRS:
+        return [between]
+    edits = _QuickMatcher(old, new).get_opcodes()
+    return [(range(*ends[:2]), range(*ends[2:])) for kind, *ends in edits if kind != "equal"]
+
+
 def _shared_start(old: list[str], new: list[str]) -> int:
     return sum(itertools.takewhile(bool, map(operator.eq, old, new)))
 

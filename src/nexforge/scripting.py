@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 
 from nexforge.commands import MAX_GOAL_FILE_BYTES, Stop, Terms
 from nexforge.config.places import typed_path
-from nexforge.events import Event, GoalResult
+from nexforge.events import Event, GoalResult, Required
 from nexforge.figures import parse_duration
 from nexforge.goal.service import Goals
 from nexforge.storage import read_text
@@ -26,6 +26,9 @@ def run_goal(
     checks: Sequence[str] = (),
     protect: Sequence[str] = (),
     unprotect: Sequence[str] = (),
+    allow_failing: Sequence[str] = (),
+    require: Required | None = None,
+    junit: Sequence[str] = (),
     holdout: str | os.PathLike[str] | None = None,
     max_rounds: int | None = None,
     budget: float | None = None,
@@ -52,6 +55,9 @@ def run_goal(
         protect=protect,
         unprotect=unprotect,
         holdout=None if holdout is None else str(typed_path(os.fspath(holdout)).absolute()),
+        allow_failing=allow_failing,
+        require=require,
+        junit=junit,
         max_rounds=max_rounds,
         budget_usd=budget,
         time_limit=parse_duration(time_limit) if isinstance(time_limit, str) else time_limit,

@@ -41,6 +41,9 @@ class Defaults(Struct, frozen=True):
     time_limit: str | float = "0"
     off_peak: bool | None = None
     developer: str | None = None
+    allow_failing: Names = ()
+    require: Literal["guarded", "proved"] | None = None
+    junit: Names = ()
 
 
 class Entry(Defaults, frozen=True):
@@ -73,6 +76,9 @@ class Entry(Defaults, frozen=True):
             time_limit=parse_duration(str(self.time_limit)),
             off_peak=self.off_peak,
             developer=self.developer,
+            allow_failing=self.allow_failing,
+            require=self.require,
+            junit=self.junit,
         )
 
 

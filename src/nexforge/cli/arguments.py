@@ -31,6 +31,7 @@ class _PrintCompletion(argparse.Action):
         whole = _add_chat_flags(_Parser(prog="nf"))
         commands = whole.add_subparsers(dest="command")
         _add_goal_commands(commands.add_parser("goal", help=t("flag.goal")))
+        _add_prove_flags(commands.add_parser("prove", help=t("flag.prove")))
         _add_batch_flags(commands.add_parser("batch", help=t("flag.batch")))
         _add_model_flags(commands.add_parser("doctor", help=t("flag.doctor")))
         _add_guard_commands(commands.add_parser("guard", help=t("flag.guard")))
@@ -39,7 +40,7 @@ class _PrintCompletion(argparse.Action):
 
 
 def parse_arguments(words: list[str]) -> argparse.Namespace:
-    """`command` is empty for chat, `batch`, `doctor`, `guard`, or the word after `nf goal`."""
+    """`command` is empty for chat, `batch`, `doctor`, `guard`, `prove`, or the word after `nf goal`."""
     if words[:1] == ["goal"]:
         return _add_goal_commands(_Parser(prog="nf goal", description=t("flag.goal"))).parse_args(words[1:])
     if words[:1] == ["doctor"]:
@@ -54,6 +55,11 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
         parser = _Parser(prog="nf batch", description=t("flag.batch"))
         _add_batch_flags(parser)
         return parser.parse_args(words[1:], argparse.Namespace(command="batch"))
+    if words[:1] == ["prove"]:
+        parser = _Parser(prog="nf prove", description=t("flag.prove"))
+        _add_prove_flags(parser)
+        if not _is_a_prompt(words, parser):
+            return parser.parse_args(words[1:], argparse.Namespace(command="prove"))
     parser = _Parser(prog="nf", usage=t("flag.nf_usage"), description=t("flag.nf"), epilog=t("flag.nf_more"))
     parser.set_defaults(command="")
     parser.add_argument("words", nargs="*", metavar="PROMPT", help=t("flag.prompt"))
@@ -63,6 +69,14 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
     if arguments.local is not None and (arguments.words or arguments.print or arguments.json or arguments.repl):
         parser.error(t("cli.local_alone"))
     return arguments
+
+
+def _is_a_prompt(words: list[str], command: argparse.ArgumentParser) -> bool:
+    """As in `nf prove that it halts`: some words are not the command's, and every flag is one of chat's."""
+    if not command.parse_known_args(words[1:])[1]:
+        return False
+    left = _add_chat_flags(_Parser()).parse_known_args(words)[1]
+    return not any(word.startswith("--") for word in left)
 
 
 def _add_chat_flags(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
@@ -104,6 +118,23 @@ def _add_run_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--director", dest="director_model", metavar="NAME", help=t("flag.director"))
 
 
+def _add_check_flags(parser: argparse.ArgumentParser, require_help: str) -> None:
+    repeated: dict[str, Any] = {"action": "append", "default": []}
+    parser.add_argument("--check", metavar="CMD", help=t("flag.check"), **repeated)
+    parser.add_argument("--require", type=str.lower, choices=("proved", "guarded"), help=require_help)
+    parser.add_argument("--allow-failing", metavar="TEST", help=t("flag.allow_failing"), **repeated)
+    parser.add_argument("--junit", metavar="FILE", help=t("flag.junit"), **repeated)
+    globs = {"dest": "globs", "metavar": "GLOB", **repeated}  # one list, since the later glob wins
+    parser.add_argument("--protect", type=lambda glob: (glob, True), help=t("flag.protect"), **globs)
+    parser.add_argument("--unprotect", type=lambda glob: (glob, False), help=t("flag.unprotect"), **globs)
+
+
+def _add_prove_flags(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--base", metavar="REF", help=t("flag.base"))
+    _add_check_flags(parser, t("flag.require_of_branch"))
+    parser.add_argument("--json", action="store_true", help=t("flag.json"))
+
+
 def _add_batch_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help=t("flag.batch_file"))
     parser.add_argument("-j", "--jobs", type=parse_count, metavar="N", help=t("flag.batch_jobs"))
@@ -141,11 +172,7 @@ def _add_goal_commands(parser: argparse.ArgumentParser) -> argparse.ArgumentPars
     resume.add_argument("--uncheck", action="append", default=[], metavar="N", help=t("flag.uncheck"))
 
     for command in (run, resume):
-        command.add_argument("--check", action="append", default=[], metavar="CMD", help=t("flag.check"))
-        # One list, since the later glob wins.
-        globs: dict[str, Any] = {"dest": "globs", "action": "append", "default": [], "metavar": "GLOB"}
-        command.add_argument("--protect", type=lambda glob: (glob, True), help=t("flag.protect"), **globs)
-        command.add_argument("--unprotect", type=lambda glob: (glob, False), help=t("flag.unprotect"), **globs)
+        _add_check_flags(command, t("flag.require"))
         command.add_argument("--holdout", metavar="DIR", help=t("flag.holdout"))
         command.add_argument("--budget", type=parse_dollars, metavar="USD", help=t("flag.budget"))
         command.add_argument("--time-limit", type=parse_duration, metavar="8h", help=t("flag.time_limit"))

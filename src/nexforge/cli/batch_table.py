@@ -132,6 +132,8 @@ class BatchTable:
             if row.ended and row.state == "achieved":
                 state += f" · {t('batch.proof_' + row.ended['proof'])}"
             style = _STYLES.get(row.state, "dim" if row.state == _WAITING else "")
+            if row.ended and row.state == "achieved" and row.ended["proof"] != "proved":
+                style = "yellow"
             table.add_row(Text(name), Text(state, style), row.round, row.checks, cost)
         return table
 

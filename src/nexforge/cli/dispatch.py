@@ -130,6 +130,11 @@ def _dispatch(words: list[str]) -> int:
     if not arguments.command and _opens_app(arguments):
         return _open_app(replace(config, warnings=(*recovered, *config.warnings)), arguments.login)
 
+    if arguments.command == "prove":
+        from nexforge.cli.prove import prove
+
+        return prove(config, arguments)
+
     from nexforge.connection import read_certificates_in_thread
 
     read_certificates_in_thread()

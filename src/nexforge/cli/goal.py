@@ -92,6 +92,9 @@ async def _open(config: Config, arguments: argparse.Namespace, text: str, can_as
         time_limit=arguments.time_limit,
         off_peak=arguments.off_peak,
         developer=arguments.developer,
+        allow_failing=arguments.allow_failing,
+        require=arguments.require,
+        junit=arguments.junit,
     )
     if arguments.command == "run":
         return await goals.start(terms, approved=arguments.yes)

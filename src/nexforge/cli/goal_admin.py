@@ -11,9 +11,10 @@ from nexforge.commands import Command, Rollback, Stop
 from nexforge.config.loading import Config, load_config
 from nexforge.config.places import Places
 from nexforge.errors import UserError
-from nexforge.events import FilesRolledBack, Notice, ProofTried
+from nexforge.events import FilesRolledBack, Findings, Notice, ProofTried
 from nexforge.figures import cleaning_question, describe_archives, result_lines
 from nexforge.goal.service import Goal, GoalDiff, Goals
+from nexforge.proof_text import findings_lines
 from nexforge.text import visible
 from nexforge.wording import t
 
@@ -64,7 +65,7 @@ def verify(config: Config, arguments: argparse.Namespace) -> int:
     else:
         show(f"{result.archive}: {result.reason}")
         if result.holds:
-            show(t(f"result.{result.proof}"))
+            show("\n".join(findings_lines(result.proof, Findings(result.witnesses) if result.witnesses else None)))
     return 0 if result.holds else 1
 
 

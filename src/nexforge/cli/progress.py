@@ -10,7 +10,7 @@ from nexforge import events
 from nexforge.cli.console import on_signals, show, show_json, tell, write
 from nexforge.config.loading import Config
 from nexforge.events import Event
-from nexforge.figures import countdown_line, off_peak_line, round_title, run_verdict, terms_lines
+from nexforge.figures import countdown_line, failure_lines, off_peak_line, round_title, run_verdict, terms_lines
 from nexforge.text import last_line, listed, one_line
 from nexforge.wording import t
 
@@ -75,7 +75,10 @@ def _line_for(event: Event) -> str | None:
         case events.CheckStarted(command, run):
             return f"  $ {command}" + ("" if run == "plain" else f"  ({t(f'check.run_{run}')})")
         case events.CheckFinished(_, passed, exit_code, output, objection):
-            return f"    {run_verdict(passed, exit_code)}  {objection or last_line(output, 100)}"
+            verdict = f"    {run_verdict(passed, exit_code)}  {objection or last_line(output, 100)}"
+            return "\n      ".join([verdict, *failure_lines(event)])
+        case events.ProofStep(step, _, count):
+            return f"  · {t(f'proof.step_{step}', count=count)}"
         case events.FilesChanged(added, changed, removed):
             return "  " + t("goal.files", added=len(added), changed=len(changed), removed=len(removed))
     return None

@@ -30,6 +30,7 @@ class Goal(Struct, frozen=True):
     budget_usd: Dollars = 10
     stall_rounds: Annotated[int, Meta(ge=0, le=1_000_000)] = 5
     check_timeout: Seconds = 900
+    require: Literal["guarded", "proved"] = "guarded"
     sandbox: Literal["auto", "on", "off"] = "auto"
     sandbox_network: bool = True
     sandbox_writable: Annotated[tuple[str, ...], Meta(max_length=100)] = ()

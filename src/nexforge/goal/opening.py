@@ -108,6 +108,7 @@ def _first_fact(setup: RunSetup, given: Terms) -> facts.Started:
     require_short_enough(text)
     budget = settings.budget_usd if terms.budget_usd is None else terms.budget_usd
     off_peak = settings.off_peak if terms.off_peak is None else terms.off_peak
+    terms = replace(terms, require=terms.require or settings.require)
     return facts.Started(
         version=facts.JOURNAL_VERSION,
         id=os.urandom(8).hex(),

@@ -8,6 +8,7 @@ from nexforge.errors import UserError
 from nexforge.goal.report.pages import write_all_pages
 from nexforge.goal.snapshots.placing import SetAsideFolder
 from nexforge.goal.snapshots.swap import swap_back
+from nexforge.goal.snapshots.view import discard_view
 from nexforge.goal.store.backup import StateBackup
 from nexforge.goal.store.folder import GoalFolder
 from nexforge.goal.store.lock import GoalLock
@@ -44,6 +45,7 @@ def recover(places: Places) -> list[str]:
     folder, told = GoalFolder(places), []
     if folder.last_run_id and (count := kill_leftover_processes(folder.last_run_id)):
         told.append(t("goal.leftover_processes", count=count))
+    discard_view(places)
     if places.swapped_out.exists():
         set_aside = SetAsideFolder(places)
         swap_back(places, set_aside)

@@ -18,12 +18,13 @@ from nexforge.commands import Approve, Command, Pause, Rollback, Say, SetLimit, 
 from nexforge.config.loading import Config, Layer, choose_language, load_config
 from nexforge.config.places import Places, typed_path
 from nexforge.errors import UserError
-from nexforge.events import Archived, Emit, Event, GoalResult, Notice, Progress, ProofTried
+from nexforge.events import Archived, ChangeTried, Emit, Event, GoalResult, Notice, Progress, ProofTried
 from nexforge.extensions.registry import Extensions
 from nexforge.figures import SHELL_COMMAND
 from nexforge.goal.limits import SharedBudget
 from nexforge.goal.machine.state import State
 from nexforge.goal.opening import resume_goal, start_goal
+from nexforge.goal.proof.branch import prove_branch
 from nexforge.goal.proof.sandbox import confine, sandbox_for
 from nexforge.goal.recovery import locked
 from nexforge.goal.report.diff import FileDiff, GoalDiff
@@ -112,6 +113,15 @@ class Goals:
             return resume_goal(setup, well_formed(terms, Terms), text, archive, approved or can_ask)
 
         return await self._run(approved or not can_ask, reopen)
+
+    async def prove(
+        self, terms: Terms = _NO_TERMS, *, base: str | None = None, on_event: Emit = lambda event: None
+    ) -> ChangeTried:
+        """Proves all that differs from the commit `base`, committed or not, with no model and no goal."""
+        config = self._read_config(on_event)
+        checked = checked_terms(config, well_formed(terms, Terms))
+        with locked(self.places):
+            return await prove_branch(config, checked, base, on_event)
 
     def current(self) -> Goal | None:
         """The goal that is running or paused, in this process or in another."""

@@ -10,6 +10,7 @@ import msgspec
 
 from nexforge.commands import MAX_TEXT_CHARACTERS, TERM_ARGUMENTS, SetLimit, SetTerm, Terms
 from nexforge.config.loading import Config
+from nexforge.config.places import Places
 from nexforge.errors import UserError
 from nexforge.events import TermsShown
 from nexforge.figures import parse_dollars, parse_duration
@@ -18,6 +19,7 @@ from nexforge.goal.machine.state import State
 from nexforge.goal.proof.globs import plain_glob
 from nexforge.goal.proof.holdout import holdout_at
 from nexforge.goal.proof.pipes import warning_about
+from nexforge.goal.proof.results.report import is_named
 from nexforge.goal.proof.sandbox import sandbox_state
 from nexforge.goal.report.events import progress_of
 from nexforge.goal.roles.check_scripts import require_within_limits
@@ -29,6 +31,9 @@ from nexforge.tools.sandbox import available_sandbox
 from nexforge.wording import t
 
 Checked = TypeVar("Checked")
+
+MAX_ALLOWED_TESTS, MAX_TEST_ID_CHARACTERS = 10_000, 4000
+MAX_TESTS_SHOWN = 10
 
 
 def well_formed(value: object, kind: type[Checked]) -> Checked:
@@ -50,7 +55,10 @@ def checked_terms(config: Config, given: Terms) -> TermsSet:
     ]
     if not all(command.strip() for command in given.checks):
         raise UserError(t("goal.empty_check"))
-    require_within_limits(given.checks, len(globs))
+    require_within_limits([*given.checks, *given.junit], len(globs))
+    allowed = tuple(config.keys.mask(test.strip()) for test in given.allow_failing)
+    if len(allowed) > MAX_ALLOWED_TESTS or not all(0 < len(test) <= MAX_TEST_ID_CHARACTERS for test in allowed):
+        raise UserError(t("terms.bad_tests", count=f"{MAX_ALLOWED_TESTS:,}", limit=f"{MAX_TEST_ID_CHARACTERS:,}"))
     if any(config.keys.mask(text) != text for text in (*given.checks, *(glob for glob, _ in globs))):
         raise UserError(t("goal.key_in_check"))
     rules = []
@@ -67,7 +75,18 @@ def checked_terms(config: Config, given: Terms) -> TermsSet:
         time_limit=given.time_limit,
         off_peak=given.off_peak,
         developer=None if given.developer is None else checked_developer(given.developer, config.keys),
+        allow_failing=allowed,
+        require=given.require,
+        junit=tuple(_report_glob(typed, config.places) for typed in given.junit),
     )
+
+
+def _report_glob(typed: str, places: Places) -> str:
+    glob = plain_glob(typed, places).removeprefix("/")
+    is_elsewhere = Path(typed).is_absolute() and not Path(typed).is_relative_to(places.project)
+    if not glob or is_elsewhere or re.search(r"[^/]\*\*|\*\*[^/]|^\w:", glob):
+        raise UserError(t("terms.bad_report", file=typed[:80]))
+    return glob
 
 
 def require_short_enough(text: str) -> None:
@@ -109,6 +128,14 @@ def _typed_term(config: Config, state: State, name: str, argument: str) -> Terms
             return TermsSet(dropped_checks=(check_named(state, unquoted),))
         case "protect" | "unprotect":
             return checked_terms(config, Terms(ordered_globs=[(unquoted, name == "protect")]))
+        case "allow-failing":
+            return checked_terms(config, Terms(allow_failing=[unquoted]))
+        case "require" if (wanted := argument.lower()) in ("proved", "guarded"):
+            return TermsSet(require="proved" if wanted == "proved" else "guarded")
+        case "require":
+            raise UserError(t("terms.usage", usage=f"/{name} {TERM_ARGUMENTS[name]}"))
+        case "junit":
+            return checked_terms(config, Terms(junit=[unquoted]))
         case "holdout":
             return checked_terms(config, Terms(holdout=unquoted))
         case "budget":
@@ -142,7 +169,9 @@ def terms_shown(config: Config, state: State) -> TermsShown:
     is_confined = sandbox not in ("none", "off")
     outside = outside_command(state.developer, is_confined)
     off_peak = state.off_peak and has_peak_hours(config, state)
-    warnings = [*_price_warnings(config, state), *_project_warnings(config, state)]
+    warnings = [*_price_warnings(config, state), *_project_warnings(config, state), *_test_warnings(state)]
+    baseline = [result for result in state.baseline if result.command in state.checks]
+    allowed = [test for result in baseline for test in result.allowed]
     if state.off_peak and not off_peak:
         warnings.append(t("terms.no_peak_hours"))
     if outside:
@@ -164,6 +193,11 @@ def terms_shown(config: Config, state: State) -> TermsShown:
         needs_approval=not state.approved,
         off_peak=off_peak,
         developer=outside.line if outside else "",
+        failing=tuple(test for result in baseline for test in result.failing)[:MAX_TESTS_SHOWN],
+        failing_count=sum(result.failing_count for result in baseline),
+        allowed_failures=tuple(allowed[:MAX_TESTS_SHOWN]),
+        allowed_count=len(allowed),
+        require=state.require,
     )
 
 
@@ -182,6 +216,22 @@ def _project_warnings(config: Config, state: State) -> Iterator[str]:
         yield t("terms.in_home", path=config.places.project)
     if state.origin.not_kept:
         yield t("terms.not_kept", names=", ".join(state.origin.not_kept))
+
+
+def _test_warnings(state: State) -> Iterator[str]:
+    baseline = [result for result in state.baseline if result.command in state.checks]
+    allowed = [test for result in baseline for test in result.allowed]
+    if len(baseline) == len(state.checks):
+        for name in state.allow_failing[:MAX_TESTS_SHOWN]:
+            if not any(is_named(test, name) for test in allowed):
+                yield t("terms.no_such_failure", test=name)
+    for result in baseline:
+        if result.allowed and "&&" in result.command:
+            yield t("terms.stops_at_failure", command=result.command)
+        if result.tally and result.tally.ran and not result.report:
+            yield t("terms.no_report", command=result.command)
+    if state.require == "proved" and not state.checks:
+        yield t("terms.nothing_to_prove_by")
 
 
 def _sandbox_warnings(config: Config, state: State, sandbox: str, outside: str) -> Iterator[str]:

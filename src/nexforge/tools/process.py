@@ -12,6 +12,7 @@ from typing import IO, Any
 
 from nexforge.clock import LONGEST_STEP, AwakeClock
 from nexforge.tools.output import Collector, Finished
+from nexforge.tools.sandbox import in_view
 from nexforge.tools.workspace import Workspace
 
 # Inherited by every descendant, so it finds those that left the process group.
@@ -40,10 +41,12 @@ async def run_process(
     kept_bytes: int = KEPT_BYTES,
     collector: Collector | None = None,
     apart: bool = False,
+    view: Sequence[str] = (),
 ) -> Finished:
     """A string goes through the shell; a list is a program with its arguments. Errors are part of the output.
 
     Whoever passes the collector can read the output while the command runs, and have the errors `apart`.
+    `view` is bubblewrap's words for a private view of the project.
     """
     import psutil
 
@@ -60,9 +63,11 @@ async def run_process(
     else:
         options["start_new_session"] = True
 
+    words = [shell_path(), "-c", command] if isinstance(command, str) else [*command]
     if workspace.sandbox and workspace.sandbox.active:
-        words = [shell_path(), "-c", command] if isinstance(command, str) else [*command]
-        command = await asyncio.to_thread(workspace.sandbox.around, words)
+        command = await asyncio.to_thread(workspace.sandbox.around, words, view)
+    elif view:
+        command = in_view(words, view)
 
     older = set(psutil.pids()) if timeout else set()  # over a job's life, process ids come round again
     output = collector or Collector(kept_bytes)

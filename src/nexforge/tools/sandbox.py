@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -89,13 +89,16 @@ class Sandbox(Struct, dict=True):
         wider._writable_paths = [*self._writable_paths, folder.resolve()]
         return wider
 
-    def around(self, command: list[str]) -> list[str]:
+    def around(self, command: list[str], view: Sequence[str] = ()) -> list[str]:
+        """`view` is bubblewrap's words that mount something else at the project's path."""
         self.places.make_local()  # a folder that does not exist cannot be shut
         rules = sorted(
             {(path.resolve(), right) for path, right in self._rules() if path.exists()},
             key=lambda rule: (len(rule[0].parts), rule),
         )
-        return [*(seatbelt if _ON_MACOS else _bubblewrap)(rules, self.network), *command]
+        if _ON_MACOS:
+            return [*seatbelt(rules, self.network), *command]
+        return [*_bubblewrap(rules, self.network, self.places.project, view), *command]
 
     @functools.cached_property
     def git_files(self) -> GitFiles:
@@ -157,19 +160,28 @@ def _bubblewrap_path() -> str:
     return shutil.which("bwrap") or "bwrap"
 
 
-def _bubblewrap(rules: list[tuple[Path, Right]], network: bool) -> list[str]:
+def in_view(command: list[str], view: Sequence[str]) -> list[str]:
+    """With the mounts of a private view, and no confinement."""
+    return [_bubblewrap_path(), "--dev-bind", "/", "/", "--die-with-parent", *view, "--", *command]
+
+
+def _bubblewrap(
+    rules: list[tuple[Path, Right]], network: bool, project: Path | None = None, view: Sequence[str] = ()
+) -> list[str]:
     words = [_bubblewrap_path(), *_BUBBLEWRAP_BASE, *([] if network else ["--unshare-net"])]
     if sys.platform != "win32" and os.geteuid() == 0:
         words += ["--cap-drop", "ALL", *(word for kept in _ROOT_KEEPS for word in ("--cap-add", kept))]
-    emptied = []
+    emptied: list[str] = []
+    on_top_of_view: list[str] = []
     for path, right in rules:
+        mounts = on_top_of_view if project in path.parents else words
         if right is Right.NOTHING and path.is_dir():
-            words += ["--tmpfs", str(path)]
+            mounts += ["--tmpfs", str(path)]
             emptied += ["--remount-ro", str(path)]
         elif path.parent != path:
             source = os.devnull if right is Right.NOTHING else str(path)
-            words += ["--bind" if right is Right.WRITE else "--ro-bind", source, str(path)]
-    return [*words, *emptied, "--"]
+            mounts += ["--bind" if right is Right.WRITE else "--ro-bind", source, str(path)]
+    return [*words, *view, *on_top_of_view, *emptied, "--"]
 
 
 def seatbelt(rules: list[tuple[Path, Right]], network: bool) -> list[str]:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from nexforge.events import EndCause, Usage
+from nexforge.events import EndCause, FailedTest, Findings, Required, Usage
 from nexforge.providers.messages import AssistantMessage
 
 JOURNAL_VERSION = 1
@@ -25,7 +25,20 @@ class Tally(Struct, frozen=True, omit_defaults=True):
 class Objection(Struct, frozen=True):
     """Why an exit code of 0 does not count."""
 
-    kind: Literal["protected", "unfinished", "runner", "rewritten", "not_kept", "rebuilt", "held_out"]
+    kind: Literal[
+        "protected",
+        "unfinished",
+        "runner",
+        "rewritten",
+        "not_kept",
+        "rebuilt",
+        "held_out",
+        "vanished",
+        "not_changed",
+        "report_missing",
+        "report_cut",
+        "report_huge",
+    ]
     detail: str = ""
 
 
@@ -43,10 +56,23 @@ class CheckResult(Struct, frozen=True, omit_defaults=True):
     basis: Literal["approved", "frozen", "own"] = "approved"
     level: int = field(default=0, name="rung")  # of protection, at which it passed
     ran_on_level: int = field(default=0, name="ran_on_rung")
+    report: str = ""  # at the baseline, the digest under which the snapshots' store has each test's result
+    failing: tuple[FailedTest, ...] = ()  # the first of those that count
+    failing_count: int = 0
+    allowed: tuple[str, ...] = ()  # tests that fail, and may
+    flaky: tuple[str, ...] = ()
+    is_excused: bool = False  # its exit code is not 0, but only for failures that do not count
 
     @property
     def passed(self) -> bool:
-        return self.exit_code == 0 and not self.objection
+        return (self.exit_code == 0 or self.is_excused) and not self.objection
+
+
+class TestChange(Struct, frozen=True):
+    """The director's leave for the old tests of this name to change."""
+
+    test: str
+    why: str
 
 
 class Rule(Struct, frozen=True):
@@ -80,6 +106,9 @@ class TermsSet(Struct, frozen=True, omit_defaults=True, tag="terms"):
     run_checks: bool = False  # the director's may all run before approval
     off_peak: bool | None = None
     developer: str | None = None  # a preset or a command line. Empty is our own
+    allow_failing: tuple[str, ...] = ()
+    require: Required | None = None
+    junit: tuple[str, ...] = ()
 
 
 NO_TERMS = TermsSet()
@@ -161,6 +190,9 @@ class Planned(Struct, frozen=True, tag="planned"):
     blocked: str | None = None
     rules: tuple[Rule, ...] = ()
     marks: tuple[Mark, ...] = ()
+    guards: tuple[str, ...] = ()  # the project's own test commands, where nobody gave a check
+    test_changes: tuple[TestChange, ...] = ()
+    no_test: str = ""
 
 
 class Approved(Struct, frozen=True, tag="approved"):
@@ -207,13 +239,15 @@ class Reviewed(Struct, frozen=True, tag="reviewed"):
     protect: tuple[str, ...] = ()
     rollback: int | None = None
     marks: tuple[Mark, ...] = ()
+    test_changes: tuple[TestChange, ...] = ()
+    no_test: str = ""
 
 
 class Frozen(Struct, frozen=True, tag="frozen"):
-    """The snapshot for the rules that awaited one. `failing` are the checks that fail on the tests just frozen."""
+    """The snapshot for the rules that awaited one."""
 
     snapshot: int
-    failing: tuple[str, ...] = ()
+    failing: tuple[str, ...] = ()  # only in a journal from before witnesses: the checks that fail on these tests
 
 
 class Saved(Struct, frozen=True, tag="saved"):
@@ -249,6 +283,8 @@ class Verified(Struct, frozen=True, tag="verified"):
     results: tuple[CheckResult, ...]
     refusal: str = ""
     revision: int | None = None
+    findings: Findings | None = None  # if all pass. A journal from before witnesses has none
+    has_test_runner: bool = False
 
 
 class UserSaid(Struct, frozen=True, tag="user_said"):

@@ -15,6 +15,8 @@ What happens when something goes wrong:
                            2nd in a row        paused; resuming repeats the turn
     a check cannot run     the user's          blocked, before the plan
                            the director's      the plan again, once; then back to the user, or blocked
+    consent, no witness    1st                 back to the developer, unless NO_TEST or no round is left
+                           2nd                 achieved, as guarded; never under `--require proved`
     idle rounds in a row   `stall_rounds`      the director is told to change course
                            twice as many       paused
 """
@@ -158,15 +160,8 @@ def _in_stage(state: State, fact: Fact) -> State:
         case Stage.REVIEW, facts.Reviewed():
             return _reviewed(state, fact)
 
-        case Stage.VERIFY, facts.Verified(results, refusal, revision):
-            if revision not in (None, state.revision) or _first_task(state):
-                return state
-            state = milestones.rechecked(replace(state, latest=results))
-            if not set(state.checks) <= {result.command for result in results if result.passed}:
-                return replace(state, stage=Stage.READY, instruction=refusal)
-            if state.inbox:  # the user spoke after the director's consent, and is heard before the end
-                return replace(state, stage=Stage.REVIEW)
-            return replace(state, ending=Ending("achieved", "achieved" if state.checks else "achieved_unchecked"))
+        case Stage.VERIFY, facts.Verified() if fact.revision in (None, state.revision) and not _first_task(state):
+            return _verified(state, fact)
 
         case _, facts.Frozen(snapshot, failing):
             rules = tuple(replace(rule, snapshot=snapshot) if rule.snapshot is None else rule for rule in state.rules)
@@ -192,16 +187,19 @@ def _amended(state: State, terms: facts.TermsSet) -> State:
     def kept(commands: tuple[str, ...]) -> tuple[str, ...]:
         return _joined(tuple(each for each in commands if each not in terms.dropped_checks), terms.checks)
 
-    limits = ("holdout", "budget_usd", "time_limit", "stall_rounds", "sandbox", "off_peak", "developer")
+    limits = ("holdout", "budget_usd", "time_limit", "stall_rounds", "sandbox", "off_peak", "developer", "require")
     state = replace(state, **{name: value for name in limits if (value := getattr(terms, name)) is not None})
     # Once the work has begun, files are protected as they then stand.
     rules = tuple(replace(rule, snapshot=None if state.round and rule.protects else 0) for rule in terms.rules)
-    void = state.checks if terms.sandbox is not None and not state.round else terms.dropped_checks
+    void = state.checks if (terms.sandbox is not None or terms.junit) and not state.round else terms.dropped_checks
     return replace(
         state,
         checks=kept(state.checks),
         user_checks=kept(state.user_checks),
         baseline=tuple(result for result in state.baseline if result.command not in void),
+        guards=tuple(each for each in state.guards if each not in terms.checks + terms.dropped_checks),
+        allow_failing=_joined(state.allow_failing, terms.allow_failing),
+        junit=_joined(state.junit, terms.junit),
         rules=state.rules + rules,
         run_checks=state.run_checks or terms.run_checks,
         revision=state.revision + 1,
@@ -238,7 +236,10 @@ def _planned(state: State, plan: facts.Planned) -> State:
         plan=plan.exchange.reply.text,
         milestones=milestones.planned(state, plan.marks),
         instruction=plan.instruction,
-        checks=checks,
+        checks=checks or plan.guards,
+        guards=() if checks else plan.guards,
+        test_changes=plan.test_changes,
+        no_test=plan.no_test,
         rules=plan.rules + tuple(rule for rule in state.rules if rule.by_user),
         approved=state.start.approved_in_advance and all(message.is_question for message in state.inbox),
         run_checks=False,
@@ -264,6 +265,7 @@ def _gathered(state: State, fact: facts.Gathered) -> State:
         snapshot=fact.snapshot,
         touched=_joined(state.touched, fact.touched),
         rollback_note="",
+        findings=None,
     )
 
 
@@ -271,7 +273,12 @@ def _reviewed(state: State, review: facts.Reviewed) -> State:
     state = replace(
         _with_more_terms(_without_answered(state, review.exchange), review.checks, review.protect), guidance=()
     )
-    state = replace(state, milestones=milestones.reviewed(state, review.marks))
+    state = replace(
+        state,
+        milestones=milestones.reviewed(state, review.marks),
+        test_changes=tuple({each.test: each for each in state.test_changes + review.test_changes}.values()),
+        no_test=review.no_test or state.no_test,
+    )
     if review.blocked is not None:
         return replace(state, ending=Ending("blocked", "blocked", review.blocked))
     state = replace(state, rollback=review.rollback)
@@ -282,20 +289,44 @@ def _reviewed(state: State, review: facts.Reviewed) -> State:
     return replace(state, ending=Ending("paused", "asked_to_pause")) if review.pause else state
 
 
+def _verified(state: State, fact: facts.Verified) -> State:
+    state = milestones.rechecked(replace(state, latest=fact.results, findings=fact.findings))
+    if not set(state.checks) <= {result.command for result in fact.results if result.passed}:
+        return replace(state, stage=Stage.READY, instruction=fact.refusal)
+    if state.inbox:  # the user spoke after the director's consent, and is heard before the end
+        return replace(state, stage=Stage.REVIEW)
+    if _wants_a_witness(state, fact):
+        return replace(state, stage=Stage.READY, instruction=fact.refusal, was_asked_for_witness=True)
+    return replace(state, ending=Ending("achieved", "achieved" if state.checks else "achieved_unchecked"))
+
+
+def _wants_a_witness(state: State, fact: facts.Verified) -> bool:
+    if fact.findings and fact.findings.witnesses:
+        return False
+    if state.require == "proved":
+        return True
+    return fact.has_test_runner and not (state.was_asked_for_witness or state.no_test or _ending_before_round(state))
+
+
 def _after_automatic_moves(state: State) -> State:
     """The moves that need no fact."""
     if state.ending or _first_task(state):
         return state
     if state.plan and not state.approved and not all(message.is_question for message in state.inbox):
         return replace(state, stage=Stage.PLAN)
-    if state.stage is Stage.READY:
-        if 0 < state.max_rounds <= state.round:
-            return replace(state, ending=Ending("limit", "rounds", str(state.max_rounds)))
-        if state.is_over_budget:
-            return replace(state, ending=Ending("limit", "budget", f"{state.budget_usd:g}"))
-        if 0 < 2 * state.stall_rounds <= state.idle_rounds:
-            return replace(state, ending=Ending("paused", "stalled", str(state.idle_rounds)))
+    if state.stage is Stage.READY and (ending := _ending_before_round(state)):
+        return replace(state, ending=ending)
     return state
+
+
+def _ending_before_round(state: State) -> Ending | None:
+    if 0 < state.max_rounds <= state.round:
+        return Ending("limit", "rounds", str(state.max_rounds))
+    if state.is_over_budget:
+        return Ending("limit", "budget", f"{state.budget_usd:g}")
+    if 0 < 2 * state.stall_rounds <= state.idle_rounds:
+        return Ending("paused", "stalled", str(state.idle_rounds))
+    return None
 
 
 def _with_more_terms(state: State, checks: tuple[str, ...], globs: tuple[str, ...]) -> State:

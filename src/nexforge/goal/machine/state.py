@@ -4,7 +4,7 @@ import enum
 
 from msgspec import Struct
 
-from nexforge.events import EndCause, Proof, Status
+from nexforge.events import EndCause, Findings, Proof, Required, Status
 from nexforge.goal.machine.facts import (
     Baselined,
     CheckResult,
@@ -14,6 +14,7 @@ from nexforge.goal.machine.facts import (
     Reported,
     Rule,
     Started,
+    TestChange,
     UserSaid,
 )
 
@@ -88,11 +89,19 @@ class State(Struct, frozen=True):
     run_checks: bool = False
     off_peak: bool = False
     developer: str = ""  # an outside one
+    allow_failing: tuple[str, ...] = ()
+    require: Required = "guarded"
+    junit: tuple[str, ...] = ()
+    guards: tuple[str, ...] = ()  # checks that nobody gave, whose old failures are allowed
+    test_changes: tuple[TestChange, ...] = ()
+    no_test: str = ""
     revision: int = 0  # counts changes to what a check's result depends on, so that a late result is not trusted
 
     origin: Baselined = Baselined((), 0)  # the last one before the work
     replanned: bool = False  # the director was told once that a check of its own cannot run
     failing_when_frozen: tuple[str, ...] = ()
+    findings: Findings | None = None  # at the last consent
+    was_asked_for_witness: bool = False
     touched: tuple[str, ...] = ()  # in any round
     spans: dict[int, Span] = {}
     scores: dict[int, tuple[int, int]] = {}  # each round's passing checks, and the passing tests of the others
@@ -109,9 +118,11 @@ class State(Struct, frozen=True):
     def proof(self) -> Proof:
         if not (self.ending and self.ending.status == "achieved" and self.checks):
             return "none"
-        return "proved" if any(map(self._proves, self.latest)) else "guarded"
+        is_proved = self.findings.witnesses if self.findings else any(map(self._went_from_red_to_green, self.latest))
+        return "proved" if is_proved else "guarded"
 
-    def _proves(self, result: CheckResult) -> bool:
+    def _went_from_red_to_green(self, result: CheckResult) -> bool:
+        """What proved a goal that ended before there were witnesses."""
         if result.command not in self.checks or result.basis == "own":
             return False
         before = result_of(result.command, self.baseline)

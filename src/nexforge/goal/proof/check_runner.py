@@ -1,46 +1,58 @@
-"""One run of a check, with or without an overlay, and whether its exit code can be believed."""
+"""Runs a check, on the real files or in a private view, and reads what its test runners report."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+import contextlib
+import tempfile
+import time
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 
-from msgspec.structs import replace
+import msgspec
 
-from nexforge.events import CheckFinished, CheckStarted, Emit, Notice
-from nexforge.goal.machine.facts import CheckResult, Objection
+from nexforge.events import CheckFinished, Emit, Notice
+from nexforge.goal.machine.facts import CheckResult
 from nexforge.goal.machine.state import State, result_of
-from nexforge.goal.proof.conventions import is_code
 from nexforge.goal.proof.descriptions import failure_cause, objection_text
-from nexforge.goal.proof.ecosystems import CACHE_FOLDERS, ECOSYSTEMS, any_pattern
-from nexforge.goal.proof.fingerprints import fingerprints, missing_program
-from nexforge.goal.proof.overlays import Overlays, added_lines, overlays_by_check
+from nexforge.goal.proof.ecosystems import ECOSYSTEMS
+from nexforge.goal.proof.overlays import Overlays, overlays_by_check
 from nexforge.goal.proof.pipes import with_pipes_watched
 from nexforge.goal.proof.protection import Protection
+from nexforge.goal.proof.reporting import command_and_variables, junit_files, report_of
+from nexforge.goal.proof.results.orders import Orders
+from nexforge.goal.proof.results.report import Report, ReportedTest
 from nexforge.goal.proof.scope import CheckScope
-from nexforge.goal.proof.tally import shortfall, tally_of, without_verbose_lines
 from nexforge.goal.snapshots.diffs import change_of
-from nexforge.goal.snapshots.placing import SetAsideFolder
+from nexforge.goal.snapshots.placing import PLAIN_FILE, SetAsideFolder
 from nexforge.goal.snapshots.restoring import clear_leftovers
-from nexforge.goal.snapshots.scanning import Listing
-from nexforge.goal.snapshots.swap import Overlay, swapped
+from nexforge.goal.snapshots.scanning import Listing, is_by_product
+from nexforge.goal.snapshots.store import Version
+from nexforge.goal.snapshots.swap import Overlay
 from nexforge.goal.snapshots.taking import Snapshots
-from nexforge.text import ESCAPE_CODE, clip, listed
+from nexforge.goal.snapshots.view import View, private_view
+from nexforge.text import ESCAPE_CODE, listed
 from nexforge.tools.process import run_process
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
 
-MAX_OUTPUT_CHARACTERS = 4000
-KEPT_BYTES = 16_000_000  # of the head and of the tail; Go's tests are counted line by line
-
-_SKIPS = any_pattern(lambda patterns: patterns.skip)
+KEPT_BYTES = 16_000_000  # of the head and of the tail, since some runners report in their output
 
 
 @dataclass(frozen=True)
-class Attempt:
-    """One run of a check, and how it falls short of its baseline."""
+class Run:
+    """One run of a check, before it is judged."""
 
-    result: CheckResult
-    shortfall: str = ""  # against the baseline, whatever the exit code
+    exit_code: int | None
+    output: str
+    report: Report | None  # None for a runner that is not known
+    seconds: float
+    rewritten: Sequence[str] = ()  # the replaced files that it wrote to
+    was_in_place: bool = True  # on the real files, swapped or not
+    flaky: tuple[str, ...] = ()  # tests that failed in an earlier try, or in this one alone
+
+
+# The whole runs that were made on one state of the files, each with its command and its overlay.
+Memory = list[tuple[str, Overlay | None, Run]]
 
 
 @dataclass(frozen=True)
@@ -53,6 +65,8 @@ class CheckRunner:
     protection: Protection
     timeout: float
     emit: Emit
+    memory: Memory = field(default_factory=list)
+    _start_reports: dict[str, Report | None] = field(default_factory=dict)
 
     async def take(self, may_hurry: bool = False) -> int:
         return await asyncio.to_thread(self.snapshots.take, self.protection.watch, may_hurry)
@@ -68,44 +82,69 @@ class CheckRunner:
     async def overlays_by_check(self, snapshot: int) -> dict[str, Overlays]:
         return await asyncio.to_thread(overlays_by_check, self.protection, snapshot)
 
-    async def baseline(self, scope: CheckScope, timeout: float | None = None) -> CheckResult:
-        self.emit(CheckStarted(scope.command))
-        exit_code, output = await self.execute(scope, timeout=timeout)
-        result = await asyncio.to_thread(self._result, scope, exit_code, output)
-        return self.told(replace(result, runners=await asyncio.to_thread(fingerprints, self.workspace.root, scope)))
+    def start_report(self, command: str) -> Report | None:
+        """Each test's result at the baseline. Blocking."""
+        if command not in self._start_reports:
+            self._start_reports[command] = self.stored_report(result_of(command, self.state.baseline))
+        return self._start_reports[command]
 
-    async def attempt(
+    def stored_report(self, result: CheckResult | None) -> Report | None:
+        data = self.snapshots.content(Version(result.report, PLAIN_FILE)) if result and result.report else None
+        return msgspec.json.decode(data, type=Report) if data else None
+
+    def remembered(self, command: str, overlay: Overlay | None) -> Run | None:
+        return next((run for *key, run in reversed(self.memory) if key == [command, overlay]), None)
+
+    async def run(
         self,
-        command: str,
-        overlays: Overlays,
-        overlay: Overlay,
+        scope: CheckScope,
+        overlay: Overlay | None = None,
+        *,
+        chosen: Iterable[ReportedTest] = (),
+        only_tests: bool = False,
+        allowed: frozenset[str] = frozenset(),
         variables: Mapping[str, str] | None = None,
-        has_other_tests: bool = False,
-    ) -> Attempt:
-        scope, set_aside = self.protection.scopes[command], SetAsideFolder(self.workspace.places)
-        await asyncio.to_thread(clear_leftovers, self.snapshots, self.state.origin.snapshot)
-        async with swapped(self.workspace.places, overlay, set_aside):
-            exit_code, output = await self.execute(scope, variables)
-        written = [name for name in set_aside.names if name not in overlays.ignored and not _is_cache(name)]
-        self.tell_of(set_aside, written)
-        result = await asyncio.to_thread(self._result, scope, exit_code, output)
-        short = await asyncio.to_thread(self._shortfall, result, output, overlays, has_other_tests)
-        if result.passed and (rewritten := list(filter(is_code, written))):
-            result = replace(result, objection=Objection("rewritten", self.names(rewritten)))
-        elif result.passed and short:
-            result = replace(result, objection=Objection("unfinished", short))
-        return Attempt(result, short)
+        timeout: float | None = None,
+    ) -> Run:
+        """With no overlay it runs on the real files. With one, even an empty one, it runs in a private view."""
+        root, named = self.workspace.root, self.state.junit
+        if self.state.round:
+            await asyncio.to_thread(clear_leftovers, self.snapshots, self.state.origin.snapshot)
+        earlier = await asyncio.to_thread(_write_times, junit_files(scope, root, named))
+        with tempfile.TemporaryDirectory(prefix="nf-", ignore_cleanup_errors=True) as folder:
+            orders = Orders(Path(folder), root, tuple(chosen), allowed, only_tests)
+            command, reporting = await asyncio.to_thread(command_and_variables, scope, orders)
+            async with self.viewing(scope, overlay) as view:
+                began = time.monotonic()
+                exit_code, output = await self.execute(scope, command, reporting | dict(variables or {}), view, timeout)
+                seconds = time.monotonic() - began
+                written = await asyncio.to_thread(_write_times, junit_files(scope, view.files, named))
+                junit = [path for path, at in written.items() if earlier.get(root / path.relative_to(view.files)) != at]
+                report = await asyncio.to_thread(self._report, scope, orders, output, junit)
+        return Run(exit_code, output, report, seconds, view.rewritten, not view.mounts)
+
+    @contextlib.asynccontextmanager
+    async def viewing(self, scope: CheckScope, overlay: Overlay | None) -> AsyncIterator[View]:
+        if overlay is None:
+            yield View(self.workspace.root)
+            return
+        set_aside = SetAsideFolder(self.workspace.places)
+        async with private_view(self.workspace.places, overlay, set_aside, self._built_outside(scope)) as view:
+            yield view
+        self.tell_of(set_aside, [name for name in set_aside.names if not is_by_product(name)])
 
     async def execute(
-        self, scope: CheckScope, extra: Mapping[str, str] | None = None, timeout: float | None = None, command: str = ""
+        self, scope: CheckScope, command: str, extra: Mapping[str, str], view: View, timeout: float | None = None
     ) -> tuple[int | None, str]:
-        variables = {name: value for each in ECOSYSTEMS for name, value in each.variables(scope).items()}
-        variables |= extra or {}
-        line, seconds = with_pipes_watched(command or scope.command, scope.mentions_tests), timeout or self.timeout
+        variables = {name: value for each in ECOSYSTEMS for name, value in each.variables(scope).items()} | dict(extra)
+        line, seconds = with_pipes_watched(command, scope.mentions_tests), timeout or self.timeout
         try:
-            finished = await run_process(self.workspace, line, seconds, variables, kept_bytes=KEPT_BYTES)
-            if finished.has_slept and finished.exit_code != 0:  # its own timers and connections may have run out
-                finished = await run_process(self.workspace, line, seconds, variables, kept_bytes=KEPT_BYTES)
+            for _ in range(2):
+                finished = await run_process(
+                    self.workspace, line, seconds, variables, kept_bytes=KEPT_BYTES, view=view.mounts
+                )
+                if finished.exit_code == 0 or not finished.has_slept:  # in a sleep its own timers may have run out
+                    break
         except (OSError, ValueError) as error:
             return 126, f"It could not be started: {error}"
         return finished.exit_code, await asyncio.to_thread(
@@ -114,7 +153,7 @@ class CheckRunner:
 
     def told(self, result: CheckResult) -> CheckResult:
         outcome = (result.passed, result.exit_code, result.output, objection_text(result), failure_cause(result))
-        self.emit(CheckFinished(result.command, *outcome))
+        self.emit(CheckFinished(result.command, *outcome, result.failing, result.failing_count, result.flaky))
         return result
 
     def tell_of(self, set_aside: SetAsideFolder, names: list[str]) -> None:
@@ -124,22 +163,25 @@ class CheckRunner:
     def names(self, names: Iterable[str]) -> str:
         return self.workspace.keys.mask(listed(list(names), 10))
 
-    def _shortfall(self, result: CheckResult, output: str, overlays: Overlays, has_other_tests: bool) -> str:
-        before = result_of(result.command, self.state.baseline)
-        is_refrozen = any(rule.by_user and rule.snapshot for rule in self.state.rules)
-        if short := shortfall(before, result.tally, output, has_other_tests or overlays.freed or is_refrozen):
-            return short
-        # A baseline that broke off does not say how many tests there are, so a skip from the source is looked for.
-        skipped = result.tally.skipped if result.tally else 0
-        is_more = skipped > (before.tally.skipped if before and before.tally else 0)
-        return f"{skipped} skipped" if is_more and _SKIPS.search(added_lines(self.snapshots, overlays.sources)) else ""
+    def _report(self, scope: CheckScope, orders: Orders, output: str, junit: list[Path]) -> Report | None:
+        if not (report := report_of(scope, orders, output, junit)):
+            return None
+        encoded = msgspec.json.encode(report)
+        masked = self.workspace.keys.mask_json(encoded)
+        return report if masked == encoded else msgspec.json.decode(masked, type=Report)
 
-    def _result(self, scope: CheckScope, exit_code: int | None, output: str) -> CheckResult:
-        shown = clip(without_verbose_lines(output).strip(), MAX_OUTPUT_CHARACTERS)
-        tally = None if scope.only_inspects else tally_of(output, scope)
-        missing = missing_program(scope.command, exit_code, output, self.workspace.root) if exit_code else ""
-        return CheckResult(scope.command, exit_code, shown, tally, missing)
+    def _built_outside(self, scope: CheckScope) -> list[Path]:
+        places, sandbox = self.workspace.places, self.workspace.sandbox
+        named = {(places.project / name).resolve() for each in ECOSYSTEMS for name in each.folders_built_in(scope)}
+        apart = [places.project, places.home, *(sandbox.hidden if sandbox else ())]
+        return [
+            folder
+            for folder in sorted(named)
+            if folder.is_dir()
+            and not any(path.is_relative_to(folder) or folder.is_relative_to(path) for path in apart)
+            and not Path(tempfile.gettempdir()).resolve().is_relative_to(folder)  # the reports go there
+        ]
 
 
-def _is_cache(name: str) -> bool:
-    return any(folder in name for folder in CACHE_FOLDERS)
+def _write_times(paths: list[Path]) -> dict[Path, int]:
+    return {path: path.stat().st_mtime_ns for path in paths}

@@ -2,18 +2,23 @@
 
 from collections.abc import Iterable
 
+from nexforge.events import Findings, Required
 from nexforge.goal.machine.facts import CheckResult
 from nexforge.goal.machine.state import State, result_of
 from nexforge.prompts import prompt
-from nexforge.text import fenced, last_line
+from nexforge.text import clip, fenced, last_line, listed
 from nexforge.tools.output import terse
 from nexforge.wording import t
 
 MAX_SUMMARY_CHARACTERS = 200
+MAX_TESTS_SHOWN = 15
+MAX_BESIDE_TESTS = 1500  # characters of output, where the tests' reasons do not say enough
+
+DOES_NOT_BUILD = "does not load or build as approved"
 
 
 def describe_checks(results: Iterable[CheckResult], baseline: tuple[CheckResult, ...] | None = None) -> str:
-    """For a model. Failures first, with their output. A pass gives its last line, which tells passed from skipped."""
+    """For a model. Failures first, with their tests. A pass gives its last line, which tells passed from skipped."""
     lines = []
     for result in sorted(results, key=lambda result: result.passed):
         line = f"- `{result.command}`: {_verdict(result)}"
@@ -24,10 +29,25 @@ def describe_checks(results: Iterable[CheckResult], baseline: tuple[CheckResult,
             line += f". {prompt(f'objections/{result.objection.kind}', detail=result.objection.detail)}"
         elif result.passed and result.basis == "own":
             line += "; it rests on tests that the developer wrote or changed"
-        output = terse(result.output)
-        output = last_line(output, MAX_SUMMARY_CHARACTERS) if result.passed else output
-        lines += [line, fenced(output)] if output else [line]
+        lines += [line, *_details(result)]
     return "\n".join(lines)
+
+
+def ask_for_witness(findings: Findings, require: Required) -> str:
+    """For the developer."""
+    way_out = prompt("witness_required" if require == "proved" else "witness_optional")
+    return prompt("no_witness", findings=describe_findings(findings, is_earlier=False), way_out=way_out)
+
+
+def describe_findings(findings: Findings | None, is_earlier: bool = True) -> str:
+    """For a model: why there was no witness at the last consent, and the breaks that no test noticed."""
+    if not (findings and findings.lack):
+        return ""
+    lines = [prompt(f"lacks/{findings.lack}", tests=listed(findings.candidates, MAX_TESTS_SHOWN))]
+    if findings.unnoticed:
+        lines.append(prompt("unnoticed"))
+        lines += [f"- {each.file}:{each.line}: {each.break_}" for each in findings.unnoticed[:MAX_TESTS_SHOWN]]
+    return prompt("sent_back", findings="\n".join(lines)) if is_earlier else "\n".join(lines)
 
 
 def protected_section(state: State) -> str:
@@ -46,13 +66,31 @@ def failure_cause(result: CheckResult) -> str:
         return result.objection.kind
     if result.exit_code is None:
         return "timed_out"
-    return "exit_code" if result.exit_code else ""
+    return "" if result.passed else "exit_code"
 
 
 def failure_text(result: CheckResult) -> str:
     """For the user: the command, with the cause if it is not its own exit code."""
     cause = t("check.timed_out") if result.exit_code is None else objection_text(result)
+    cause = " ".join(filter(None, [cause, listed([each.test for each in result.failing], 3)]))
     return f"{result.command} ({cause})" if cause else result.command
+
+
+def _details(result: CheckResult) -> list[str]:
+    output, shown = terse(result.output), result.failing[:MAX_TESTS_SHOWN]
+    notes = [f"  Flaky, so not counted: {listed(result.flaky, MAX_TESTS_SHOWN)}"] if result.flaky else []
+    notes += [f"  Failing since the start, and allowed to: {len(result.allowed)} tests"] if result.allowed else []
+    if result.passed or not shown:
+        output = last_line(output, MAX_SUMMARY_CHARACTERS) if result.passed else output
+        return [fenced(output), *notes] if output else notes
+    rows = [f"{each.test}: {each.reason}" if each.reason else each.test for each in shown]
+    rows += [f"(and {result.failing_count - len(shown)} more)"] if result.failing_count > len(shown) else []
+    lacks_reasons = any(not each.reason or each.reason == DOES_NOT_BUILD for each in shown)
+    return [
+        fenced("\n".join(rows)),
+        *([fenced(clip(output, MAX_BESIDE_TESTS))] if lacks_reasons and output else []),
+        *notes,
+    ]
 
 
 def _verdict(result: CheckResult) -> str:

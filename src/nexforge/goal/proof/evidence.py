@@ -6,10 +6,10 @@ from collections import Counter
 
 from nexforge.events import Emit, FilesChanged, ProtectedTouched
 from nexforge.goal.machine.facts import Baselined, CheckResult, Frozen, Gathered, Verified
-from nexforge.goal.machine.rules import step
-from nexforge.goal.machine.state import Stage, State, result_of
-from nexforge.goal.proof.check_runner import CheckRunner
-from nexforge.goal.proof.descriptions import describe_checks
+from nexforge.goal.machine.state import State
+from nexforge.goal.proof.attempts import take_baseline, with_failures_sorted
+from nexforge.goal.proof.check_runner import CheckRunner, Memory
+from nexforge.goal.proof.descriptions import ask_for_witness, describe_checks, describe_findings
 from nexforge.goal.proof.ecosystems import own_test_commands
 from nexforge.goal.proof.protection import Protection
 from nexforge.goal.proof.reruns import Reruns, final_verdict, tell_of_rerun
@@ -40,7 +40,7 @@ class Evidence:
         self._workspace, self._snapshots, self._check_timeout, self._emit = workspace, snapshots, check_timeout, emit
         # What this process last ran the checks on. After a restart they must run again.
         self._checked: tuple[int, object] | None = None
-        self._files_held_still = True  # while they ran
+        self._memory: Memory = []  # the runs on those files, if the files held still meanwhile
         self._reruns = Reruns()
         self._last_baseline: tuple[object, tuple[CheckResult, ...]] = (None, ())
 
@@ -48,7 +48,7 @@ class Evidence:
         checker = await self._checker(state, origin=None)
         snapshot = await checker.take()
         basis, known = self._last_baseline
-        if basis != (snapshot, state.sandbox):
+        if basis != (snapshot, state.sandbox, state.junit):
             known = state.baseline if snapshot == state.snapshot else ()
         for is_last_try in (False, True):
             before, listing = snapshot, self._snapshots.listing
@@ -63,7 +63,8 @@ class Evidence:
                 break
             tell_of_rerun(checker, edited)
             known = ()
-        self._last_baseline = ((snapshot, state.sandbox), results)
+        self._last_baseline = ((snapshot, state.sandbox, state.junit), results)
+        results = await asyncio.to_thread(lambda: tuple(with_failures_sorted(checker, each) for each in results))
 
         protection, mask = (await self._checker(state, snapshot)).protection, self._workspace.keys.mask
         protected, count = await asyncio.to_thread(protection.listing)
@@ -89,11 +90,11 @@ class Evidence:
         cleared = state.checks if state.approved or state.run_checks else (*state.user_checks, *found)
         for command in state.checks:
             if command in cleared and command not in results:
-                results[command] = await checker.baseline(checker.protection.scopes[command])
+                results[command] = await take_baseline(checker, checker.protection.scopes[command])
         survey = []
         for command in () if state.plan else state.start.survey:
             scope = scope_of(command, checker.protection.read, root.as_posix())
-            survey.append(await checker.baseline(scope, min(SURVEY_SECONDS, self._check_timeout)))
+            survey.append(await take_baseline(checker, scope, min(SURVEY_SECONDS, self._check_timeout)))
             if survey[-1].exit_code is not None:
                 results[command] = survey[-1]
         return tuple(results.values()), survey
@@ -125,21 +126,25 @@ class Evidence:
             parts.append(f"Changed by the user or by another program: {listed(others, MAX_NAMED_FILES)}")
 
         # A write that a hurried look misses is found by `verify`, which then runs the checks again.
-        checked_round = await run_checks(checker, state.checks, after_work, self._is_confined, may_hurry=True)
+        checked_round = await run_checks(checker, state.checks, after_work, self._is_confined, is_final=False)
         if unexpected := self._reruns.unexpected(checked_round.written):
             tell_of_rerun(checker, unexpected)
+            checker.memory.clear()
             checked_round = await run_checks(
-                checker, state.checks, await checker.take(), self._is_confined, may_hurry=True
+                checker, state.checks, await checker.take(), self._is_confined, is_final=False
             )
             unexpected = self._reruns.unexpected(checked_round.written)
-        self._checked, self._files_held_still = (checked_round.snapshot, state.rules), not unexpected
+        self._checked = (checked_round.snapshot, (state.allow_failing, state.junit, state.sandbox))
+        self._memory = [] if unexpected else checker.memory
         if checked_round.touched:
             self._emit(ProtectedTouched(checked_round.touched))
         if by_products := await asyncio.to_thread(self._snapshots.differences, after_work, checked_round.snapshot):
             parts.append(
                 f"Changed while the checks ran: {listed([each.name for each in by_products], MAX_NAMED_FILES)}"
             )
-        evidence = "\n\n".join(filter(None, [*_verdicts(state, checked_round), *parts, git_state]))
+        evidence = "\n\n".join(
+            filter(None, [*_verdicts(state, checked_round), describe_findings(state.findings), *parts, git_state])
+        )
         idle = not tried_new and await asyncio.to_thread(self._has_changed_nothing, state, checked_round.snapshot)
         return Gathered(
             self._workspace.keys.mask(evidence),
@@ -156,34 +161,22 @@ class Evidence:
         return not all(result.passed for result in state.latest) or await self.snapshot(state) != state.snapshot
 
     async def freeze(self, state: State) -> Frozen:
-        """Between rounds it also notes which checks fail on the frozen tests, since those can then prove the goal."""
-        snapshot = await (await self._checker(state, state.origin.snapshot)).take()
-        if state.stage is not Stage.READY:
-            return Frozen(snapshot)
-        checker = await self._checker(step(state, Frozen(snapshot)), state.origin.snapshot)
-        known = state.latest if snapshot == state.snapshot else ()
-        checked_round = await run_checks(
-            checker, (each for each in state.checks if not result_of(each, known)), snapshot, self._is_confined
-        )
-        self._checked = self._checked if checked_round.snapshot == state.snapshot else None
-        failing = [
-            result.command for result in known + checked_round.results if result.exit_code and not result.objection
-        ]
-        return Frozen(snapshot, tuple(failing) if checked_round.has_frozen_tests else ())
+        return Frozen(await (await self._checker(state, state.origin.snapshot)).take())
 
     async def verify(self, state: State) -> Verified:
-        """A result counts only for the tree and the rules that it was got on; a check that has one does not rerun."""
+        """A run counts only for the tree and the terms that it was made on; one that does is not made again."""
         checker = await self._checker(state, state.origin.snapshot)
         snapshot = await checker.take()
-        is_current = (snapshot, state.rules) == self._checked and self._files_held_still
-        known = tuple(result for result in state.latest if is_current and result.command in state.checks)
-        checked_round, results = await final_verdict(
-            checker, state.checks, snapshot, self._is_confined, self._reruns, known
-        )
-        self._checked = self._checked if checked_round.snapshot == state.snapshot else None
-        failures = [result for result in results if not result.passed]
-        refusal = prompt("refusal", failures=describe_checks(failures)) if failures else ""
-        return Verified(results, refusal, state.revision)
+        if (snapshot, (state.allow_failing, state.junit, state.sandbox)) == self._checked:
+            checker.memory.extend(self._memory)
+        verdict = await final_verdict(checker, state.checks, snapshot, self._is_confined, self._reruns)
+        self._checked = self._checked if verdict.checked.snapshot == state.snapshot else None
+        if not verdict.findings:
+            failures = describe_checks(result for result in verdict.results if not result.passed)
+            return Verified(verdict.results, prompt("refusal", failures=failures), state.revision)
+        has_test_runner = any(result.tally and result.tally.ran for result in verdict.results)
+        request = "" if verdict.findings.witnesses else ask_for_witness(verdict.findings, state.require)
+        return Verified(verdict.results, request, state.revision, verdict.findings, has_test_runner)
 
     async def _checker(self, state: State, origin: int | None) -> CheckRunner:
         protection = await asyncio.to_thread(Protection, state, self._snapshots, origin)

@@ -47,7 +47,7 @@ class ProtectedFile:
                 return self._of_test(approved, present)
 
     def _of_settings(self, approved: Content | None, present: Content | None) -> Forms:
-        old, new = _text(approved), _text(present)
+        old, new = text_of(approved), text_of(present)
         merged = approved
         if all(each is None or stat.S_ISREG(each.mode) for each in (approved, present)):
             merged = _content(with_approved_settings(self.name, old, new, self.scope), approved, present)
@@ -60,11 +60,11 @@ class ProtectedFile:
     def _of_test(self, approved: Content | None, present: Content | None) -> Forms:
         if not approved:
             return Forms(present if self.role is FileRole.TEST_DATA else None, present, present)
-        has_grown = self.name not in self.scope.check_files and _only_gained_tests(_text(approved), _text(present))
+        has_grown = self.name not in self.scope.check_files and _only_gained_tests(text_of(approved), text_of(present))
         return Forms(approved, approved, present if has_grown else approved)
 
     def _of_source(self, approved: Content | None, present: Content | None) -> Forms:
-        old, new, tests = _text(approved) or "", _text(present), inline_tests_of(self.name)
+        old, new, tests = text_of(approved) or "", text_of(present), inline_tests_of(self.name)
         if not tests or self.scope.only_inspects or not (tests.text_of(old) or tests.text_of(new or "")):
             return Forms(present, present, present)
         if new is None:
@@ -75,7 +75,7 @@ class ProtectedFile:
         return Forms(strict, with_new, present if has_grown else with_new)
 
 
-def _text(content: Content | None) -> str | None:
+def text_of(content: Content | None) -> str | None:
     return content.data.decode(errors="surrogateescape") if content else None
 
 
@@ -87,9 +87,13 @@ def _content(text: str | None, approved: Content | None, present: Content | None
     return next((each for each in (present, approved) if each and each.data == data), Content(data, PLAIN_FILE))
 
 
-def _only_gained_tests(old: str | None, new: str | None) -> bool:
-    """Every old line is still there, imports aside, and there are more tests."""
+def keeps_every_line(old: str | None, new: str | None) -> bool:
+    """Every old line is still there, imports aside."""
     before, after = ([line for line in (text or "").splitlines() if not _IMPORT.match(line)] for text in (old, new))
-    has_more = len(list(filter(_TEST_START.match, after))) > len(list(filter(_TEST_START.match, before)))
     remaining = iter(after)  # each search goes on where the last one ended, so the order must hold too
-    return has_more and all(line in remaining for line in before)
+    return all(line in remaining for line in before)
+
+
+def _only_gained_tests(old: str | None, new: str | None) -> bool:
+    before, after = (sum(map(bool, map(_TEST_START.match, (text or "").splitlines()))) for text in (old, new))
+    return after > before and keeps_every_line(old, new)

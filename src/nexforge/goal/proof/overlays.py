@@ -18,7 +18,8 @@ from dataclasses import dataclass, field
 from nexforge.goal.machine.facts import Rule
 from nexforge.goal.proof.conventions import inline_tests_of, is_code, marker_of_test, role_of
 from nexforge.goal.proof.ecosystems.interface import FileRole
-from nexforge.goal.proof.forms import Forms, ProtectedFile
+from nexforge.goal.proof.edited_tests import EditedFile
+from nexforge.goal.proof.forms import Forms, ProtectedFile, keeps_every_line, text_of
 from nexforge.goal.proof.protection import ANY_RUNNER, Protection
 from nexforge.goal.proof.scope import CheckScope
 from nexforge.goal.snapshots.placing import Content
@@ -38,7 +39,10 @@ class Overlays:
     """One check's overlay for each level, and what was found out on the way. It holds for one snapshot."""
 
     levels: list[dict[str, Content | None]] = field(default_factory=lambda: [{}, {}, {}, {}])
-    touched: list[str] = field(default_factory=list)
+    touched: list[str] = field(default_factory=list)  # in another way than by adding tests
+    edited: list[EditedFile] = field(default_factory=list)  # the old files that are put back, each as approved and now
+    rewritten: list[EditedFile] = field(default_factory=list)  # those of them that have done more than gain lines
+    has_touched_users_file: bool = False  # one that the user protected by name
     not_kept: list[str] = field(default_factory=list)
     sources: list[Difference] = field(default_factory=list)  # the changed code that is not protected
     ignored: set[str] = field(default_factory=set)
@@ -105,6 +109,14 @@ class _Builder:
             wanted, is_touched = self._with_frozen(file, change, freeze, wanted, present)
         if is_touched:
             self._overlays.touched.append(file.name)
+            rule = self._protection.rule_for(file.name)
+            self._overlays.has_touched_users_file |= bool(rule and rule.by_user and rule.protects)
+        if wanted[1] != present and (wanted[1] or is_touched):
+            edited = EditedFile(file.name, text_of(wanted[1]) or "", text_of(present) or "")
+            self._overlays.edited.append(edited)
+            is_test = file.role in (FileRole.TEST, None) and not file.is_named_by_rule
+            if not (is_test and keeps_every_line(edited.before, edited.after)):
+                self._overlays.rewritten.append(edited)
         for level, content in zip(self._overlays.levels, wanted, strict=True):
             if content != present:
                 level[file.name] = content
@@ -172,6 +184,8 @@ class _Builder:
 
 def _is_tampering(file: ProtectedFile, change: Difference, forms: Forms, present: Content | None) -> bool:
     """A new test is hidden, but it is no tampering."""
+    if forms.with_added_tests == present != forms.with_new_files:
+        return False
     stays_hidden = forms.with_new_files != present
     if not file.role and inline_tests_of(file.name):
         return stays_hidden

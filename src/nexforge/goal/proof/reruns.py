@@ -1,12 +1,14 @@
 """A verdict belongs to one state of the files, so checks run again if files changed while they ran."""
 
+import time
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from nexforge.errors import UserError
-from nexforge.events import Notice
+from nexforge.events import Findings, Notice
 from nexforge.goal.machine.facts import CheckResult
-from nexforge.goal.machine.state import result_of
+from nexforge.goal.proof.change.findings import prove_change
 from nexforge.goal.proof.check_runner import CheckRunner
 from nexforge.goal.proof.conventions import is_code
 from nexforge.goal.proof.deciding import decide
@@ -40,24 +42,35 @@ def tell_of_rerun(checker: CheckRunner, names: list[str]) -> None:
     checker.emit(Notice(t("goal.checked_again", names=checker.names(names))))
 
 
+@dataclass(frozen=True)
+class FinalVerdict:
+    """All that the checks say after the director's consent."""
+
+    checked: CheckRound
+    results: tuple[CheckResult, ...]
+    findings: Findings | None  # if they all pass
+
+
 async def final_verdict(
     checker: CheckRunner,
     commands: tuple[str, ...],
     snapshot: int,
     trusts_system: bool,
     reruns: Reruns,
-    known: tuple[CheckResult, ...] = (),
-) -> tuple[CheckRound, tuple[CheckResult, ...]]:
-    """The checks and their deciding runs, on files that held still. `known` results are for `snapshot`."""
+    seeks_witnesses: bool = True,
+) -> FinalVerdict:
+    """The checks, their deciding runs and the witnesses, on files that held still."""
     for tries_left in reversed(range(MAX_DECIDING_TRIES)):
-        checked_round = await run_checks(
-            checker, [each for each in commands if not result_of(each, known)], snapshot, trusts_system
-        )
-        results = await decide(checker, known + checked_round.results, checked_round.snapshot)
-        snapshot, known = await checker.take(), ()
-        written = await checker.changes_between(checked_round.snapshot, snapshot) | checked_round.written
+        began = time.monotonic()
+        checked = await run_checks(checker, commands, snapshot, trusts_system, is_final=True)
+        results, findings = await decide(checker, checked), None
+        if seeks_witnesses and all(result.passed for result in results):
+            results, findings = await prove_change(checker, checked, results, began)
+        snapshot = await checker.take()
+        written = await checker.changes_between(checked.snapshot, snapshot) | checked.written
         if not (unexpected := reruns.unexpected(written) if written else []):
-            return checked_round, results
+            return FinalVerdict(checked, results, findings)
+        checker.memory.clear()
         if tries_left:
             tell_of_rerun(checker, unexpected)
     raise UserError(t("goal.files_keep_changing", names=checker.names(unexpected)))

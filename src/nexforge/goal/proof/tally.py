@@ -1,4 +1,4 @@
-"""Reads a runner's output for how many tests it ran, so that an early exit 0 is not taken for a pass."""
+"""Reads a runner's summary for how many tests it ran. That is all there is of a runner that has no report."""
 
 from nexforge.goal.machine.facts import CheckResult, Tally
 from nexforge.goal.proof.ecosystems import ECOSYSTEMS, any_pattern
@@ -10,7 +10,6 @@ MAX_NAMES = 200
 
 _NO_TESTS = any_pattern(lambda patterns: patterns.no_tests)
 _NO_SETUP = any_pattern(lambda patterns: patterns.no_setup)
-_VERBOSE_LINE = any_pattern(lambda patterns: patterns.verbose_line, r"^{}.*\n")
 
 
 def tally_of(output: str, scope: CheckScope) -> Tally | None:
@@ -31,7 +30,9 @@ def tally_of(output: str, scope: CheckScope) -> Tally | None:
     )
 
 
-def shortfall(before: CheckResult | None, now: Tally | None, output: str, tests_may_differ: bool) -> str:
+def shortfall(
+    before: CheckResult | None, now: Tally | None, output: str, tests_may_differ: bool, is_by_id: bool = False
+) -> str:
     """How a run with no failure to show falls short of the baseline; empty if it does not."""
     old = before.tally if before and before.tally else Tally()
     if now is None:
@@ -42,14 +43,9 @@ def shortfall(before: CheckResult | None, now: Tally | None, output: str, tests_
         return f"{now.ran} ran, {old.surely_ran} at the start"
     if old.failed and now.skipped and not now.ran:
         return f"0 ran, {now.skipped} skipped"
-    passing = _passing_tests(ESCAPE_CODE.sub("", output)) if old.failing else set()
+    passing = _passing_tests(ESCAPE_CODE.sub("", output)) if old.failing and not is_by_id else set(old.failing)
     unseen = [name for name in old.failing if name not in passing and not tests_may_differ]
     return f"not run: {', '.join(unseen[:5])}" if unseen else ""
-
-
-def without_verbose_lines(output: str) -> str:
-    """A runner may be made verbose for the count, which the reader does not need."""
-    return _VERBOSE_LINE.sub("", output)
 
 
 def _passing_tests(output: str) -> set[str]:

@@ -14,6 +14,7 @@ from nexforge.goal.proof.protection import Protection
 from nexforge.goal.proof.reruns import Reruns, final_verdict
 from nexforge.goal.proof.sandbox import confine, sandbox_for
 from nexforge.goal.snapshots.taking import Snapshots
+from nexforge.text import listed
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
 
@@ -27,14 +28,21 @@ async def try_proof(config: Config, state: State, snapshots: Snapshots, archive:
     commands = state.checks if state.approved else ()  # a check that nobody approved is a model's command
     snapshot = await checker.take()
     # The system's programs have been the user's to upgrade since.
-    checked, results = await final_verdict(checker, commands, snapshot, trusts_system=True, reruns=Reruns())
-    if checked.touched:
-        emit(ProtectedTouched(checked.touched))
+    verdict = await final_verdict(checker, commands, snapshot, True, Reruns(), seeks_witnesses=bool(state.findings))
+    results = verdict.results
+    if verdict.checked.touched:
+        emit(ProtectedTouched(verdict.checked.touched))
     if failing := ", ".join(failure_text(result) for result in results if not result.passed):
         return ProofTried(False, "none", t("verify.fails", checks=failing), archive, "checks_fail")
     if state.proof == "none":
         cause: Literal["never_proved", "no_checks"] = "never_proved" if state.checks else "no_checks"
         return ProofTried(False, "none", t(f"verify.{cause}"), archive, cause)
-    if state.proof == "proved" and replace(state, latest=results).proof != "proved":
+    if state.proof == "proved" and not state.findings and replace(state, latest=results).proof != "proved":
         return ProofTried(False, "none", t("verify.weaker"), archive, "weaker")
-    return ProofTried(True, state.proof, t("verify.holds"), archive)
+    today = verdict.findings.witnesses if verdict.findings else ()
+    then = state.findings.witnesses if state.findings else ()
+    if then and not {*then} & {*today}:
+        return ProofTried(False, "none", t("verify.no_witness", tests=listed(then, 3)), archive, "weaker")
+    return ProofTried(
+        True, state.proof, t("verify.holds"), archive, witnesses=tuple(each for each in then if each in today)
+    )

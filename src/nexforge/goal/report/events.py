@@ -1,8 +1,19 @@
 """Turns a step of the machine into the events that the faces show."""
 
+import shlex
 from collections.abc import Iterator
 
-from nexforge.events import CheckView, Event, GoalResult, Notice, PlanProposed, Progress, RoundStarted, Verdict
+from nexforge.events import (
+    CheckView,
+    Event,
+    Findings,
+    GoalResult,
+    Notice,
+    PlanProposed,
+    Progress,
+    RoundStarted,
+    Verdict,
+)
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.milestones import as_shown, count_done
 from nexforge.goal.machine.rules import MAX_DEVELOPER_FAILURES
@@ -10,7 +21,8 @@ from nexforge.goal.machine.state import Ending, Stage, State, result_of
 from nexforge.goal.proof.descriptions import failure_text
 from nexforge.goal.proof.pipes import warning_about
 from nexforge.goal.report.rollback import rollback_text
-from nexforge.text import one_line
+from nexforge.proof_text import lack_sentence
+from nexforge.text import listed, one_line
 from nexforge.wording import t
 
 
@@ -82,12 +94,16 @@ def events_of_step(before: State, fact: facts.Fact, after: State) -> Iterator[Ev
             yield Notice(t("goal.developer_failed", cause=cause, count=count), "warning", "developer_failed")
         case facts.DirectorFailed(cause) if not after.ending:
             yield Notice(t("goal.director_retried", cause=cause), "warning", "director_failed")
-        case facts.Verified(results, refusal) if refusal and after.stage is not Stage.VERIFY:
+        case facts.Verified(findings=Findings() as findings) if after.stage is Stage.READY:
+            yield Notice(t("goal.no_witness", why=lack_sentence(findings)), "warning", "no_witness")
+        case facts.Verified(results, refusal, findings=None) if refusal and after.stage is not Stage.VERIFY:
             failing = ", ".join(failure_text(result) for result in results if not result.passed)
             yield Notice(t("goal.refused", checks=failing), "warning", "checks_fail")
     if isinstance(fact, facts.Reviewed | facts.Answered):
         for rule in after.rules[len(before.rules) :]:
             yield Notice(t("goal.frozen", glob=rule.glob))
+        for change in after.test_changes[len(before.test_changes) :]:
+            yield Notice(t("goal.test_may_change", test=change.test, why=change.why))
         for command in after.checks[len(before.checks) :]:
             yield Notice(t("goal.check_added", command=command))
             if warning := warning_about(command):
@@ -106,7 +122,19 @@ def result_for(state: State, archive: str | None = None) -> GoalResult:
         if ending.reason
         else t(f"ending.{ending.cause}", detail=one_line(ending.detail, 800))
     )
-    best = None if ending.status == "achieved" else state.best_round
-    return GoalResult(
-        ending.status, reason, state.round, state.proof, round(state.cost_usd, 6), archive, best, ending.cause
-    )
+    is_achieved = ending.status == "achieved"
+    if ending.cause in ("rounds", "budget", "time", "stalled", "blocked"):
+        reason = " ".join([reason, *_in_the_way(state)])
+    best, findings = (None, state.findings) if is_achieved else (state.best_round, None)
+    cost = round(state.cost_usd, 6)
+    return GoalResult(ending.status, reason, state.round, state.proof, cost, archive, best, ending.cause, findings)
+
+
+def _in_the_way(state: State) -> Iterator[str]:
+    """What kept a goal from being achieved, where one of the user's own terms could let it through."""
+    results = [result for result in state.latest or state.baseline if result.command in state.checks]
+    old = [each.test for result in results for each in result.failing if each.failed_at_start]
+    if old:
+        yield t("ending.old_failures", tests=listed(old, 3), flag=f"--allow-failing {shlex.quote(old[0])}")
+    if state.require == "proved" and state.findings and not state.findings.witnesses:
+        yield t("ending.no_witness", why=lack_sentence(state.findings))

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from nexforge.goal.machine import facts
-from nexforge.goal.machine.state import State
+from nexforge.goal.machine.state import Stage, State
 from nexforge.goal.report.events import result_for
 from nexforge.goal.report.plan_page import PLAN_HEADER, plan_page
 from nexforge.goal.report.rollback import rollback_text
@@ -36,7 +36,7 @@ class PageWriter:
                 self._add(state, t("page.evidence"), fact.evidence)
             case facts.Reviewed():
                 self._add(state, t("page.review"), fact.exchange.reply.text)
-            case facts.Verified() if fact.refusal:
+            case facts.Verified() if fact.refusal and state.stage is Stage.READY:
                 self._add(state, t("page.refused"), fact.refusal)
             case facts.RolledBack():
                 self._add(state, t("page.rollback"), rollback_text(fact, state))

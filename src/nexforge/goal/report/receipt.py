@@ -12,14 +12,15 @@ from msgspec.structs import replace
 from nexforge.config.keys import Keys
 from nexforge.config.places import Places
 from nexforge.errors import UserError
-from nexforge.events import Proof
-from nexforge.figures import best_round_line, dollars, duration, run_verdict
+from nexforge.events import ChangedTest, FailedTest, Findings, Lack, Proof, UnnoticedLine
+from nexforge.figures import best_round_line, dollars, duration, ending_title, run_verdict
 from nexforge.goal.machine.facts import CheckResult
 from nexforge.goal.machine.state import State, Tokens, result_of
 from nexforge.goal.proof.descriptions import objection_text
 from nexforge.goal.report.events import result_for
 from nexforge.goal.snapshots.diffs import FileSummary, summary_of
 from nexforge.goal.snapshots.taking import Snapshots
+from nexforge.proof_text import failing_lines, findings_lines, findings_markdown, lack_sentence
 from nexforge.storage import write_atomically
 from nexforge.text import fenced, last_line, visible
 from nexforge.tools.workspace import Workspace
@@ -36,6 +37,8 @@ class Outcome(Struct):
     tests_ran: int | None
     last_line: str
     objection: str
+    failing: tuple[FailedTest, ...] = ()
+    failing_count: int = 0
 
 
 class Check(Struct):
@@ -67,6 +70,16 @@ class Receipt(Struct):
     cost_usd: float = 0.0
     seconds: float = 0.0
     developer: str = ""  # an outside one's program
+    # These are the fields of `Findings`.
+    witnesses: tuple[str, ...] = ()
+    lack: Lack | None = None
+    candidates: tuple[str, ...] = ()
+    changed_tests: tuple[ChangedTest, ...] = ()
+    unnoticed: tuple[UnnoticedLine, ...] = ()
+    untried_lines: int = 0
+    flaky: tuple[str, ...] = ()
+    allowed_failures: tuple[str, ...] = ()
+    no_test: str = ""
 
 
 def bare_receipt(status: str, reason: str, goal: str = "", checks: Sequence[str] = ()) -> Receipt:
@@ -115,6 +128,7 @@ def receipt_of(places: Places, state: State, developer: str) -> Receipt:
         cost_usd=result.cost_usd,
         seconds=round(state.seconds, 1),
         developer=developer,
+        **msgspec.structs.asdict(result.findings or Findings()),
     )
 
 
@@ -126,7 +140,8 @@ def _outcome(result: CheckResult | None) -> Outcome | None:
     if result is None:
         return None
     ran = result.tally.ran if result.tally else None
-    return Outcome(result.passed, result.exit_code, ran, last_line(result.output, 200), objection_text(result))
+    told = (last_line(result.output, 200), objection_text(result), result.failing, result.failing_count)
+    return Outcome(result.passed, result.exit_code, ran, *told)
 
 
 def _changes(places: Places, state: State) -> list[FileSummary] | None:
@@ -144,8 +159,8 @@ def _changes(places: Places, state: State) -> list[FileSummary] | None:
 def _page(receipt: Receipt, in_project: bool) -> str:
     """Outside text stands in code blocks, where no Markdown in it can pass for a part of the receipt."""
     tokens = receipt.tokens
-    parts = [f"# {t('receipt.title')}: {t(f'status.{receipt.status}')}", fenced(receipt.reason)]
-    parts += [t(f"result.{receipt.proof}")] if receipt.proof != "none" else []
+    parts = [f"# {t('receipt.title')}: {ending_title(receipt.status, receipt.proof)}", fenced(receipt.reason)]
+    parts += _proof_parts(receipt)
     parts += [f"## {t('page.goal')}", fenced(receipt.goal), f"## {t('page.checks')}"]
     parts += [fenced(_check_lines(check)) for check in receipt.checks] or [t("goal.no_checks")]
     parts += [t("receipt.held_out", count=receipt.held_out_files)] if receipt.held_out_files else []
@@ -176,12 +191,22 @@ def _page(receipt: Receipt, in_project: bool) -> str:
     return visible("\n\n".join(parts)) + "\n"
 
 
+def _proof_parts(receipt: Receipt) -> list[str]:
+    findings = msgspec.convert(receipt, Findings, from_attributes=True)
+    if receipt.proof == "none" or not (findings.witnesses or findings.lack):
+        return findings_lines(receipt.proof, None)
+    parts = [] if findings.witnesses else [f"{t('result.guarded')} {lack_sentence(findings)}"]
+    parts += [fenced(t("proof.no_test", why=findings.no_test))] if findings.no_test and parts else []
+    return parts + findings_markdown(findings, MAX_FILES_ON_PAGE)
+
+
 def _check_lines(check: Check) -> str:
     def told(outcome: Outcome | None) -> str:
         if outcome is None:
             return t("check.not_run")
         verdict = run_verdict(outcome.passed, outcome.exit_code)
-        return " · ".join(filter(None, [verdict, outcome.objection or outcome.last_line]))
+        summary = " · ".join(filter(None, [verdict, outcome.objection or outcome.last_line]))
+        return "\n  ".join([summary, *failing_lines(outcome.failing, outcome.failing_count, 10)])
 
     lines = [
         f"$ {check.command}",

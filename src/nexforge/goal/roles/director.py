@@ -46,6 +46,7 @@ class Director:
             checks += state.origin.survey and f"# The project's own tests, as they stand now\n{state.origin.survey}\n\n"
             files = await asyncio.to_thread(self._listing)
             checks += protected_section(state)
+            checks += f"{prompt('proof_required')}\n\n" if state.require == "proved" else ""
             if earlier:
                 checks += f"{milestones_section(earlier.milestones)}{prompt('earlier', notes=earlier.notes)}\n\n"
             asked = prompt("plan", goal=state.start.goal, files=files, checks=checks, task=self._planning_task(state))
@@ -61,7 +62,8 @@ class Director:
             instruction = said.instruction or state.start.goal
             # A plan file's checks are proposed like the director's own, so none runs unseen.
             checks = (*(earlier.checks if earlier else ()), *said.checks)
-            return facts.Planned(exchange, instruction, checks, said.blocked, tuple(rules), said.marks)
+            tests = (_guards(state), said.test_changes, said.no_test)
+            return facts.Planned(exchange, instruction, checks, said.blocked, tuple(rules), said.marks, *tests)
 
         return await self._turn(state, asked, planned, PLAN_FORM)
 
@@ -75,13 +77,24 @@ class Director:
 
         def reviewed(exchange: Exchange, said: Directive) -> Fact:
             pause, protect = said.pause and bool(exchange.heard), self._globs(said.protect)
-            has_acted = said.checks or protect or said.rollback is not None
+            has_acted = said.checks or protect or said.rollback is not None or said.test_changes
             instruction = said.next if pause else said.instruction or ("Make the checks pass." if has_acted else "")
             if not (pause or instruction or said.achieved or said.blocked is not None):
                 return facts.DirectorFailed(t("goal.no_instruction"))
             self._wrote_no_marker = not (said.next or said.achieved or has_acted or pause)
-            verdict = (said.achieved, said.blocked, pause)
-            return facts.Reviewed(exchange, instruction, said.checks, *verdict, protect, said.rollback, said.marks)
+            return facts.Reviewed(
+                exchange,
+                instruction,
+                said.checks,
+                said.achieved,
+                said.blocked,
+                pause,
+                protect,
+                said.rollback,
+                said.marks,
+                said.test_changes,
+                said.no_test,
+            )
 
         open_ = milestones_line(state.milestones)
         asked = prompt("review", round=position, outcome=outcome, evidence=state.evidence, milestones=open_)
@@ -141,6 +154,12 @@ class Director:
         names = sorted(listed_name(name, entry) for name, entry in entries[:LISTED_FILES])
         more = ["(and more, deeper down)"] if len(entries) > LISTED_FILES else []
         return workspace.keys.mask("\n".join(names + more)) or "(none yet)"
+
+
+def _guards(state: State) -> tuple[str, ...]:
+    """The project's own test commands, if they pass or it is known which of their tests do."""
+    surveyed = (result for result in state.baseline if result.command in state.start.survey)
+    return tuple(each.command for each in surveyed if each.passed or (each.failing_count or each.allowed))
 
 
 def _syntax_errors(checks: tuple[str, ...]) -> dict[str, str]:

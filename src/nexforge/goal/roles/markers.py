@@ -3,10 +3,10 @@
 import re
 from dataclasses import dataclass
 
-from nexforge.goal.machine.facts import Mark
+from nexforge.goal.machine.facts import Mark, TestChange
 from nexforge.goal.roles.check_scripts import as_one_command, continued_command
 from nexforge.goal.roles.milestone_text import marks_in
-from nexforge.text import unix_lines
+from nexforge.text import one_line, unix_lines
 
 # For a model that is held to a grammar. A small one would else repeat its prompt, or act out the whole loop.
 # It cannot say GOAL_BLOCKED, which it takes for the answer to any failing check: the limits end such a goal.
@@ -14,9 +14,13 @@ _NEXT = r'"NEXT: " [^\n]{1,500} ("\n"{1,2} "```" [^`]{1,1000} "\n```")?'  # its 
 PLAN_FORM = rf'("CHECK: " [^\n]{{1,200}} "\n")? {_NEXT}'
 REVIEW_FORM = f'"GOAL_ACHIEVED" | {_NEXT}'
 
+MAX_TEST_CHANGES = 500  # in one reply
+MAX_WHY_CHARACTERS = 400
+
 _MARKER = re.compile(
     r"""(?P<lead>[\s#>*_-]*+)
-        (?P<name>NEXT|CHECK|PROTECT|UNPROTECT|ROLLBACK|GOAL\\?[_ -]ACHIEVED|GOAL\\?[_ -]BLOCKED|USER\\?_PAUSE)
+        (?P<name>NEXT|CHECK|PROTECT|UNPROTECT|ROLLBACK|GOAL\\?[_ -]ACHIEVED|GOAL\\?[_ -]BLOCKED|USER\\?_PAUSE
+                |CHANGE\\?_TEST|NO\\?_TEST)
         (?P<closed>[*_]*+)(?P<rest>.*)""",
     re.VERBOSE,
 )
@@ -70,6 +74,8 @@ class Directive:
     unprotect: tuple[str, ...]
     rollback: int | None
     marks: tuple[Mark, ...]  # these end no other marker's text
+    test_changes: tuple[TestChange, ...]
+    no_test: str
 
     @property
     def instruction(self) -> str:
@@ -96,7 +102,7 @@ def read_markers(reply: str) -> Directive:
 
     checks, prose = [], bodies("")
     globs: dict[str, list[str]] = {"PROTECT": [], "UNPROTECT": []}
-    rollback = None
+    rollback, test_changes, no_test = None, [], ""
     for name, lines in sections:
         if name == "CHECK":
             commands, remainder = _commands_in(lines)
@@ -110,6 +116,12 @@ def read_markers(reply: str) -> Directive:
             first, _, remainder = "\n".join(lines).strip().partition("\n")
             if (number := _ROUND.match(first)) and not _takes_back(first[number.end() :].lstrip("`* 轮")):
                 rollback = int(number[1])
+            prose.append(remainder.strip())
+        elif name in ("CHANGE_TEST", "NO_TEST"):
+            first, _, remainder = "\n".join(lines).strip().partition("\n")
+            if not (_NOTHING.fullmatch(first) and "*" not in first):
+                test_changes += [_test_change_in(first)] if name == "CHANGE_TEST" else []
+                no_test = one_line(first, MAX_WHY_CHARACTERS) if name == "NO_TEST" else no_test
             prose.append(remainder.strip())
     next_ = "\n\n".join(body for body in bodies("NEXT") if not _NOTHING.fullmatch(body))
     blocked = next((body for body in bodies("GOAL_BLOCKED") if not _FILLER.fullmatch(body)), None)
@@ -125,6 +137,8 @@ def read_markers(reply: str) -> Directive:
         unprotect=tuple(dict.fromkeys(globs["UNPROTECT"])),
         rollback=rollback,
         marks=tuple(marks_in(unfenced)),
+        test_changes=tuple(each for each in test_changes if each.test not in ("", "*"))[:MAX_TEST_CHANGES],
+        no_test=no_test,
     )
 
 
@@ -155,6 +169,15 @@ def _takes_back(after_marker: str) -> bool:
     return bool(
         _REFUSAL.match(remark) or remark[:1] in ("?", "？") or (not is_own_sentence and _CONDITION.match(remark))
     )
+
+
+def _test_change_in(line: str) -> TestChange:
+    """An id may hold a bar itself, so one with spaces around it is preferred."""
+    line = line[:4000].removeprefix("- ")
+    found = re.match(r"(`+)(.+?)\1(.*)", line) or re.match(r"()(.+?)\s+[|｜—]\s+(.*)", line)
+    found = found or re.match(r"()([^|｜]*)(.*)", line)
+    test, why = (found[2], found[3]) if found else ("", "")
+    return TestChange(test.strip(), one_line(why.lstrip(" |｜—-:："), MAX_WHY_CHARACTERS))
 
 
 def _globs_in(lines: list[str]) -> tuple[list[str], str]:

@@ -8,10 +8,10 @@ import stat
 import threading
 import time
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from nexforge.goal.snapshots.placing import obstacle_to
+from nexforge.goal.snapshots.placing import Content, obstacle_to
 from nexforge.goal.snapshots.scanning import (
     Listing,
     Scan,
@@ -152,6 +152,26 @@ class Snapshots(SnapshotStore):
             self._scanner.look_closely_at(files)
             self.take(watch, may_hurry=only_those)
 
+    def keep(self, data: bytes) -> str:
+        """For what is too large for the journal. Returns the digest of a `Version` that has this content."""
+        with self._taking, self._open() as store:
+            return self._keep_data(store, data)
+
+    def add_earlier(self, first: int, files: Mapping[str, Content | None]) -> int:
+        """Puts a snapshot before a store's only one, from which it differs in these files. Returns its number."""
+        earlier = first - 1
+        with self._taking, self._open() as store:
+            store.execute("update versions set snapshot = ?", (earlier,))
+            for name, content in files.items():
+                raw_name = os.fsencode(name)
+                moved = store.execute("update versions set snapshot = ? where name = ?", (first, raw_name)).rowcount
+                if content:
+                    row = (raw_name, earlier, self._keep_data(store, content.data), content.mode)
+                    store.execute("insert into versions values (?, ?, ?, ?)", row)
+                if content and not moved:
+                    store.execute("insert into versions values (?, ?, null, null)", (raw_name, first))
+        return earlier
+
     def _read_index(self, store: sqlite3.Connection) -> None:
         rows = store.execute("select name, signature from seen")
         self._index = {os.fsdecode(name): _parsed(signature) for name, signature in rows}
@@ -216,6 +236,9 @@ class Snapshots(SnapshotStore):
 
     def _keep(self, store: sqlite3.Connection, path: Path, mode: int) -> str:
         data = os.fsencode(path.readlink()) if stat.S_ISLNK(mode & ~(IGNORED | BACKUP_ONLY)) else path.read_bytes()
+        return self._keep_data(store, data)
+
+    def _keep_data(self, store: sqlite3.Connection, data: bytes) -> str:
         digest = hashlib.sha256(data).hexdigest()
         if not store.execute("select 1 from blobs where digest = ?", (digest,)).fetchone():
             for key, placeholder in self._placeholders.items():

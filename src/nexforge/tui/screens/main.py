@@ -183,8 +183,9 @@ class MainScreen(Screen[None]):
         self.goal.developer.settle()
         paused = result.status == "paused"
         headline, *details = result_lines(result, APP_COMMAND)
+        kind = "unproved" if result.status == "achieved" and result.proof != "proved" else result.status
         for pane in (self.goal.director,) if paused else (self.goal.director, self.chat):
-            await pane.add(Note("\n".join(details), f"card {result.status}", headline))
+            await pane.add(Note("\n".join(details), f"card {kind}", headline))
             pane.follow()
         self.goal.show_both()
         ended = "activity.achieved" if result.status == "achieved" else "activity.ended"

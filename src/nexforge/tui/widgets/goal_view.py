@@ -4,7 +4,7 @@ from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 
 from nexforge import events
-from nexforge.figures import round_title, terms_lines
+from nexforge.figures import failure_lines, round_title, terms_lines
 from nexforge.text import listed
 from nexforge.tui.widgets.check_list import CheckList
 from nexforge.tui.widgets.note import Note
@@ -87,7 +87,10 @@ class GoalView(Vertical):
                 await checks_pane.start_card(command, card)
             case events.CheckFinished(command, passed, exit_code, output, objection):
                 cause = t("check.timed_out") if exit_code is None else objection
-                checks_pane.finish_card(command, passed, f"{output}\n{cause}".strip())
+                summary = [*filter(None, [cause]), *lines] if (lines := failure_lines(event)) else []
+                checks_pane.finish_card(command, passed, f"{output}\n{cause}".strip(), summary=summary)
+            case events.ProofStep(step, _, count):
+                await checks_pane.add(Note(t(f"proof.step_{step}", count=count), "attached"))
 
     async def _show_terms(self, terms: events.TermsShown) -> None:
         """Only the newest are shown, since older ones no longer hold."""

@@ -18,7 +18,7 @@ class Note(Static):
     Note.gold { border-left: outer $accent; background: $accent 9%; }
     Note.achieved { border-left: outer $success; background: $success 9%; }
     Note.failed { border-left: outer $error; background: $error 9%; }
-    Note.paused, Note.limit, Note.blocked { border-left: outer $warning; background: $warning 9%; }
+    Note.paused, Note.limit, Note.blocked, Note.unproved { border-left: outer $warning; background: $warning 9%; }
     Note.output { color: $foreground; border-left: solid $line; padding-left: 1; }
     Note.round { color: $accent; text-style: bold; }
     """

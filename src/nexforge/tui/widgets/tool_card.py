@@ -1,5 +1,7 @@
 """One tool call or check: what it is, how it went, and its diff or output."""
 
+from collections.abc import Sequence
+
 from textual.content import Content
 
 from nexforge.text import command_in_one_line, lines_of
@@ -21,12 +23,14 @@ class ToolCard(Fold):
         self._tool, self._subject, self._shows_output = name, subject, shows_output
         self._ok: bool | None = None
         self._output = self._diff = ""
+        self._summary: Sequence[str] = ()
 
     def on_mount(self) -> None:
         self.redraw()
 
-    def finish(self, ok: bool, output: str, diff: str = "") -> None:
-        self._ok, self._output, self._diff = ok, output, diff
+    def finish(self, ok: bool, output: str, diff: str = "", summary: Sequence[str] = ()) -> None:
+        """While it is folded, a `summary` is shown in place of the output's last lines."""
+        self._ok, self._output, self._diff, self._summary = ok, output, diff, summary
         if self.is_attached:
             self.redraw()
 
@@ -41,6 +45,9 @@ class ToolCard(Fold):
         else:
             body = [plain(line if self.unfolded else line[:200], "$quiet") for line in lines_of(self._output)]
             shown = body if self.unfolded else body[-FOLDED_OUTPUT_LINES:] if self._shows_output or not self._ok else []
+            if self._summary:
+                shown = [*map(plain, self._summary), *(body if self.unfolded else [])]
+                body = [*map(plain, self._summary), *body]
         if hidden := len(body) - len(shown):
             heading += plain(f"  ▸ +{hidden}", "$quiet")
         return Content("\n").join([heading, *shown])

@@ -1,5 +1,7 @@
 """A scrolling conversation, built from one role's events."""
 
+from collections.abc import Sequence
+
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.widget import Widget
@@ -107,9 +109,9 @@ class Transcript(VerticalScroll, Growing, can_focus=False):
         self._cards[key] = card
         await self.add(card)
 
-    def finish_card(self, key: str, ok: bool, output: str, diff: str = "") -> None:
+    def finish_card(self, key: str, ok: bool, output: str, diff: str = "", summary: Sequence[str] = ()) -> None:
         if card := self._cards.pop(key, None):
-            card.finish(ok, output, diff)
+            card.finish(ok, output, diff, summary)
 
     def end_reply(self, whole: str | None = None) -> None:
         reply, self._reply, self._thinking = self._reply, None, None

@@ -4,8 +4,10 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from nexforge.goal.proof.ecosystems.cmake import CMake
 from nexforge.goal.proof.ecosystems.go import Go
 from nexforge.goal.proof.ecosystems.interface import Ecosystem, Patterns
+from nexforge.goal.proof.ecosystems.java import Java
 from nexforge.goal.proof.ecosystems.make import Make
 from nexforge.goal.proof.ecosystems.node import Node
 from nexforge.goal.proof.ecosystems.python import Python
@@ -13,7 +15,7 @@ from nexforge.goal.proof.ecosystems.rust import Rust
 from nexforge.goal.proof.scope import Read
 
 # Each is asked about every check, since a project can mix them and a script can call any.
-ECOSYSTEMS: tuple[Ecosystem, ...] = (Make(), Node(), Rust(), Go(), Python())
+ECOSYSTEMS: tuple[Ecosystem, ...] = (Make(), Node(), Rust(), Go(), Python(), Java(), CMake())
 CACHE_FOLDERS = [each.cache_folder for each in ECOSYSTEMS if each.cache_folder]
 
 

@@ -1,7 +1,11 @@
-"""Reading the files of an installed runner."""
+"""What is known of an installed runner: its files and its version."""
 
 import contextlib
+import functools
 import os
+import re
+import shutil
+import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -17,3 +21,16 @@ def file_bytes(path: Path) -> bytes:
     with contextlib.suppress(OSError):
         return path.read_bytes() if path.is_file() else b""
     return b""
+
+
+def version_of(program: str) -> tuple[int, ...]:
+    """Empty if it is not on the PATH."""
+    return _version_at(path) if (path := shutil.which(program)) else ()
+
+
+@functools.cache
+def _version_at(path: str) -> tuple[int, ...]:
+    with contextlib.suppress(OSError, subprocess.SubprocessError):
+        told = subprocess.run([path, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=10).stdout
+        return tuple(map(int, re.findall(rb"\d+", told)[:2]))
+    return ()

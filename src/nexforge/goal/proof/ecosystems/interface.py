@@ -2,12 +2,14 @@
 
 import enum
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
 from nexforge.goal.machine.facts import Tally
+from nexforge.goal.proof.results.orders import Orders
+from nexforge.goal.proof.results.report import Report
 from nexforge.goal.proof.scope import CheckScope, Read, SimpleCommand
 
 
@@ -39,12 +41,11 @@ class Patterns:
     test_start: str = ""  # a line that begins a test
     import_line: str = ""
     skip: str = ""  # code that skips a test
-    # In a runner's output. The first two have one group, the test's name.
+    # In the output of a runner that has no report. The first two have one group, the test's name.
     failing_test: str = ""
     passing_test: str = ""
     no_tests: str = ""
     no_setup: str = ""  # there is no such script, target or project file
-    verbose_line: str = ""  # one that is printed only so that tests can be counted
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,10 @@ class Ecosystem:
 
     # Protecting them
 
+    def is_build_file(self, name: str) -> bool:
+        """Whether it says which tests there are, or what they need, and so goes with them onto the starting code."""
+        return False
+
     def role_of(self, name: str, scope: CheckScope) -> FileRole | None:
         """Beyond the names and folders that mean "test" in any language."""
         return None
@@ -131,6 +136,30 @@ class Ecosystem:
     def variables(self, scope: CheckScope) -> dict[str, str]:
         return {}
 
+    def reporting_variables(self, scope: CheckScope, orders: Orders) -> dict[str, str]:
+        """Those that have its runners report each test, whichever script or task starts them."""
+        return {}
+
+    def reporting_command(self, command: str, orders: Orders) -> str:
+        """The check's command line, with the options that no variable can give."""
+        return command
+
+    def read_report(self, scope: CheckScope, orders: Orders, output: str, report: Report) -> bool:
+        """Adds its runners' results to the report. False if none of them has reported."""
+        return False
+
+    def junit_globs(self, scope: CheckScope) -> list[str]:
+        """Of the JUnit files that its runners leave in the project."""
+        return []
+
+    def readable(self, output: str) -> str:
+        """The output, without what was printed only for the report."""
+        return output
+
+    def folders_built_in(self, scope: CheckScope) -> Iterable[str]:
+        """Where a build keeps what it made, if that may be outside the project."""
+        return ()
+
     def rebuild_variables(self, scope: CheckScope) -> dict[str, str]:
         """For a deciding run that trusts nothing that was built before. Empty if none is needed."""
         return {}
@@ -149,6 +178,13 @@ class Ecosystem:
     def missing_runner(self, command: SimpleCommand, output: str) -> str:
         """The runner that is not installed, where the shell does not say so itself."""
         return ""
+
+
+def with_options(command: str, runner: str, options: Callable[[str], str]) -> str:
+    """Rewrites the arguments of each command of the line that begins with `runner`, a pattern."""
+    start = r"((?:^|[;&|(\n])\s*(?:(?:\w+=\S*|env|time|timeout \S+) +)*(?:[\w./~-]*/)?" + runner + r")(?![\w.-])"
+    arguments = r"""((?:'[^']*'|"[^"]*"|(?! ?\d?>)[^;&|)\n'"<>#])*)"""
+    return re.sub(start + arguments, lambda found: f"{found[1]}{options(found[2].rstrip())} ", command)
 
 
 def names_in(output: str, pattern: str) -> list[str]:

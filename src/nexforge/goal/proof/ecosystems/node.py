@@ -11,10 +11,14 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from pathlib import Path
 
 from nexforge.goal.machine.facts import Tally
-from nexforge.goal.proof.ecosystems.installed import files_under
+from nexforge.goal.proof.ecosystems.installed import files_under, version_of
 from nexforge.goal.proof.ecosystems.interface import CommandFiles, Ecosystem, ExitHook, FileRole, Patterns
+from nexforge.goal.proof.ecosystems.node_reports import jest_reader, read_ava
 from nexforge.goal.proof.ecosystems.settings_files import Keys, Table, with_approved
 from nexforge.goal.proof.ecosystems.summaries import counts_in, last_of_each, tally_from
+from nexforge.goal.proof.results.files import read_files
+from nexforge.goal.proof.results.orders import REPORTERS, Orders
+from nexforge.goal.proof.results.report import Report
 from nexforge.goal.proof.scope import CheckScope, Read, SimpleCommand
 
 _TASK_RUNNERS = frozenset({"npm", "yarn", "pnpm", "bun"})
@@ -95,6 +99,31 @@ class Node(Ecosystem):
             packages = (root / at / "node_modules" / name for at in scope.folders for name in _RUNNER_PACKAGES[runner])
             if files := files_under(packages):
                 yield runner, files
+
+    def reporting_variables(self, scope: CheckScope, orders: Orders) -> dict[str, str]:
+        options = [
+            os.getenv("NODE_OPTIONS", ""),
+            "--require",
+            json.dumps(str(REPORTERS / "runners.cjs"), ensure_ascii=False),
+        ]
+        if scope.runs("--test") and version_of("node") >= (20, 0):
+            # Each reporter needs a destination once there are two. The check's own options come after these.
+            options += [
+                f"--test-reporter={(REPORTERS / 'node_test.mjs').as_uri()}",
+                "--test-reporter-destination=stderr",
+            ]
+            if not scope.runs("--test-reporter"):
+                options.append("--test-reporter=spec")
+            if not scope.runs("--test-reporter-destination"):
+                options.append("--test-reporter-destination=stdout")
+        return {"NODE_OPTIONS": " ".join(options).strip()}
+
+    def read_report(self, scope: CheckScope, orders: Orders, output: str, report: Report) -> bool:
+        has_jest = read_files(orders.folder.glob("*.jest"), jest_reader(orders.root), report)
+        return read_files(orders.folder.glob("*.ava"), read_ava, report) or has_jest
+
+    def readable(self, output: str) -> str:
+        return re.sub(r"^(?:Test results|JSON report) written to.*\.jest\n?", "", output, flags=re.MULTILINE)
 
     def exit_hook_variables(self, hooks: Path) -> dict[str, str]:
         hook = json.dumps(str(hooks / "exits.cjs"), ensure_ascii=False)

@@ -2,8 +2,10 @@
 
 import ast
 import configparser
+import functools
 import os
 import re
+import shlex
 import shutil
 import sys
 import tomllib
@@ -19,10 +21,15 @@ from nexforge.goal.proof.ecosystems.installed import file_bytes, files_under
 from nexforge.goal.proof.ecosystems.interface import CommandFiles, Ecosystem, ExitHook, FileRole, Patterns
 from nexforge.goal.proof.ecosystems.settings_files import Keys, toml_with_approved
 from nexforge.goal.proof.ecosystems.summaries import counts_in, last_of_each, tally_from
+from nexforge.goal.proof.results.files import junit_reader, read_files
+from nexforge.goal.proof.results.orders import FOLDER_VARIABLE, REPORTERS, Orders
+from nexforge.goal.proof.results.report import Report
 from nexforge.goal.proof.scope import TEST_SCRIPT_NAME, CheckScope, Read, SimpleCommand
 
 START_UP_HOOKS = "python-start-up-hooks"
 
+_REPORTER = str(REPORTERS / "python")
+_JUNIT_FILE = "nexforge-pytest.xml"
 _USUAL_TESTS = ("test_*.py", "tests/test_*.py", "test/test_*.py", "tests/*/test_*.py")
 _PYTEST_IN_PROJECT = (".venv/bin/pytest", "venv/bin/pytest", ".venv/Scripts/pytest.exe")
 
@@ -167,6 +174,38 @@ class Python(Ecosystem):
     def variables(self, scope: CheckScope) -> dict[str, str]:
         # Python trusts cached bytecode by size and whole seconds, so a check that wrote some could hide a quick edit.
         return {"PYTHONDONTWRITEBYTECODE": "1"}
+
+    def reporting_variables(self, scope: CheckScope, orders: Orders) -> dict[str, str]:
+        """A script that sets PYTHONPATH shuts the reporter out, and pytest then writes the JUnit file instead."""
+        junit = shlex.quote(f"--junitxml={(orders.folder / _JUNIT_FILE).as_posix()}")
+        passed_on = f"testenv.pass_env+={FOLDER_VARIABLE},PYTHONPATH,PYTEST_ADDOPTS,PYTHONDONTWRITEBYTECODE"
+        return {
+            "PYTHONPATH": os.pathsep.join(filter(None, [_REPORTER, os.getenv("PYTHONPATH")])),
+            "PYTEST_ADDOPTS": f"{os.getenv('PYTEST_ADDOPTS', '')} {junit}".strip(),
+            "TOX_OVERRIDE": ";".join(filter(None, [os.getenv("TOX_OVERRIDE"), passed_on])),
+        }
+
+    def reporting_command(self, command: str, orders: Orders) -> str:
+        ours = f"{shlex.quote(_REPORTER)}:"
+        return re.sub(
+            r"(?:^|[;&|(]|\bexport|\benv)\s*(?:\w+=\S* +)*?PYTHONPATH=", lambda start: start[0] + ours, command
+        )
+
+    def read_report(self, scope: CheckScope, orders: Orders, output: str, report: Report) -> bool:
+        @functools.cache
+        def is_module(name: str) -> bool:
+            return any((orders.root / folder / f"{name}.py").is_file() for folder in scope.folders)
+
+        def node_id(class_name: str, name: str) -> tuple[str, str]:
+            parts = (class_name or name).split(".")
+            length = next((n for n in range(len(parts), 0, -1) if is_module("/".join(parts[:n]))), len(parts))
+            file = "/".join(parts[:length]) + ".py"
+            return "::".join([file, *parts[length:], name]) if class_name else file, file
+
+        return read_files([orders.folder / _JUNIT_FILE], junit_reader(node_id), report)
+
+    def readable(self, output: str) -> str:
+        return re.sub(rf"^-+ generated xml file: .*{_JUNIT_FILE} -+\n", "", output, flags=re.MULTILINE)
 
     def exit_hook_variables(self, hooks: Path) -> dict[str, str]:
         return {"PYTHONPATH": os.pathsep.join(filter(None, [str(hooks), os.getenv("PYTHONPATH")]))}

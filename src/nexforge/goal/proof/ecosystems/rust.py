@@ -1,13 +1,19 @@
 """Rust and cargo."""
 
+import os
 import re
+import shlex
 import shutil
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from nexforge.goal.machine.facts import Tally
-from nexforge.goal.proof.ecosystems.interface import Ecosystem, FileRole, InlineTests, Patterns
+from nexforge.goal.proof.ecosystems.interface import Ecosystem, FileRole, InlineTests, Patterns, with_options
 from nexforge.goal.proof.ecosystems.settings_files import Keys, toml_with_approved
 from nexforge.goal.proof.ecosystems.summaries import counts_in, tally_from
+from nexforge.goal.proof.results.orders import Orders, within_limit
+from nexforge.goal.proof.results.report import Outcome, Report, ReportedTest, short_reason
 from nexforge.goal.proof.scope import CheckScope, Read
 
 _SETTINGS = re.compile(
@@ -34,6 +40,16 @@ _ITEM = re.compile(
     re.VERBOSE,
 )
 _TEST_ATTRIBUTES = {"mod": re.compile(r"cfg\((?:(?:all|any)\(\s*)?test\b"), "fn": re.compile(r"\[(?:\w+::)*\w*test\b")}
+_TARGET_OR_TEST = re.compile(
+    r"^ +(?:Running (?:unittests )?|Doc-tests )(\S+)"
+    r"|^test (.+?)(?: - (?:should panic|compile fail|compile))? \.\.\. (ok|FAILED|ignored)",
+    re.MULTILINE,
+)
+_PANIC = re.compile(r"^---- (.+) stdout ----\n(?s:.*?)(?:panicked at .*\n((?:.+\n){1,3})|(?=^---- |^failures:))", re.M)
+_CRASH = re.compile(
+    r"unwrap\(\)|overflow|out of (?:bounds|range)|unreachable|by zero|char boundary|not (?:yet )?implemented"
+)
+_OUTCOMES: dict[str, Outcome] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
 
 
 class Rust(Ecosystem):
@@ -44,8 +60,6 @@ class Rust(Ecosystem):
         program="cargo",
         test_start=r"#\[(?:\w+::)*test",
         import_line="use",
-        failing_test=r"^test (\S+) \.\.\. FAILED",
-        passing_test=r"^test (\S+) (?:- should panic )?\.\.\. ok",
         no_tests="no test target named",
         no_setup=r"could not find `Cargo\.toml`",
     )
@@ -62,6 +76,32 @@ class Rust(Ecosystem):
     def with_approved_settings(self, name: str, approved: str | None, present: str, scope: CheckScope) -> str | None:
         is_manifest = name.rpartition("/")[2].lower() == "cargo.toml"
         return toml_with_approved(_TEST_KEYS, approved, present) if is_manifest else None
+
+    def reporting_command(self, command: str, orders: Orders) -> str:
+        """Stable cargo has no structured report, so each test's own line is read, and `--quiet` would hide that."""
+        names = [test.id.removeprefix(f"{test.unit}::") for test in orders.chosen]
+        choice = "" if any(" " in name for name in names) else within_limit(shlex.join(names))
+
+        def options(given: str) -> str:
+            given = re.sub(r" (?:-q|--quiet|--no-fail-fast)(?!\S)", "", given)
+            return f" --no-fail-fast{given}" + (f" -- {choice}" if choice and " -- " not in f"{given} " else "")
+
+        return with_options(command, "cargo test", options)
+
+    def read_report(self, scope: CheckScope, orders: Orders, output: str, report: Report) -> bool:
+        begun = len(re.findall(r"^running \d+ tests?$", output, re.MULTILINE))
+        tests = list(_tests_in(output)) if begun and "cargo" in scope.text.lower() else []
+        for test in tests:
+            report.add(test)
+        if tests and begun > output.count("test result: "):
+            report.problem = "report_cut"
+        return bool(tests)
+
+    def folders_built_in(self, scope: CheckScope) -> Iterable[str]:
+        named = re.findall(r"(?:CARGO_TARGET_DIR=|--target-dir[ =])([\w./-]+)", scope.text)
+        return (
+            [*named, os.getenv("CARGO_TARGET_DIR", ""), "../target", "../../target"] if "cargo" in scope.words else ()
+        )
 
     def tallies(self, output: str, scope: CheckScope) -> list[Tally]:
         summaries = map(counts_in, re.findall(r"test result: \w+\. (.*)", output))
@@ -85,6 +125,24 @@ class RustTests:
             parts += [source[position:start], wanted.pop(key, source[start:end] if keep_new else "")]
             position = end
         return "".join([*parts, source[position:], *(f"\n{test}\n" for test in wanted.values())])
+
+
+def _tests_in(output: str) -> Iterator[ReportedTest]:
+    reasons = {name: short_reason(reason.partition("note: ")[0]) for name, reason in _PANIC.findall(output)}
+    target, lines = "", []
+    for header, name, word in _TARGET_OR_TEST.findall(output):
+        target = header.replace("\\", "/") or target
+        lines += [(target, name, word)] if name else []
+    examples: Counter[str] = Counter()
+    # An example's line number changes with any edit above it, so the examples of one item are counted instead.
+    for target, name, word in sorted(lines, key=lambda line: (len(line[1]), line[1])):
+        reason, item = reasons.get(name, ""), re.sub(r" ?\(line \d+\)$", "", name)
+        if item != name:
+            examples[item] += 1
+            test_id, unit = f"{item} (example {examples[item]})", name.partition(" - ")[0]
+        else:
+            test_id, unit = (name, "") if target.startswith("src/") or not target else (f"{target}::{name}", target)
+        yield ReportedTest(test_id, _OUTCOMES[word], unit, reason, bool(_CRASH.search(reason)))
 
 
 def _test_spans(source: str) -> dict[tuple[str, int], tuple[int, int]]:

@@ -1,0 +1,58 @@
+"""`nf prove`: the proof of a branch or of uncommitted work, with no model and no key."""
+
+import argparse
+import asyncio
+
+from nexforge.cli.console import STDOUT, on_signals, show, tell, write
+from nexforge.cli.progress import ProgressPrinter, print_json
+from nexforge.commands import Terms
+from nexforge.config.loading import Config
+from nexforge.events import ChangeTried
+from nexforge.goal.service import Goals
+from nexforge.proof_text import change_markdown
+from nexforge.text import visible
+
+NOT_PROVED, INTERRUPTED = 1, 130
+
+
+def prove(config: Config, arguments: argparse.Namespace) -> int:
+    terms = Terms(
+        checks=arguments.check,
+        ordered_globs=arguments.globs,
+        allow_failing=arguments.allow_failing,
+        junit=arguments.junit,
+    )
+
+    async def try_change() -> ChangeTried:
+        on_event = print_json if arguments.json else ProgressPrinter()
+        task = asyncio.create_task(Goals.for_face(config).prove(terms, base=arguments.base, on_event=on_event))
+        on_signals(task.cancel, task.cancel)  # so that swapped files are put back
+        return await task
+
+    for warning in config.notices():
+        tell(f"nf: {warning}")
+    try:
+        result = asyncio.run(try_change())
+    except asyncio.CancelledError:
+        return INTERRUPTED
+    if arguments.json:
+        print_json(result)
+    else:
+        tell("")
+        _show_markdown(change_markdown(result))
+    return 0 if result.proof in ("proved", arguments.require) else NOT_PROVED
+
+
+def _show_markdown(text: str) -> None:
+    """A terminal gets it drawn, and a file or a pipe gets its source."""
+    if not STDOUT.isatty():
+        show(text)
+        return
+    from rich.console import Console
+    from rich.markdown import Markdown
+    from rich.theme import Theme
+
+    console = Console(file=STDOUT, theme=Theme({"markdown.code": "cyan", "markdown.h3": "bold"}))
+    with console.capture() as page:
+        console.print(Markdown(visible(text), code_theme="ansi_dark", hyperlinks=False))
+    write(STDOUT, page.get())

@@ -1,0 +1,243 @@
+"""Judges one run of a check: whether its exit code can be believed, and which of its tests count against it."""
+
+import asyncio
+import dataclasses
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import msgspec
+from msgspec.structs import replace
+
+from nexforge.events import CheckStarted, FailedTest
+from nexforge.goal.machine.facts import CheckResult, Objection, Tally
+from nexforge.goal.machine.state import result_of
+from nexforge.goal.proof.check_runner import CheckRunner, Run
+from nexforge.goal.proof.conventions import is_code
+from nexforge.goal.proof.ecosystems import CACHE_FOLDERS, any_pattern
+from nexforge.goal.proof.fingerprints import fingerprints, missing_program
+from nexforge.goal.proof.flaky import without_chance
+from nexforge.goal.proof.old_tests import MAX_LISTED_TESTS, OldTests
+from nexforge.goal.proof.overlays import Overlays, added_lines
+from nexforge.goal.proof.reporting import readable
+from nexforge.goal.proof.results.report import Report, ReportedTest, is_named
+from nexforge.goal.proof.scope import CheckScope
+from nexforge.goal.proof.tally import shortfall, tally_of
+from nexforge.goal.snapshots.swap import Overlay
+from nexforge.text import clip
+
+MAX_OUTPUT_CHARACTERS = 4000
+
+_DID_NOT_RUN = "did not run"
+_SKIPS = any_pattern(lambda patterns: patterns.skip)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One run of a check, judged against its baseline."""
+
+    result: CheckResult
+    run: Run
+    shortfall: str = ""  # in the runner's own count, whatever the exit code
+    contradicted: Sequence[str] = ()  # old tests that fail as approved, and that the director has named
+    unbuilt: Sequence[ReportedTest] = ()  # old tests that did not run, because something failed to load or to build
+
+
+async def take_baseline(
+    checker: CheckRunner, scope: CheckScope, timeout: float | None = None, overlay: Overlay | None = None
+) -> CheckResult:
+    checker.emit(CheckStarted(scope.command, "plain" if overlay is None else "base"))
+    run = await checker.run(scope, overlay, timeout=timeout)
+
+    def stored() -> CheckResult:
+        result = replace(_as_it_ended(checker, scope, run), runners=fingerprints(checker.workspace.root, scope))
+        if run.report and run.report.problem and run.exit_code == 0:
+            result = replace(result, objection=Objection(run.report.problem))
+        if run.report and run.report.tests:
+            result = replace(result, report=checker.snapshots.keep(msgspec.json.encode(run.report)))
+        return with_failures_sorted(checker, result)
+
+    return checker.told(await asyncio.to_thread(stored))
+
+
+def with_failures_sorted(checker: CheckRunner, baseline: CheckResult) -> CheckResult:
+    """Into those that must pass and those that are allowed, by the terms as they now stand. Blocking."""
+    old = OldTests.of(checker.state, baseline, checker.stored_report(baseline))
+    failing = old.failing_in(old.start)
+    allowed = tuple(test.id for test in old.start.failing if test.id in old.allowed)
+    return replace(baseline, failing=old.listed(failing), failing_count=len(failing), allowed=allowed)
+
+
+class Attempts:
+    """The attempts at one check, on one state of the files."""
+
+    def __init__(self, checker: CheckRunner, command: str, overlays: Overlays) -> None:
+        """Blocking."""
+        self._checker, self.overlays, self.scope = checker, overlays, checker.protection.scopes[command]
+        self._before = result_of(command, checker.state.baseline)
+        self.old = OldTests.of(checker.state, self._before, checker.start_report(command))
+        self._is_refrozen = any(rule.by_user and rule.snapshot for rule in checker.state.rules)
+
+    async def make(
+        self,
+        overlay: Overlay | None,
+        *,
+        retries: int = 0,
+        chosen: Sequence[ReportedTest] = (),
+        variables: Mapping[str, str] | None = None,
+        has_held_out: bool = False,
+    ) -> Attempt:
+        """With no overlay it is on the files as they stand. `retries` is how often failing tests are run again."""
+        checker, scope = self._checker, self.scope
+        is_usual = not (chosen or variables or has_held_out)
+        run = (is_usual and checker.remembered(scope.command, overlay)) or await checker.run(
+            scope, overlay, chosen=chosen, only_tests=bool(chosen), allowed=self.old.allowed, variables=variables
+        )
+        if retries and run.exit_code is not None:
+            run = await self._retried(overlay, run, retries)
+        if is_usual:
+            checker.memory.append((scope.command, overlay, run))
+        return await asyncio.to_thread(self._judged, run, overlay is not None, chosen, has_held_out)
+
+    def may_change(self, test: ReportedTest) -> bool:
+        rule = self._checker.protection.rule_for(test.unit) if test.unit else None
+        is_users = self.overlays.has_touched_users_file or (rule and rule.by_user and rule.protects)
+        return test.id in self.old.changeable and not is_users
+
+    async def _retried(self, overlay: Overlay | None, run: Run, retries: int) -> Run:
+        if run.report:
+            failing = self._counted(run, is_as_approved=overlay is not None, has_held_out=False)
+            seen = {each.test for result in self._earlier_results for each in result.failing}
+            if retries == 1 and any(test.id in seen for test in failing):  # it has failed twice already
+                return run
+            return await without_chance(self._checker, self.scope, overlay, self.old, run, failing, retries)
+        was_green = self._before and self._before.passed and not self._before.report
+        if run.exit_code and retries > 1 and was_green and overlay is None and not self.scope.only_inspects:
+            again = await self._checker.run(self.scope)
+            return dataclasses.replace(again, flaky=(self.scope.command,)) if again.exit_code == 0 else run
+        return run
+
+    @property
+    def _earlier_results(self) -> list[CheckResult]:
+        state = self._checker.state
+        return list(filter(None, [result_of(self.scope.command, state.latest) or self._before]))
+
+    def _judged(self, run: Run, is_as_approved: bool, chosen: Sequence[ReportedTest], has_held_out: bool) -> Attempt:
+        result = replace(_as_it_ended(self._checker, self.scope, run), flaky=run.flaky)
+        tests_may_differ = has_held_out or self.overlays.freed or self._is_refrozen
+        if run.report or self.old.start.tests:
+            attempt = self._judged_by_id(run, result, is_as_approved, chosen, has_held_out)
+        else:
+            attempt = self._judged_as_one_test(run, result, is_as_approved)
+        result = attempt.result
+        # The summaries also count the tests of a second runner, which may have no report.
+        has_leave = chosen or result.allowed or result.flaky or attempt.contradicted or self.old.changeable
+        short = "" if has_leave else self._shortfall(result, run.output, tests_may_differ)
+        rewritten = [name for name in run.rewritten if name not in self.overlays.ignored and not _is_cache(name)]
+        if result.passed and (rewritten := list(filter(is_code, rewritten))):
+            result = replace(result, objection=Objection("rewritten", self._checker.names(rewritten)))
+        elif result.passed and short:
+            result = replace(result, objection=Objection("unfinished", short))
+        return dataclasses.replace(attempt, result=result, shortfall=short)
+
+    def _judged_as_one_test(self, run: Run, result: CheckResult, is_as_approved: bool) -> Attempt:
+        state, command = self._checker.state, self.scope.command
+        is_reported_elsewhere = any(each.report for each in state.baseline)
+        if state.junit and run.exit_code == 0 and not (self.scope.only_inspects or is_reported_elsewhere):
+            return Attempt(replace(result, objection=Objection("report_missing", ", ".join(state.junit))), run)
+        names = [command, *(file.name for file in self.overlays.edited)]
+        is_changeable = any(is_named(name, each.test) for name in names for each in state.test_changes)
+        has_passed = self._before and self._before.passed and not self.overlays.has_touched_users_file
+        if is_as_approved and run.exit_code and is_changeable and has_passed:
+            return Attempt(replace(result, is_excused=True), run, contradicted=[command])
+        return Attempt(result, run)
+
+    def _judged_by_id(
+        self, run: Run, result: CheckResult, is_as_approved: bool, chosen: Sequence[ReportedTest], has_held_out: bool
+    ) -> Attempt:
+        report = run.report or Report(problem="report_missing")
+        failing, missing = self._counted(run, is_as_approved, has_held_out), self._missing(report, chosen, has_held_out)
+        is_broken_off = bool(run.exit_code and missing and not any(test.ran for test in failing))
+        is_broken_off &= bool(report.problem or report.failing)
+        unbuilt = missing if is_broken_off and all(self.old.start.passes(test.id) for test in missing) else []
+        contradicted = [test.id for test in report.failing if is_as_approved and self.may_change(test)]
+        if not is_broken_off:
+            if is_as_approved:
+                contradicted += [test.id for test in missing if self.may_change(test)]
+            missing = [] if self._may_be_renamed(report, is_as_approved) else missing
+            missing = [test for test in missing if not self.may_change(test)]
+        allowed = tuple(test.id for test in report.failing if test.id in self.old.allowed)
+        result = replace(result, failing=self.old.listed(failing), failing_count=len(failing), allowed=allowed)
+        if run.exit_code and not (failing or missing or report.problem):
+            is_explained = len(report.failing) > (len(allowed) if report.is_forgiving else 0)
+            result = replace(result, is_excused=is_explained)
+        elif run.exit_code is None or (
+            run.exit_code and (failing or report.problem in ("report_missing", "report_cut"))
+        ):
+            pass  # its own output tells why
+        elif report.problem:
+            result = replace(result, objection=Objection(report.problem))
+        elif failing:
+            result = replace(result, objection=Objection("unfinished", f"{len(failing)} failed"))
+        elif missing:
+            vanished = tuple(FailedTest(test.id, _DID_NOT_RUN) for test in missing[:MAX_LISTED_TESTS])
+            result = replace(result, objection=Objection("vanished"), failing=vanished, failing_count=len(missing))
+        return Attempt(result, run, contradicted=contradicted, unbuilt=unbuilt)
+
+    def _counted(self, run: Run, is_as_approved: bool, has_held_out: bool) -> list[ReportedTest]:
+        """As approved, a test is not held to a mark that says it must fail, nor to cases that it did not have."""
+        failing = [test for test in self.old.failing_in(run.report or Report()) if test.id not in run.flaky]
+        if not is_as_approved:
+            return failing
+        is_whole = self._before and self._before.passed and self.old.start.tests
+        has_later_tests = has_held_out or self.overlays.has_frozen_tests or self._is_refrozen
+        ignored = ("skipped", "") if is_whole and not has_later_tests else ("skipped",)
+        return [
+            test
+            for test in failing
+            if not test.ran or not (self.may_change(test) or self.old.outcome_at_start(test) in ignored)
+        ]
+
+    def _missing(self, report: Report, chosen: Sequence[ReportedTest], has_held_out: bool) -> list[ReportedTest]:
+        if (has_held_out or self.overlays.freed or self._is_refrozen) and any(
+            each.ran for each in report.tests.values()
+        ):
+            is_freed = self._checker.protection.is_freed
+            if has_held_out or self._is_refrozen:
+                return []
+            return [test for test in self.old.missing_from(report) if "." in test.unit[-5:] and not is_freed(test.unit)]
+        wanted = {test.id for test in chosen}
+        return [test for test in self.old.missing_from(report) if not wanted or test.id in wanted]
+
+    def _may_be_renamed(self, report: Report, is_as_approved: bool) -> bool:
+        """Then the run with the approved files decides."""
+        before, now = (sum(test.ran for test in each.tests.values()) for each in (self.old.start, report))
+        return not is_as_approved and bool(self.overlays.edited) and now >= before
+
+    def _shortfall(self, result: CheckResult, output: str, tests_may_differ: bool) -> str:
+        if short := shortfall(
+            self._before, result.tally, output, tests_may_differ, is_by_id=bool(self.old.start.tests)
+        ):
+            return short
+        # A baseline that broke off does not say how many tests there are, so a skip from the source is looked for.
+        skipped = result.tally.skipped if result.tally else 0
+        is_more = skipped > (self._before.tally.skipped if self._before and self._before.tally else 0)
+        is_from_source = is_more and _SKIPS.search(added_lines(self._checker.snapshots, self.overlays.sources))
+        return f"{skipped} skipped" if is_from_source else ""
+
+
+def _as_it_ended(checker: CheckRunner, scope: CheckScope, run: Run) -> CheckResult:
+    shown = clip(readable(run.output).strip(), MAX_OUTPUT_CHARACTERS)
+    tally = None if scope.only_inspects else tally_of(run.output, scope) or _tally_from(run.report)
+    missing = missing_program(scope.command, run.exit_code, run.output, checker.workspace.root) if run.exit_code else ""
+    return CheckResult(scope.command, run.exit_code, shown, tally, missing)
+
+
+def _tally_from(report: Report | None) -> Tally | None:
+    if not (report and report.tests):
+        return None
+    ran = sum(test.ran for test in report.tests.values())
+    return Tally(ran, ran, len(report.failing), sum(test.outcome == "skipped" for test in report.tests.values()))
+
+
+def _is_cache(name: str) -> bool:
+    return any(folder in name for folder in CACHE_FOLDERS)

@@ -1,0 +1,85 @@
+"""The old tests that the work has changed: whether each that the director let go may go, and both forms of each."""
+
+from collections.abc import Iterator, Sequence
+
+from nexforge.events import ChangedTest, FailedTest
+from nexforge.goal.machine.facts import TestChange
+from nexforge.goal.proof.change.candidates import CheckTrials
+from nexforge.goal.proof.edited_tests import EditedFile
+from nexforge.goal.proof.forms import keeps_every_line
+from nexforge.goal.proof.results.report import Report, ReportedTest, is_named
+from nexforge.line_diff import changed_stretches
+from nexforge.text import clip
+
+MAX_FORM_CHARACTERS = 3000
+
+
+def refused_changes(check: CheckTrials) -> list[FailedTest]:
+    """A test that fails as approved may go only for a new form that fails on the starting code. Blocking."""
+    start, failing = check.passed.attempts.old.start, check.found.failing_at_start
+    refused = []
+    for test_id in check.passed.contradicted:
+        old = start.tests.get(test_id, ReportedTest(test_id, "passed"))
+        if test_id not in check.passing and any(file.name == old.unit for file in check.change.sources):
+            continue  # an example in the documentation of code that has gone
+        if not any(each.id in failing for each in _new_forms(check, old)):
+            is_there = test_id in check.passing
+            refused.append(FailedTest(test_id, "passes on the starting code" if is_there else "has no new form"))
+        elif test_id in failing and not failing[test_id].ran and _has_lost_assertions(check, old):
+            refused.append(FailedTest(test_id, "has fewer assertions, and does not load on the starting code"))
+    return refused
+
+
+def changed_tests(check: CheckTrials, leave: Sequence[TestChange]) -> Iterator[ChangedTest]:
+    """Those that were contradicted, that no longer run, or that have lost or changed a line of their own. Blocking."""
+    old = check.passed.attempts.old
+    contradicted = dict.fromkeys(check.passed.contradicted)
+    gone = {test.id for test in old.missing_from(check.passed.plain.report or Report())}
+    tests = [old.start.tests.get(each, ReportedTest(each, "passed")) for each in contradicted]
+    tests += [test for test in old.start.tests.values() if test.ran and test.id not in contradicted]
+    listed = set()
+    for test in tests:
+        forms = _definitions(check, test)
+        is_edited = forms and not keeps_every_line(*forms) and forms not in listed
+        if test.id in contradicted or is_edited or (test.id in gone and forms not in listed):
+            listed.add(forms or (test.id, ""))
+            before, after = forms if forms and forms[0] != forms[1] else _changed_lines(check, test)
+            why = next((each.why for each in reversed(leave) if is_named(test.id, each.test)), "")
+            yield ChangedTest(test.id, why, clip(before, MAX_FORM_CHARACTERS), clip(after, MAX_FORM_CHARACTERS))
+
+
+def _new_forms(check: CheckTrials, old: ReportedTest) -> list[ReportedTest]:
+    """A test's id changes with its title or its parameters, so for one that has gone any new one beside it will do."""
+    if old.id in check.passing:
+        return [old]
+    start = check.passed.attempts.old.start
+    new = [test for test in check.passing.values() if not start.passes(test.id)]
+    is_file_gone = any(file.name == old.unit and not file.after for file in check.change.tests)
+    return [test for test in new if test.unit == old.unit or is_file_gone]
+
+
+def _has_lost_assertions(check: CheckTrials, old: ReportedTest) -> bool:
+    forms = [file.forms_of(old.id) for file in check.change.tests if file.holds(old)]
+    return any(before and after and after.assertions < before.assertions for before, after in forms)
+
+
+def _definitions(check: CheckTrials, test: ReportedTest) -> tuple[str, str] | None:
+    for file in check.change.tests:
+        before, after = file.forms_of(test.id) if file.before and file.holds(test) else (None, None)
+        if before:
+            return before.text, after.text if after else ""
+    return None
+
+
+def _changed_lines(check: CheckTrials, test: ReportedTest) -> tuple[str, str]:
+    """Where the change is not in the test's own definition: the lines of its file, or else of its helpers and data."""
+    edited = [file for file in (*check.change.tests, *check.change.settings) if file.before]
+    files: list[EditedFile] = [file for file in edited if file.holds(test)] or check.passed.attempts.overlays.rewritten
+    before, after = [], []
+    for file in files:
+        old_lines, new_lines = file.before.splitlines(), file.after.splitlines()
+        stretches = changed_stretches(old_lines, new_lines)
+        for old, new in [each for each in stretches if each[0]] or stretches:
+            before += old_lines[old.start : old.stop]
+            after += new_lines[new.start : new.stop]
+    return "\n".join(before), "\n".join(after)

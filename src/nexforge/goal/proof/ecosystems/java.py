@@ -1,0 +1,52 @@
+"""Java under Maven or Gradle. Both leave JUnit files in their build folders."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from nexforge.goal.proof.ecosystems.interface import Ecosystem, Patterns, with_options
+from nexforge.goal.proof.results.orders import Orders, within_limit
+from nexforge.goal.proof.scope import CheckScope, Read
+
+_BUILD_FILE = re.compile(r"(?:^|/)(?:pom\.xml|(?:build|settings)\.gradle(?:\.kts)?|libs\.versions\.toml)$")
+_MAVEN, _GRADLE = frozenset({"mvn", "mvnw"}), frozenset({"gradle", "gradlew"})
+_MODULE_DEPTHS = ("", "*/", "*/*/", "*/*/*/")
+
+
+class Java(Ecosystem):
+    """Java. Its build files are not protected: a test that one of them skips or leaves out is missed by its id."""
+
+    patterns = Patterns(program="mvn|gradle", test_start=r"@(?:Parameterized)?Test\b", import_line="import")
+
+    def own_test_command(self, root: Path, read: Read) -> str:
+        if read("pom.xml") and (program := "./mvnw" if read("mvnw") else shutil.which("mvn") and "mvn"):
+            return f"{program} -B test"
+        has_build = read("build.gradle") or read("build.gradle.kts")
+        if has_build and (program := "./gradlew" if read("gradlew") else shutil.which("gradle") and "gradle"):
+            return f"{program} test"
+        return ""
+
+    def is_build_file(self, name: str) -> bool:
+        return bool(_BUILD_FILE.search(name))
+
+    def junit_globs(self, scope: CheckScope) -> list[str]:
+        folders = ["target/surefire-reports", "target/failsafe-reports"] if scope.words & _MAVEN else []
+        folders += ["build/test-results/*"] if scope.words & _GRADLE else []
+        return [f"{module}{folder}/TEST-*.xml" for module in _MODULE_DEPTHS for folder in folders]
+
+    def variables(self, scope: CheckScope) -> dict[str, str]:
+        """A daemon that is already running would build outside the sandbox and the private view."""
+        options = f"{os.getenv('GRADLE_OPTS', '')} -Dorg.gradle.daemon=false".strip()
+        return {"GRADLE_OPTS": options} if scope.words & _GRADLE else {}
+
+    def reporting_command(self, command: str, orders: Orders) -> str:
+        """Gradle would not run tests that it takes for up to date, and so write no report."""
+        return with_options(command, "gradlew?", lambda given: f" cleanTest --no-build-cache{given}")
+
+    def reporting_variables(self, scope: CheckScope, orders: Orders) -> dict[str, str]:
+        classes = ",".join(sorted({test.unit.partition("$")[0] for test in orders.chosen}))
+        if not (scope.words & _MAVEN and re.fullmatch(r"[\w.,]+", within_limit(classes))):
+            return {}
+        choice = f"-Dtest={classes} -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false"
+        return {"MAVEN_OPTS": f"{os.getenv('MAVEN_OPTS', '')} {choice}".strip()}

@@ -1,0 +1,72 @@
+"""Reads the JSON report of jest and vitest, and the TAP of ava."""
+
+import re
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from nexforge.goal.proof.results.files import Reader
+from nexforge.goal.proof.results.report import Outcome, Report, ReportedTest, short_reason
+
+_CRASH = re.compile(r"(?:Type|Range|Reference|Syntax)Error\b")
+_TAP_TEST = re.compile(r"^(not )?ok \d+ - (.*?)( # (?:SKIP|TODO))?$((?:\n  .*)*)", re.MULTILINE)
+_AVA_FILE_FAILURE = re.compile(r"(?:Uncaught exception in|No tests found in) (\S+?),?(?: .*)?|(\S+) exited .*")
+
+
+class _JestTest(Struct, rename="camel"):
+    title: str
+    status: str
+    ancestor_titles: list[str] = []
+    failure_messages: list[str | None] | None = None
+
+
+class _JestFile(Struct, rename="camel"):
+    name: str
+    status: str
+    assertion_results: list[_JestTest]
+    message: str = ""
+
+
+class _JestReport(Struct, rename="camel"):
+    test_results: list[_JestFile]
+
+
+def jest_reader(root: Path) -> Reader:
+    def read(path: Path, report: Report) -> None:
+        for file in msgspec.json.decode(path.read_bytes(), type=_JestReport).test_results:
+            unit = file.name.replace("\\", "/").removeprefix(f"{root.as_posix()}/")
+            tests = [_jest_test(each, unit) for each in file.assertion_results]
+            if file.status == "failed" and not any(test.fails for test in tests):
+                reason = short_reason(file.message.replace("● Test suite failed to run", ""))
+                tests.append(ReportedTest(unit, "unloaded", unit, reason))
+            for test in tests:
+                report.add(test)
+
+    return read
+
+
+def read_ava(path: Path, report: Report) -> None:
+    """ava begins a title with its file only while there are several files, so the id is the title alone."""
+    text = path.read_text("utf-8", "replace")
+    if not re.search(r"^1\.\.\d+$", text, re.MULTILINE):
+        raise ValueError("the plan at the end is missing")
+    for denial, title, directive, details in _TAP_TEST.findall(text):
+        reason = short_reason(" ".join(re.findall(r"^ +(?:name|assertion|message): (.*)", details, re.MULTILINE)))
+        if denial and (failure := _AVA_FILE_FAILURE.fullmatch(title)):
+            report.add(ReportedTest(failure[1] or failure[2], "unloaded", "", reason or title))
+        else:
+            outcome: Outcome = "skipped" if directive else "failed" if denial else "passed"
+            crashed = bool(denial and ("Error thrown in test" in details or "Rejected promise" in details))
+            report.add(
+                ReportedTest(title.rpartition(" › ")[2], outcome, "", reason, crashed or bool(_CRASH.match(reason)))
+            )
+
+
+def _jest_test(test: _JestTest, unit: str) -> ReportedTest:
+    test_id = " > ".join(filter(None, [unit, *test.ancestor_titles, test.title]))
+    if test.status != "failed":
+        return ReportedTest(test_id, "passed" if test.status == "passed" else "skipped", unit)
+    message = next(filter(None, test.failure_messages or []), "")
+    reason = short_reason(message.partition("\n    at ")[0])
+    return ReportedTest(test_id, "failed", unit, reason, bool(_CRASH.match(reason)))

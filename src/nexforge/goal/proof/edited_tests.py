@@ -1,0 +1,67 @@
+"""The test files that the work has changed, and which of a report's tests each of them holds."""
+
+import posixpath
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from nexforge.goal.proof.results.report import ReportedTest
+from nexforge.goal.proof.syntax import Definition, definition_of, definitions_in
+
+
+@dataclass(frozen=True)
+class EditedFile:
+    """One file's text at the start and now. It is empty where the file does not exist."""
+
+    name: str
+    before: str
+    after: str
+
+    def forms_of(self, test_id: str) -> tuple[Definition | None, Definition | None]:
+        return (
+            definition_of(test_id, definitions_in(self.name, self.before)),
+            definition_of(test_id, definitions_in(self.name, self.after)),
+        )
+
+    def holds(self, test: ReportedTest) -> bool:
+        """A runner that names no files is matched by the test's name, or by the file's."""
+        if _looks_like_a_file(test.unit):
+            return test.unit == self.name
+        return any(self.forms_of(test.id)) or self._stem in re.split(r"::|[./#]", test.id)
+
+    def has_edited(self, test: ReportedTest) -> bool:
+        """Where its definition cannot be found, as for a generated test, the whole file stands for it."""
+        before, after = self.forms_of(test.id)
+        return self.holds(test) and (_words(before) != _words(after) or not (before or after))
+
+    def edited_definitions(self) -> list[Definition]:
+        """The old ones that are no longer as they were."""
+        now = {(each.groups, each.name, _words(each)) for each in _all_in(self.name, self.after)}
+        return [each for each in _all_in(self.name, self.before) if (each.groups, each.name, _words(each)) not in now]
+
+    @property
+    def _stem(self) -> str:
+        return posixpath.basename(self.name).rpartition(".")[0]
+
+
+def tests_held_by(files: Iterable[EditedFile], tests: Iterable[ReportedTest]) -> list[ReportedTest] | None:
+    """None if one of the files holds no test. It is then a helper or data, which any test may use."""
+    held: dict[str, ReportedTest] = {}
+    candidates = list(tests)
+    for file in files:
+        if not (own := [test for test in candidates if file.holds(test)]):
+            return None
+        held |= {test.id: test for test in own}
+    return list(held.values())
+
+
+def _looks_like_a_file(unit: str) -> bool:
+    return bool(re.search(r"\.(?:py|[cm]?[jt]sx?|rs|txt|rst|md)$", unit))
+
+
+def _all_in(name: str, text: str) -> list[Definition]:
+    return [each for same_name in definitions_in(name, text).values() for each in same_name]
+
+
+def _words(definition: Definition | None) -> str:
+    return " ".join(definition.text.split()) if definition else ""

@@ -1,0 +1,40 @@
+"""Lets the new form of a test file stand in, where its approved form no longer loads or builds."""
+
+from collections.abc import Iterable, Sequence
+
+from nexforge.goal.proof.attempts import Attempts
+from nexforge.goal.proof.conventions import is_code, role_of
+from nexforge.goal.proof.ecosystems.interface import FileRole
+from nexforge.goal.proof.edited_tests import EditedFile
+from nexforge.goal.proof.results.report import ReportedTest
+from nexforge.goal.snapshots.swap import Overlay
+
+
+def with_new_forms(attempts: Attempts, unbuilt: Sequence[ReportedTest]) -> tuple[Overlay, list[str]]:
+    """The overlay in which a file stands as it now is, if the director has named each old test that it changes.
+
+    Also the named tests that this is for. There are none unless each file or package that failed has one.
+    """
+    named = [test for test in unbuilt if attempts.may_change(test)]
+    have_others_run = sum(test.ran for test in attempts.old.start.tests.values()) > len(unbuilt)
+    if not named or (have_others_run and {test.unit for test in named} != {test.unit for test in unbuilt}):
+        return {}, []
+    overlay = dict(attempts.overlays.levels[2])
+    old_tests = [test for test in attempts.old.start.tests.values() if test.ran]
+    for file in attempts.overlays.edited:
+        is_test = is_code(file.name) and role_of(file.name, attempts.scope) is not FileRole.RUNNER_SETTINGS
+        if is_test and all(map(attempts.may_change, _edited_in(file, old_tests))):
+            overlay.pop(file.name, None)
+    return overlay, [test.id for test in edited_among(attempts.overlays.edited, named)]
+
+
+def edited_among(files: Iterable[EditedFile], tests: Sequence[ReportedTest]) -> list[ReportedTest]:
+    """Those whose own lines have changed, or all of them if only their imports or helpers have."""
+    edited = {test.id: test for file in files for test in _edited_in(file, tests)}
+    return list(edited.values()) or list(tests)
+
+
+def _edited_in(file: EditedFile, tests: Sequence[ReportedTest]) -> list[ReportedTest]:
+    """A test whose definition cannot be found counts if any function of its file has changed."""
+    has_edits = bool(file.edited_definitions())
+    return [test for test in tests if file.has_edited(test) and (has_edits or any(file.forms_of(test.id)))]

@@ -1,0 +1,60 @@
+"""What a check's tests owe to its baseline, by id. No I/O."""
+
+import functools
+from dataclasses import dataclass
+
+from nexforge.events import FailedTest
+from nexforge.goal.machine.facts import CheckResult
+from nexforge.goal.machine.state import State
+from nexforge.goal.proof.results.report import Report, ReportedTest, named_among
+
+MAX_LISTED_TESTS = 50
+
+
+@dataclass(frozen=True)
+class OldTests:
+    """The tests of one check's baseline, with the leave that the user and the director have given."""
+
+    start: Report
+    allowed: frozenset[str]  # these may fail
+    changeable: frozenset[str]  # these passed, and the director has named them
+
+    @classmethod
+    def of(cls, state: State, before: CheckResult | None, start: Report | None) -> "OldTests":
+        """A whole id allows its test whatever that did at the start. A part of one allows only old failures."""
+        start = start or Report()
+        failing = [test.id for test in start.failing]
+        allows_all = before and (before.command in state.guards or before.exit_code == 0)
+        allowed = named_among(failing, ["*"] if allows_all else state.allow_failing) | {*state.allow_failing}
+        passing = filter(start.passes, start.tests)
+        return cls(start, allowed, named_among(passing, [each.test for each in state.test_changes]))
+
+    def failing_in(self, now: Report) -> list[ReportedTest]:
+        return [test for test in now.failing if test.id not in self.allowed]
+
+    def missing_from(self, now: Report) -> list[ReportedTest]:
+        """Those that ran at the start and did not now. A file that did not load then must not be skipped now."""
+
+        def is_missing(old: ReportedTest) -> bool:
+            new = now.tests.get(old.id)
+            return bool(new and new.outcome == "skipped") or (old.ran and not new)
+
+        owed = (test for test in self.start.tests.values() if test.outcome != "skipped" and test.id not in self.allowed)
+        return list(filter(is_missing, owed))
+
+    def outcome_at_start(self, test: ReportedTest) -> str:
+        """Empty for a new test."""
+        old = self.start.tests.get(test.id)
+        return old.outcome if old else "unloaded" if test.unit in self._unloaded_units else ""
+
+    @functools.cached_property
+    def _unloaded_units(self) -> set[str]:
+        return {test.unit for test in self.start.failing if test.unit and not test.ran}
+
+    def listed(self, tests: list[ReportedTest]) -> tuple[FailedTest, ...]:
+        """What went from passing to failing comes first."""
+        first = sorted(tests, key=lambda test: not self.start.passes(test.id))[:MAX_LISTED_TESTS]
+        return tuple(
+            FailedTest(test.id, test.reason, test.id in self.start.tests and self.start.tests[test.id].fails)
+            for test in first
+        )

@@ -1,0 +1,41 @@
+"""What the test runners of one run are asked for."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from nexforge.goal.proof.results.report import ReportedTest
+
+REPORTERS = Path(__file__).with_name("reporters")
+FOLDER_VARIABLE = "NEXFORGE_TESTS"
+MAX_CHOICE_CHARACTERS = 6000  # of a filter on a command line, which Windows keeps short
+
+
+@dataclass(frozen=True)
+class Orders:
+    """The orders for one run. A runner that cannot choose among its tests runs them all."""
+
+    folder: Path  # for the reports
+    root: Path  # the project
+    chosen: tuple[ReportedTest, ...] = ()  # none is all
+    allowed: frozenset[str] = frozenset()  # tests that may fail
+    only_tests: bool = (
+        False  # only the tests' results matter, so linters are skipped and no result is taken from a cache
+    )
+
+    def write(self) -> dict[str, str]:
+        """For the code in `reporters/`. Returns the variable by which that finds it."""
+        orders = {
+            "root": str(self.root),
+            "tests": [test.id for test in self.chosen],
+            "files": sorted({test.unit for test in self.chosen}),
+            "allowed": self.allowed,
+            "only_tests": self.only_tests,
+        }
+        (self.folder / "orders").write_bytes(msgspec.json.encode(orders))
+        return {FOLDER_VARIABLE: str(self.folder)}
+
+
+def within_limit(choice: str) -> str:
+    return choice if len(choice) <= MAX_CHOICE_CHARACTERS else ""

@@ -1,0 +1,34 @@
+// A reporter for `node --test`. It writes each test's result to a file, and prints nothing.
+import fs from "node:fs";
+import path from "node:path";
+
+export default async function* report(events) {
+  const folder = process.env.NEXFORGE_TESTS;
+  const { root } = JSON.parse(fs.readFileSync(path.join(folder, "orders"), "utf8"));
+  const file = path.join(folder, `${process.pid}-${Date.now()}.lines`);
+  fs.writeFileSync(file, ""); // a run that is cut short leaves it empty
+  const lines = [];
+  const titles = [];
+  const errors = new Map();
+  for await (const { type, data } of events) {
+    if (type === "test:start") titles.splice(data.nesting, Infinity, data.name);
+    if (type === "test:stderr" && /^\w*Error\b/.test(data.message)) errors.set(path.resolve(data.file), data.message);
+    if (type !== "test:pass" && type !== "test:fail") continue;
+    const unit = data.file ? path.relative(root, data.file.replace(/^file:\/\//, "")).replace(/\\/g, "/") : "";
+    const { error, type: kind } = data.details;
+    const fails = type === "test:fail" && error.failureType !== "subtestsFailed";
+    if (kind === "suite" && !fails) continue;
+    const cause = (fails && error.cause) || error;
+    const reason = fails ? `${cause.name || "Error"}: ${cause.message || cause}` : "";
+    if (data.nesting === 0 && path.resolve(data.name) === path.resolve(root, unit)) {
+      // The file itself is reported when it did not load, or is a plain script.
+      const outcome = fails ? "unloaded" : "passed";
+      lines.push({ id: unit, outcome, unit, reason: fails ? errors.get(path.resolve(data.name)) || reason : "" });
+    } else {
+      const id = [unit, ...titles.slice(0, data.nesting), data.name].join(" > ");
+      const outcome = data.skip || data.todo ? "skipped" : fails ? "failed" : "passed";
+      lines.push({ id, outcome, unit, reason, crashed: /^(Type|Range|Reference|Syntax)Error/.test(reason) });
+    }
+  }
+  fs.writeFileSync(file, [...lines, { is_forgiving: false }].map((line) => `${JSON.stringify(line)}\n`).join(""));
+}

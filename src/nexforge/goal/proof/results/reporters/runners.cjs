@@ -1,0 +1,97 @@
+// Loaded into each Node of a check. It has jest, vitest, mocha or ava write a report, and run only the chosen tests.
+const fs = require("fs");
+const path = require("path");
+
+const LINTER = /node_modules\/(eslint|prettier|xo|standard|tsd|dtslint|oxlint|@biomejs\/biome)\//;
+const folder = process.env.NEXFORGE_TESTS;
+const isMain = require("worker_threads").isMainThread;
+const script = folder && isMain && process.argv[1] && fs.existsSync(process.argv[1]) && fs.realpathSync(process.argv[1]);
+const program = (script || "").replace(/\\/g, "/");
+
+function begin(ending) {
+  const orders = JSON.parse(fs.readFileSync(path.join(folder, "orders"), "utf8"));
+  const file = path.join(folder, `${process.pid}-${Date.now()}.${ending}`);
+  fs.writeFileSync(file, ""); // a run that is cut short leaves it empty
+  delete process.env.NEXFORGE_TESTS; // a runner that a test starts is no part of the check
+  return { orders, file };
+}
+
+function has(option) {
+  return process.argv.some((word) => word.startsWith(option));
+}
+
+function chosenFiles(orders) {
+  const files = orders.files.map((name) => path.resolve(orders.root, name));
+  return files.filter((file) => file.startsWith(process.cwd())).map((file) => path.relative(".", file));
+}
+
+function literally(text) {
+  return text.replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
+}
+
+function addArguments(...words) {
+  const end = process.argv.indexOf("--");
+  process.argv.splice(end < 0 ? process.argv.length : end, 0, ...words);
+}
+
+function jest() {
+  if (has("--outputFile") || has("--json")) return;
+  const { orders, file } = begin("jest");
+  const files = chosenFiles(orders).map((name) => literally(name.replace(/\\/g, "/")));
+  addArguments(`--outputFile=${file}`, "--json=true", ...(orders.only_tests ? ["--coverage=false"] : []), ...files);
+}
+
+function vitest() {
+  if (process.argv.some((word) => /^--outputFile(=|$|\.json)|^(bench|list|init)$/.test(word))) return;
+  const { orders, file } = begin("jest");
+  const usual = has("--reporter") ? [] : ["--reporter=default"];
+  addArguments(...usual, "--reporter=json", `--outputFile.json=${file}`, ...chosenFiles(orders));
+}
+
+// Mocha takes one reporter only, so this listens to the events that its reporter gets.
+function mocha() {
+  const { prototype } = require("events").EventEmitter;
+  const { emit } = prototype;
+  const { stringify } = JSON;
+  const { writeFileSync } = fs;
+  const outcomes = { pass: "passed", fail: "failed", pending: "skipped" };
+  const orders = JSON.parse(fs.readFileSync(path.join(folder, "orders"), "utf8"));
+  const titles = orders.tests.map((id) => literally(id.split(" > ").slice(1).join(" ")));
+  if (titles.length && titles.length < 200 && !["-g", "--grep", "-f", "--fgrep"].some(has)) {
+    addArguments(`--grep=^(${titles.join("|")})$`);
+  }
+  const lines = [];
+  let runner, file;
+  prototype.emit = function (event, test, error) {
+    if (event === "start" && !runner && this.suite) [runner, { file }] = [this, begin("lines")];
+    if (this === runner && outcomes[event]) {
+      const unit = test.file ? path.relative(orders.root, test.file).replace(/\\/g, "/") : "";
+      const id = [unit, ...(test.titlePath ? test.titlePath() : [test.fullTitle()])].join(" > ");
+      const reason = event === "fail" ? `${error && error.name}: ${error && error.message}` : "";
+      const crashed = /^(Type|Range|Reference|Syntax)Error/.test(reason);
+      lines.push({ id, outcome: outcomes[event], unit, reason, crashed });
+    } else if (this === runner && event === "end") {
+      writeFileSync(file, [...lines, { is_forgiving: false }].map((line) => `${stringify(line)}\n`).join(""));
+    }
+    return emit.apply(this, arguments);
+  };
+}
+
+// TAP is the only form in which ava reports to a program.
+function ava() {
+  const { file } = begin("ava");
+  if (!has("--tap")) addArguments("--tap");
+  const { write } = process.stdout;
+  process.stdout.write = function (text) {
+    fs.appendFileSync(file, text);
+    return write.apply(this, arguments);
+  };
+}
+
+if (/node_modules\/(jest(-cli)?\/bin\/jest|react-scripts\/scripts\/test)\.js$/.test(program)) jest();
+else if (/node_modules\/vitest\/vitest\.mjs$/.test(program)) vitest();
+else if (/node_modules\/mocha\/(bin\/_?mocha|lib\/cli\/cli)(\.c?js)?$/.test(program)) mocha();
+else if (/node_modules\/ava\/(entrypoints\/)?cli\.m?js$/.test(program)) ava();
+else if (LINTER.test(program) && JSON.parse(fs.readFileSync(path.join(folder, "orders"), "utf8")).only_tests) {
+  process.exit(0);
+}

@@ -1,0 +1,110 @@
+"""Source files as syntax trees, and the place where a test is defined."""
+
+import functools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ast_grep_py import SgNode
+
+MAX_PARSED_CHARACTERS = 1_000_000
+
+_LANGUAGES = {
+    "py": "python",
+    **dict.fromkeys(("js", "cjs", "mjs", "jsx"), "javascript"),
+    **dict.fromkeys(("ts", "cts", "mts"), "typescript"),
+    "tsx": "tsx",
+    "go": "go",
+    "rs": "rust",
+    "c": "c",
+    **dict.fromkeys(("h", "cc", "cpp", "cxx", "hh", "hpp"), "cpp"),
+    "java": "java",
+}
+_FUNCTIONS = {"function_definition", "function_declaration", "function_item", "method_declaration"}
+_GROUPS = {"class_definition", "class_declaration", "mod_item"}
+_TEST_CALL, _GROUP_CALL = (re.compile(rf"(?:{names})\b") for names in ("it|test|specify", "describe|suite|context"))
+_ASSERTION = re.compile(r"assert|expect|should|raises|\brequire\.|\bt\.(?!Run|Parallel|Helper|Log|test|log)\w+\(", re.I)
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A function or a titled test, with its decorators."""
+
+    name: str
+    groups: tuple[str, ...]  # the classes, modules or suites around it
+    text: str
+
+    @property
+    def assertions(self) -> int:
+        return len(_ASSERTION.findall(self.text))
+
+
+def language_of(name: str) -> str:
+    return _LANGUAGES.get(name.rpartition(".")[2].lower(), "")
+
+
+def tree_of(name: str, text: str) -> "SgNode | None":
+    """None for another language, and for a file that is too long or no UTF-8."""
+    if not language_of(name) or len(text) > MAX_PARSED_CHARACTERS or re.search("[\ud800-\udfff]", text):
+        return None
+    from ast_grep_py import SgRoot
+
+    return SgRoot(text, language_of(name)).root()
+
+
+def nodes_under(root: "SgNode") -> Iterator["SgNode"]:
+    """In the order of the text. It does not recurse, since a file can be nested deeply."""
+    waiting = [root]
+    while waiting:
+        yield (node := waiting.pop())
+        waiting += reversed(node.children())
+
+
+def field_text(node: "SgNode", name: str) -> str:
+    return part.text() if (part := node.field(name)) else ""
+
+
+@functools.lru_cache(maxsize=256)
+def definitions_in(name: str, text: str) -> dict[str, list[Definition]]:
+    found: dict[str, list[Definition]] = {}
+    waiting: list[tuple[SgNode, tuple[str, ...]]] = [(root, ())] if (root := tree_of(name, text)) else []
+    while waiting:
+        node, groups = waiting.pop()
+        if title := _name_of(node):
+            parent = node.parent()
+            whole = parent if parent and parent.kind() == "decorated_definition" else node
+            found.setdefault(title, []).append(Definition(title, groups, _with_indentation(whole)))
+        else:
+            group = field_text(node, "name") if node.kind() in _GROUPS else _title_of(node, _GROUP_CALL)
+            waiting += [(child, (*groups, group) if group else groups) for child in reversed(node.children())]
+    return found
+
+
+def definition_of(test_id: str, definitions: dict[str, list[Definition]]) -> Definition | None:
+    """The one that the last possible part of the id names, in the most groups that the id names too."""
+    parts = [*re.split(r"::|[./#]", re.split(r"[\[(]", test_id)[0]), *test_id.split(" > ")]
+    same_name: Sequence[Definition] = next((definitions[part] for part in reversed(parts) if part in definitions), ())
+    return max(same_name, key=lambda each: sum(group in parts for group in each.groups), default=None)
+
+
+def _name_of(node: "SgNode") -> str:
+    if node.kind() not in _FUNCTIONS:
+        return _title_of(node, _TEST_CALL)
+    # In C the name is inside the declarator, and in `TEST(Suite, Name)` it is the macro's last argument.
+    declared = re.match(r"TEST\w*\(.*?(\w+)\s*\)|\W*(\w+)", field_text(node, "declarator"))
+    return field_text(node, "name") or (declared[1] or declared[2] if declared else "")
+
+
+def _title_of(node: "SgNode", callee: re.Pattern[str]) -> str:
+    if node.kind() != "call_expression" or not callee.match(field_text(node, "function")):
+        return ""
+    title = re.match(r"""\(\s*(['"`])((?:\\.|(?!\1).)*)\1""", field_text(node, "arguments"))
+    return re.sub(r"\\(.)", r"\1", title[2]) if title else ""
+
+
+def _with_indentation(node: "SgNode") -> str:
+    first, *others = node.text().split("\n")
+    column = node.range().start.column
+    return "\n".join([first, *(line[column:] if not line[:column].strip() else line for line in others)])

@@ -1,0 +1,169 @@
+"""A private view: the project at its own path with some files replaced, for one run, while the real files stand still.
+
+Whatever the run writes there is thrown away, so nothing that was built from broken code stays behind. There are three
+ways to make one, and the first that works is taken:
+
+    layers   bubblewrap mounts a layer of the replaced files over the project (bubblewrap 0.10 and Linux 5.11)
+    a copy   bubblewrap mounts a copy of the project, in which the installed packages are the real ones
+    a swap   the real files are replaced and put back (`swap.py`), where there is no bubblewrap or too much to copy
+"""
+
+import contextlib
+import functools
+import os
+import shutil
+import stat
+import subprocess
+from collections.abc import AsyncIterator, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from nexforge.config.places import FOLDER, Places
+from nexforge.goal.snapshots.placing import SetAsideFolder, create, data_at, obstacle_to
+from nexforge.goal.snapshots.swap import Overlay, swapped
+from nexforge.storage import remove
+from nexforge.threads import finish_in_thread
+from nexforge.tools.sandbox import available_sandbox, in_view
+
+MAX_COPIED_FILES, MAX_COPIED_BYTES = 20_000, 500_000_000
+
+_SCRATCH = "view"
+_NOT_COPIED = {".git", FOLDER, "node_modules", ".tox", ".nox"}
+
+
+@dataclass
+class View:
+    """One view, for as long as its run lasts."""
+
+    files: Path  # where what the run wrote into the project can be read
+    mounts: Sequence[str] = ()  # for bubblewrap; none for a swap
+    rewritten: list[str] = field(default_factory=list)  # afterwards: the replaced files that the run wrote to
+
+
+class _TooMuchToCopy(Exception):
+    pass
+
+
+@contextlib.asynccontextmanager
+async def private_view(
+    places: Places, overlay: Overlay, set_aside: SetAsideFolder, outside: Iterable[Path] = ()
+) -> AsyncIterator[View]:
+    """`outside` are build folders beyond the project, whose changes are to be thrown away too."""
+    scratch = places.private / _SCRATCH  # the project's lock is held, so there is only one at a time
+    try:
+        if view := await finish_in_thread(_mounted, places, scratch, overlay, list(outside)):
+            yield view
+            view.rewritten = await finish_in_thread(_rewritten, view.files, overlay)
+        else:
+            async with swapped(places, overlay, set_aside):
+                yield (view := View(places.project))
+            view.rewritten = set_aside.names
+    finally:
+        await finish_in_thread(_discard, scratch)
+
+
+def discard_view(places: Places) -> None:
+    """What a killed run left, which may hold held-out files."""
+    _discard(places.private / _SCRATCH)
+
+
+def _discard(scratch: Path) -> None:
+    """The kernel and some build tools leave folders that nobody may enter or write to."""
+    for at, folders, _ in os.walk(scratch):
+        for folder in (Path(at, name) for name in folders):
+            if not folder.is_symlink() and not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+                folder.chmod(stat.S_IRWXU)
+    shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _mounted(places: Places, scratch: Path, overlay: Overlay, outside: list[Path]) -> View | None:
+    if available_sandbox() != "bubblewrap":
+        return None
+    _discard(scratch)
+    if _has_layers(places.project, scratch):
+        mounts = _layer_over(places.project, scratch / "project", overlay)
+        for number, folder in enumerate(outside):
+            mounts += _layer_over(folder, scratch / str(number), {})
+        return View(scratch / "project/files", mounts + _bound(_mounts_inside(places.project)))
+    try:
+        copies = {folder: scratch / str(number) for number, folder in enumerate([places.project, *outside])}
+        mounts = [word for folder, copy in copies.items() for word in _copy_of(folder, copy, places.home)]
+    except (_TooMuchToCopy, OSError):
+        return None
+    _lay(copies[places.project], overlay)
+    return View(copies[places.project], mounts)
+
+
+@functools.cache
+def _has_layers(project: Path, scratch: Path) -> bool:
+    try:
+        mounts = _layer_over(project, scratch, {"a hidden file": None})
+        trial = in_view(["/bin/sh", "-c", ":"], mounts)
+        return not subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, timeout=10).returncode
+    except (OSError, subprocess.SubprocessError):
+        return False
+    finally:
+        _discard(scratch)
+
+
+def _layer_over(folder: Path, scratch: Path, overlay: Overlay) -> list[str]:
+    files, work = scratch / "files", scratch / "work"
+    files.mkdir(parents=True)
+    work.mkdir()
+    shutil.copymode(folder, files)
+    _lay(files, overlay)
+    for name in sorted(name for name, content in overlay.items() if not content):
+        if not (obstacle_to(files, name) or os.path.lexists(files / name)):
+            (files / name).parent.mkdir(parents=True, exist_ok=True)
+            os.mknod(files / name, stat.S_IFCHR)  # the kernel's mark for a file that a layer hides
+    return ["--overlay-src", str(folder), "--overlay", str(files), str(work), str(folder)]
+
+
+def _mounts_inside(project: Path) -> list[Path]:
+    """A layer would hide them."""
+    import psutil
+
+    return [path for each in psutil.disk_partitions(all=True) if project in (path := Path(each.mountpoint)).parents]
+
+
+def _copy_of(folder: Path, copy: Path, home: Path) -> list[str]:
+    """With the files' times, so that a build there makes only what has changed."""
+    shared: list[Path] = []
+    files_left, bytes_left = MAX_COPIED_FILES, MAX_COPIED_BYTES
+
+    def left_out(at: str, names: list[str]) -> list[str]:
+        nonlocal files_left, bytes_left
+        statuses = {Path(at, name): Path(at, name).lstat() for name in names}
+        folders = [path for path, status in statuses.items() if stat.S_ISDIR(status.st_mode)]
+        installed = [path for path in folders if path.name in _NOT_COPIED or (path / "pyvenv.cfg").exists()]
+        shared.extend(path for path in installed if path != home)
+        files_left, bytes_left = files_left - len(names), bytes_left - sum(each.st_size for each in statuses.values())
+        if files_left < 0 or bytes_left < 0:
+            raise _TooMuchToCopy
+        sockets = [
+            path for path, status in statuses.items() if stat.S_ISSOCK(status.st_mode) or stat.S_ISFIFO(status.st_mode)
+        ]
+        return [path.name for path in (*installed, *sockets, *(each for each in folders if each == home))]
+
+    shutil.copytree(folder, copy, symlinks=True, ignore=left_out)
+    return ["--bind", str(copy), str(folder), *_bound(shared)]
+
+
+def _bound(folders: list[Path]) -> list[str]:
+    return [word for folder in folders for word in ("--bind", str(folder), str(folder))]
+
+
+def _lay(root: Path, overlay: Overlay) -> None:
+    for name in sorted(overlay):
+        if not obstacle_to(root, name):
+            remove(root / name)
+    for name, content in sorted(overlay.items()):
+        if content:
+            if obstacle := obstacle_to(root, name):
+                remove(root / obstacle)
+            create(root / name, content)
+
+
+def _rewritten(files: Path, overlay: Overlay) -> list[str]:
+    found = {name: None if obstacle_to(files, name) else data_at(files / name) for name in overlay}
+    return [name for name, content in overlay.items() if found[name] not in (None, content and content.data)]
