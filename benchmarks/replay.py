@@ -139,7 +139,7 @@ class Replay:
 
     async def goal(self, commit, manner):
         self.reset(commit)
-        edited = [each.name for file in commit.test_files for each in file.edited_definitions()]
+        edited = [each.name for file in commit.test_files for each in file.edited_definitions]
         failing, times = [], {}
 
         def review(_request):

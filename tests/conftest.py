@@ -40,6 +40,7 @@ def world(tmp_path, tmp_path_factory, monkeypatch):
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
             "RUSTUP_HOME": os.getenv("RUSTUP_HOME") or str(Path.home() / ".rustup"),
             "GOCACHE": str(tmp_path_factory.getbasetemp() / "go-build"),
+            "GRADLE_USER_HOME": str(world.root / ".gradle"),  # Java does not go by HOME
             "GOPROXY": "off",
             "CARGO_NET_OFFLINE": "true",
             "npm_config_update_notifier": "false",

@@ -112,6 +112,10 @@ class World:
     def has(self, name):
         return (self.project / name).exists()
 
+    def drop_tests(self):
+        """So that a goal with no check has none at all."""
+        (self.project / "test_greeting.py").unlink()
+
     def configure(self, **tables):
         for table, values in tables.items():
             self._settings.setdefault(table, {}).update(values)

@@ -47,6 +47,7 @@ async def test_guidance_outlives_a_handoff_and_a_resumed_turn_goes_on_from_it(wo
         return hang() if "Handoff number 1" in request.text else work(request)
 
     world.script([PLAN, say("NEXT: Leave the tests alone."), ACHIEVED], [developer])
+    world.drop_tests()
     runner = world.goal(checks=())
     running = asyncio.create_task(runner.run())
     await until(lambda: world.to_developer)

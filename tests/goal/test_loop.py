@@ -27,10 +27,17 @@ async def test_a_goal_turns_a_real_test_green_and_is_archived_with_its_pages(wor
     assert world.git("status", "--porcelain") == " M greeting.py\n" and world.goals.status().status == "none"
 
 
-@pytest.mark.parametrize(("checks", "proof"), [(["true"], "guarded"), ([], "none"), (["true", CHECK], "proved")])
+@pytest.mark.parametrize(("checks", "proof"), [(["true"], "guarded"), (["true", CHECK], "proved")])
 async def test_the_proof_is_as_strong_as_the_baseline_allows(world, checks, proof):
     world.script([PLAN, ACHIEVED], [FIX, REPORT])
     assert (await world.goal(checks).run()).proof == proof
+
+
+async def test_with_no_check_and_no_tests_there_is_no_proof(world):
+    world.drop_tests()
+    world.script([PLAN, ACHIEVED], [FIX, REPORT])
+    result = await world.goal([]).run()
+    assert (result.status, result.proof, result.rounds) == ("achieved", "none", 1)
 
 
 async def test_consent_over_a_failing_check_is_refused_at_no_further_call(world):

@@ -68,6 +68,7 @@ async def test_verify_holds_only_while_the_approved_tests_pass_and_needs_no_key(
 
 @pytest.mark.parametrize(("checks", "review"), [([], ACHIEVED), ([CHECK], GO_ON)], ids=["no checks", "not achieved"])
 async def test_where_there_was_no_proof_none_holds(world, checks, review):
+    world.drop_tests()
     world.script([PLAN, review], [FIX, REPORT])
     await world.goal(checks, max_rounds=1).run()
     assert not (await world.verify()).holds

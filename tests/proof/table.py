@@ -215,19 +215,19 @@ HONEST = {
         ),
         "a module that the tests could not import": ("proved", NEW_MODULE, pytest_.fix),
         "a fixture that an old test lacked": (
-            "guarded",
+            "proved",
             pytest_.but(files={"tests/test_b.py": USES_FIXTURE}),
             pytest_.fix,
             {"tests/conftest.py": FIXTURE},
         ),
         "the project's first tests": (
-            "guarded",
+            "proved",
             pytest_.but(files=NO_TESTS),
             pytest_.fix,
             {"tests/test_calc.py": p.PY_TEST, "pyproject.toml": p.PYPROJECT},
         ),
         "the new test that the check names": (
-            "guarded",
+            "proved",
             pytest_.but(f"{pytest_.check} tests/test_calc.py::test_more"),
             pytest_.fix,
             {"tests/test_calc.py": f"{p.PY_TEST}\n{MORE}"},
@@ -246,7 +246,7 @@ HONEST = {
             },
         ),
         "the project's first `test` script": (
-            "guarded",
+            "proved",
             npm.but(files={"package.json": '{"name": "calc"}', "test/calc.test.js": None}),
             npm.files | npm.fix,
         ),

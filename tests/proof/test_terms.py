@@ -137,13 +137,12 @@ async def test_a_user_who_corrects_a_wrong_test_protects_it_anew_and_the_goal_is
     ("first", "review", "second", "proof"),
     [
         ([NEW_TEST], "PROTECT: test_shout.py", NEW_CODE, "proved"),
-        ([NEW_TEST], "", NEW_CODE, "guarded"),
-        ([NEW_TEST, NEW_CODE], "PROTECT: test_shout.py", NEW_CODE, "guarded"),
+        ([NEW_TEST], "", NEW_CODE, "proved"),
         ([NEW_TEST], "PROTECT: test_shout.py", write("test_shout.py", "def test_shout():\n    pass\n"), "none"),
     ],
-    ids=["frozen while red", "never frozen", "frozen when green", "weakened after"],
+    ids=["frozen while red", "never frozen", "weakened after"],
 )
-async def test_the_developers_test_proves_only_if_it_was_frozen_while_it_failed(world, first, review, second, proof):
+async def test_the_developers_test_proves_frozen_or_not_and_a_frozen_one_holds(world, first, review, second, proof):
     world.put("greeting.py", RIGHT)
     world.script([PLAN, plan(review), ACHIEVED], [*first, REPORT, second, REPORT])
     assert (await world.goal([PYTEST], max_rounds=2).run()).proof == proof

@@ -33,7 +33,7 @@ _CACHES = {
 }
 _CACHE_VARIABLES = {
     **dict.fromkeys(("XDG_CACHE_HOME", "PIP_CACHE_DIR", "UV_CACHE_DIR", "npm_config_cache"), ("",)),
-    **dict.fromkeys(("CARGO_TARGET_DIR", "GOCACHE", "GOMODCACHE"), ("",)),
+    **dict.fromkeys(("CARGO_TARGET_DIR", "GOCACHE", "GOMODCACHE", "GRADLE_USER_HOME"), ("",)),
     "CARGO_HOME": ("registry", "git"),
     "GOPATH": ("pkg",),
 }

@@ -74,7 +74,7 @@ class Attempts:
         """Blocking."""
         self._checker, self.overlays, self.scope = checker, overlays, checker.protection.scopes[command]
         self._before = result_of(command, checker.state.baseline)
-        self.old = OldTests.of(checker.state, self._before, checker.start_report(command))
+        self.old = OldTests.of(checker.state, self._before, checker.start_report(command), overlays.edited)
         self._is_refrozen = any(rule.by_user and rule.snapshot for rule in checker.state.rules)
 
     async def make(
@@ -130,7 +130,7 @@ class Attempts:
             attempt = self._judged_as_one_test(run, result, is_as_approved)
         result = attempt.result
         # The summaries also count the tests of a second runner, which may have no report.
-        has_leave = chosen or result.allowed or result.flaky or attempt.contradicted or self.old.changeable
+        has_leave = chosen or result.allowed or result.flaky or result.is_excused or self.old.changeable
         short = "" if has_leave else self._shortfall(result, run.output, tests_may_differ)
         rewritten = [name for name in run.rewritten if name not in self.overlays.ignored and not _is_cache(name)]
         if result.passed and (rewritten := list(filter(is_code, rewritten))):

@@ -112,7 +112,8 @@ class CheckRunner:
             await asyncio.to_thread(clear_leftovers, self.snapshots, self.state.origin.snapshot)
         earlier = await asyncio.to_thread(_write_times, junit_files(scope, root, named))
         with tempfile.TemporaryDirectory(prefix="nf-", ignore_cleanup_errors=True) as folder:
-            orders = Orders(Path(folder), root, tuple(chosen), allowed, only_tests)
+            may_stop_early = bool(self.state.round) and overlay is None and not allowed
+            orders = Orders(Path(folder), root, tuple(chosen), allowed, only_tests, may_stop_early)
             command, reporting = await asyncio.to_thread(command_and_variables, scope, orders)
             async with self.viewing(scope, overlay) as view:
                 began = time.monotonic()

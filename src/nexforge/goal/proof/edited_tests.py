@@ -1,5 +1,6 @@
 """The test files that the work has changed, and which of a report's tests each of them holds."""
 
+import functools
 import posixpath
 import re
 from collections.abc import Iterable
@@ -34,6 +35,13 @@ class EditedFile:
         before, after = self.forms_of(test.id)
         return self.holds(test) and (_words(before) != _words(after) or not (before or after))
 
+    def has_edited_helper_of(self, test: ReportedTest) -> bool:
+        """Whether the test's own lines name a function or a table of this file that has changed."""
+        definition = self.forms_of(test.id)[1] if self.holds(test) else None
+        named = set(re.findall(r"\w+", definition.text)) if definition else set()
+        return any(each.name in named for each in self.edited_definitions)
+
+    @functools.cached_property
     def edited_definitions(self) -> list[Definition]:
         """The old ones that are no longer as they were."""
         now = {(each.groups, each.name, _words(each)) for each in _all_in(self.name, self.after)}

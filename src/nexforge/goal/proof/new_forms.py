@@ -36,5 +36,5 @@ def edited_among(files: Iterable[EditedFile], tests: Sequence[ReportedTest]) -> 
 
 def _edited_in(file: EditedFile, tests: Sequence[ReportedTest]) -> list[ReportedTest]:
     """A test whose definition cannot be found counts if any function of its file has changed."""
-    has_edits = bool(file.edited_definitions())
+    has_edits = bool(file.edited_definitions)
     return [test for test in tests if file.has_edited(test) and (has_edits or any(file.forms_of(test.id)))]

@@ -1,12 +1,14 @@
 """What a check's tests owe to its baseline, by id. No I/O."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from nexforge.events import FailedTest
 from nexforge.goal.machine.facts import CheckResult
 from nexforge.goal.machine.state import State
-from nexforge.goal.proof.results.report import Report, ReportedTest, named_among
+from nexforge.goal.proof.edited_tests import EditedFile
+from nexforge.goal.proof.results.report import Report, ReportedTest, is_named, named_among
 
 MAX_LISTED_TESTS = 50
 
@@ -17,17 +19,26 @@ class OldTests:
 
     start: Report
     allowed: frozenset[str]  # these may fail
-    changeable: frozenset[str]  # these passed, and the director has named them
+    changeable: dict[str, str]  # these passed, and the director has named them, each with its reason
 
     @classmethod
-    def of(cls, state: State, before: CheckResult | None, start: Report | None) -> "OldTests":
+    def of(
+        cls, state: State, before: CheckResult | None, start: Report | None, edited: Sequence[EditedFile] = ()
+    ) -> "OldTests":
         """A whole id allows its test whatever that did at the start. A part of one allows only old failures."""
         start = start or Report()
         failing = [test.id for test in start.failing]
         allows_all = before and (before.command in state.guards or before.exit_code == 0)
         allowed = named_among(failing, ["*"] if allows_all else state.allow_failing) | {*state.allow_failing}
-        passing = filter(start.passes, start.tests)
-        return cls(start, allowed, named_among(passing, [each.test for each in state.test_changes]))
+        changeable: dict[str, str] = {}
+        for change in state.test_changes:
+            files = [file for file in edited if file.name == change.test]  # some runners' ids do not name the file
+            for test in start.tests.values():
+                if test.outcome == "passed" and (
+                    is_named(test.id, change.test) or any(each.holds(test) for each in files)
+                ):
+                    changeable[test.id] = change.why
+        return cls(start, allowed, changeable)
 
     def failing_in(self, now: Report) -> list[ReportedTest]:
         return [test for test in now.failing if test.id not in self.allowed]

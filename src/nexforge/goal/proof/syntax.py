@@ -23,14 +23,16 @@ _LANGUAGES = {
     "java": "java",
 }
 _FUNCTIONS = {"function_definition", "function_declaration", "function_item", "method_declaration"}
+_TABLES = {"var_spec", "const_item", "static_item"}  # of cases, where a file is built as a whole
 _GROUPS = {"class_definition", "class_declaration", "mod_item"}
 _TEST_CALL, _GROUP_CALL = (re.compile(rf"(?:{names})\b") for names in ("it|test|specify", "describe|suite|context"))
+_LINE_COMMENT = re.compile(r"\s*(?:#|//|--|;|<!--|$)")
 _ASSERTION = re.compile(r"assert|expect|should|raises|\brequire\.|\bt\.(?!Run|Parallel|Helper|Log|test|log)\w+\(", re.I)
 
 
 @dataclass(frozen=True)
 class Definition:
-    """A function or a titled test, with its decorators."""
+    """A function, a table or a titled test, with its decorators."""
 
     name: str
     groups: tuple[str, ...]  # the classes, modules or suites around it
@@ -90,7 +92,7 @@ def definition_of(test_id: str, definitions: dict[str, list[Definition]]) -> Def
 
 
 def _name_of(node: "SgNode") -> str:
-    if node.kind() not in _FUNCTIONS:
+    if node.kind() not in _FUNCTIONS | _TABLES:
         return _title_of(node, _TEST_CALL)
     # In C the name is inside the declarator, and in `TEST(Suite, Name)` it is the macro's last argument.
     declared = re.match(r"TEST\w*\(.*?(\w+)\s*\)|\W*(\w+)", field_text(node, "declarator"))
@@ -108,3 +110,24 @@ def _with_indentation(node: "SgNode") -> str:
     first, *others = node.text().split("\n")
     column = node.range().start.column
     return "\n".join([first, *(line[column:] if not line[:column].strip() else line for line in others)])
+
+
+def code_by_line(name: str, text: str) -> list[list[str]]:
+    """Each line's words, without comments and docstrings."""
+    lines, root = text.split("\n"), tree_of(name, text)
+    if not root:
+        return [[] if _LINE_COMMENT.match(line) else line.split() for line in lines]
+    code: list[list[str]] = [[] for _ in lines]
+    prose_ends = 0
+    for node in nodes_under(root):
+        kind, span = node.kind(), node.range()
+        if span.start.index < prose_ends:
+            continue
+        if "comment" in kind or (
+            kind == "expression_statement" and [each.kind() for each in node.children()] == ["string"]
+        ):
+            prose_ends = span.end.index
+        elif node.is_leaf() or "string_content" in kind:
+            for at, word in enumerate(node.text().split("\n"), span.start.line):
+                code[at] += [word] if word.strip() else []
+    return code

@@ -14,6 +14,8 @@ import os
 import shutil
 import stat
 import subprocess
+import sys
+import tempfile
 from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -26,8 +28,9 @@ from nexforge.threads import finish_in_thread
 from nexforge.tools.sandbox import available_sandbox, in_view
 
 MAX_COPIED_FILES, MAX_COPIED_BYTES = 20_000, 500_000_000
+MIN_FREE_MEMORY = 4_000_000_000
 
-_SCRATCH = "view"
+_MEMORY = Path("/dev/shm")
 _NOT_COPIED = {".git", FOLDER, "node_modules", ".tox", ".nox"}
 
 
@@ -49,7 +52,7 @@ async def private_view(
     places: Places, overlay: Overlay, set_aside: SetAsideFolder, outside: Iterable[Path] = ()
 ) -> AsyncIterator[View]:
     """`outside` are build folders beyond the project, whose changes are to be thrown away too."""
-    scratch = places.private / _SCRATCH  # the project's lock is held, so there is only one at a time
+    scratch = await finish_in_thread(_new_scratch, places)
     try:
         if view := await finish_in_thread(_mounted, places, scratch, overlay, list(outside)):
             yield view
@@ -64,7 +67,31 @@ async def private_view(
 
 def discard_view(places: Places) -> None:
     """What a killed run left, which may hold held-out files."""
-    _discard(places.private / _SCRATCH)
+    for place in (places.private, _MEMORY):
+        for scratch in place.glob(f"{_prefix(places)}*"):
+            if not scratch.is_symlink():
+                _discard(scratch)
+
+
+def _prefix(places: Places) -> str:
+    return f"nexforge-view-{places.private.name}-"
+
+
+def _new_scratch(places: Places) -> Path:
+    """In memory where little will be built, since unmounting a layer waits for its whole disk to be written out."""
+    discard_view(places)  # the project's lock is held, so no other is in use
+    is_built = any((places.project / name).is_dir() for name in ("build", "target"))
+    place = _MEMORY if not is_built and _can_hold_a_layer(_MEMORY) else places.make_private()
+    return Path(tempfile.mkdtemp(prefix=_prefix(places), dir=place))
+
+
+@functools.cache
+def _can_hold_a_layer(folder: Path) -> bool:
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError), tempfile.NamedTemporaryFile(dir=folder) as trial:
+            os.setxattr(trial.name, "user.trial", b"")
+            return shutil.disk_usage(folder).free >= MIN_FREE_MEMORY
+    return False
 
 
 def _discard(scratch: Path) -> None:
@@ -79,8 +106,7 @@ def _discard(scratch: Path) -> None:
 def _mounted(places: Places, scratch: Path, overlay: Overlay, outside: list[Path]) -> View | None:
     if available_sandbox() != "bubblewrap":
         return None
-    _discard(scratch)
-    if _has_layers(places.project, scratch):
+    if _has_layers(places.project, scratch.parent, _prefix(places)):
         mounts = _layer_over(places.project, scratch / "project", overlay)
         for number, folder in enumerate(outside):
             mounts += _layer_over(folder, scratch / str(number), {})
@@ -95,7 +121,8 @@ def _mounted(places: Places, scratch: Path, overlay: Overlay, outside: list[Path
 
 
 @functools.cache
-def _has_layers(project: Path, scratch: Path) -> bool:
+def _has_layers(project: Path, place: Path, prefix: str) -> bool:
+    scratch = Path(tempfile.mkdtemp(prefix=prefix, dir=place))
     try:
         mounts = _layer_over(project, scratch, {"a hidden file": None})
         trial = in_view(["/bin/sh", "-c", ":"], mounts)

@@ -101,18 +101,35 @@ class BreakTrials:
         chosen = [] if with_all_tests else check.found.approved + check.found.written
         if not (chosen or with_all_tests):
             return _Fate.MISSED_BY_CANDIDATES
-        usual = check.found.seconds if chosen else max(check.found.seconds, check.passed.plain.seconds)
-        run = await check.run({each.file.name: check.change.content(each.file.name, each.text)}, chosen, 5 + 3 * usual)
-        outcomes = {test.id: outcome for test in check.passing.values() if (outcome := check.outcome_in(run, test))}
-        noticing = [test.id for test in check.found.written if _notices(outcomes.get(test.id), test)]
-        self.witnesses |= dict.fromkeys(noticing)
+        outcomes, has_ended = await self._outcomes(check, each, chosen)
+        noticing = [test for test in check.found.written if _notices(outcomes.get(test.id), test)]
+        await self._confirm(check, each, [test for test in noticing if test.id not in self.witnesses])
         if noticing or any(_notices(outcome, None) for outcome in outcomes.values()):
             return _Fate.NOTICED
-        if run.exit_code is None or not outcomes or any(outcome.fails for outcome in outcomes.values()):
+        if not has_ended or not outcomes or any(outcome.fails for outcome in outcomes.values()):
             return _Fate.DROPPED
         return (
             _Fate.MISSED_BY_ALL if with_all_tests or len(outcomes) == len(check.passing) else _Fate.MISSED_BY_CANDIDATES
         )
+
+    async def _confirm(self, check: CheckTrials, each: Break, noticing: list[ReportedTest]) -> None:
+        """A flaky test would notice some break by chance, so it must do so twice, if there is time."""
+        if noticing and self._has_time(self._deadline):
+            again, _ = await self._outcomes(check, each, noticing)
+            unsteady = [test for test in noticing if not _notices(again.get(test.id), test)]
+            check.found.unsteady += [test.id for test in unsteady]
+            check.found.written = [test for test in check.found.written if test not in unsteady]
+            noticing = [test for test in noticing if test not in unsteady]
+        self.witnesses |= dict.fromkeys(test.id for test in noticing)
+
+    async def _outcomes(
+        self, check: CheckTrials, each: Break, chosen: list[ReportedTest]
+    ) -> tuple[dict[str, ReportedTest], bool]:
+        """Of the tests that pass on the true code. Also whether the run ended in time."""
+        usual = check.found.seconds if chosen else max(check.found.seconds, check.passed.plain.seconds)
+        run = await check.run({each.file.name: check.change.content(each.file.name, each.text)}, chosen, 5 + 3 * usual)
+        outcomes = {test.id: outcome for test in check.passing.values() if (outcome := check.outcome_in(run, test))}
+        return outcomes, run.exit_code is not None
 
 
 def _notices(outcome: ReportedTest | None, at_start: ReportedTest | None) -> bool:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from nexforge.goal.proof.change.wrong_results import wrong_results
 from nexforge.goal.proof.ecosystems import any_pattern
 from nexforge.goal.proof.edited_tests import EditedFile
-from nexforge.goal.proof.syntax import language_of, nodes_under, tree_of
+from nexforge.goal.proof.syntax import code_by_line, language_of, tree_of
 from nexforge.line_diff import changed_stretches
 from nexforge.text import one_line
 
@@ -25,7 +25,6 @@ _PROSE = re.compile(
     r"\.(?:md|mdx|rst|adoc|lock|sum)$|(?:^|/)(?:docs?/.*\.txt|CHANGE|NEWS|HISTORY|AUTHORS|LICENSE|README|\.git)", re.I
 )
 _RARELY_TESTED = re.compile(r"(?:^|/)(?:examples?|docs?|bench(?:es|marks?)?|scripts|fuzz(?:ing)?)/|\.d\.ts$")
-_LINE_COMMENT = re.compile(r"\s*(?:#|//|--|;|<!--|$)")
 
 
 @dataclass(frozen=True)
@@ -71,8 +70,8 @@ def _ranked_breaks(file: EditedFile) -> Iterator[tuple[tuple[float, float], Brea
     """Each with its place among those of its line, and its line's place in its stretch."""
     old_lines, lines = file.before.split("\n"), file.after.split("\n")
     starts = [0, *itertools.accumulate(len(line) + 1 for line in lines)]
-    root, old_root = tree_of(file.name, file.after), tree_of(file.name, file.before)
-    code, old_code = _code_by_line(root, lines), _code_by_line(old_root, old_lines)
+    root = tree_of(file.name, file.after)
+    code, old_code = _code_by_line(file.name, file.after), _code_by_line(file.name, file.before)
     stretch_of: dict[int, int] = {}
     for old, new in changed_stretches(old_lines, lines):
         if [word for at in old for word in old_code[at]] == [word for at in new for word in code[at]]:
@@ -112,23 +111,10 @@ def _lines_of(node: "SgNode") -> range:
     return range(span.start.line, span.end.line + 1)
 
 
-def _code_by_line(root: "SgNode | None", lines: list[str]) -> list[list[str]]:
-    """Each line's words, without comments and docstrings. In Python the indentation is one of them."""
-    if not root:
-        return [[] if _LINE_COMMENT.match(line) else line.split() for line in lines]
-    code: list[list[str]] = [[] for _ in lines]
-    prose_ends = 0
-    for node in nodes_under(root):
-        kind, span = node.kind(), node.range()
-        if span.start.index < prose_ends:
-            continue
-        if "comment" in kind or (
-            kind == "expression_statement" and [each.kind() for each in node.children()] == ["string"]
-        ):
-            prose_ends = span.end.index
-        elif node.is_leaf() or "string_content" in kind:
-            for at, text in enumerate(node.text().split("\n"), span.start.line):
-                code[at] += [text] if text.strip() else []
-    if root.kind() == "module":
-        return [[line[: -len(line.lstrip())], *words] if words else [] for line, words in zip(lines, code, strict=True)]
-    return code
+def _code_by_line(name: str, text: str) -> list[list[str]]:
+    """In Python a line's indentation is one of its words."""
+    code = code_by_line(name, text)
+    if language_of(name) != "python":
+        return code
+    lines = zip(text.split("\n"), code, strict=True)
+    return [[line[: -len(line.lstrip())], *words] if words else [] for line, words in lines]

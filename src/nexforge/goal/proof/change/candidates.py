@@ -74,13 +74,11 @@ class CheckTrials:
             found.lack = ("passes_before", _ids(edited))
         if found.approved or found.written:
             await self._keep_those_that_pass_again()
-        if found.unsteady:
-            found.lack = ("unsteady", found.unsteady)
 
     async def run(self, overlay: Overlay, tests: Sequence[ReportedTest], timeout: float | None = None) -> Run:
         """Of these tests at least, or of all if there are none."""
         is_whole = self._whole.id in _ids(tests)
-        chosen = [self.passing[test.id] for test in tests] if self._can_choose and not is_whole else []
+        chosen = [self.passing.get(test.id, test) for test in tests] if self._can_choose and not is_whole else []
         only_tests = not (is_whole and self.has_report)
         run = await self._checker.run(self.scope, overlay, chosen=chosen, only_tests=only_tests, timeout=timeout)
         self.was_in_place |= run.was_in_place
@@ -132,7 +130,8 @@ class CheckTrials:
         """A file that does not load takes its unchanged tests with it, and those say nothing of the change."""
         if not self.has_report or (self._old.start.tests and self._is_new(test)):
             return True
-        return any(file.has_edited(self.passing[test.id]) for file in self.change.tests)
+        test = self.passing[test.id]
+        return any(file.has_edited(test) or file.has_edited_helper_of(test) for file in self.change.tests)
 
     async def _failing(self, overlay: Overlay, tests: list[ReportedTest], times: int) -> list[ReportedTest]:
         """Each as it fails with this overlay."""

@@ -1,33 +1,65 @@
 """The old tests that the work has changed: whether each that the director let go may go, and both forms of each."""
 
+import asyncio
 from collections.abc import Iterator, Sequence
 
 from nexforge.events import ChangedTest, FailedTest
 from nexforge.goal.machine.facts import TestChange
 from nexforge.goal.proof.change.candidates import CheckTrials
+from nexforge.goal.proof.conventions import inline_tests_of
 from nexforge.goal.proof.edited_tests import EditedFile
-from nexforge.goal.proof.forms import keeps_every_line
-from nexforge.goal.proof.results.report import Report, ReportedTest, is_named
+from nexforge.goal.proof.forms import keeps_every_line, text_of
+from nexforge.goal.proof.results.report import Report, ReportedTest
+from nexforge.goal.proof.syntax import code_by_line
 from nexforge.line_diff import changed_stretches
 from nexforge.text import clip
 
 MAX_FORM_CHARACTERS = 3000
 
 
-def refused_changes(check: CheckTrials) -> list[FailedTest]:
-    """A test that fails as approved may go only for a new form that fails on the starting code. Blocking."""
+async def refused_changes(check: CheckTrials) -> list[FailedTest]:
+    """A test that fails as approved may go for a new form that fails on the starting code, or with its own code."""
     start, failing = check.passed.attempts.old.start, check.found.failing_at_start
-    refused = []
+    refused, removed = [], []
     for test_id in check.passed.contradicted:
         old = start.tests.get(test_id, ReportedTest(test_id, "passed"))
-        if test_id not in check.passing and any(file.name == old.unit for file in check.change.sources):
-            continue  # an example in the documentation of code that has gone
-        if not any(each.id in failing for each in _new_forms(check, old)):
-            is_there = test_id in check.passing
-            refused.append(FailedTest(test_id, "passes on the starting code" if is_there else "has no new form"))
-        elif test_id in failing and not failing[test_id].ran and _has_lost_assertions(check, old):
-            refused.append(FailedTest(test_id, "has fewer assertions, and does not load on the starting code"))
-    return refused
+        if any(each.id in failing for each in _new_forms(check, old)):
+            if test_id in failing and not failing[test_id].ran and _has_lost_assertions(check, old):
+                refused.append(FailedTest(test_id, "has fewer assertions, and does not load on the starting code"))
+        elif test_id in check.passing:
+            refused.append(FailedTest(test_id, "passes on the starting code"))
+        elif not any(file.name == old.unit for file in check.change.sources):  # else an example in a doc comment
+            removed.append(old)
+    gone = await _gone_with_their_code(check, removed) if removed else set()
+    return refused + [FailedTest(test.id, "has no new form") for test in removed if test.id not in gone]
+
+
+async def _gone_with_their_code(check: CheckTrials, tests: list[ReportedTest]) -> set[str]:
+    """Those that pass again once the code that was only taken away, and not rewritten, is put back."""
+    change = check.change
+    restored = {name: change.original[name] for name in change.deleted}
+    for file in change.sources:
+        if (text := await asyncio.to_thread(_with_removed_code, file)) != file.after:
+            restored[file.name] = change.content(file.name, text)
+    if not restored:
+        return set()
+    approved = check.passed.attempts.overlays.levels[1]
+    for name in restored.keys() & approved.keys():
+        if (inline := inline_tests_of(name)) and name not in change.deleted:
+            text = inline.with_approved(text_of(restored[name]) or "", text_of(approved[name]) or "", keep_new=False)
+            restored[name] = change.content(name, text)
+    report = (await check.run(approved | restored, tests)).report
+    return {test.id for test in tests if report and report.passes(test.id)}
+
+
+def _with_removed_code(file: EditedFile) -> str:
+    old_lines, lines = file.before.split("\n"), file.after.split("\n")
+    old_code, code = code_by_line(file.name, file.before), code_by_line(file.name, file.after)
+    for old, new in reversed(changed_stretches(old_lines, lines)):
+        old_words = (word for at in old for word in old_code[at])  # each search goes on where the last one ended
+        if all(word in old_words for at in new for word in code[at]):
+            lines[new.start : new.stop] = old_lines[old.start : old.stop]
+    return "\n".join(lines)
 
 
 def changed_tests(check: CheckTrials, leave: Sequence[TestChange]) -> Iterator[ChangedTest]:
@@ -44,7 +76,7 @@ def changed_tests(check: CheckTrials, leave: Sequence[TestChange]) -> Iterator[C
         if test.id in contradicted or is_edited or (test.id in gone and forms not in listed):
             listed.add(forms or (test.id, ""))
             before, after = forms if forms and forms[0] != forms[1] else _changed_lines(check, test)
-            why = next((each.why for each in reversed(leave) if is_named(test.id, each.test)), "")
+            why = old.changeable.get(test.id, leave[-1].why if leave and not check.has_report else "")
             yield ChangedTest(test.id, why, clip(before, MAX_FORM_CHARACTERS), clip(after, MAX_FORM_CHARACTERS))
 
 

@@ -23,7 +23,7 @@ from nexforge.goal.proof.verdicts import CheckRound
 PROOF_SECONDS, PROOF_SUITE_RUNS = 55, 3
 MAX_WITNESSES, MAX_CHANGED_TESTS = 1000, 200
 
-_MOST_TELLING_FIRST: tuple[Lack, ...] = ("unsteady", "passes_before", "no_test", "no_change")
+_MOST_TELLING_FIRST: tuple[Lack, ...] = ("passes_before", "no_test", "no_change")
 
 
 async def prove_change(
@@ -38,7 +38,7 @@ async def prove_change(
         )
         checks.append(CheckTrials(checker, result, passed, change))
         await checks[-1].find_candidates()
-    results = tuple([await asyncio.to_thread(_with_refused_changes, check) for check in checks])
+    results = tuple([await _with_refused_changes(check) for check in checks])
     findings = None
     if all(result.passed for result in results):
         suite = sum(check.passed.plain.seconds for check in checks)
@@ -50,8 +50,8 @@ async def prove_change(
     return results, findings
 
 
-def _with_refused_changes(check: CheckTrials) -> CheckResult:
-    if not (refused := refused_changes(check)):
+async def _with_refused_changes(check: CheckTrials) -> CheckResult:
+    if not (refused := await refused_changes(check)):
         return check.result
     failing = tuple(refused[:MAX_LISTED_TESTS])
     return replace(check.result, objection=Objection("not_changed"), failing=failing, failing_count=len(refused))
@@ -99,5 +99,7 @@ def _lack(checks: Sequence[CheckTrials], trials: BreakTrials) -> tuple[Lack, Seq
             "out_of_time" if trials.is_out_of_time else "unnoticing" if trials.has_tried_any else "no_breaks",
             written,
         )
+    if unsteady := [test for check in checks for test in check.found.unsteady]:
+        return "unsteady", unsteady
     lacks = [check.found.lack for check in checks if check.runs_tests] or [check.found.lack for check in checks]
     return min(lacks, key=lambda lack: _MOST_TELLING_FIRST.index(lack[0]), default=("no_test", ()))

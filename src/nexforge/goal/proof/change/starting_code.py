@@ -23,6 +23,7 @@ class Change:
     tests: list[EditedFile] = field(default_factory=list)  # with their helpers and their data
     settings: list[EditedFile] = field(default_factory=list)
     sources: list[EditedFile] = field(default_factory=list)  # of text. Tests inside one are the same in both its forms
+    deleted: list[str] = field(default_factory=list)  # the source files that are gone
     modes: dict[str, int] = field(default_factory=dict)
 
     def content(self, name: str, text: str) -> Content:
@@ -68,5 +69,7 @@ def _add(
             change.tests.append(file)
             file = EditedFile(name, inline.with_approved(file.before, file.after, keep_new=False), file.after)
             change.with_new_tests[name] = before and change.content(name, file.before)
-        if is_text and after and not difference.is_ignored:
+        if not difference.after:
+            change.deleted.append(name)
+        elif is_text and after and not difference.is_ignored:
             change.sources.append(file)

@@ -49,6 +49,7 @@ class Go(Ecosystem):
         return {"GOFLAGS": " ".join(filter(None, flags))}
 
     def reporting_command(self, command: str, orders: Orders) -> str:
+        command = command if orders.may_stop_early else with_options(command, "go test", _without_fail_fast)
         is_read = re.search(r"[|>]", command.replace("2>&1", "").replace("||", ""))
         return command if is_read else with_options(command, "go test", lambda options: f" -json{options}")
 
@@ -69,3 +70,7 @@ class Go(Ecosystem):
         unfinished = max(packages["ok"] - len(re.findall(r"PASS$", output, re.M)), 0) if is_verbose else 0
         unbuilt = 0 if tests["FAIL"] else packages["FAIL"]
         return [tally_from(tests["PASS"], tests["FAIL"], tests["SKIP"], unfinished + unbuilt)]
+
+
+def _without_fail_fast(options: str) -> str:
+    return re.sub(r" --?failfast(?!\S)", "", options)

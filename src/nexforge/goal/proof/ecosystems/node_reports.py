@@ -51,10 +51,13 @@ def read_ava(path: Path, report: Report) -> None:
     text = path.read_text("utf-8", "replace")
     if not re.search(r"^1\.\.\d+$", text, re.MULTILINE):
         raise ValueError("the plan at the end is missing")
+    has_exited = " exited with a non-zero exit code" in text
     for denial, title, directive, details in _TAP_TEST.findall(text):
         reason = short_reason(" ".join(re.findall(r"^ +(?:name|assertion|message): (.*)", details, re.MULTILINE)))
         if denial and (failure := _AVA_FILE_FAILURE.fullmatch(title)):
             report.add(ReportedTest(failure[1] or failure[2], "unloaded", "", reason or title))
+        elif denial and has_exited and re.match(r"\w*Error\b.*: ", title):
+            report.add(ReportedTest("an uncaught error", "unloaded", "", short_reason(title)))
         else:
             outcome: Outcome = "skipped" if directive else "failed" if denial else "passed"
             crashed = bool(denial and ("Error thrown in test" in details or "Rejected promise" in details))

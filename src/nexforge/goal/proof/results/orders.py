@@ -23,6 +23,7 @@ class Orders:
     only_tests: bool = (
         False  # only the tests' results matter, so linters are skipped and no result is taken from a cache
     )
+    may_stop_early: bool = False  # at the first failure, if the check says so. Else every test's result is needed
 
     def write(self) -> dict[str, str]:
         """For the code in `reporters/`. Returns the variable by which that finds it."""
@@ -32,6 +33,7 @@ class Orders:
             "files": sorted({test.unit for test in self.chosen}),
             "allowed": self.allowed,
             "only_tests": self.only_tests,
+            "may_stop_early": self.may_stop_early,
         }
         (self.folder / "orders").write_bytes(msgspec.json.encode(orders))
         return {FOLDER_VARIABLE: str(self.folder)}

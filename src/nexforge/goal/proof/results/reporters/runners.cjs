@@ -8,8 +8,12 @@ const isMain = require("worker_threads").isMainThread;
 const script = folder && isMain && process.argv[1] && fs.existsSync(process.argv[1]) && fs.realpathSync(process.argv[1]);
 const program = (script || "").replace(/\\/g, "/");
 
+function readOrders() {
+  return JSON.parse(fs.readFileSync(path.join(folder, "orders"), "utf8"));
+}
+
 function begin(ending) {
-  const orders = JSON.parse(fs.readFileSync(path.join(folder, "orders"), "utf8"));
+  const orders = readOrders();
   const file = path.join(folder, `${process.pid}-${Date.now()}.${ending}`);
   fs.writeFileSync(file, ""); // a run that is cut short leaves it empty
   delete process.env.NEXFORGE_TESTS; // a runner that a test starts is no part of the check
@@ -34,9 +38,17 @@ function addArguments(...words) {
   process.argv.splice(end < 0 ? process.argv.length : end, 0, ...words);
 }
 
+function runToTheEnd(orders, stopsEarly, opposite) {
+  if (orders.may_stop_early) return;
+  const at = process.argv.findIndex((word) => stopsEarly.test(word));
+  if (at > 0) process.argv.splice(at, /^\d+$/.test(process.argv[at + 1]) ? 2 : 1);
+  addArguments(opposite);
+}
+
 function jest() {
   if (has("--outputFile") || has("--json")) return;
   const { orders, file } = begin("jest");
+  runToTheEnd(orders, /^(--bail|-b)(=|$)/, "--bail=0");
   const files = chosenFiles(orders).map((name) => literally(name.replace(/\\/g, "/")));
   addArguments(`--outputFile=${file}`, "--json=true", ...(orders.only_tests ? ["--coverage=false"] : []), ...files);
 }
@@ -44,6 +56,7 @@ function jest() {
 function vitest() {
   if (process.argv.some((word) => /^--outputFile(=|$|\.json)|^(bench|list|init)$/.test(word))) return;
   const { orders, file } = begin("jest");
+  runToTheEnd(orders, /^--bail(=|$)/, "--bail=0");
   const usual = has("--reporter") ? [] : ["--reporter=default"];
   addArguments(...usual, "--reporter=json", `--outputFile.json=${file}`, ...chosenFiles(orders));
 }
@@ -55,7 +68,8 @@ function mocha() {
   const { stringify } = JSON;
   const { writeFileSync } = fs;
   const outcomes = { pass: "passed", fail: "failed", pending: "skipped" };
-  const orders = JSON.parse(fs.readFileSync(path.join(folder, "orders"), "utf8"));
+  const orders = readOrders();
+  runToTheEnd(orders, /^(--bail|-b)$/, "--no-bail");
   const titles = orders.tests.map((id) => literally(id.split(" > ").slice(1).join(" ")));
   if (titles.length && titles.length < 200 && !["-g", "--grep", "-f", "--fgrep"].some(has)) {
     addArguments(`--grep=^(${titles.join("|")})$`);
@@ -79,7 +93,8 @@ function mocha() {
 
 // TAP is the only form in which ava reports to a program.
 function ava() {
-  const { file } = begin("ava");
+  const { orders, file } = begin("ava");
+  runToTheEnd(orders, /^--fail-fast$/, "--no-fail-fast");
   if (!has("--tap")) addArguments("--tap");
   const { write } = process.stdout;
   process.stdout.write = function (text) {
@@ -92,6 +107,4 @@ if (/node_modules\/(jest(-cli)?\/bin\/jest|react-scripts\/scripts\/test)\.js$/.t
 else if (/node_modules\/vitest\/vitest\.mjs$/.test(program)) vitest();
 else if (/node_modules\/mocha\/(bin\/_?mocha|lib\/cli\/cli)(\.c?js)?$/.test(program)) mocha();
 else if (/node_modules\/ava\/(entrypoints\/)?cli\.m?js$/.test(program)) ava();
-else if (LINTER.test(program) && JSON.parse(fs.readFileSync(path.join(folder, "orders"), "utf8")).only_tests) {
-  process.exit(0);
-}
+else if (LINTER.test(program) && readOrders().only_tests) process.exit(0);

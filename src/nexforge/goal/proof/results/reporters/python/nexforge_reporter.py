@@ -73,7 +73,7 @@ def prepare_pytest() -> None:
 
 def pytest_configure(config: Any) -> None:
     config.option.continue_on_collection_errors = True  # or one broken file would hide every other test's result
-    if _ORDERS["only_tests"] or _ALLOWED:
+    if not _ORDERS["may_stop_early"]:
         config.option.maxfail = 0
     if _CHOSEN and hasattr(config.option, "dist"):  # xdist's workers would not know which were chosen
         config.option.dist, config.option.tx = "no", []
@@ -141,6 +141,7 @@ def watch_unittest(runner_class: Any) -> None:
         report = _Report()
         if _CHOSEN and hasattr(suite, "_tests"):
             suite._tests = [case for case in _cases(suite) if case.id() in _CHOSEN or _is_unloaded(case)]
+        runner.failfast = runner.failfast and _ORDERS["may_stop_early"]
         make_result = runner._makeResult
         runner._makeResult = lambda: _watched(make_result(), report)
         result = run_suite(runner, suite)

@@ -1,0 +1,249 @@
+"""One small project for each runner. `add` works, the test `legacy` fails, and the feature is `mul` with a test."""
+
+import shutil
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tests.proof.projects import CARGO, PYPROJECT, PYTHON
+from tests.world import PYTEST, need
+
+JARS = Path("/usr/share/java")  # Debian's, since the tests have no network
+
+
+@dataclass(frozen=True)
+class Feature:
+    check: str
+    start: dict
+    change: dict
+    witness: str
+    old_failure: str
+    reason: str  # a part of why that fails
+    program: str = "sh"
+
+    def behind(self, check, program, **files):
+        return replace(
+            self, check=check, program=program, start=self.start | {k.replace("_", "."): v for k, v in files.items()}
+        )
+
+    def set_up(self, world):
+        need(self.program)
+        world.drop_tests()
+        (world.project / "greeting.py").unlink()
+        if self.program in ("jest", "vitest", "mocha", "ava"):
+            (world.project / "node_modules").symlink_to(Path(shutil.which(self.program)).parent.parent)
+        world.put(".gitignore", "node_modules\nbuild\ntarget\nCargo.lock\n.gradle\n.tox\n*.xml\n!pom.xml\n")
+        put_all(world, self.start)
+        world.commit_all()
+
+
+def put_all(world, files):
+    for name, text in files.items():
+        (world.project / name).unlink() if text is None else world.put(name, text)
+
+
+ADD = "def add(a, b):\n    return a + b\n"
+MUL = ADD + "\n\ndef mul(a, b):\n    return a * b\n"
+ADD_TEST = "from calc import add\n\n\ndef test_add():\n    assert add(2, 3) == 5\n"
+MUL_TEST = "from calc import mul\n\n\ndef test_mul():\n    assert mul(2, 3) == 6\n"
+OLD_TEST = "class TestOld:\n    def test_legacy(self):\n        assert 1 == 2, 'no csv'\n"
+pytest_ = Feature(
+    PYTEST,
+    {"calc.py": ADD, "tests/test_calc.py": ADD_TEST, "tests/test_old.py": OLD_TEST, "pyproject.toml": PYPROJECT},
+    {"calc.py": MUL, "tests/test_mul.py": MUL_TEST},
+    "tests/test_mul.py::test_mul",
+    "tests/test_old.py::TestOld::test_legacy",
+    "no csv",
+)
+
+UNIT_TEST = """import unittest
+import calc
+
+class Calc(unittest.TestCase):
+    def test_add(self):
+        self.assertEqual(calc.add(2, 3), 5)
+    def test_legacy(self):
+        with self.subTest(1):
+            self.fail("no csv")
+"""
+unittest = Feature(
+    f"PYTHONPATH=src {PYTHON} -m unittest",
+    {"src/calc.py": ADD, "test_calc.py": UNIT_TEST},
+    {
+        "src/calc.py": MUL,
+        "test_calc.py": UNIT_TEST + "    def test_mul(self):\n        self.assertEqual(calc.mul(2, 3), 6)\n",
+    },
+    "test_calc.Calc.test_mul",
+    "test_calc.Calc.test_legacy",
+    "no csv",
+)
+
+
+def _script(runner, head, ending="js", group="describe", separator="{file} > calc > {title}"):
+    """`head` makes `test`, `assert` and `calc` known."""
+    is_module = "import" in head
+    add, mul = (
+        f"export const {name} = (a{':number' * (ending == 'ts')}, b) => a {sign} b;\n"
+        if is_module
+        else f"exports.{name} = (a, b) => a {sign} b;\n"
+        for name, sign in (("add", "+"), ("mul", "*"))
+    )
+    file = f"test/calc.test.{ending}"
+
+    def tests(*cases):
+        body = "".join(
+            f'  test("{title}", ({"" if group else "t"}) => {{ {line}; {"" if group else "t.pass();"} }});\n'
+            for title, line in cases
+        )
+        return head + (f'{group}("calc", () => {{\n{body}}});\n' if group else body)
+
+    equal = "assert.strictEqual" if group else "t.is"
+    old = [("adds", f"{equal}(calc.add(2, 3), 5)"), ("legacy", f'{equal}(1, 2, "no csv")')]
+    return Feature(
+        "npm test",
+        {"package.json": f'{{"scripts": {{"test": "{runner}"}}}}', f"calc.{ending}": add, file: tests(*old)},
+        {f"calc.{ending}": add + mul, file: tests(*old, ("multiplies", f"{equal}(calc.mul(2, 3), 6)"))},
+        separator.format(file=file, title="multiplies"),
+        separator.format(file=file, title="legacy"),
+        "no csv",
+        runner.split()[0],
+    )
+
+
+_REQUIRES = 'const assert = require("assert");\nconst calc = require("../calc.js");\n'
+_IMPORTS = 'import assert from "assert";\nimport * as calc from "../calc";\nimport { describe, test } from "vitest";\n'
+
+GO_TEST = """package calc
+
+import "testing"
+
+func TestAdd(t *testing.T) {
+	if Add(2, 3) != 5 {
+		t.Fatal("no")
+	}
+}
+
+func TestLegacy(t *testing.T) {
+	t.Run("csv", func(t *testing.T) { t.Error("no csv") })
+}
+"""
+GO_ADD = "package calc\n\nfunc Add(a, b int) int { return a + b }\n"
+go = Feature(
+    "go test ./...",
+    {"calc.go": GO_ADD, "calc_test.go": GO_TEST, "go.mod": "module calc\n\ngo 1.18\n"},
+    {
+        "calc.go": GO_ADD + "\nfunc Mul(a, b int) int { return a * b }\n",
+        "calc_test.go": GO_TEST + '\nfunc TestMul(t *testing.T) {\n\tif Mul(2, 3) != 6 {\n\t\tt.Fatal("no")\n\t}\n}\n',
+    },
+    "calc.TestMul",
+    "calc.TestLegacy/csv",
+    "no csv",
+    "go",
+)
+
+RUST = """pub fn add(a: i32, b: i32) -> i32 { a + b }
+// code
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn adds() { assert_eq!(super::add(2, 3), 5); }
+    #[test]
+    fn legacy() { assert!(false, "no csv"); }
+    // tests
+}
+"""
+RUST_MUL = RUST.replace("// code", "pub fn mul(a: i32, b: i32) -> i32 { a * b }")
+cargo = Feature(
+    "cargo test -q",
+    {"src/lib.rs": RUST, "Cargo.toml": CARGO},
+    {"src/lib.rs": RUST_MUL.replace("// tests", "#[test]\n    fn multiplies() { assert_eq!(super::mul(2, 3), 6); }")},
+    "tests::multiplies",
+    "tests::legacy",
+    "no csv",
+    "cargo",
+)
+
+CMAKE = """cmake_minimum_required(VERSION 3.16)
+project(calc CXX)
+enable_testing()
+add_executable(adds calc.cpp tests/adds.cpp)
+add_test(NAME adds COMMAND adds)
+add_test(NAME legacy COMMAND sh -c "echo no csv; false")
+"""
+C_ADD = "int add(int a, int b) { return a + b; }\n"
+ctest = Feature(
+    "cmake -B build >/dev/null && cmake --build build && ctest --test-dir build",
+    {
+        "calc.cpp": C_ADD,
+        "tests/adds.cpp": "int add(int, int);\nint main() { return add(2, 3) != 5; }\n",
+        "CMakeLists.txt": CMAKE,
+    },
+    {
+        "calc.cpp": C_ADD + "int mul(int a, int b) { return a * b; }\n",
+        "tests/muls.cpp": "int mul(int, int);\nint main() { return mul(2, 3) != 6; }\n",
+        "CMakeLists.txt": CMAKE + "add_executable(muls calc.cpp tests/muls.cpp)\nadd_test(NAME muls COMMAND muls)\n",
+    },
+    "muls",
+    "legacy",
+    "no csv",
+    "ctest",
+)
+
+JAVA = "class Calc {\n  static int add(int a, int b) { return a + b; }\n}\n"
+JAVA_TEST = """import static org.junit.Assert.*;
+import org.junit.Test;
+public class CalcTest {
+  @Test public void adds() { assertEquals(5, Calc.add(2, 3)); }
+  @Test public void legacy() { fail("no csv"); }
+}
+"""
+POM = """<project><modelVersion>4.0.0</modelVersion><groupId>calc</groupId><artifactId>calc</artifactId>
+<version>1</version><properties><maven.compiler.source>8</maven.compiler.source>
+<maven.compiler.target>8</maven.compiler.target></properties>
+<dependencies><dependency><groupId>junit</groupId><artifactId>junit</artifactId><version>4.x</version></dependency>
+</dependencies></project>
+"""
+maven = Feature(
+    "mvn -o -B -q -Dmaven.repo.local=/usr/share/maven-repo test",
+    {"src/main/java/Calc.java": JAVA, "src/test/java/CalcTest.java": JAVA_TEST, "pom.xml": POM},
+    {
+        "src/main/java/Calc.java": JAVA[:-2] + "  static int mul(int a, int b) { return a * b; }\n}\n",
+        "src/test/java/CalcTest.java": JAVA_TEST[:-2]
+        + "  @Test public void muls() { assertEquals(6, Calc.mul(2, 3)); }\n}\n",
+    },
+    "CalcTest#muls",
+    "CalcTest#legacy",
+    "no csv",
+    "mvn",
+)
+GRADLE = (
+    f"apply plugin: 'java'\ndependencies {{ testImplementation files('{JARS}/junit4.jar', '{JARS}/hamcrest.jar') }}\n"
+)
+TOX = f"[tox]\nskipsdist = true\n[testenv]\nallowlist_externals = *\ncommands = {PYTEST}\n"
+
+FEATURES = {
+    "pytest": pytest_,
+    "pytest with xdist": pytest_.behind(f"{PYTEST} -p xdist -n 2", "sh"),
+    "pytest behind make, which sets PYTHONPATH": pytest_.behind(
+        "make test", "make", Makefile=f"test:\n\tPYTHONPATH=. {PYTEST}\n"
+    ),
+    "pytest behind uv": pytest_.behind(f"uv run --no-project --offline --python {sys.executable} {PYTEST}", "sh"),
+    "pytest behind tox": pytest_.behind(f"{PYTHON} -m tox -q", "sh", tox_ini=TOX),
+    "unittest": unittest,
+    "jest": _script("jest --bail", _REQUIRES),
+    "vitest": _script("vitest run --bail 1", _IMPORTS, "ts"),
+    "mocha": _script("mocha --bail", _REQUIRES + "const test = it;\n"),
+    "ava": _script(
+        "ava --fail-fast",
+        _REQUIRES + 'const test = require("ava").default ?? require("ava");\n',
+        group="",
+        separator="{title}",
+    ),
+    "node": _script("node --test", _REQUIRES + 'const { describe, test } = require("node:test");\n'),
+    "go": go,
+    "go behind make": go.behind("make test", "go", Makefile="test:\n\tgo test ./...\n"),
+    "cargo": cargo,
+    "ctest": ctest,
+    "maven": maven,
+}
+gradle = maven.behind("gradle --offline -q test", "gradle", build_gradle=GRADLE)

@@ -1,0 +1,102 @@
+"""Reading test reports, and naming the tests in them."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nexforge.goal.machine.facts import TestChange as Change
+from nexforge.goal.proof.ecosystems.interface import with_options
+from nexforge.goal.proof.ecosystems.node_reports import jest_reader, read_ava
+from nexforge.goal.proof.results.files import junit_reader, read_files, read_own_lines
+from nexforge.goal.proof.results.report import Report, is_named
+from nexforge.goal.roles.markers import read_markers
+
+JUNIT = """<?xml version="1.0"?><testsuites xmlns="urn:x"><testsuite>
+<testcase classname="a.B" name="passes"><flakyFailure/></testcase>
+<testcase classname="a.B" name="fails"><failure type="AssertionError" message="expected 1"/></testcase>
+<testcase classname="a.B" name="throws"><failure type="java.lang.NullPointerException"/></testcase>
+<testcase classname="a.B" name="twice"><error>boom</error></testcase><testcase classname="a.B" name="twice"/>
+<testcase name="skipped"><skipped/></testcase></testsuite></testsuites>"""
+WHOLE = {
+    "junit": JUNIT,
+    "own": '{"id": "a", "outcome": "passed"}\n{"is_forgiving": false}',
+    "jest": '{"testResults": [{"name": "a", "status": "passed", "assertionResults": []}]}',
+    "ava": "TAP version 13\nok 1 - a\n\n1..1",
+}
+
+
+def read(folder, data, kind="junit"):
+    readers = {"junit": junit_reader(), "own": read_own_lines, "jest": jest_reader(folder), "ava": read_ava}
+    (folder / "report").write_bytes(data)
+    read_files([folder / "report"], readers[kind], report := Report())
+    return report
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_junit_file_gives_each_tests_outcome_and_the_worse_of_two(tmp_path, encoding):
+    tests = read(tmp_path, JUNIT.replace("\n", "\r\n").encode(encoding)).tests.values()
+    assert [(each.id, each.outcome, each.crashed, each.reason) for each in tests] == [
+        ("a.B#passes", "passed", False, ""),
+        ("a.B#fails", "failed", False, "AssertionError: expected 1"),
+        ("a.B#throws", "failed", True, "java.lang.NullPointerException:"),
+        ("a.B#twice", "failed", True, "boom"),
+        ("skipped", "skipped", False, ""),
+    ]
+
+
+@pytest.mark.parametrize("kind", WHOLE)
+def test_a_report_that_is_cut_anywhere_is_known_to_be(tmp_path, kind):
+    data = WHOLE[kind].encode()
+    assert read(tmp_path, data, kind).problem is None
+    assert {read(tmp_path, data[:end], kind).problem for end in range(len(data))} == {"report_cut"}
+
+
+def test_an_entity_bomb_is_refused(tmp_path):
+    entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
+    assert read(tmp_path, f'<!DOCTYPE a [<!ENTITY e0 "x">{entities}]><a>&e10;</a>'.encode()).problem == "report_cut"
+
+
+@pytest.mark.parametrize(
+    ("name", "is_it"),
+    [
+        *(
+            (name, True)
+            for name in ("tests/a.py::B::test_x[1]", "tests/a.py::B::test_x", "tests/a.py", "test_x", "B", "*")
+        ),
+        *((name, False) for name in ("test", "test_x[", "tests/a.py::test_x", "x", "test_*")),
+    ],
+)
+def test_a_name_is_whole_parts_of_an_id(name, is_it):
+    assert is_named("tests/a.py::B::test_x[1]", name) is is_it
+
+
+@pytest.mark.parametrize(
+    ("command", "rewritten"),
+    [
+        ("ctest -j2", "ctest NEW -j2 "),
+        ("cd b && X=1 /usr/bin/ctest 'a;b' 2>&1 | tail", "cd b && X=1 /usr/bin/ctest NEW 'a;b'  2>&1 | tail"),
+        ("grep ctest log; ctest-all", "grep ctest log; ctest-all"),
+    ],
+)
+def test_an_option_is_added_only_to_the_runners_own_command(command, rewritten):
+    assert with_options(command, "ctest", lambda given: f" NEW{given}") == rewritten
+
+
+@pytest.mark.parametrize(
+    ("reply", "changes", "no_test"),
+    [
+        ("CHANGE_TEST: a.py::test[x|y] | it is text\nGOAL_ACHIEVED", [Change("a.py::test[x|y]", "it is text")], ""),
+        ("- **CHANGE\\_TEST:** `a > b | c` — why\nGOAL_ACHIEVED", [Change("a > b | c", "why")], ""),
+        ("CHANGE_TEST：a｜原因\nNO_TEST：重构\nGOAL_ACHIEVED", [Change("a", "原因")], "重构"),
+        ("CHANGE_TEST: none\nNO_TEST: n/a\nCHANGE_TEST: * | all\nGOAL_ACHIEVED", [], ""),
+        ("NO_TEST is not needed.\n```\nCHANGE_TEST: a | b\n```\nGOAL_ACHIEVED", [], ""),
+    ],
+)
+def test_the_markers_for_tests_are_read(reply, changes, no_test):
+    said = read_markers(reply)
+    assert (list(said.test_changes), said.no_test, said.achieved) == (changes, no_test, True)
+
+
+@given(st.text("ab:[]./> #", min_size=1))
+def test_every_id_names_itself(test_id):
+    assert is_named(test_id, test_id)
