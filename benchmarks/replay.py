@@ -11,6 +11,7 @@ import argparse
 import asyncio
 import json
 import os
+import re
 import shlex
 import shutil
 import statistics
@@ -142,9 +143,11 @@ class Replay:
         edited = [each.name for file in commit.test_files for each in file.edited_definitions]
         failing, times = [], {}
 
-        def review(_request):
-            """A test with no definition of its own, such as a row of a table, is known by failing in its old form."""
-            names = [] if manner in ("nothing", "no tests") else dict.fromkeys(edited + failing)
+        def review(request):
+            """A test with no definition of its own, such as a row of a table, is taken from the evidence."""
+            listed = re.findall(r"^Old tests that were edited.*\n(`{3,})\n((?s:.*?))\n\1$", request.news, re.MULTILINE)
+            shown = [name for _, block in listed for name in block.split("\n")]
+            names = [] if manner in ("nothing", "no tests") else dict.fromkeys(edited + shown + failing)
             return say(
                 "\n".join([*(f"CHANGE_TEST: `` {name} `` | the commit changes it" for name in names), "GOAL_ACHIEVED"])
             )

@@ -61,9 +61,9 @@ def test_lines_that_were_only_removed_are_put_back_even_in_another_language():
     assert each.text == "a = 1\na += 1\nputs a\n" and breaks("README.md", "a\nb\n", "a\n") == []
 
 
-def test_every_stretch_gets_a_break_before_any_gets_a_second():
-    made = breaks("a.py", "keep = 0\n", "a = 1 + 2\nb = 3 + 4\nkeep = 0\nc = 5 + 6\n")
-    assert [each.line for each in made[:3]] == [1, 4, 2]
+def test_the_code_that_the_new_tests_speak_of_is_broken_first_and_each_line_before_any_twice():
+    file = EditedFile("a.py", "keep = 0\n", "a = 1 + 2\nb = 3 + 4\nkeep = 0\ntotal = 5 + 6\n")
+    assert [each.line for each in breaks_of([file], "assert total == 11")[:3]] == [4, 1, 2]
 
 
 VALUES = st.recursive(

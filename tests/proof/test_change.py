@@ -108,7 +108,8 @@ async def test_no_test_spares_that_round_unless_a_proof_is_required(world):
 
 async def test_the_director_sees_which_old_test_is_contradicted_and_the_receipt_has_both_forms(world):
     result = await one_round(world, NEW_FORM, NAMES_ADD)
-    assert "tests/test_calc.py::test_add: AssertionError: assert '5' == 5" in world.to_director[1].news
+    assert "contradicts:\n```\ntests/test_calc.py::test_add\n```" in world.to_director[1].news
+    assert [each.run for each in world.seen(CheckStarted)] == ["plain", "plain", "protected"]
     (changed,) = result.findings.changed_tests
     assert result.proof == "proved" and changed.why == "it gives text now"
     assert changed.before.endswith("== 5") and changed.after.endswith("== '5'")

@@ -50,7 +50,7 @@ async def test_after_a_change_of_signature_the_named_tests_new_form_stands(world
     review = say(f"CHANGE_TEST: {named} | it takes three\n{ACHIEVED.text}")
     world.script([PLAN, review], [write("calc.go", code), write("calc_test.go", test), REPORT])
     result = await world.goal([go.check], max_rounds=1, allow_failing=["TestLegacy"]).run()
-    assert result.status == status and "calc.TestAdd: does not load" in world.to_director[1].news
+    assert result.status == status and "```\ncalc.TestAdd\n```" in world.to_director[1].news
     if status == "achieved":
         assert result.findings.witnesses == ("calc.TestAdd",)
         assert [(each.test, "(2, 3, 1)" in each.after) for each in result.findings.changed_tests] == [

@@ -11,6 +11,7 @@ from nexforge.goal.proof.attempts import take_baseline, with_failures_sorted
 from nexforge.goal.proof.check_runner import CheckRunner, Memory
 from nexforge.goal.proof.descriptions import ask_for_witness, describe_checks, describe_findings
 from nexforge.goal.proof.ecosystems import own_test_commands
+from nexforge.goal.proof.new_forms import unnamed_edits
 from nexforge.goal.proof.protection import Protection
 from nexforge.goal.proof.reruns import Reruns, final_verdict, tell_of_rerun
 from nexforge.goal.proof.scope_reading import scope_of
@@ -142,6 +143,8 @@ class Evidence:
             parts.append(
                 f"Changed while the checks ran: {listed([each.name for each in by_products], MAX_NAMED_FILES)}"
             )
+        if edits := await asyncio.to_thread(_unnamed_edits, checked_round):
+            parts.insert(0, prompt("edited_tests", tests=fenced("\n".join(first_of(edits, MAX_NAMED_FILES)))))
         evidence = "\n\n".join(
             filter(None, [*_verdicts(state, checked_round), describe_findings(state.findings), *parts, git_state])
         )
@@ -225,6 +228,11 @@ def _verdicts(state: State, checked_round: CheckRound) -> list[str]:
         prompt("touched", files=listed(checked_round.touched, MAX_NAMED_FILES)) if checked_round.touched else "",
         f"Checks:\n{describe_checks(others, state.baseline)}" if others else "" if broken else "There are no checks.",
     ]
+
+
+def _unnamed_edits(checked_round: CheckRound) -> list[str]:
+    passing = (checked_round.passes[result.command] for result in checked_round.results if result.passed)
+    return list(dict.fromkeys(name for each in passing for name in unnamed_edits(each.attempts)))
 
 
 def _in_short(names: list[str]) -> list[str]:

@@ -1,5 +1,6 @@
-"""Lets the new form of a test file stand in, where its approved form no longer loads or builds."""
+"""Which old tests the work has edited, and when their new forms stand in for approved ones that no longer build."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from nexforge.goal.proof.attempts import Attempts
@@ -8,6 +9,8 @@ from nexforge.goal.proof.ecosystems.interface import FileRole
 from nexforge.goal.proof.edited_tests import EditedFile
 from nexforge.goal.proof.results.report import ReportedTest
 from nexforge.goal.snapshots.swap import Overlay
+
+MAX_NAMED_IN_A_FILE = 15
 
 
 def with_new_forms(attempts: Attempts, unbuilt: Sequence[ReportedTest]) -> tuple[Overlay, list[str]]:
@@ -26,6 +29,23 @@ def with_new_forms(attempts: Attempts, unbuilt: Sequence[ReportedTest]) -> tuple
         if is_test and all(map(attempts.may_change, _edited_in(file, old_tests))):
             overlay.pop(file.name, None)
     return overlay, [test.id for test in edited_among(attempts.overlays.edited, named)]
+
+
+def unnamed_edits(attempts: Attempts) -> list[str]:
+    """The edited old tests that the director has yet to name. A file stands for edits outside any test. Blocking."""
+    passing = [test for test in attempts.old.start.tests.values() if test.outcome == "passed"]
+    names: list[str] = []
+    for file in attempts.overlays.edited:
+        if file in attempts.overlays.rewritten or not _words(file.before) <= _words(file.after):  # as for an import
+            held = [test for test in passing if file.holds(test)]
+            edited = [test for test in held if file.has_edited(test) or file.has_edited_helper_of(test)]
+            ids = {test.id.partition("[")[0]: None for test in edited or held if not attempts.may_change(test)}
+            names += ids if not ids or (edited and len(ids) <= MAX_NAMED_IN_A_FILE) else [file.name]
+    return names
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+", text))
 
 
 def edited_among(files: Iterable[EditedFile], tests: Sequence[ReportedTest]) -> list[ReportedTest]:

@@ -1,7 +1,7 @@
 """Runs the checks as the files stand, and those that pass again with the protected files as approved.
 
-A round makes the second run only where old lines of a protected file have changed, and then only of the tests in those
-files, so that the director hears of a contradicted test in time. The whole of it waits for the director's consent.
+The second run waits for the director's consent, so that a round costs one run of the suite. A round makes it only where
+the director could not otherwise know what an edit to a protected file has done.
 """
 
 import asyncio
@@ -110,7 +110,7 @@ class _Levels:
 
     async def tried(self) -> tuple[CheckResult, Pass]:
         overlays, plain = self._overlays, self._plain
-        is_due = any(overlays.levels[:2]) if self._is_final else overlays.rewritten
+        is_due = any(overlays.levels[:2]) if self._is_final else await asyncio.to_thread(self._cannot_wait)
         if self._is_steady and not (is_due or overlays.not_kept):
             return self._passed(1, 0, {}, plain)
         self._checker.emit(CheckStarted(plain.result.command, "protected"))
@@ -120,6 +120,15 @@ class _Levels:
         else:
             result, passed = await self._from_the_strictest()
         return self._checker.told(result), passed
+
+    def _cannot_wait(self) -> bool:
+        """Where all tests passed and only their own files were edited, the director is told which, by their text."""
+        old, rewritten = self._attempts.old, self._overlays.rewritten
+        if not rewritten:
+            return False
+        if self._overlays.has_touched_users_file or self._overlays.has_frozen_tests:
+            return True
+        return bool(old.failing_in(old.start)) or tests_held_by(rewritten, old.start.tests.values()) is None
 
     async def _from_the_strictest(self) -> tuple[CheckResult, Pass]:
         plain, passing_since = self._plain.result, None

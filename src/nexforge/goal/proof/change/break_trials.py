@@ -11,7 +11,7 @@ from nexforge.goal.proof.change.candidates import CheckTrials
 from nexforge.goal.proof.results.report import ReportedTest
 
 SECONDS_FOR_UNNOTICED = 10  # for each of the two stages, when no witness is still being sought
-FEWEST_BREAKS = 3  # that are tried for a witness, however slow the tests are
+FEWEST_BREAKS, MOST_BREAKS = 3, 60  # that are tried for a witness, however slow or quick the tests are
 
 # Errors that say only that the code has another shape, which a test with no assertion meets too.
 _OTHER_SHAPE = re.compile(
@@ -47,7 +47,7 @@ class BreakTrials:
         for each in self._breaks:
             if self._seeks_a_witness:
                 self.is_out_of_time = len(self._fates) >= FEWEST_BREAKS and not self._has_time(self._deadline)
-                if self.is_out_of_time:
+                if self.is_out_of_time or len(self._fates) >= MOST_BREAKS:
                     break
             elif not self._has_time(enough):
                 break

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -19,11 +19,14 @@ if TYPE_CHECKING:
 
 MAX_FILES = 200
 MAX_BREAKS_A_LINE = 6
+STRETCH_LINES = 15  # a longer one counts as several
+STRETCHES_BEFORE_GOING_DEEPER = 4
 
 _IMPORT = any_pattern(lambda patterns: patterns.import_line, r"\s*(?:{}\b|#include|export .* from |$)")
 _PROSE = re.compile(
     r"\.(?:md|mdx|rst|adoc|lock|sum)$|(?:^|/)(?:docs?/.*\.txt|CHANGE|NEWS|HISTORY|AUTHORS|LICENSE|README|\.git)", re.I
 )
+_CALL_IN_A_MACRO = re.compile(r"\s*[$\w.:]+\(.*\$.*\);\s*")
 _RARELY_TESTED = re.compile(r"(?:^|/)(?:examples?|docs?|bench(?:es|marks?)?|scripts|fuzz(?:ing)?)/|\.d\.ts$")
 
 
@@ -54,39 +57,67 @@ def with_comment(name: str, text: str, comment: str) -> str:
     return f"{text}\n/* {re.sub(r'/[*]|[*]/', ' ', comment)} */\n"
 
 
-def breaks_of(files: Iterable[EditedFile], mentioned: str) -> list[Break]:
-    """Each stretch of changed lines gets a break before any gets a second. `mentioned` is the text of the new tests."""
+@dataclass(frozen=True)
+class _Stretch:
+    """Changed lines that follow each other."""
 
-    def unlikeliness(file: EditedFile) -> tuple[bool, bool, bool]:
-        stem = file.name.rpartition("/")[2].partition(".")[0]
-        return not language_of(file.name), bool(_RARELY_TESTED.search(file.name)), stem not in mentioned
+    is_rarely_tested: bool
+    words: set[str]  # in it, in the lines before it and in its file's name
+    breaks: list[tuple[float, Break]]  # each with how far down the stretch's own order it comes
 
-    wanted = sorted((file for file in files if not _PROSE.search(file.name)), key=unlikeliness)[:MAX_FILES]
-    ranked = [(unlikeliness(file)[:2], rank, each) for file in wanted for rank, each in _ranked_breaks(file)]
+
+def breaks_of(files: Iterable[EditedFile], tests: str) -> list[Break]:
+    """The likeliest to be noticed first: near the words of `tests`, which is the text of the new tests."""
+    wanted = sorted((file for file in files if not _PROSE.search(file.name)), key=_is_rarely_tested)[:MAX_FILES]
+    stretches = [stretch for file in wanted for stretch in _stretches_of(file) if stretch.breaks]
+    mentioned = _words(tests)
+    counts = Counter(word for stretch in stretches for word in stretch.words & mentioned)
+    stretches.sort(key=lambda stretch: -sum(1 / counts[word] for word in stretch.words & mentioned))
+    ranked = [
+        (stretch.is_rarely_tested, position + STRETCHES_BEFORE_GOING_DEEPER * depth, each)
+        for position, stretch in enumerate(stretches)
+        for depth, each in stretch.breaks
+    ]
     return [each for *_, each in sorted(ranked, key=lambda entry: entry[:2])]
 
 
-def _ranked_breaks(file: EditedFile) -> Iterator[tuple[tuple[float, float], Break]]:
-    """Each with its place among those of its line, and its line's place in its stretch."""
+def _is_rarely_tested(file: EditedFile) -> bool:
+    return not language_of(file.name) or bool(_RARELY_TESTED.search(file.name))
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"[^\W\d]\w{2,}", text))
+
+
+def _stretches_of(file: EditedFile) -> Iterator[_Stretch]:
     old_lines, lines = file.before.split("\n"), file.after.split("\n")
     starts = [0, *itertools.accumulate(len(line) + 1 for line in lines)]
-    root = tree_of(file.name, file.after)
     code, old_code = _code_by_line(file.name, file.after), _code_by_line(file.name, file.before)
-    stretch_of: dict[int, int] = {}
-    for old, new in changed_stretches(old_lines, lines):
-        if [word for at in old for word in old_code[at]] == [word for at in new for word in code[at]]:
-            continue  # only comments or the layout
-        stretch_of |= {at: new.start for at in new if code[at]}
-        if any(old_code[at] and not _IMPORT.match(old_lines[at]) for at in old):
-            was = "".join(f"{old_lines[at]}\n" for at in old)
-            yield (0, 0.5), Break(file, new.start + 1, starts[new.start], starts[new.stop], was, "")
-    by_line = _wrong_results_by_line(file, root, stretch_of) if root else {}
-    for _, stretch in itertools.groupby(sorted(by_line), stretch_of.get):
-        for place, line in enumerate(stretch):
-            yield from (((rank, place), each) for rank, each in enumerate(by_line[line][:MAX_BREAKS_A_LINE]))
+    changed = [
+        (old, new)
+        for old, new in changed_stretches(old_lines, lines)
+        if [word for at in old for word in old_code[at]] != [word for at in new for word in code[at]]
+    ]
+    numbers, root = {at for _, new in changed for at in new if code[at]}, tree_of(file.name, file.after)
+    by_line = _wrong_results_by_line(file, root, numbers) if root else {}
+    for at in numbers - by_line.keys() if language_of(file.name) == "rust" else ():  # a macro has no syntax tree
+        if _CALL_IN_A_MACRO.fullmatch(lines[at]):
+            by_line[at] = [
+                Break(file, at + 1, starts[at], starts[at + 1] - 1, "", f"{one_line(lines[at], 60)} → dropped")
+            ]
+    for old, new in changed:
+        for first in range(new.start, max(new.stop, new.start + 1), STRETCH_LINES):
+            part = range(first, min(first + STRETCH_LINES, new.stop))
+            own = enumerate(by_line[at][:MAX_BREAKS_A_LINE] for at in part if at in by_line)
+            breaks = [(place / 2 + 2 * rank, each) for place, of_line in own for rank, each in enumerate(of_line)]
+            if first == new.start and any(old_code[at] and not _IMPORT.match(old_lines[at]) for at in old):
+                was = "".join(f"{old_lines[at]}\n" for at in old)
+                breaks.append((0.25, Break(file, first + 1, starts[first], starts[new.stop], was, "")))
+            around = " ".join(word for at in range(max(first - STRETCH_LINES, 0), part.stop) for word in code[at])
+            yield _Stretch(_is_rarely_tested(file), _words(f"{file.name} {around}"), breaks)
 
 
-def _wrong_results_by_line(file: EditedFile, root: "SgNode", changed: dict[int, int]) -> dict[int, list[Break]]:
+def _wrong_results_by_line(file: EditedFile, root: "SgNode", changed: set[int]) -> dict[int, list[Break]]:
     found: defaultdict[int, list[tuple[int, Break]]] = defaultdict(list)
     waiting = [root]
     while waiting:

@@ -82,6 +82,10 @@ class CheckTrials:
         only_tests = not (is_whole and self.has_report)
         run = await self._checker.run(self.scope, overlay, chosen=chosen, only_tests=only_tests, timeout=timeout)
         self.was_in_place |= run.was_in_place
+        if chosen and run.exit_code == 0 and (seen := _count_in(run, chosen)) < len(chosen):
+            whole = await self._checker.run(self.scope, overlay, only_tests=only_tests, timeout=timeout)
+            self._can_choose = _count_in(whole, chosen) <= seen  # else the runner has not understood the choice
+            return whole
         return run
 
     def outcome_in(self, run: Run, test: ReportedTest) -> ReportedTest | None:
@@ -172,7 +176,7 @@ class CheckTrials:
             each.name: change.content(each.name, with_comment(each.name, each.after, "unbroken")) for each in sources
         }
         tests = found.approved + found.written
-        for can_choose in (True, False):  # some pass only after the tests before them
+        for can_choose in (True, False) if self._can_choose else (False,):  # some pass only after the tests before them
             self._can_choose = can_choose
             run = await self.run(overlay, tests)
             passing = {
@@ -185,6 +189,10 @@ class CheckTrials:
         found.approved, found.written = (
             [test for test in each if test.id in passing] for each in (found.approved, found.written)
         )
+
+
+def _count_in(run: Run, tests: Iterable[ReportedTest]) -> int:
+    return sum(test.id in run.report.tests for test in tests) if run.report else 0
 
 
 def _ids(tests: Iterable[ReportedTest]) -> list[str]:

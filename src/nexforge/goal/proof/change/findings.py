@@ -16,8 +16,10 @@ from nexforge.goal.proof.change.candidates import CheckTrials
 from nexforge.goal.proof.change.changed_tests import changed_tests, refused_changes
 from nexforge.goal.proof.change.starting_code import change_since_start
 from nexforge.goal.proof.check_runner import CheckRunner
+from nexforge.goal.proof.edited_tests import EditedFile
 from nexforge.goal.proof.old_tests import MAX_LISTED_TESTS
 from nexforge.goal.proof.verdicts import CheckRound
+from nexforge.line_diff import changed_stretches
 
 # The whole proof at consent gets the longer of these two.
 PROOF_SECONDS, PROOF_SUITE_RUNS = 55, 3
@@ -62,8 +64,7 @@ async def _try_breaks(checker: CheckRunner, checks: Sequence[CheckTrials], deadl
     breaks: list[Break] = []
     if testing:
         sources = [file for file in testing[0].change.sources if all(file in each.change.sources for each in testing)]
-        mentioned = "\n".join(file.name + file.after for file in testing[0].change.tests)
-        breaks = await asyncio.to_thread(breaks_of, sources, mentioned)
+        breaks = await asyncio.to_thread(lambda: breaks_of(sources, _new_test_lines(testing[0].change.tests)))
     if breaks:
         checker.emit(
             ProofStep("breaks", testing[0].result.command, len({(each.file.name, each.line) for each in breaks}))
@@ -71,6 +72,16 @@ async def _try_breaks(checker: CheckRunner, checks: Sequence[CheckTrials], deadl
     trials = BreakTrials(testing, breaks, deadline)
     await trials.run()
     return trials
+
+
+def _new_test_lines(files: Sequence[EditedFile]) -> str:
+    """With their files' names, and the few lines before them, which may name the test."""
+    parts = [file.name for file in files]
+    for file in files:
+        lines = file.after.split("\n")
+        for _, new in changed_stretches(file.before.split("\n"), lines):
+            parts += lines[max(new.start - 4, 0) : new.stop]
+    return "\n".join(parts)
 
 
 def _findings(checker: CheckRunner, checks: Sequence[CheckTrials], trials: BreakTrials) -> Findings:

@@ -22,6 +22,9 @@ class _Event(Struct, rename="pascal"):
     output: str = ""
 
 
+_DECODER = msgspec.json.Decoder(_Event)
+
+
 def as_text(output: str) -> str:
     if '"Action":' not in output:
         return output
@@ -97,6 +100,6 @@ def _events(output: str) -> Iterator[_Event]:
 
 def _event_in(line: str) -> _Event | None:
     try:
-        return msgspec.json.decode(line, type=_Event) if line.startswith('{"') else None
+        return _DECODER.decode(line) if line.startswith('{"') else None
     except ValueError:
         return None

@@ -45,8 +45,10 @@ class Java(Ecosystem):
         return with_options(command, "gradlew?", lambda given: f" cleanTest --no-build-cache{given}")
 
     def reporting_variables(self, scope: CheckScope, orders: Orders) -> dict[str, str]:
-        classes = ",".join(sorted({test.unit.partition("$")[0] for test in orders.chosen}))
-        if not (scope.words & _MAVEN and re.fullmatch(r"[\w.,]+", within_limit(classes))):
+        classes = ",".join(
+            sorted({f"{test.unit.partition('$')[0]}*" for test in orders.chosen})
+        )  # with the nested ones
+        if not (scope.words & _MAVEN and re.fullmatch(r"(?:[\w.]+\*,?)+", within_limit(classes))):
             return {}
         choice = f"-Dtest={classes} -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false"
         return {"MAVEN_OPTS": f"{os.getenv('MAVEN_OPTS', '')} {choice}".strip()}
