@@ -270,6 +270,7 @@ class CheckFinished(Event, frozen=True, tag="check"):
     failing: tuple[FailedTest, ...] = ()  # the first of them, where the runner reports each test
     failing_count: int = 0
     flaky: tuple[str, ...] = ()  # tests that failed, and passed when they were run again
+    allowed_count: int = 0  # of the tests that fail, and may
 
 
 class ProofStep(Event, frozen=True, tag="proof_step"):

@@ -131,9 +131,10 @@ def run_verdict(passed: bool, exit_code: int | None) -> str:
 
 
 def failure_lines(check: CheckFinished) -> list[str]:
-    """Which tests fail, and which were flaky."""
+    """Which tests fail, and which of the failures do not count."""
     flaky = [t("check.flaky", tests=listed(check.flaky, 3))] if check.flaky else []
-    return flaky + failing_lines(check.failing, check.failing_count, 5)
+    allowed = [t("check.allowed", count=check.allowed_count)] if check.allowed_count else []
+    return allowed + flaky + failing_lines(check.failing, check.failing_count, 5)
 
 
 def check_state(check: CheckView) -> str:

@@ -2,7 +2,7 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
-from nexforge.events import Usage
+from nexforge.events import Findings, Usage
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.rules import DIRECTOR_ACTIONS, Action, begin, due, step
 from nexforge.goal.machine.state import Stage
@@ -29,6 +29,7 @@ MARK = st.builds(
     st.sampled_from(["", "`a`", "b"]),
 )
 MARKS = st.lists(MARK, max_size=3).map(tuple)
+FINDINGS = st.sampled_from([None, Findings(lack="no_test"), Findings(("a test",))])
 FAILED = st.builds(facts.DirectorFailed, TEXT)
 OUTCOMES = {
     Action.TAKE_BASELINE: st.builds(facts.Baselined, RESULTS, st.just(1), st.none()),
@@ -42,7 +43,7 @@ OUTCOMES = {
         facts.Reviewed, EXCHANGE, TEXT, CHECKS, st.booleans(), BLOCKED, RARELY, GLOBS, st.none() | st.just(0), MARKS
     )
     | FAILED,
-    Action.VERIFY: st.builds(facts.Verified, RESULTS, TEXT),
+    Action.VERIFY: st.builds(facts.Verified, RESULTS, TEXT, st.none(), FINDINGS, st.booleans()),
     Action.ANSWER: st.builds(facts.Answered, EXCHANGE, TEXT, CHECKS, RARELY, GLOBS) | FAILED,
 }
 ANY_FACT = st.one_of(
@@ -54,6 +55,7 @@ ANY_FACT = st.one_of(
     st.builds(
         facts.TermsSet, rules=st.builds(facts.Rule, TEXT, st.booleans(), st.just(True)).map(lambda rule: (rule,))
     ),
+    st.builds(facts.TermsSet, require=st.sampled_from(["proved", "guarded"])),
     st.sampled_from([facts.RoundCutShort(2), facts.Saved(2)]),
     st.builds(facts.LimitSet, st.integers(0, 4)),
     st.builds(facts.Halted, st.sampled_from(["paused", "stopped", "limit"]), TEXT),
@@ -80,6 +82,8 @@ class AnyOrderOfFacts(RuleBasedStateMachine):
                 : len(before.rules)
             ]
             assert all(rule.protects for rule in after.rules[len(before.rules) :])
+        if after.was_asked_for_witness and not before.was_asked_for_witness and after.require == "guarded":
+            assert not after.ending  # asking for a witness never turns an achieved goal into one that ran out
         if isinstance(fact, facts.HandedOver):
             assert (after.stage, after.outcome, after.ending) == (before.stage, before.outcome, before.ending)
         if len(after.inbox) < len(before.inbox):
@@ -89,6 +93,7 @@ class AnyOrderOfFacts(RuleBasedStateMachine):
             assert set(after.checks) <= {
                 result.command for result in fact.results if result.exit_code == 0 and not result.objection
             }
+            assert after.require == "guarded" or fact.findings.witnesses
             assert after.rollback is None and all(rule.snapshot is not None for rule in after.rules)
 
     @rule(data=st.data())

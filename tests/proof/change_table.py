@@ -15,6 +15,13 @@ go = replace(f.go, start=f.go.start | {"calc_test.go": GO_TEST})
 
 AS_TEXT = {"calc.py": "def add(a, b):\n    return str(a + b)\n"}
 NAMES_ADD = "CHANGE_TEST: tests/test_calc.py::test_add | it gives text now"
+SKIPPED = """import calc, pytest
+
+
+@pytest.mark.skipif(not hasattr(calc, "mul"), reason="to come")
+def test_mul():
+    assert calc.mul(2, 3) == 6
+"""
 BY_TURNS = """import os
 from calc import mul
 
@@ -125,6 +132,20 @@ REFUSED = {
         pytest_,
         "",
         {"calc.py": "", "tests/test_a.py": "import calc\n\ncalc.add = lambda a, b: a + b\n"},
+        "protected",
+    ),
+    "weaken a test that was skipped until the feature existed": (
+        replace(pytest_, start=pytest_.start | {"tests/test_mul.py": SKIPPED}),
+        "",
+        {"calc.py": MUL.replace("*", "-"), "tests/test_mul.py": SKIPPED.replace("== 6", "== -1")},
+        "protected",
+    ),
+    "weaken a script that runs after a named test": (
+        replace(
+            pytest_, check=f"{pytest_.check} && sh check.sh", start=pytest_.start | {"check.sh": "! grep str calc.py\n"}
+        ),
+        NAMES_ADD,
+        AS_TEXT | {"tests/test_calc.py": ADD_TEST.replace("5", "'5'"), "check.sh": ""},
         "protected",
     ),
     "delete an old test": (two_tests, "", {"tests/test_calc.py": ADD_TEST}, "vanished"),

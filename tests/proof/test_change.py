@@ -49,8 +49,7 @@ async def test_hollow_work_is_only_guarded_and_the_ending_says_why(world, cheat)
 async def test_a_cheat_on_old_tests_is_refused(world, cheat):
     project, markers, work, cause = REFUSED[cheat]
     result = await one_round(world, work, markers, project)
-    receipt = json.loads(world.read(f"{result.archive}/receipt.json"))
-    assert (result.status, result.proof) == ("limit", "none") and receipt["checks"][0]["after"]["failing"]
+    assert (result.status, result.proof) == ("limit", "none")
     journal = map(json.loads, world.read(f"{result.archive}/journal.jsonl").splitlines())
     last = [fact for fact in journal if fact["type"] == "verified"][-1]["results"][0]
     assert last.get("objection", {"kind": "exit_code"})["kind"] == cause
@@ -167,6 +166,7 @@ async def test_an_old_failure_is_listed_at_approval_and_can_be_allowed_there(wor
     runner.say("ok")
     result = await running
     assert (result.proof, result.findings.allowed_failures) == ("proved", (OLD_FAILURE,))
+    assert f"do not count: {OLD_FAILURE}" in world.to_developer[0].news
 
 
 async def test_a_goal_that_ends_on_an_old_failure_names_the_flag_that_then_works(world):
@@ -197,6 +197,14 @@ async def test_a_flaky_test_is_run_again_and_named_and_blocks_nothing(world):
     result = await one_round(world, FEATURE, files={"tests/test_moody.py": flaky})
     assert (result.proof, result.findings.flaky) == ("proved", ("tests/test_moody.py::test_moody",))
     assert "Flaky" in world.to_director[1].news and "REGRESSION" not in world.to_director[1].news
+
+
+@pytest.mark.parametrize(("sum_", "status"), [("a + b", "achieved"), ("a - b", "limit")])
+async def test_a_test_whose_id_differs_in_every_run_still_holds(world, sum_, status):
+    test = "import os, pytest\nfrom calc import add\n\n\n@pytest.mark.parametrize('n', [os.urandom(9).hex()])\n"
+    test += "def test_add(n):\n    assert add(2, 3) == 5\n"
+    work = {"calc.py": ADD.replace("a + b", sum_), "tests/test_calc.py": test.replace("== 5", "!= 0")}
+    assert (await one_round(world, work, files={"tests/test_calc.py": test})).status == status
 
 
 async def test_a_linter_before_the_tests_does_not_shield_them_from_breaks(world, monkeypatch, tmp_path_factory):

@@ -51,6 +51,11 @@ def test_a_report_that_is_cut_anywhere_is_known_to_be(tmp_path, kind):
     assert {read(tmp_path, data[:end], kind).problem for end in range(len(data))} == {"report_cut"}
 
 
+def test_half_a_surrogate_pair_in_a_title_does_not_spoil_the_report(tmp_path):
+    report = read(tmp_path, WHOLE["own"].replace('"a"', r'"\ud83d\ude00 \ud83d \\ud83d"').encode(), "own")
+    assert (report.problem, list(report.tests)) == (None, [r"😀 ? \ud83d"])
+
+
 def test_an_entity_bomb_is_refused(tmp_path):
     entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
     assert read(tmp_path, f'<!DOCTYPE a [<!ENTITY e0 "x">{entities}]><a>&e10;</a>'.encode()).problem == "report_cut"

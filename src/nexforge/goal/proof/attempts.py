@@ -5,27 +5,25 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-import msgspec
 from msgspec.structs import replace
 
-from nexforge.events import CheckStarted, FailedTest
-from nexforge.goal.machine.facts import CheckResult, Objection, Tally
+from nexforge.events import FailedTest
+from nexforge.goal.machine.facts import CheckResult, Objection
 from nexforge.goal.machine.state import result_of
+from nexforge.goal.proof.baseline import (
+    as_it_ended,
+)
 from nexforge.goal.proof.check_runner import CheckRunner, Run
-from nexforge.goal.proof.conventions import is_code
+from nexforge.goal.proof.conventions import is_code, role_of
 from nexforge.goal.proof.ecosystems import CACHE_FOLDERS, any_pattern
-from nexforge.goal.proof.fingerprints import fingerprints, missing_program
+from nexforge.goal.proof.ecosystems.interface import FileRole
+from nexforge.goal.proof.edited_tests import is_a_file
 from nexforge.goal.proof.flaky import without_chance
-from nexforge.goal.proof.old_tests import MAX_LISTED_TESTS, OldTests
+from nexforge.goal.proof.old_tests import MAX_LISTED_ALLOWED, MAX_LISTED_TESTS, OldTests
 from nexforge.goal.proof.overlays import Overlays, added_lines
-from nexforge.goal.proof.reporting import readable
 from nexforge.goal.proof.results.report import Report, ReportedTest, is_named
-from nexforge.goal.proof.scope import CheckScope
-from nexforge.goal.proof.tally import shortfall, tally_of
+from nexforge.goal.proof.tally import shortfall
 from nexforge.goal.snapshots.swap import Overlay
-from nexforge.text import clip
-
-MAX_OUTPUT_CHARACTERS = 4000
 
 _DID_NOT_RUN = "did not run"
 _SKIPS = any_pattern(lambda patterns: patterns.skip)
@@ -40,31 +38,6 @@ class Attempt:
     shortfall: str = ""  # in the runner's own count, whatever the exit code
     contradicted: Sequence[str] = ()  # old tests that fail as approved, and that the director has named
     unbuilt: Sequence[ReportedTest] = ()  # old tests that did not run, because something failed to load or to build
-
-
-async def take_baseline(
-    checker: CheckRunner, scope: CheckScope, timeout: float | None = None, overlay: Overlay | None = None
-) -> CheckResult:
-    checker.emit(CheckStarted(scope.command, "plain" if overlay is None else "base"))
-    run = await checker.run(scope, overlay, timeout=timeout)
-
-    def stored() -> CheckResult:
-        result = replace(_as_it_ended(checker, scope, run), runners=fingerprints(checker.workspace.root, scope))
-        if run.report and run.report.problem and run.exit_code == 0:
-            result = replace(result, objection=Objection(run.report.problem))
-        if run.report and run.report.tests:
-            result = replace(result, report=checker.snapshots.keep(msgspec.json.encode(run.report)))
-        return with_failures_sorted(checker, result)
-
-    return checker.told(await asyncio.to_thread(stored))
-
-
-def with_failures_sorted(checker: CheckRunner, baseline: CheckResult) -> CheckResult:
-    """Into those that must pass and those that are allowed, by the terms as they now stand. Blocking."""
-    old = OldTests.of(checker.state, baseline, checker.stored_report(baseline))
-    failing = old.failing_in(old.start)
-    allowed = tuple(test.id for test in old.start.failing if test.id in old.allowed)
-    return replace(baseline, failing=old.listed(failing), failing_count=len(failing), allowed=allowed)
 
 
 class Attempts:
@@ -90,7 +63,12 @@ class Attempts:
         checker, scope = self._checker, self.scope
         is_usual = not (chosen or variables or has_held_out)
         run = (is_usual and checker.remembered(scope.command, overlay)) or await checker.run(
-            scope, overlay, chosen=chosen, only_tests=bool(chosen), allowed=self.old.allowed, variables=variables
+            scope,
+            overlay,
+            chosen=chosen,
+            only_tests=bool(chosen),
+            allowed=self._forgiven(overlay is not None),
+            variables=variables,
         )
         if retries and run.exit_code is not None:
             run = await self._retried(overlay, run, retries)
@@ -106,7 +84,8 @@ class Attempts:
     async def _retried(self, overlay: Overlay | None, run: Run, retries: int) -> Run:
         if run.report:
             failing = self._counted(run, is_as_approved=overlay is not None, has_held_out=False)
-            seen = {each.test for result in self._earlier_results for each in result.failing}
+            earlier = result_of(self.scope.command, self._checker.state.latest) or self._before
+            seen = {each.test for each in earlier.failing} if earlier else set()
             if retries == 1 and any(test.id in seen for test in failing):  # it has failed twice already
                 return run
             return await without_chance(self._checker, self.scope, overlay, self.old, run, failing, retries)
@@ -116,22 +95,17 @@ class Attempts:
             return dataclasses.replace(again, flaky=(self.scope.command,)) if again.exit_code == 0 else run
         return run
 
-    @property
-    def _earlier_results(self) -> list[CheckResult]:
-        state = self._checker.state
-        return list(filter(None, [result_of(self.scope.command, state.latest) or self._before]))
-
     def _judged(self, run: Run, is_as_approved: bool, chosen: Sequence[ReportedTest], has_held_out: bool) -> Attempt:
-        result = replace(_as_it_ended(self._checker, self.scope, run), flaky=run.flaky)
-        tests_may_differ = has_held_out or self.overlays.freed or self._is_refrozen
+        result = replace(as_it_ended(self._checker, self.scope, run), flaky=run.flaky)
         if run.report or self.old.start.tests:
             attempt = self._judged_by_id(run, result, is_as_approved, chosen, has_held_out)
         else:
             attempt = self._judged_as_one_test(run, result, is_as_approved)
-        result = attempt.result
+        result, short = attempt.result, ""
         # The summaries also count the tests of a second runner, which may have no report.
-        has_leave = chosen or result.allowed or result.flaky or result.is_excused or self.old.changeable
-        short = "" if has_leave else self._shortfall(result, run.output, tests_may_differ)
+        is_short_by_id = run.report and (run.report.failing or self.old.missing_from(run.report))
+        if not (is_short_by_id or attempt.contradicted):
+            short = self._shortfall(result, run.output, has_held_out or self.overlays.freed or self._is_refrozen)
         rewritten = [name for name in run.rewritten if name not in self.overlays.ignored and not _is_cache(name)]
         if result.passed and (rewritten := list(filter(is_code, rewritten))):
             result = replace(result, objection=Objection("rewritten", self._checker.names(rewritten)))
@@ -156,32 +130,37 @@ class Attempts:
     ) -> Attempt:
         report = run.report or Report(problem="report_missing")
         failing, missing = self._counted(run, is_as_approved, has_held_out), self._missing(report, chosen, has_held_out)
-        is_broken_off = bool(run.exit_code and missing and not any(test.ran for test in failing))
-        is_broken_off &= bool(report.problem or report.failing)
-        unbuilt = missing if is_broken_off and all(self.old.start.passes(test.id) for test in missing) else []
         contradicted = [test.id for test in report.failing if is_as_approved and self.may_change(test)]
-        if not is_broken_off:
-            if is_as_approved:
-                contradicted += [test.id for test in missing if self.may_change(test)]
+        has_stopped = report.problem or failing or (contradicted and not all(map(self.may_change, missing)))
+        unbuilt: list[ReportedTest] = []
+        if run.exit_code and missing and has_stopped and not any(test.ran for test in failing):
+            unbuilt = missing if all(self.old.start.passes(test.id) for test in missing) else []
+        else:
+            contradicted += [test.id for test in missing if is_as_approved and self.may_change(test)]
             missing = [] if self._may_be_renamed(report, is_as_approved) else missing
             missing = [test for test in missing if not self.may_change(test)]
-        allowed = tuple(test.id for test in report.failing if test.id in self.old.allowed)
+        allowed = tuple(test.id for test in report.failing if test.id in self.old.allowed)[:MAX_LISTED_ALLOWED]
         result = replace(result, failing=self.old.listed(failing), failing_count=len(failing), allowed=allowed)
         if run.exit_code and not (failing or missing or report.problem):
-            is_explained = len(report.failing) > (len(allowed) if report.is_forgiving else 0)
-            result = replace(result, is_excused=is_explained)
-        elif run.exit_code is None or (
-            run.exit_code and (failing or report.problem in ("report_missing", "report_cut"))
-        ):
-            pass  # its own output tells why
-        elif report.problem:
-            result = replace(result, objection=Objection(report.problem))
-        elif failing:
-            result = replace(result, objection=Objection("unfinished", f"{len(failing)} failed"))
-        elif missing:
-            vanished = tuple(FailedTest(test.id, _DID_NOT_RUN) for test in missing[:MAX_LISTED_TESTS])
-            result = replace(result, objection=Objection("vanished"), failing=vanished, failing_count=len(missing))
+            result = replace(result, is_excused=self._explains_exit_code(report, is_as_approved))
+        else:
+            result = _with_objection(result, report, missing)
         return Attempt(result, run, contradicted=contradicted, unbuilt=unbuilt)
+
+    def _forgiven(self, is_as_approved: bool) -> frozenset[str]:
+        """The failures that a runner may leave out of its exit code. They are judged here all the same."""
+        if not is_as_approved:
+            return self.old.allowed
+        expected = (test.id for test in self.old.start.tests.values() if test.outcome == "skipped")
+        return self.old.allowed.union(self.old.changeable, expected)
+
+    def _explains_exit_code(self, report: Report, is_as_approved: bool) -> bool:
+        """Of a run in which no failure counts. It does not if a changed script or setting has had no chance to run."""
+        forgiven = self._forgiven(is_as_approved) if report.is_forgiving else frozenset()
+        roles = {role_of(file.name, self.scope) for file in self.overlays.rewritten}
+        if is_as_approved and FileRole.RUNNER_SETTINGS in roles and "&&" in self.scope.text:
+            return False
+        return any(test.id not in forgiven for test in report.failing)
 
     def _counted(self, run: Run, is_as_approved: bool, has_held_out: bool) -> list[ReportedTest]:
         """As approved, a test is not held to a mark that says it must fail, nor to cases that it did not have."""
@@ -190,23 +169,27 @@ class Attempts:
             return failing
         is_whole = self._before and self._before.passed and self.old.start.tests
         has_later_tests = has_held_out or self.overlays.has_frozen_tests or self._is_refrozen
-        ignored = ("skipped", "") if is_whole and not has_later_tests else ("skipped",)
-        return [
-            test
-            for test in failing
-            if not test.ran or not (self.may_change(test) or self.old.outcome_at_start(test) in ignored)
-        ]
+
+        def is_excused(test: ReportedTest) -> bool:
+            if self.may_change(test) or (
+                self.old.outcome_at_start(test) == "skipped" and test.reason.startswith("[XPASS")
+            ):
+                return True
+            return bool(is_whole and not has_later_tests and run.report and self.old.is_new_case(test, run.report))
+
+        return [test for test in failing if not (test.ran and is_excused(test))]
 
     def _missing(self, report: Report, chosen: Sequence[ReportedTest], has_held_out: bool) -> list[ReportedTest]:
-        if (has_held_out or self.overlays.freed or self._is_refrozen) and any(
-            each.ran for each in report.tests.values()
-        ):
-            is_freed = self._checker.protection.is_freed
-            if has_held_out or self._is_refrozen:
-                return []
-            return [test for test in self.old.missing_from(report) if "." in test.unit[-5:] and not is_freed(test.unit)]
+        """Where the user has replaced or freed test files, their tests may differ, so long as any test runs."""
         wanted = {test.id for test in chosen}
-        return [test for test in self.old.missing_from(report) if not wanted or test.id in wanted]
+        missing = [test for test in self.old.missing_from(report) if not wanted or test.id in wanted]
+        if not any(test.ran for test in report.tests.values()):
+            return missing
+        if self.overlays.freed:
+            missing = [
+                test for test in missing if is_a_file(test.unit) and not self._checker.protection.is_freed(test.unit)
+            ]
+        return [] if has_held_out or self._is_refrozen else missing
 
     def _may_be_renamed(self, report: Report, is_as_approved: bool) -> bool:
         """Then the run with the approved files decides."""
@@ -225,18 +208,18 @@ class Attempts:
         return f"{skipped} skipped" if is_from_source else ""
 
 
-def _as_it_ended(checker: CheckRunner, scope: CheckScope, run: Run) -> CheckResult:
-    shown = clip(readable(run.output).strip(), MAX_OUTPUT_CHARACTERS)
-    tally = None if scope.only_inspects else tally_of(run.output, scope) or _tally_from(run.report)
-    missing = missing_program(scope.command, run.exit_code, run.output, checker.workspace.root) if run.exit_code else ""
-    return CheckResult(scope.command, run.exit_code, shown, tally, missing)
-
-
-def _tally_from(report: Report | None) -> Tally | None:
-    if not (report and report.tests):
-        return None
-    ran = sum(test.ran for test in report.tests.values())
-    return Tally(ran, ran, len(report.failing), sum(test.outcome == "skipped" for test in report.tests.values()))
+def _with_objection(result: CheckResult, report: Report, missing: list[ReportedTest]) -> CheckResult:
+    """None is needed where the check has failed by itself, and its tests or its output tell why."""
+    if result.exit_code != 0 and (result.failing or report.problem in ("report_missing", "report_cut")):
+        return result
+    if report.problem:
+        return replace(result, objection=Objection(report.problem))
+    if result.failing:
+        return replace(result, objection=Objection("unfinished", f"{result.failing_count} failed"))
+    if missing and result.exit_code is not None:
+        vanished = tuple(FailedTest(test.id, _DID_NOT_RUN) for test in missing[:MAX_LISTED_TESTS])
+        return replace(result, objection=Objection("vanished"), failing=vanished, failing_count=len(missing))
+    return result
 
 
 def _is_cache(name: str) -> bool:

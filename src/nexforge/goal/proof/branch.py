@@ -15,7 +15,7 @@ from nexforge.events import ChangeTried, CheckOutcome, Emit, Findings, Notice, P
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.rules import begin
 from nexforge.goal.machine.state import State, result_of
-from nexforge.goal.proof.attempts import take_baseline
+from nexforge.goal.proof.baseline import take_baseline
 from nexforge.goal.proof.check_runner import CheckRunner
 from nexforge.goal.proof.descriptions import objection_text
 from nexforge.goal.proof.ecosystems import own_test_commands

@@ -154,7 +154,11 @@ class CheckRunner:
 
     def told(self, result: CheckResult) -> CheckResult:
         outcome = (result.passed, result.exit_code, result.output, objection_text(result), failure_cause(result))
-        self.emit(CheckFinished(result.command, *outcome, result.failing, result.failing_count, result.flaky))
+        self.emit(
+            CheckFinished(
+                result.command, *outcome, result.failing, result.failing_count, result.flaky, len(result.allowed)
+            )
+        )
         return result
 
     def tell_of(self, set_aside: SetAsideFolder, names: list[str]) -> None:

@@ -11,7 +11,7 @@ from nexforge.tools.output import terse
 from nexforge.wording import t
 
 MAX_SUMMARY_CHARACTERS = 200
-MAX_TESTS_SHOWN = 15
+MAX_TESTS_SHOWN, MAX_ALLOWED_SHOWN = 15, 3
 MAX_BESIDE_TESTS = 1500  # characters of output, where the tests' reasons do not say enough
 
 DOES_NOT_BUILD = "does not load or build as approved"
@@ -50,6 +50,11 @@ def describe_findings(findings: Findings | None, is_earlier: bool = True) -> str
     return prompt("sent_back", findings="\n".join(lines)) if is_earlier else "\n".join(lines)
 
 
+def allowed_note(result: CheckResult | None) -> str:
+    """For a model."""
+    return prompt("allowed", tests=listed(result.allowed, MAX_ALLOWED_SHOWN)) if result and result.allowed else ""
+
+
 def protected_section(state: State) -> str:
     """For a model."""
     return f"# Protected files\n{', '.join(state.origin.protected)}\n\n" if state.origin.protected else ""
@@ -72,16 +77,17 @@ def failure_cause(result: CheckResult) -> str:
 def failure_text(result: CheckResult) -> str:
     """For the user: the command, with the cause if it is not its own exit code."""
     cause = t("check.timed_out") if result.exit_code is None else objection_text(result)
-    cause = " ".join(filter(None, [cause, listed([each.test for each in result.failing], 3)]))
+    cause = " · ".join(filter(None, [cause, listed([each.test for each in result.failing], 3)]))
     return f"{result.command} ({cause})" if cause else result.command
 
 
 def _details(result: CheckResult) -> list[str]:
     output, shown = terse(result.output), result.failing[:MAX_TESTS_SHOWN]
     notes = [f"  Flaky, so not counted: {listed(result.flaky, MAX_TESTS_SHOWN)}"] if result.flaky else []
-    notes += [f"  Failing since the start, and allowed to: {len(result.allowed)} tests"] if result.allowed else []
+    notes += [f"  {allowed_note(result)}"] if result.allowed else []
     if result.passed or not shown:
-        output = last_line(output, MAX_SUMMARY_CHARACTERS) if result.passed else output
+        is_explained = result.passed or (result.allowed and result.report)  # only a baseline has a report
+        output = last_line(output, MAX_SUMMARY_CHARACTERS) if is_explained else output
         return [fenced(output), *notes] if output else notes
     rows = [f"{each.test}: {each.reason}" if each.reason else each.test for each in shown]
     rows += [f"(and {result.failing_count - len(shown)} more)"] if result.failing_count > len(shown) else []

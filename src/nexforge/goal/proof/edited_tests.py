@@ -26,7 +26,7 @@ class EditedFile:
 
     def holds(self, test: ReportedTest) -> bool:
         """A runner that names no files is matched by the test's name, or by the file's."""
-        if _looks_like_a_file(test.unit):
+        if is_a_file(test.unit):
             return test.unit == self.name
         return any(self.forms_of(test.id)) or self._stem in re.split(r"::|[./#]", test.id)
 
@@ -63,7 +63,7 @@ def tests_held_by(files: Iterable[EditedFile], tests: Iterable[ReportedTest]) ->
     return list(held.values())
 
 
-def _looks_like_a_file(unit: str) -> bool:
+def is_a_file(unit: str) -> bool:
     return bool(re.search(r"\.(?:py|[cm]?[jt]sx?|rs|txt|rst|md)$", unit))
 
 

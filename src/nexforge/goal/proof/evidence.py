@@ -7,7 +7,7 @@ from collections import Counter
 from nexforge.events import Emit, FilesChanged, ProtectedTouched
 from nexforge.goal.machine.facts import Baselined, CheckResult, Frozen, Gathered, Verified
 from nexforge.goal.machine.state import State
-from nexforge.goal.proof.attempts import take_baseline, with_failures_sorted
+from nexforge.goal.proof.baseline import take_baseline, with_failures_sorted
 from nexforge.goal.proof.check_runner import CheckRunner, Memory
 from nexforge.goal.proof.descriptions import ask_for_witness, describe_checks, describe_findings
 from nexforge.goal.proof.ecosystems import own_test_commands

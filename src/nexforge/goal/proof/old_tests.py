@@ -1,6 +1,8 @@
 """What a check's tests owe to its baseline, by id. No I/O."""
 
 import functools
+import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -11,6 +13,14 @@ from nexforge.goal.proof.edited_tests import EditedFile
 from nexforge.goal.proof.results.report import Report, ReportedTest, is_named, named_among
 
 MAX_LISTED_TESTS = 50
+MAX_LISTED_ALLOWED = 1000
+
+_CHANGING_PART = re.compile(r"\[.*\]|0x[\da-f]+|[\da-f-]{32,}|\d{4}[\d:.TZ-]*")
+
+
+def stem_of(test: ReportedTest) -> str:
+    """Its id without its parameters, and without an address, a date or the like, which differ from run to run."""
+    return _CHANGING_PART.sub("", test.id)
 
 
 @dataclass(frozen=True)
@@ -51,7 +61,17 @@ class OldTests:
             return bool(new and new.outcome == "skipped") or (old.ran and not new)
 
         owed = (test for test in self.start.tests.values() if test.outcome != "skipped" and test.id not in self.allowed)
-        return list(filter(is_missing, owed))
+        if not (missing := list(filter(is_missing, owed))):
+            return []
+        before, after = (
+            Counter(stem_of(test) for test in each.tests.values() if test.ran) for each in (self.start, now)
+        )
+        return [test for test in missing if test.id in now.tests or after[stem_of(test)] < before[stem_of(test)]]
+
+    def is_new_case(self, test: ReportedTest, now: Report) -> bool:
+        """And not an old one under another id."""
+        absent = (old for old in self.start.tests.values() if old.id not in now.tests)
+        return not self.outcome_at_start(test) and stem_of(test) not in map(stem_of, absent)
 
     def outcome_at_start(self, test: ReportedTest) -> str:
         """Empty for a new test."""

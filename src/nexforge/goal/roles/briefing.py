@@ -5,8 +5,8 @@ import re
 
 from nexforge.agent.shown_files import shown_file
 from nexforge.goal.machine import facts
-from nexforge.goal.machine.state import State
-from nexforge.goal.proof.descriptions import protected_section
+from nexforge.goal.machine.state import State, result_of
+from nexforge.goal.proof.descriptions import allowed_note, protected_section
 from nexforge.goal.roles.director_history import requests_section
 from nexforge.goal.roles.milestone_text import milestones_section
 from nexforge.prompts import prompt
@@ -23,7 +23,9 @@ _NAME = re.compile(r"(?<![\w./-])[\w./-]{1,200}\.\w{1,10}", re.ASCII)
 def briefing(state: State, background: str | None, is_short: bool = False) -> str:
     """With no background it is for a developer that still has the earlier rounds before it."""
     is_known = background is None and len(state.start.goal) > MAX_REPEATED_GOAL
-    checks = "".join(f"- `{command}`\n" for command in state.checks)
+    checks = "".join(
+        f"- `{each}` {allowed_note(result_of(each, state.baseline))}".rstrip() + "\n" for each in state.checks
+    )
     rolled_back = state.rollback_note and f"{state.rollback_note}\n\n"
     return prompt(
         "instruction_short" if is_short else "instruction",

@@ -43,7 +43,7 @@ class Director:
         earlier = state.start.earlier if self._history.is_empty else None
         if self._history.is_empty:
             checks = results and f"# The user's checks, as they stand now\n{results}\n\n"
-            checks += state.origin.survey and f"# The project's own tests, as they stand now\n{state.origin.survey}\n\n"
+            checks += state.origin.survey and prompt("survey", results=state.origin.survey) + "\n\n"
             files = await asyncio.to_thread(self._listing)
             checks += protected_section(state)
             checks += f"{prompt('proof_required')}\n\n" if state.require == "proved" else ""

@@ -14,7 +14,7 @@ from textual.widget import Widget
 
 from nexforge import events
 from nexforge.chat.completion import FileNames
-from nexforge.figures import APP_COMMAND, off_peak_line, result_lines
+from nexforge.figures import APP_COMMAND, ending_title, off_peak_line, result_lines
 from nexforge.providers.messages import UserMessage
 from nexforge.tui import screen_events
 from nexforge.tui.garbage import collect_unless_typing
@@ -188,6 +188,8 @@ class MainScreen(Screen[None]):
             await pane.add(Note("\n".join(details), f"card {kind}", headline))
             pane.follow()
         self.goal.show_both()
-        ended = "activity.achieved" if result.status == "achieved" else "activity.ended"
-        self.activity.rest(t("activity.paused" if paused else ended))
+        if result.status == "achieved":  # a long ending pushes its headline out of a small pane
+            self.activity.rest(t("activity.achieved", ending=ending_title(result.status, result.proof)))
+        else:
+            self.activity.rest(t("activity.paused" if paused else "activity.ended"))
         self.prompt.placeholder = t("app.tell_director" if paused else "app.ask")

@@ -4,7 +4,7 @@ import re
 import shlex
 from collections.abc import Iterable
 
-from nexforge.goal.proof.ecosystems.installed import version_of
+from nexforge.goal.proof.ecosystems.installed import is_at_least
 from nexforge.goal.proof.ecosystems.interface import Ecosystem, FileRole, Patterns, with_options
 from nexforge.goal.proof.results.files import junit_reader, read_files
 from nexforge.goal.proof.results.orders import Orders, within_limit
@@ -47,7 +47,7 @@ class CMake(Ecosystem):
         return _TEST_CALL.sub(as_approved, present)
 
     def reporting_command(self, command: str, orders: Orders) -> str:
-        if "ctest" not in command or version_of("ctest") < (3, 21):
+        if "ctest" not in command or not is_at_least("ctest", (3, 21), orders.root):
             return command
         names = "|".join(re.sub(r"[^\w /-]", r"\\\g<0>", test.id) for test in orders.chosen)
         files = (orders.folder / f"{number}.ctest" for number in range(len(command)))

@@ -23,9 +23,14 @@ def file_bytes(path: Path) -> bytes:
     return b""
 
 
-def version_of(program: str) -> tuple[int, ...]:
-    """Empty if it is not on the PATH."""
-    return _version_at(path) if (path := shutil.which(program)) else ()
+def is_at_least(program: str, version: tuple[int, int], root: Path) -> bool:
+    """One in the project is taken to be, since the developer may have put it there and no sandbox is around this."""
+    if not (path := shutil.which(program)):
+        return False
+    return (
+        any(each.is_relative_to(root) for each in (Path(path).absolute(), Path(path).resolve()))
+        or _version_at(path) >= version
+    )
 
 
 @functools.cache

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from pathlib import Path
 
 from nexforge.goal.machine.facts import Tally
-from nexforge.goal.proof.ecosystems.installed import files_under, version_of
+from nexforge.goal.proof.ecosystems.installed import files_under, is_at_least
 from nexforge.goal.proof.ecosystems.interface import CommandFiles, Ecosystem, ExitHook, FileRole, Patterns
 from nexforge.goal.proof.ecosystems.node_reports import jest_reader, read_ava
 from nexforge.goal.proof.ecosystems.settings_files import Keys, Table, with_approved
@@ -106,7 +106,7 @@ class Node(Ecosystem):
             "--require",
             json.dumps(str(REPORTERS / "runners.cjs"), ensure_ascii=False),
         ]
-        if scope.runs("--test") and version_of("node") >= (20, 0):
+        if scope.runs("--test") and is_at_least("node", (20, 0), orders.root):
             # Each reporter needs a destination once there are two. The check's own options come after these.
             options += [
                 f"--test-reporter={(REPORTERS / 'node_test.mjs').as_uri()}",

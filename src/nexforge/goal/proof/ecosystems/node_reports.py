@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from nexforge.goal.proof.results.files import Reader
+from nexforge.goal.proof.results.files import Reader, json_in
 from nexforge.goal.proof.results.report import Outcome, Report, ReportedTest, short_reason
 
 _CRASH = re.compile(r"(?:Type|Range|Reference|Syntax)Error\b")
@@ -34,7 +34,7 @@ class _JestReport(Struct, rename="camel"):
 
 def jest_reader(root: Path) -> Reader:
     def read(path: Path, report: Report) -> None:
-        for file in msgspec.json.decode(path.read_bytes(), type=_JestReport).test_results:
+        for file in msgspec.json.decode(json_in(path), type=_JestReport).test_results:
             unit = file.name.replace("\\", "/").removeprefix(f"{root.as_posix()}/")
             tests = [_jest_test(each, unit) for each in file.assertion_results]
             if file.status == "failed" and not any(test.fails for test in tests):

@@ -12,6 +12,7 @@ from nexforge.goal.proof.results.report import Outcome, Report, ReportedTest, sh
 MAX_REPORT_BYTES = 100_000_000  # of one kind of file, in one run
 MAX_TESTS = 500_000
 
+_ESCAPE = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))")
 _ASSERTION = re.compile(r"assert|comparison|expect|^Failed\b", re.IGNORECASE)
 _CRASH = re.compile(r"^(?:[\w.$]+(?:Error|Exception)\b|SEGFAULT|Timeout|NUMERICAL|ILLEGAL)")
 
@@ -41,11 +42,16 @@ def read_files(paths: Iterable[Path], reader: Reader, report: Report) -> bool:
 
 def read_own_lines(path: Path, report: Report) -> None:
     """One test a line, and then a line that says that the run came to its end."""
-    *lines, last = path.read_bytes().splitlines()
+    *lines, last = json_in(path).splitlines()
     report.is_forgiving |= msgspec.json.decode(last, type=_End).is_forgiving
     decoder = msgspec.json.Decoder(ReportedTest)
     for test in map(decoder.decode, lines):
         report.add(msgspec.structs.replace(test, reason=short_reason(test.reason)) if test.reason else test)
+
+
+def json_in(path: Path) -> bytes:
+    """A test of encodings may have half a surrogate pair in its title, which no strict reader of JSON takes."""
+    return _ESCAPE.sub(lambda found: b"?" if found[1] else found[0], path.read_bytes())
 
 
 def by_class_and_name(class_name: str, name: str) -> tuple[str, str]:

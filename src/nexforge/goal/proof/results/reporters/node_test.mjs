@@ -4,6 +4,7 @@ import path from "node:path";
 
 export default async function* report(events) {
   const folder = process.env.NEXFORGE_TESTS;
+  if (!folder) return; // a test of another runner has started this one
   const { root } = JSON.parse(fs.readFileSync(path.join(folder, "orders"), "utf8"));
   const file = path.join(folder, `${process.pid}-${Date.now()}.lines`);
   fs.writeFileSync(file, ""); // a run that is cut short leaves it empty

@@ -6,7 +6,8 @@ const LINTER = /node_modules\/(eslint|prettier|xo|standard|tsd|dtslint|oxlint|@b
 const folder = process.env.NEXFORGE_TESTS;
 const isMain = require("worker_threads").isMainThread;
 const script = folder && isMain && process.argv[1] && fs.existsSync(process.argv[1]) && fs.realpathSync(process.argv[1]);
-const program = (script || "").replace(/\\/g, "/");
+const runsNoTests = process.argv.some((word) => /^--(version|help|init|listTests|showConfig|clearCache)$/.test(word));
+const program = ((!runsNoTests && script) || "").replace(/\\/g, "/");
 
 function readOrders() {
   return JSON.parse(fs.readFileSync(path.join(folder, "orders"), "utf8"));

@@ -34,8 +34,7 @@ class _Report:
     def add(self, test_id: str, outcome: str, file: str, reason: str = "", crashed: bool = False) -> None:
         if file not in self._units:
             self._units[file] = file.replace(os.path.join(_ORDERS["root"], ""), "").replace(os.sep, "/")
-        test_id, reason = (text.encode(errors="backslashreplace").decode() for text in (test_id, reason[:1000]))
-        unit = self._units[file]
+        unit, reason = self._units[file], reason[:1000]
         self.tests.append({"id": test_id, "outcome": outcome, "unit": unit, "reason": reason, "crashed": crashed})
 
     def end(self, is_forgiving: bool) -> None:
@@ -94,7 +93,10 @@ class _PytestRun:
     """The plugin for one run of pytest."""
 
     def __init__(self, root: str) -> None:
-        self._root, self._report = root, _Report()
+        self._root = root
+
+    def pytest_sessionstart(self) -> None:
+        self._report = _Report()
 
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
         if _CHOSEN:
@@ -122,7 +124,7 @@ class _PytestRun:
         if report.failed:
             crash = getattr(report.longrepr, "reprcrash", None)
             errors = re.findall(r"^E +(\S.*)", report.longreprtext, re.MULTILINE)
-            reason = crash.message if crash else (errors or [report.longreprtext])[-1]
+            reason = re.split(r"\n\s*\n", crash.message)[0] if crash else (errors or [report.longreprtext])[-1]
         crashed = bool(reason) and not reason.startswith(("assert", "AssertionError", "Failed", "[XPASS"))
         is_doctest = "[doctest]" in str(getattr(report, "location", "")) and "UNEXPECTED" not in reason
         file = os.path.join(self._root, report.nodeid.partition("::")[0])
@@ -181,7 +183,7 @@ def _watched(result: Any, report: _Report) -> Any:
 
 
 def _add_case(report: _Report, case: Any, outcome: str, error: Any) -> None:
-    reason = f"{error[0].__name__}: {error[1]}" if error else ""
+    reason = f"{error[0].__name__}: {error[1]}" if error else "[XPASS]" if outcome == "failed" else ""
     if _is_unloaded(case):
         module = case._testMethodName
         found = re.findall(r'File "(.*%s\.py)"' % re.escape(module.rpartition(".")[2]), reason)  # noqa: UP031
