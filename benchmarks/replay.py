@@ -26,6 +26,7 @@ sys.path.insert(0, str(Path(__file__).parent.parent))  # so that it runs as a sc
 
 from benchmarks.without_assertions import without_assertions
 from nexforge import Goals, Terms, events
+from nexforge.goal.proof.change import break_trials
 from nexforge.goal.proof.conventions import inline_tests_of, is_code, role_of
 from nexforge.goal.proof.ecosystems.interface import FileRole
 from nexforge.goal.proof.edited_tests import EditedFile
@@ -33,6 +34,7 @@ from nexforge.goal.proof.protection import ANY_RUNNER
 from tests.scripted_model import ScriptedModel, call, say
 
 MANNERS = ("real", "nothing", "no assertions", "no tests")
+SECONDS_FOR_UNNOTICED = break_trials.SECONDS_FOR_UNNOTICED
 DIRECTOR, DEVELOPER = "deepseek-v4-pro", "deepseek-flash"
 
 
@@ -142,6 +144,8 @@ class Replay:
         self.reset(commit)
         edited = [each.name for file in commit.test_files for each in file.edited_definitions]
         failing, times = [], {}
+        # The search for unnoticed lines changes no verdict, so only the real commit, which is timed, waits for it.
+        break_trials.SECONDS_FOR_UNNOTICED = SECONDS_FOR_UNNOTICED if manner == "real" else 0
 
         def review(request):
             """A test with no definition of its own, such as a row of a table, is taken from the evidence."""
@@ -222,14 +226,10 @@ def print_tables(records):
     print(
         f"\nA round's checks against one run of the suite: median {statistics.median(rounds):.2f}, in total {total:.2f}"
     )
-    proofs = [
-        (goal["proof_seconds"], max(60, 3 * each["suite_seconds"]))
-        for each in records
-        for goal in each["goals"].values()
-    ]
+    proofs = [(goal["proof_seconds"], max(60, 3 * suite)) for goal, suite in real]
     median = statistics.median(goal["proof_seconds"] for goal, _ in real)
     over = sum(took > limit for took, limit in proofs)
-    print(f"The proof at consent: median {median:.1f} s for a real commit, at most {max(proofs)[0]:.1f} s")
+    print(f"The proof at consent: median {median:.1f} s, at most {max(proofs)[0]:.1f} s")
     print(f"Proofs that took longer than 60 s and three runs of the suite: {over}\n")
     for each in records:
         for manner, goal in each["goals"].items():

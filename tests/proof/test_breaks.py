@@ -61,6 +61,24 @@ def test_lines_that_were_only_removed_are_put_back_even_in_another_language():
     assert each.text == "a = 1\na += 1\nputs a\n" and breaks("README.md", "a\nb\n", "a\n") == []
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "wrong"),
+    [
+        ("a.h", "#define ON(x) \\\n    ((x) != 0)\n", "((x) == 0)"),
+        ("a.rs", "macro_rules! m { ($x:expr) => {\n    all.push($x);\n} }\n", "dropped"),
+    ],
+)
+def test_a_macros_body_is_broken(name, text, wrong):
+    assert [each.description.rpartition(" → ")[2] for each in breaks(name, "", text)] == [wrong]
+
+
+def test_a_function_that_was_rearranged_is_put_back_whole_and_a_new_one_stays():
+    before = "def f():\n    try:\n        with lock:\n            g()\n    except E:\n        pass\n"
+    new = "def h():\n    pass\n"
+    after = "def f():\n    with lock:\n        try:\n            g()\n        except E:\n            pass\n" + new
+    assert any(each.text.startswith(before + new) for each in breaks("a.py", before, after))
+
+
 def test_the_code_that_the_new_tests_speak_of_is_broken_first_and_each_line_before_any_twice():
     file = EditedFile("a.py", "keep = 0\n", "a = 1 + 2\nb = 3 + 4\nkeep = 0\ntotal = 5 + 6\n")
     assert [each.line for each in breaks_of([file], "assert total == 11")[:3]] == [4, 1, 2]

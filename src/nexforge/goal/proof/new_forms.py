@@ -36,7 +36,8 @@ def unnamed_edits(attempts: Attempts) -> list[str]:
     passing = [test for test in attempts.old.start.tests.values() if test.outcome == "passed"]
     names: list[str] = []
     for file in attempts.overlays.edited:
-        if file in attempts.overlays.rewritten or not _words(file.before) <= _words(file.after):  # as for an import
+        has_lost_a_name = not _words(file.before) <= _words(file.after)  # as where an import has changed
+        if file in attempts.overlays.rewritten or file.edited_definitions or has_lost_a_name:
             held = [test for test in passing if file.holds(test)]
             edited = [test for test in held if file.has_edited(test) or file.has_edited_helper_of(test)]
             ids = {test.id.partition("[")[0]: None for test in edited or held if not attempts.may_change(test)}

@@ -37,6 +37,7 @@ class Definition:
     name: str
     groups: tuple[str, ...]  # the classes, modules or suites around it
     text: str
+    lines: range  # counted from 0
 
     @property
     def assertions(self) -> int:
@@ -64,6 +65,11 @@ def nodes_under(root: "SgNode") -> Iterator["SgNode"]:
         waiting += reversed(node.children())
 
 
+def lines_of_node(node: "SgNode") -> range:
+    span = node.range()
+    return range(span.start.line, span.end.line + 1)
+
+
 def field_text(node: "SgNode", name: str) -> str:
     return part.text() if (part := node.field(name)) else ""
 
@@ -77,7 +83,9 @@ def definitions_in(name: str, text: str) -> dict[str, list[Definition]]:
         if title := _name_of(node):
             parent = node.parent()
             whole = parent if parent and parent.kind() == "decorated_definition" else node
-            found.setdefault(title, []).append(Definition(title, groups, _with_indentation(whole)))
+            found.setdefault(title, []).append(
+                Definition(title, groups, _with_indentation(whole), lines_of_node(whole))
+            )
         else:
             group = field_text(node, "name") if node.kind() in _GROUPS else _title_of(node, _GROUP_CALL)
             waiting += [(child, (*groups, group) if group else groups) for child in reversed(node.children())]

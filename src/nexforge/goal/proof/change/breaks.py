@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from nexforge.goal.proof.change.wrong_results import wrong_results
+from nexforge.goal.proof.change.wrong_results import wrong_macro_lines, wrong_results
 from nexforge.goal.proof.ecosystems import any_pattern
 from nexforge.goal.proof.edited_tests import EditedFile
-from nexforge.goal.proof.syntax import code_by_line, language_of, tree_of
+from nexforge.goal.proof.syntax import code_by_line, definitions_in, language_of, lines_of_node, nodes_under, tree_of
 from nexforge.line_diff import changed_stretches
 from nexforge.text import one_line
 
@@ -26,7 +26,6 @@ _IMPORT = any_pattern(lambda patterns: patterns.import_line, r"\s*(?:{}\b|#inclu
 _PROSE = re.compile(
     r"\.(?:md|mdx|rst|adoc|lock|sum)$|(?:^|/)(?:docs?/.*\.txt|CHANGE|NEWS|HISTORY|AUTHORS|LICENSE|README|\.git)", re.I
 )
-_CALL_IN_A_MACRO = re.compile(r"\s*[$\w.:]+\(.*\$.*\);\s*")
 _RARELY_TESTED = re.compile(r"(?:^|/)(?:examples?|docs?|bench(?:es|marks?)?|scripts|fuzz(?:ing)?)/|\.d\.ts$")
 
 
@@ -100,15 +99,26 @@ def _stretches_of(file: EditedFile) -> Iterator[_Stretch]:
     ]
     numbers, root = {at for _, new in changed for at in new if code[at]}, tree_of(file.name, file.after)
     by_line = _wrong_results_by_line(file, root, numbers) if root else {}
-    for at in numbers - by_line.keys() if language_of(file.name) == "rust" else ():  # a macro has no syntax tree
-        if _CALL_IN_A_MACRO.fullmatch(lines[at]):
-            by_line[at] = [
-                Break(file, at + 1, starts[at], starts[at + 1] - 1, "", f"{one_line(lines[at], 60)} → dropped")
-            ]
+    for at in sorted(numbers.intersection(_macro_lines(root)) - by_line.keys()) if root else ():
+        by_line[at] = [
+            Break(
+                file,
+                at + 1,
+                starts[at],
+                starts[at + 1] - 1,
+                text,
+                f"{one_line(lines[at], 60)} → {one_line(text, 70) or 'dropped'}",
+            )
+            for text in wrong_macro_lines(lines[at])
+        ]
+    for old, new in _functions_to_put_back(file, [new for _, new in changed]):
+        was = "".join(f"{old_lines[at]}\n" for at in old)
+        whole = Break(file, new.start + 1, starts[new.start], starts[new.stop], was, "")
+        yield _Stretch(_is_rarely_tested(file), _words(f"{file.name} {was}"), [(1, whole)])
     for old, new in changed:
         for first in range(new.start, max(new.stop, new.start + 1), STRETCH_LINES):
             part = range(first, min(first + STRETCH_LINES, new.stop))
-            own = enumerate(by_line[at][:MAX_BREAKS_A_LINE] for at in part if at in by_line)
+            own = enumerate(by_line[at][:MAX_BREAKS_A_LINE] for at in part if by_line.get(at))
             breaks = [(place / 2 + 2 * rank, each) for place, of_line in own for rank, each in enumerate(of_line)]
             if first == new.start and any(old_code[at] and not _IMPORT.match(old_lines[at]) for at in old):
                 was = "".join(f"{old_lines[at]}\n" for at in old)
@@ -117,16 +127,30 @@ def _stretches_of(file: EditedFile) -> Iterator[_Stretch]:
             yield _Stretch(_is_rarely_tested(file), _words(f"{file.name} {around}"), breaks)
 
 
+def _functions_to_put_back(file: EditedFile, changed: list[range]) -> Iterator[tuple[range, range]]:
+    """The lines, before and now, of each that was changed in several places, which may not stand one by one."""
+    before, after = definitions_in(file.name, file.before), definitions_in(file.name, file.after)
+    for name in (name for name in after if len(after[name]) == len(before.get(name, ()))):
+        for old, new in zip(before[name], after[name], strict=True):
+            if sum(stretch.start in new.lines for stretch in changed) > 1:
+                yield old.lines, new.lines
+
+
+def _macro_lines(root: "SgNode") -> Iterator[int]:
+    macros = (node for node in nodes_under(root) if node.kind() in ("macro_definition", "preproc_arg"))
+    return (at for macro in macros for at in lines_of_node(macro))
+
+
 def _wrong_results_by_line(file: EditedFile, root: "SgNode", changed: set[int]) -> dict[int, list[Break]]:
     found: defaultdict[int, list[tuple[int, Break]]] = defaultdict(list)
     waiting = [root]
     while waiting:
         node = waiting.pop()
-        if not any(line in changed for line in _lines_of(node)):
+        if not any(line in changed for line in lines_of_node(node)):
             continue
         waiting += reversed(node.children())
         for wrong in wrong_results(node, language_of(file.name)):
-            if (line := next((at for at in _lines_of(wrong.node) if at in changed), None)) is not None:
+            if (line := next((at for at in lines_of_node(wrong.node) if at in changed), None)) is not None:
                 span = wrong.node.range()
                 described = (
                     f"{one_line(wrong.was or wrong.node.text(), 60)} → {one_line(wrong.shown or wrong.text, 70)}"
@@ -135,11 +159,6 @@ def _wrong_results_by_line(file: EditedFile, root: "SgNode", changed: set[int]) 
                     (wrong.rank, Break(file, line + 1, span.start.index, span.end.index, wrong.text, described))
                 )
     return {line: [each for _, each in sorted(ranked, key=lambda pair: pair[0])] for line, ranked in found.items()}
-
-
-def _lines_of(node: "SgNode") -> range:
-    span = node.range()
-    return range(span.start.line, span.end.line + 1)
 
 
 def _code_by_line(name: str, text: str) -> list[list[str]]:

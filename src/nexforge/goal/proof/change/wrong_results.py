@@ -72,6 +72,13 @@ def wrong_results(node: "SgNode", language: str) -> list[Wrong]:
     return [] if found and _is_declarative(node) else found
 
 
+def wrong_macro_lines(line: str) -> list[str]:
+    """The body of a macro has no syntax tree, so its text is changed."""
+    operators = re.finditer(r"==|!=|&&|\|\||(?<= )[-+*<>&|](?= )", line)
+    swapped = [line[: each.start()] + _OPERATORS[each[0]] + line[each.end() :] for each in operators]
+    return [*swapped, ""] if re.fullmatch(r"\s*[$\w.:]+\(.*\);\s*", line) else swapped
+
+
 def _conditions(node: "SgNode", language: str) -> Iterator[Wrong]:
     if node.kind() not in _CONDITIONAL:
         return
