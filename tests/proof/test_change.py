@@ -124,12 +124,31 @@ async def test_the_director_cannot_let_every_test_go(world, terms):
     assert (await one_round(world, NEW_FORM, NAMES_ADD, **terms)).status == "limit"
 
 
+async def test_where_an_expected_value_stands_outside_its_test_the_director_is_given_the_files_name(world):
+    test = ADD_TEST.replace("5", "SUM") + "\n\nSUM = 5\n"
+    work = {"calc.py": ADD.replace("a + b", "a + b + 1"), "tests/test_calc.py": test.replace("5", "6")}
+    result = await one_round(
+        world, work, "CHANGE_TEST: tests/test_calc.py | one more", files={"tests/test_calc.py": test}
+    )
+    assert "contradicts:\n```\ntests/test_calc.py\n```" in world.to_director[1].news and result.proof == "proved"
+    assert [(each.before, each.after) for each in result.findings.changed_tests] == [("SUM = 5", "SUM = 6")]
+
+
 async def test_a_case_whose_id_holds_its_expected_value_can_change(world):
     cases = "import pytest\nfrom calc import add\n\n\n@pytest.mark.parametrize('sum', [5])\n"
     cases += "def test_add(sum):\n    assert add(2, 3) == sum\n"
     work = {"calc.py": ADD.replace("a + b", "a + b + 1"), "tests/test_calc.py": cases.replace("[5]", "[6]")}
     result = await one_round(world, work, NAMES_ADD, files={"tests/test_calc.py": cases})
     assert result.findings.witnesses == ("tests/test_calc.py::test_add[6]",)
+
+
+async def test_a_case_may_move_out_of_the_way_where_another_case_of_its_function_shows_the_change(world):
+    cases = "import pytest\nfrom calc import add\n\n\n@pytest.mark.parametrize('case', [(9, 1, 10)])\n"
+    cases += "def test_add(case):\n    assert add(*case[:2]) == case[2]\n"
+    test = cases.replace("(9, 1, 10)", "(1, 1, 2), (9, 1, 9)")
+    work = {"calc.py": ADD.replace("a + b", "min(a + b, 9)"), "tests/test_calc.py": test}
+    result = await one_round(world, work, NAMES_ADD, files={"tests/test_calc.py": cases})
+    assert result.findings.witnesses == ("tests/test_calc.py::test_add[case1]",)
 
 
 async def test_a_test_that_is_taken_off_the_list_of_expected_failures_is_a_witness(world):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from nexforge.goal.proof.results.report import ReportedTest
 from nexforge.goal.proof.syntax import Definition, definition_of, definitions_in
+from nexforge.line_diff import changed_stretches
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,17 @@ class EditedFile:
         definition = self.forms_of(test.id)[1] if self.holds(test) else None
         named = set(re.findall(r"\w+", definition.text)) if definition else set()
         return any(each.name in named for each in self.edited_definitions)
+
+    @property
+    def has_edits_outside_definitions(self) -> bool:
+        """As in an expected text or an import, which any of its tests may use. Only gaining words is no edit."""
+        old_lines, lines = self.before.split("\n"), self.after.split("\n")
+        defined = {at for each in _all_in(self.name, self.before) for at in each.lines}
+        for old, new in changed_stretches(old_lines, lines):
+            outside = "\n".join(old_lines[at] for at in old if at not in defined)
+            if set(re.findall(r"\w+", outside)) - set(re.findall(r"\w+", "\n".join(lines[new.start : new.stop]))):
+                return True
+        return False
 
     @functools.cached_property
     def edited_definitions(self) -> list[Definition]:

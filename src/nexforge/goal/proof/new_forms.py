@@ -1,6 +1,5 @@
 """Which old tests the work has edited, and when their new forms stand in for approved ones that no longer build."""
 
-import re
 from collections.abc import Iterable, Sequence
 
 from nexforge.goal.proof.attempts import Attempts
@@ -36,17 +35,14 @@ def unnamed_edits(attempts: Attempts) -> list[str]:
     passing = [test for test in attempts.old.start.tests.values() if test.outcome == "passed"]
     names: list[str] = []
     for file in attempts.overlays.edited:
-        has_lost_a_name = not _words(file.before) <= _words(file.after)  # as where an import has changed
-        if file in attempts.overlays.rewritten or file.edited_definitions or has_lost_a_name:
+        is_anywhere = file.has_edits_outside_definitions
+        if file in attempts.overlays.rewritten or file.edited_definitions or is_anywhere:
             held = [test for test in passing if file.holds(test)]
             edited = [test for test in held if file.has_edited(test) or file.has_edited_helper_of(test)]
-            ids = {test.id.partition("[")[0]: None for test in edited or held if not attempts.may_change(test)}
-            names += ids if not ids or (edited and len(ids) <= MAX_NAMED_IN_A_FILE) else [file.name]
+            wanted = held if is_anywhere or not edited else edited
+            ids = {test.id.partition("[")[0]: None for test in wanted if not attempts.may_change(test)}
+            names += [file.name] if ids and (wanted is held or len(ids) > MAX_NAMED_IN_A_FILE) else ids
     return names
-
-
-def _words(text: str) -> set[str]:
-    return set(re.findall(r"\w+", text))
 
 
 def edited_among(files: Iterable[EditedFile], tests: Sequence[ReportedTest]) -> list[ReportedTest]:

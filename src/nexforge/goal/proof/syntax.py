@@ -23,7 +23,7 @@ _LANGUAGES = {
     "java": "java",
 }
 _FUNCTIONS = {"function_definition", "function_declaration", "function_item", "method_declaration"}
-_TABLES = {"var_spec", "const_item", "static_item"}  # of cases, where a file is built as a whole
+_TABLES = {"var_spec", "const_spec", "const_item", "static_item"}  # of cases, where a file is built as a whole
 _GROUPS = {"class_definition", "class_declaration", "mod_item"}
 _TEST_CALL, _GROUP_CALL = (re.compile(rf"(?:{names})\b") for names in ("it|test|specify", "describe|suite|context"))
 _LINE_COMMENT = re.compile(r"\s*(?:#|//|--|;|<!--|$)")

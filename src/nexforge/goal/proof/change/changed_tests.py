@@ -82,8 +82,8 @@ def changed_tests(check: CheckTrials, leave: Sequence[TestChange]) -> Iterator[C
 
 def _new_forms(check: CheckTrials, old: ReportedTest) -> list[ReportedTest]:
     """A test's id changes with its title or its parameters, so for one that has gone any new one beside it will do."""
-    if old.id in check.passing:
-        return [old]
+    if old.id in check.passing:  # the cases of one function are one test, as they would be in a loop
+        return [test for test in check.passing.values() if test.id.partition("[")[0] == old.id.partition("[")[0]]
     start = check.passed.attempts.old.start
     new = [test for test in check.passing.values() if not start.passes(test.id)]
     is_file_gone = any(file.name == old.unit and not file.after for file in check.change.tests)
