@@ -37,7 +37,7 @@ async def test_f8_runs_a_goal_in_auto_and_gives_the_users_modes_back(world):
         await user.see("Ada asked for it.")
         assert not world.to_developer
         await user.send("yes")
-        await user.see("Proved:")
+        await user.see("Achieved and proved")
         await user.until(lambda: "safe · plan · JSON" in user.status_bar and "🎯" not in user.status_bar)
         assert f"✓ {CHECK}" in user.screen
     assert (world.read("greeting.py"), statuses(world), saved(world)) == (RIGHT, ["achieved"], {"goal_mode": False})
@@ -115,7 +115,7 @@ async def test_a_pause_shows_its_cause_and_outlives_the_app(world):
         await user.see("director down")
         assert GOAL in user.screen and "Use the name." in user.screen and "🎯" in user.status_bar
         await user.send("Try again")
-        await user.see("Proved:")
+        await user.see("Achieved and proved")
     assert (len(world.to_director), len(world.to_developer)) == (4, 2) and "Try again" in world.to_director[3].news
 
 
@@ -143,7 +143,7 @@ async def test_a_goal_from_the_shell_is_announced_and_resumed_only_on_request(wo
         await user.send("/goal resume")
         await user.see("without asking")
         await user.press("y")
-        await user.see("Proved:")
+        await user.see("Achieved and proved")
 
 
 async def test_a_goal_that_came_with_a_clone_does_not_resume_unasked(world):
@@ -194,7 +194,7 @@ async def test_the_terms_are_shown_at_approval_and_edited_with_no_call_to_the_di
             await user.see(shown)
         assert user.screen.count("Budget:") == 1
         await user.send("ok")
-        await user.see("Proved")
+        await user.see("Achieved and proved")
     assert len(world.to_director) == 2
 
 

@@ -63,7 +63,7 @@ def matches(world, snap_compare):
     return compare
 
 
-async def to_the_end(user, yes="ok", last="Type to go on"):
+async def to_the_end(user, yes="ok", last="Type to chat"):
     await user.plan("Splitting a bill must never lose a cent")
     await user.send(yes)
     await user.see(last)
