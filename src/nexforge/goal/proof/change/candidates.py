@@ -18,7 +18,9 @@ from nexforge.goal.snapshots.swap import Overlay
 
 # In the output of a runner that has no report.
 _BUILD_ERROR = re.compile(
-    r"\berror(?:\[E\d+\]| TS\d+)?:|undefined reference|SyntaxError|\[build failed\]|COMPILATION ERROR"
+    r"(?:^|: |fatal )error(?:\[E\d+\])?:|error TS\d+:|undefined reference|SyntaxError|\[build failed\]"
+    r"|COMPILATION ERROR",
+    re.MULTILINE,
 )
 _CRASH = re.compile(r"^(?!Assertion)[\w.]+(?:Error|Exception)\b.*|Segmentation fault", re.MULTILINE)
 
