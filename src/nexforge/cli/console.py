@@ -5,14 +5,16 @@ import errno
 import os
 import signal
 import sys
-from collections.abc import Callable
-from typing import TextIO
+from collections.abc import Callable, Coroutine
+from typing import TextIO, TypeVar
 
 import msgspec
 
 from nexforge.errors import UserError
 from nexforge.text import visible
 from nexforge.wording import t
+
+Result = TypeVar("Result")
 
 # `main` points `sys.stdout` at stderr, so that a plugin's `print` cannot spoil an answer or its JSON.
 STDOUT = sys.stdout
@@ -83,3 +85,18 @@ def on_signals(interrupted: Callable[[], object], terminated: Callable[[], objec
             signal.signal(number, lambda *_, action=action: loop.call_soon_threadsafe(action))
         else:
             loop.add_signal_handler(number, action)
+
+
+def run_until_signal(work: Coroutine[object, object, Result]) -> Result | None:
+    """None if a signal ended it. It is cancelled and not killed, so that swapped files are put back."""
+    import asyncio
+
+    async def run() -> Result:
+        task = asyncio.create_task(work)
+        on_signals(task.cancel, task.cancel)
+        return await task
+
+    try:
+        return asyncio.run(run())
+    except asyncio.CancelledError:
+        return None

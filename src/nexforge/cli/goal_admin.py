@@ -5,13 +5,13 @@ import asyncio
 import contextlib
 import os
 
-from nexforge.cli.console import STDOUT, agrees, on_signals, show, show_json, tell, write
+from nexforge.cli.console import STDOUT, agrees, run_until_signal, show, show_json, tell, write
 from nexforge.cli.progress import ProgressPrinter, print_json
 from nexforge.commands import Command, Rollback, Stop
 from nexforge.config.loading import Config, load_config
 from nexforge.config.places import Places
 from nexforge.errors import UserError
-from nexforge.events import FilesRolledBack, Findings, Notice, ProofTried
+from nexforge.events import FilesRolledBack, Findings, Notice
 from nexforge.figures import cleaning_question, describe_archives, result_lines
 from nexforge.goal.service import Goal, GoalDiff, Goals
 from nexforge.proof_text import findings_lines
@@ -50,15 +50,9 @@ def administer(arguments: argparse.Namespace) -> int:
 
 
 def verify(config: Config, arguments: argparse.Namespace) -> int:
-    async def try_proof() -> ProofTried:
-        goal = Goals.for_face(config).archived(arguments.archive)
-        task = asyncio.create_task(goal.verify(print_json if arguments.json else ProgressPrinter()))
-        on_signals(task.cancel, task.cancel)  # so that swapped files are put back
-        return await task
-
-    try:
-        result = asyncio.run(try_proof())
-    except asyncio.CancelledError:
+    goal = Goals.for_face(config).archived(arguments.archive)
+    result = run_until_signal(goal.verify(print_json if arguments.json else ProgressPrinter()))
+    if result is None:
         return INTERRUPTED
     if arguments.json:
         print_json(result)

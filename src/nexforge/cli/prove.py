@@ -1,13 +1,11 @@
 """`nf prove`: the proof of a branch or of uncommitted work, with no model and no key."""
 
 import argparse
-import asyncio
 
-from nexforge.cli.console import STDOUT, on_signals, show, tell, write
+from nexforge.cli.console import STDOUT, run_until_signal, show, tell, write
 from nexforge.cli.progress import ProgressPrinter, print_json
 from nexforge.commands import Terms
 from nexforge.config.loading import Config
-from nexforge.events import ChangeTried
 from nexforge.goal.service import Goals
 from nexforge.proof_text import change_markdown
 from nexforge.text import visible
@@ -23,17 +21,11 @@ def prove(config: Config, arguments: argparse.Namespace) -> int:
         junit=arguments.junit,
     )
 
-    async def try_change() -> ChangeTried:
-        on_event = print_json if arguments.json else ProgressPrinter()
-        task = asyncio.create_task(Goals.for_face(config).prove(terms, base=arguments.base, on_event=on_event))
-        on_signals(task.cancel, task.cancel)  # so that swapped files are put back
-        return await task
-
     for warning in config.notices():
         tell(f"nf: {warning}")
-    try:
-        result = asyncio.run(try_change())
-    except asyncio.CancelledError:
+    on_event = print_json if arguments.json else ProgressPrinter()
+    result = run_until_signal(Goals.for_face(config).prove(terms, base=arguments.base, on_event=on_event))
+    if result is None:
         return INTERRUPTED
     if arguments.json:
         print_json(result)
