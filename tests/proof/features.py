@@ -31,10 +31,18 @@ class Feature:
         world.drop_tests()
         (world.project / "greeting.py").unlink()
         if self.program in ("jest", "vitest", "mocha", "ava"):
-            (world.project / "node_modules").symlink_to(Path(shutil.which(self.program)).parent.parent)
+            link_packages(Path(shutil.which(self.program)).parent.parent, world.project / "node_modules")
         world.put(".gitignore", "node_modules\nbuild\ntarget\nCargo.lock\n.gradle\n.tox\n*.xml\n!pom.xml\n")
         put_all(world, self.start)
         world.commit_all()
+
+
+def link_packages(installed, folder):
+    """Each by itself: a runner writes its cache beside them, and the sandbox allows that only inside the project."""
+    folder.mkdir()
+    for package in installed.iterdir():
+        if package.name == ".bin" or not package.name.startswith("."):
+            (folder / package.name).symlink_to(package)
 
 
 def put_all(world, files):
