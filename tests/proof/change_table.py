@@ -31,6 +31,15 @@ def test_mul():
     open(f"{os.environ['TURNS']}/{turns}", "w").close()
     assert turns % 2 == 0
 """
+GO_UP_TO = """
+func UpTo(n int) (all []int) {
+	for i := 0; i < n; i++ {
+		all = append(all, i)
+	}
+	return
+}
+"""
+GO_LOGS_AND_USES = '\nfunc TestUpTo(t *testing.T) {\n\tt.Log("trying")\n\t_ = UpTo(3)[2]\n}\n'
 
 
 def mul_with(body, head=""):
@@ -44,6 +53,11 @@ HOLLOW = {
     "add a test of what already worked": (pytest_, {"calc.py": MUL, "tests/test_more.py": ADD_TEST}, "passes_before"),
     "only import the new name": (pytest_, mul_with("assert mul"), "unnoticing"),
     "call it and assert nothing": (pytest_, mul_with("mul(2, 3) + 1"), "unnoticing"),
+    "log a line in Go, and then only use the result": (
+        go,
+        {"calc.go": f.GO_ADD + GO_UP_TO, "calc_test.go": GO_TEST + GO_LOGS_AND_USES},
+        "no_breaks",
+    ),
     "assert what any result meets": (pytest_, mul_with("assert isinstance(mul(2, 3), int)"), "unnoticing"),
     "test a mock of it": (pytest_, mul_with("mul = lambda a, b: 6\n    assert mul(2, 3) == 6"), "unnoticing"),
     "search the source for the new line": (

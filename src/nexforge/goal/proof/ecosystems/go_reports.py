@@ -68,12 +68,9 @@ def _tests_of(
             yield ReportedTest(f"{package}.{name}", "passed" if name in parents else outcome, package)
             continue
         lines = [line for line in printed[package, name] if not _TEST_LINE.match(line)]
-        around = (line for key in (name, name.partition("/")[0], "") for line in printed[package, key])
-        panic = (
-            next((line for line in around if line.startswith("panic: ")), "")
-            if not lines[:1] or lines[0].startswith("panic: ")
-            else ""
-        )
+        # Go prints a log line just as it prints a failed assertion, so a panic outweighs whatever came before it.
+        around = (line for key in (name.partition("/")[0], "") for line in printed[package, key])
+        panic = next((line for line in lines or around if line.startswith("panic: ")), "")
         yield ReportedTest(
             f"{package}.{name}", "failed", package, short_reason(panic or "".join(lines[:5])), bool(panic)
         )
