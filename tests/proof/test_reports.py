@@ -1,5 +1,7 @@
 """Reading test reports, and naming the tests in them."""
 
+import json
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -54,6 +56,28 @@ def test_a_report_that_is_cut_anywhere_is_known_to_be(tmp_path, kind):
 def test_half_a_surrogate_pair_in_a_title_does_not_spoil_the_report(tmp_path):
     report = read(tmp_path, WHOLE["own"].replace('"a"', r'"\ud83d\ude00 \ud83d \\ud83d"').encode(), "own")
     assert (report.problem, list(report.tests)) == (None, [r"😀 ? \ud83d"])
+
+
+@pytest.mark.parametrize(
+    ("message", "is_crash"),
+    [
+        ("Error: negative\n    at mul (ROOT/src/calc.js:2:9)\n    at ROOT/a.js:5:1", True),
+        ("Error: negative\n    at file://ROOT/src/my%20calc.js:2:9", True),
+        ("Error: negative\n    at exports.mul (calc.js:2:9)", True),
+        ("Error: expect(received).toBe(expected)\n    at Object.toBe (ROOT/a.js:5:1)", False),
+        ("Error: not six\n    at same (ROOT/test/helpers.js:5:1)", False),
+        ("Error: expected 200\n    at check (ROOT/node_modules/a/b.js:5:1)", False),
+        ("AssertionError: 5 !== 6\n    at innerFail (node:assert:5:1)", False),
+        ("Cannot read properties of undefined (reading 'length')", True),
+        ("p.toLowerCase is not a function", True),
+        ("expected 'a is not defined' to be 'b'", False),
+    ],
+)
+def test_a_javascript_failure_is_a_crash_by_its_type_or_by_where_it_was_thrown(tmp_path, message, is_crash):
+    test = {"title": "t", "status": "failed", "failureMessages": [message.replace("ROOT", tmp_path.as_posix())]}
+    file = {"name": str(tmp_path / "a.js"), "status": "failed", "assertionResults": [test]}
+    found = read(tmp_path, json.dumps({"testResults": [file]}).encode(), "jest").tests["a.js > t"]
+    assert (found.crashed, found.reason) == (is_crash, message.partition("\n")[0])
 
 
 def test_an_entity_bomb_is_refused(tmp_path):

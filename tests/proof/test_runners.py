@@ -1,5 +1,6 @@
 """Each real test runner, from its report to a witness. They are slow because each builds and runs several times."""
 
+import functools
 import os
 import sys
 from pathlib import Path
@@ -56,3 +57,26 @@ async def test_after_a_change_of_signature_the_named_tests_new_form_stands(world
         assert [(each.test, "(2, 3, 1)" in each.after) for each in result.findings.changed_tests] == [
             ("calc.TestAdd", True)
         ]
+
+
+@pytest.mark.parametrize("runner", ["jest", "mocha"])
+async def test_tests_that_run_in_the_runners_own_process_see_only_the_checks_arguments(world, runner):
+    FEATURES[runner].set_up(world)
+    reading = "const words = process.argv.slice(2);\n"
+    checking = 'it("reads", () => require("assert").strictEqual(words.join(), "--bail"));\n'
+    world.put("test/calc.test.js", reading + checking)
+    world.script([say("GOAL_BLOCKED: enough")])
+    await world.goal([f"npx {runner} --bail"]).run()
+    assert world.seen(CheckFinished)[0].passed, world.seen(CheckFinished)[0].output
+
+
+@pytest.mark.parametrize("runner", ["jest", "vitest", "mocha", "node"])
+async def test_an_error_that_broken_javascript_throws_is_no_assertion(world, runner):
+    feature = FEATURES[runner]
+    feature.set_up(world)
+    code = '{ if (a < 0) throw new Error("negative"); return a * b; }'
+    hollow = {"a * b;": f"{code};", "assert.strictEqual(calc.mul(2, 3), 6)": "calc.mul(2, 3)"}
+    for name, text in feature.change.items():
+        world.put(name, functools.reduce(lambda text, pair: text.replace(*pair), hollow.items(), text))
+    change = await world.goals.prove(Terms(checks=[feature.check], allow_failing=["*"]), base="HEAD")
+    assert (change.proof, change.lack) == ("guarded", "unnoticing")

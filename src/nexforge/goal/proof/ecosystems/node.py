@@ -13,7 +13,7 @@ from pathlib import Path
 from nexforge.goal.machine.facts import Tally
 from nexforge.goal.proof.ecosystems.installed import files_under, is_at_least
 from nexforge.goal.proof.ecosystems.interface import CommandFiles, Ecosystem, ExitHook, FileRole, Patterns
-from nexforge.goal.proof.ecosystems.node_reports import jest_reader, read_ava
+from nexforge.goal.proof.ecosystems.node_reports import jest_reader, read_ava, stack_lines_reader
 from nexforge.goal.proof.ecosystems.settings_files import Keys, Table, with_approved
 from nexforge.goal.proof.ecosystems.summaries import counts_in, last_of_each, tally_from
 from nexforge.goal.proof.results.files import read_files
@@ -119,8 +119,9 @@ class Node(Ecosystem):
         return {"NODE_OPTIONS": " ".join(options).strip()}
 
     def read_report(self, scope: CheckScope, orders: Orders, output: str, report: Report) -> bool:
-        has_jest = read_files(orders.folder.glob("*.jest"), jest_reader(orders.root), report)
-        return read_files(orders.folder.glob("*.ava"), read_ava, report) or has_jest
+        readers = {"*.jest": jest_reader(orders.root), "*.stacks": stack_lines_reader(orders.root), "*.ava": read_ava}
+        found = [read_files(orders.folder.glob(pattern), reader, report) for pattern, reader in readers.items()]
+        return any(found)
 
     def readable(self, output: str) -> str:
         return re.sub(r"^(?:Test results|JSON report) written to.*\.jest\n?", "", output, flags=re.MULTILINE)

@@ -40,13 +40,19 @@ def read_files(paths: Iterable[Path], reader: Reader, report: Report) -> bool:
     return bool(files)
 
 
-def read_own_lines(path: Path, report: Report) -> None:
+def _with_short_reason(test: ReportedTest) -> ReportedTest:
+    return msgspec.structs.replace(test, reason=short_reason(test.reason))
+
+
+def read_own_lines(
+    path: Path, report: Report, explain: Callable[[ReportedTest], ReportedTest] = _with_short_reason
+) -> None:
     """One test a line, and then a line that says that the run came to its end."""
     *lines, last = json_in(path).splitlines()
     report.is_forgiving |= msgspec.json.decode(last, type=_End).is_forgiving
     decoder = msgspec.json.Decoder(ReportedTest)
     for test in map(decoder.decode, lines):
-        report.add(msgspec.structs.replace(test, reason=short_reason(test.reason)) if test.reason else test)
+        report.add(explain(test) if test.reason else test)
 
 
 def json_in(path: Path) -> bytes:

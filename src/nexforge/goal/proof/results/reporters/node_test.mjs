@@ -6,7 +6,7 @@ export default async function* report(events) {
   const folder = process.env.NEXFORGE_TESTS;
   if (!folder) return; // a test of another runner has started this one
   const { root } = JSON.parse(fs.readFileSync(path.join(folder, "orders"), "utf8"));
-  const file = path.join(folder, `${process.pid}-${Date.now()}.lines`);
+  const file = path.join(folder, `${process.pid}-${Date.now()}.stacks`);
   fs.writeFileSync(file, ""); // a run that is cut short leaves it empty
   const lines = [];
   const titles = [];
@@ -20,7 +20,8 @@ export default async function* report(events) {
     const fails = type === "test:fail" && error.failureType !== "subtestsFailed";
     if (kind === "suite" && !fails) continue;
     const cause = (fails && error.cause) || error;
-    const reason = fails ? `${cause.name || "Error"}: ${cause.message || cause}` : "";
+    const frame = fails && /\n {4}at .*/.exec(cause.stack);
+    const reason = fails ? `${cause.name || "Error"}: ${cause.message || cause}${frame || ""}` : "";
     if (data.nesting === 0 && path.resolve(data.name) === path.resolve(root, unit)) {
       // The file itself is reported when it did not load, or is a plain script.
       const outcome = fails ? "unloaded" : "passed";
@@ -28,7 +29,7 @@ export default async function* report(events) {
     } else {
       const id = [unit, ...titles.slice(0, data.nesting), data.name].join(" > ");
       const outcome = data.skip || data.todo ? "skipped" : fails ? "failed" : "passed";
-      lines.push({ id, outcome, unit, reason, crashed: /^(Type|Range|Reference|Syntax)Error/.test(reason) });
+      lines.push({ id, outcome, unit, reason });
     }
   }
   fs.writeFileSync(file, [...lines, { is_forgiving: false }].map((line) => `${JSON.stringify(line)}\n`).join(""));

@@ -8,6 +8,7 @@ const isMain = require("worker_threads").isMainThread;
 const script = folder && isMain && process.argv[1] && fs.existsSync(process.argv[1]) && fs.realpathSync(process.argv[1]);
 const runsNoTests = process.argv.some((word) => /^--(version|help|init|listTests|showConfig|clearCache)$/.test(word));
 const program = ((!runsNoTests && script) || "").replace(/\\/g, "/");
+const ownArguments = [...process.argv];
 
 function readOrders() {
   return JSON.parse(fs.readFileSync(path.join(folder, "orders"), "utf8"));
@@ -39,6 +40,11 @@ function addArguments(...words) {
   process.argv.splice(end < 0 ? process.argv.length : end, 0, ...words);
 }
 
+// Jest and mocha may run the tests in this very process, and the tests of a command line read its arguments.
+function restoreArguments() {
+  process.argv.splice(0, Infinity, ...ownArguments);
+}
+
 function runToTheEnd(orders, stopsEarly, opposite) {
   if (orders.may_stop_early) return;
   const at = process.argv.findIndex((word) => stopsEarly.test(word));
@@ -52,6 +58,11 @@ function jest() {
   runToTheEnd(orders, /^(--bail|-b)(=|$)/, "--bail=0");
   const files = chosenFiles(orders).map((name) => literally(name.replace(/\\/g, "/")));
   addArguments(`--outputFile=${file}`, "--json=true", ...(orders.only_tests ? ["--coverage=false"] : []), ...files);
+  const timer = setInterval(() => {
+    if (!require.cache[script] || !require.cache[script].loaded) return; // jest reads them as its script loads
+    clearInterval(timer);
+    restoreArguments();
+  }, 1).unref();
 }
 
 function vitest() {
@@ -78,13 +89,14 @@ function mocha() {
   const lines = [];
   let runner, file;
   prototype.emit = function (event, test, error) {
-    if (event === "start" && !runner && this.suite) [runner, { file }] = [this, begin("lines")];
+    if (event === "pre-require" && !runner) restoreArguments();
+    if (event === "start" && !runner && this.suite) [runner, { file }] = [this, begin("stacks")];
     if (this === runner && outcomes[event]) {
       const unit = test.file ? path.relative(orders.root, test.file).replace(/\\/g, "/") : "";
       const id = [unit, ...(test.titlePath ? test.titlePath() : [test.fullTitle()])].join(" > ");
-      const reason = event === "fail" ? `${error && error.name}: ${error && error.message}` : "";
-      const crashed = /^(Type|Range|Reference|Syntax)Error/.test(reason);
-      lines.push({ id, outcome: outcomes[event], unit, reason, crashed });
+      const frame = error && /\n {4}at .*/.exec(error.stack);
+      const reason = event === "fail" ? `${error && error.name}: ${error && error.message}${frame || ""}` : "";
+      lines.push({ id, outcome: outcomes[event], unit, reason });
     } else if (this === runner && event === "end") {
       writeFileSync(file, [...lines, { is_forgiving: false }].map((line) => `${stringify(line)}\n`).join(""));
     }
