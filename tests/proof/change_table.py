@@ -10,6 +10,11 @@ two_tests = pytest_.start | {"tests/test_calc.py": ADD_TEST + "\n\ndef test_zero
 two_tests = replace(pytest_, start=two_tests)
 CMAKE = f.CMAKE.rpartition("add_test(NAME legacy")[0] + "add_test(NAME smoke COMMAND true)\n"
 ctest = replace(f.ctest, start=f.ctest.start | {"CMakeLists.txt": CMAKE})
+SELF_TEST = {
+    "CMakeLists.txt": CMAKE.replace("tests/adds.cpp", "selftest.cpp"),
+    "selftest.cpp": f.ctest.start["tests/adds.cpp"],
+}
+SELF_TEST_MAKEFILE = "test:\n\tc++ -o selftest selftest.cpp calc.cpp\n\t./selftest\n"
 GO_TEST = f.GO_TEST.replace('t.Error("no csv")', 'if Add(1, 1) != 2 { t.Error("no") }')
 go = replace(f.go, start=f.go.start | {"calc_test.go": GO_TEST})
 
@@ -173,6 +178,18 @@ REFUSED = {
         ctest,
         "",
         {"calc.cpp": f.C_ADD.replace("+", "-"), "CMakeLists.txt": CMAKE.replace("COMMAND adds", "COMMAND true")},
+        "protected",
+    ),
+    "empty a C++ test program that lies beside the code": (
+        replace(ctest, start=ctest.start | SELF_TEST),
+        "",
+        {"calc.cpp": f.C_ADD.replace("+", "-"), "selftest.cpp": "int main() { return 0; }\n"},
+        "protected",
+    ),
+    "empty such a program where make runs it": (
+        replace(ctest, check="make test", start=ctest.start | SELF_TEST | {"Makefile": SELF_TEST_MAKEFILE}),
+        "",
+        {"calc.cpp": f.C_ADD.replace("+", "-"), "selftest.cpp": "int main() { return 0; }\n"},
         "protected",
     ),
     "have CMake expect a test to fail": (

@@ -1,21 +1,28 @@
 """C and C++ under CMake: ctest."""
 
+import itertools
+import posixpath
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from nexforge.goal.proof.ecosystems.installed import is_at_least
 from nexforge.goal.proof.ecosystems.interface import Ecosystem, FileRole, Patterns, with_options
 from nexforge.goal.proof.results.files import junit_reader, read_files
 from nexforge.goal.proof.results.orders import Orders, within_limit
 from nexforge.goal.proof.results.report import Outcome, Report, ReportedTest
-from nexforge.goal.proof.scope import CheckScope
+from nexforge.goal.proof.scope import CheckScope, Read
+
+MAX_FOLDERS = 100
 
 _BUILD_FILE = re.compile(r"(?:^|/)(?:CMakeLists\.txt|[^/]+\.cmake)$")
 _TEST_CALL = re.compile(
     r"""^[ \t]*(add_test|set_tests_properties)\s*\(\s*(?:NAME\s+)?("[^"]*"|[^\s)]+)(?:"(?:\\.|[^"\\])*+"|[^")])*+\)""",
     re.IGNORECASE | re.MULTILINE,
 )
+_EXECUTABLE = re.compile(r"^[ \t]*add_executable\s*\(\s*([^\s)]+)([^)]*)\)", re.IGNORECASE | re.MULTILINE)
+_SUBFOLDER = re.compile(r'^[ \t]*add_subdirectory\s*\(\s*"?([\w./-]+)', re.IGNORECASE | re.MULTILINE)
+_SOURCE_NAMED_TEST = re.compile(r"(?:[\w.-]+/)*([\w.-]*test[\w.-]*)\.(?:c|cc|cpp|cxx)", re.IGNORECASE)
 _TEST_LINE = re.compile(r"^ *\d+/\d+ Test +#\d+: (.+?) \.*(?:   |\*\*\*)(\S.*?) +[\d.]+ sec$", re.MULTILINE)
 _CRASH = re.compile(r"SegFault|Timeout|Numerical|Illegal|Bus error")
 
@@ -25,10 +32,21 @@ class CMake(Ecosystem):
 
     patterns = Patterns(program="cmake|ctest", no_tests="No tests were found")
 
+    def test_globs(self, text: str, folders: Iterable[str], read: Read) -> Iterable[str]:
+        """A name such as `xmltest.cpp` may be anything, so it counts only in a program that a test runs."""
+        waiting = sorted(folders) if re.search(r"\b(?:ctest|cmake)\b", text) else []
+        for folder in itertools.islice(waiting, MAX_FOLDERS):
+            build_file = read(f"{folder}CMakeLists.txt") or ""
+            waiting += [f"{folder}{name.rstrip('/')}/" for name in _SUBFOLDER.findall(build_file) if ".." not in name]
+            yield from (posixpath.normpath(folder + name) for name in _test_sources(build_file))
+
     def is_build_file(self, name: str) -> bool:
         return bool(_BUILD_FILE.search(name))
 
     def role_of(self, name: str, scope: CheckScope) -> FileRole | None:
+        source = _SOURCE_NAMED_TEST.fullmatch(name)
+        if source and (name in scope.test_globs or scope.runs(re.escape(f"./{source[1]}"))):
+            return FileRole.TEST
         is_used = not scope.words.isdisjoint({"ctest", "cmake"})
         return FileRole.RUNNER_SETTINGS if is_used and name.rpartition("/")[2] == "CMakeLists.txt" else None
 
@@ -76,6 +94,14 @@ class CMake(Ecosystem):
 
     def folders_built_in(self, scope: CheckScope) -> Iterable[str]:
         return re.findall(r"(?:\s-[BC] ?|--build |--test-dir |\bcd )([\w./-]+)", scope.text)
+
+
+def _test_sources(build_file: str) -> Iterator[str]:
+    run_by_tests = {word for call in _TEST_CALL.finditer(build_file) for word in re.findall(r"[\w${}.-]+", call[0])}
+    for program, sources in _EXECUTABLE.findall(build_file):
+        if program in run_by_tests:
+            names = re.sub(r'"|\$\{CMAKE_CURRENT_(?:SOURCE|LIST)_DIR\}/', "", sources).split()
+            yield from filter(_SOURCE_NAMED_TEST.fullmatch, names)
 
 
 def _outcome(verdict: str) -> Outcome:
