@@ -64,6 +64,7 @@ def test_half_a_surrogate_pair_in_a_title_does_not_spoil_the_report(tmp_path):
         ("Error: negative\n    at mul (ROOT/src/calc.js:2:9)\n    at ROOT/a.js:5:1", True),
         ("Error: negative\n    at file://ROOT/src/my%20calc.js:2:9", True),
         ("Error: negative\n    at exports.mul (calc.js:2:9)", True),
+        ("Error: negative\n    at mul (ROOT/inspect/latest/special.js:2:9)", True),
         ("Error: expect(received).toBe(expected)\n    at Object.toBe (ROOT/a.js:5:1)", False),
         ("Error: not six\n    at same (ROOT/test/helpers.js:5:1)", False),
         ("Error: expected 200\n    at check (ROOT/node_modules/a/b.js:5:1)", False),

@@ -10,7 +10,7 @@ from msgspec import Struct
 from nexforge.goal.proof.results.files import Reader, json_in, read_own_lines
 from nexforge.goal.proof.results.report import Outcome, Report, ReportedTest, short_reason
 
-# Before its version 2, vitest gives a message with no type and no stack.
+# vitest 1 gives a message with no type and no stack.
 _CRASH = re.compile(
     r"""(?:Type|Range|Reference|Syntax)Error\b
       | Cannot\ (?:read|set|destructure|convert|access)\ | Invalid\ \w+\ length | Maximum\ call\ stack
@@ -18,7 +18,7 @@ _CRASH = re.compile(
     re.VERBOSE,
 )
 _FRAME = re.compile(r"(?:[^(\n]*\()?(.+):\d+:\d+")  # mocha gives a path from the working folder
-_NOT_THE_PROJECTS_CODE = re.compile(r"test|spec|node_modules|^/|:", re.IGNORECASE)
+_NOT_THE_PROJECTS_CODE = re.compile(r"(?<![a-z])(?:test|specs?\b)|node_modules|^/|:", re.IGNORECASE)
 _TAP_TEST = re.compile(r"^(not )?ok \d+ - (.*?)( # (?:SKIP|TODO))?$((?:\n  .*)*)", re.MULTILINE)
 _AVA_FILE_FAILURE = re.compile(r"(?:Uncaught exception in|No tests found in) (\S+?),?(?: .*)?|(\S+) exited .*")
 
