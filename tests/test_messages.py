@@ -58,8 +58,8 @@ def test_no_type_is_left_out_of_what_can_be_decoded():
     def kinds_in(module, base):
         return {kind for kind in vars(module).values() if isinstance(kind, type) and issubclass(kind, base)} - {base}
 
-    of_chat_alone = {events.RoleEvent, events.AnswerResult}
-    assert kinds_in(events, events.Event) - of_chat_alone == set(typing.get_args(events.GoalEvent))
+    in_no_stream = {events.RoleEvent, events.AnswerResult, events.GoalSummary}
+    assert kinds_in(events, events.Event) - in_no_stream == set(typing.get_args(events.GoalEvent))
     assert kinds_in(commands, commands.Stop.__base__) == set(typing.get_args(commands.Command))
 
 

@@ -74,6 +74,12 @@ def need(program):
         (pytest.fail if os.getenv("TESTS_NEED_EVERY_PROGRAM") else pytest.skip)(f"this test needs {program}")
 
 
+def keep_goals_in_this_process(monkeypatch):
+    """For a test of the app that patches a part of the goal, which a worker would not see."""
+    open_goal = Goals.open
+    monkeypatch.setattr(Goals, "open", lambda goals, opening, detach=False: open_goal(goals, opening))
+
+
 def eventually(condition, seconds=30):
     deadline = time.monotonic() + seconds
     while not condition():
@@ -199,7 +205,7 @@ class World:
         return await self.goals.archived(archive).verify(self.events.append)
 
     async def roll_back(self, target):
-        return (await self.goals.latest().send(Rollback(target))).text
+        return (await self.goals.choose().send(Rollback(target))).text
 
     async def stop(self):
         await self.goals.current().send(Stop())
@@ -223,7 +229,13 @@ class World:
         processes = psutil.process_iter(["name", "cwd"])
         return [each for each in processes if each.info == {"name": "sleep", "cwd": os.fspath(self.project)}]
 
+    def workers(self):
+        """The processes of this project's detached goals."""
+        processes = psutil.process_iter(["cmdline", "cwd"])
+        ours = (each for each in processes if Path(each.info["cwd"] or "/").is_relative_to(self.root))
+        return [each for each in ours if (each.info["cmdline"] or [])[-1:] == ["nexforge.goal.worker"]]
+
     def close(self):
-        for process in [*self._started, *self.sleepers()]:
+        for process in [*self._started, *self.workers(), *self.sleepers()]:
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()

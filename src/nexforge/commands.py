@@ -9,6 +9,10 @@ from msgspec import Meta, Struct
 __all__ = [
     "Approve",
     "Command",
+    "Commit",
+    "Discard",
+    "Merge",
+    "OpenPullRequest",
     "Pause",
     "Rollback",
     "Say",
@@ -40,6 +44,7 @@ TERM_ARGUMENTS = {
     "sandbox": "on|off",
     "off-peak": "on|off",
     "developer": "NAME",
+    "setup": "CMD",
 }
 
 Rounds = Annotated[int, Meta(ge=0, le=1_000_000)]
@@ -68,6 +73,8 @@ class Terms(Struct, frozen=True, kw_only=True):
     allow_failing: Sequence[str] = []  # tests that fail at the start and may go on failing; `*` is all of them
     require: Literal["guarded", "proved"] | None = None
     junit: Sequence[str] = []  # JUnit files that a check writes, for a runner that is not known
+    worktree: bool | None = None
+    setup: str | None = None  # a command that runs once, before any check
 
 
 class _Command(Struct, frozen=True, tag_field="type"):
@@ -120,7 +127,28 @@ class Rollback(_Command, frozen=True, tag="rollback"):
     target: int | str
 
 
-Command = Approve | Say | Pause | Stop | SkipTurn | SetLimit | SetTerm | Rollback
+class Commit(_Command, frozen=True, tag="commit"):
+    """An order to commit the files that an ended goal changed in the checkout, and no others."""
+
+
+class Merge(_Command, frozen=True, tag="merge"):
+    """An order to merge an ended goal's branch into the checkout's, wholly or not at all."""
+
+
+class OpenPullRequest(_Command, frozen=True, tag="pr"):
+    """An order to push an ended goal's work, and to open a draft pull request with its receipt."""
+
+
+class Discard(_Command, frozen=True, tag="discard"):
+    """An order to throw an ended goal's work away: its branch and worktree, or else its changes to the checkout."""
+
+
+Steering = Approve | Say | Pause | Stop | SkipTurn | SetLimit | SetTerm
+NextStep = Commit | Merge | OpenPullRequest | Discard
+Command = Steering | Rollback | NextStep
+
+# By the word that follows `nf goal`.
+NEXT_STEPS: dict[str, NextStep] = {"commit": Commit(), "merge": Merge(), "pr": OpenPullRequest(), "discard": Discard()}
 
 
 def encode(command: Command) -> bytes:

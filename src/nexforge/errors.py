@@ -9,6 +9,10 @@ ErrorCause = Literal[
     "goal_paused",
     "not_running",
     "not_found",
+    "ambiguous",  # several goals are open, and none was named
+    "git",  # git cannot do it, or refuses
+    "conflict",
+    "checks_fail",
     "achieved",
     "needs_approval",
     "untrusted",

@@ -34,6 +34,7 @@ EndCause = Literal[
     "blocked",
     "cannot_run",
     "user_stopped",
+    "setup_failed",
     "unknown",  # a journal of an earlier release has only the sentence
 ]
 _LEFT_OUT: Any = msgspec.UNSET  # of the JSON
@@ -236,10 +237,25 @@ class TermsShown(Event, frozen=True, tag="terms"):
     allowed_failures: tuple[str, ...] = ()  # the first of them
     allowed_count: int = 0
     require: Required = "guarded"
+    branch: str = ""  # of a goal in a worktree
+    base: str = ""  # the branch or commit that it began at
+    uncommitted: int = 0  # the checkout's changed files, which the worktree does not have
+    borrowed: tuple[str, ...] = ()  # the checkout's folders that its commands can read
+    setup: str = ""
 
 
 class AwaitingApproval(Event, frozen=True, tag="awaiting_approval"):
     """A sign that nothing more happens until the user replies. It comes again after each reply that is no yes."""
+
+
+class UserSpoke(Event, frozen=True, tag="user"):
+    """What the user has told the goal, from any terminal."""
+
+    text: str
+
+
+class Detached(Event, frozen=True, tag="detached"):
+    """The only event of `--detach`: the goal runs on in a process of its own."""
 
 
 class OffPeakWait(Event, frozen=True, tag="off_peak"):
@@ -257,7 +273,7 @@ class RoundStarted(Event, frozen=True, tag="round"):
 
 class CheckStarted(Event, frozen=True, tag="check_started"):
     command: str
-    run: Literal["plain", "protected", "deciding", "base"] = "plain"
+    run: Literal["plain", "protected", "deciding", "base", "setup"] = "plain"
 
 
 class CheckFinished(Event, frozen=True, tag="check"):
@@ -311,6 +327,18 @@ class GoalResult(Event, frozen=True, tag="result"):
     best_round: int | None = None  # of a goal that ended short
     cause: EndCause | None = None
     findings: Findings | None = None  # of an achieved goal
+    branch: str = _LEFT_OUT  # these two, of a goal in a worktree
+    worktree: str = _LEFT_OUT
+
+
+class GoalSummary(GoalResult, frozen=True, tag="result"):
+    """A goal as `nf goal status` and `nf goal list` show it."""
+
+    text: str = ""
+    stage: str = ""
+    max_rounds: int = 0
+    last_event: str = ""  # in words
+    last_event_age: float | None = None  # in seconds
 
 
 class ProofTried(Event, frozen=True, tag="verified"):
@@ -381,6 +409,8 @@ GoalEvent = (
     | PlanProposed
     | TermsShown
     | AwaitingApproval
+    | UserSpoke
+    | Detached
     | OffPeakWait
     | RoundStarted
     | CheckStarted

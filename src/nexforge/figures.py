@@ -149,7 +149,7 @@ def check_state(check: CheckView) -> str:
 
 def terms_lines(terms: TermsShown) -> list[str]:
     """Without the warnings."""
-    lines = [t("goal.checks_heading") if terms.checks else t("goal.no_checks")]
+    lines = [*_worktree_lines(terms), t("goal.checks_heading") if terms.checks else t("goal.no_checks")]
     for number, check in enumerate(terms.checks, 1):
         is_waiting = terms.needs_approval and not check.baseline
         command = check.command.replace("\n", "\n     ")
@@ -184,6 +184,14 @@ def terms_lines(terms: TermsShown) -> list[str]:
     return [*lines, t("terms.sandbox_online" if terms.network else "terms.sandbox_offline", name=terms.sandbox)]
 
 
+def _worktree_lines(terms: TermsShown) -> list[str]:
+    lines = [t("terms.worktree", branch=terms.branch, base=terms.base)] if terms.branch else []
+    if terms.branch:
+        lines.append(t("terms.uncommitted", count=terms.uncommitted) if terms.uncommitted else t("terms.all_committed"))
+    lines += [t("terms.borrowed", names=listed(terms.borrowed, 6))] if terms.borrowed else []
+    return [*lines, t("terms.setup", command=terms.setup)] if terms.setup else lines
+
+
 def best_round_line(best: int, rounds: int, command: str = SHELL_COMMAND) -> str:
     if best == rounds:
         return t("result.last_is_best")
@@ -209,6 +217,8 @@ def result_lines(result: GoalResult, command: str = SHELL_COMMAND) -> list[str]:
     lines += findings_lines(result.proof, result.findings)
     if result.best_round is not None:
         lines.append(best_round_line(result.best_round, result.rounds, command))
+    if result.branch:
+        lines.append(t("result.branch", branch=result.branch))
     if result.archive:
         lines.append(t("result.archive", path=result.archive))
     return lines

@@ -35,6 +35,9 @@ def run_goal(
     time_limit: str | float | None = None,
     off_peak: bool | None = None,
     developer: str | None = None,
+    worktree: bool | None = None,
+    setup: str | None = None,
+    detach: bool = False,
     model: str | None = None,
     director: str | None = None,
     provider: str | None = None,
@@ -44,7 +47,8 @@ def run_goal(
     """Runs a goal to its end, with its plan approved in advance. The keywords are the flags of `nf goal run`.
 
     It raises `UserError` if the goal cannot start. Every other ending is a result, whose `status` says which.
-    `on_event` is called in the caller's thread. If it raises, or at Ctrl+C, the goal is stopped first.
+    With `detach` it returns the status as soon as the goal runs. `on_event` is called in the caller's thread.
+    If it raises, or at Ctrl+C, the goal is stopped first.
     """
     goals = Goals(project, model=model, director=director, provider=provider, think=think)
     if file is not None:
@@ -63,13 +67,17 @@ def run_goal(
         time_limit=parse_duration(time_limit) if isinstance(time_limit, str) else time_limit,
         off_peak=off_peak,
         developer=developer,
+        worktree=worktree,
+        setup=setup,
     )
     events: queue.SimpleQueue[Event] = queue.SimpleQueue()
     must_stop = threading.Event()
     # In a thread of its own the loop installs no signal handler, and the caller may have a loop too, as in a notebook.
     with concurrent.futures.ThreadPoolExecutor(1, "nexforge-goal") as thread:
         try:
-            run = thread.submit(asyncio.run, _run(goals, terms, events.put, must_stop))
+            run = thread.submit(
+                asyncio.run, _detach(goals, terms) if detach else _run(goals, terms, events.put, must_stop)
+            )
             while not (run.done() and events.empty()):
                 try:
                     event = events.get(timeout=POLL_SECONDS)
@@ -80,6 +88,10 @@ def run_goal(
         finally:
             must_stop.set()
     return run.result()
+
+
+async def _detach(goals: Goals, terms: Terms) -> GoalResult:
+    return (await goals.start(terms, approved=True, detach=True)).status()
 
 
 async def _run(goals: Goals, terms: Terms, tell: Callable[[Event], None], must_stop: threading.Event) -> GoalResult:

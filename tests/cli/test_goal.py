@@ -19,7 +19,7 @@ def ending(done):
 
 
 def status(world):
-    return ending(world.nf("goal", "status", "--json"))[0]
+    return json.loads(world.nf("goal", "status", "--json").stdout)["status"]
 
 
 def archives(world):

@@ -17,7 +17,7 @@ START_AGAIN = say("ROLLBACK: 0\nNEXT: Try again.")
 
 
 def in_diff(world):
-    return [each.name for each in world.goals.latest().diff(None).files]
+    return [each.name for each in world.goals.choose().diff(None).files]
 
 
 async def test_the_directors_rollback_leaves_what_the_user_did_at_any_time_of_the_goal(world):

@@ -10,7 +10,7 @@ from nexforge.events import FilesChanged, OffPeakWait, TermsShown, Usage
 from nexforge.goal.machine.facts import TermsSet
 from nexforge.providers import prices
 from tests.tui.user import open_app
-from tests.world import ACHIEVED, CHECK, DEVELOPER, FIX, GO_ON, GOAL, PLAN, REPORT, until
+from tests.world import ACHIEVED, CHECK, DEVELOPER, FIX, GO_ON, GOAL, PLAN, REPORT, keep_goals_in_this_process, until
 
 
 class Clock:
@@ -90,7 +90,8 @@ def test_the_flag_outranks_the_setting(world, setting, flag, holds):
     assert next(event for event in map(json.loads, process.stdout) if event["type"] == "terms")["off_peak"] is holds
 
 
-async def test_the_app_counts_down(world, clock):
+async def test_the_app_counts_down(world, clock, monkeypatch):
+    keep_goals_in_this_process(monkeypatch)
     world.configure(goal={"off_peak": True})
     async with open_app(world, (80, 24)) as user:
         await user.plan(GOAL)

@@ -19,7 +19,7 @@ async def two_rounds(world, second=WRECK):
 
 
 def names_in(world, number):
-    return [each.name for each in world.goals.latest().diff(number).files]
+    return [each.name for each in world.goals.choose().diff(number).files]
 
 
 @pytest.mark.parametrize("with_git", [True, False])

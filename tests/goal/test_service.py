@@ -106,7 +106,6 @@ async def test_what_cannot_be_done_raises_an_error_with_a_cause(world, monkeypat
     assert await cause_of(goals.resume()) == "not_found"
     goal = await goals.start(TERMS)
     assert await cause_of(world.goals.start(TERMS)) == "goal_running"
-    assert await cause_of(world.goals.current().send(Pause())) == "not_running"
     assert await cause_of(goal.send(Rollback(7))) == "not_found" and goal.is_running
     assert await cause_of(goal.send("stop")) == await cause_of(goal.send(SetTerm("colour", "red"))) == "invalid"
     await goal.send(Pause())

@@ -130,6 +130,8 @@ async def test_pause_and_quit_both_keep_the_goal(world):
         await user.send("/goal resume")
         await user.until(lambda: len(world.to_developer) == 2)
         await user.press("ctrl+q")
+        await user.see("Leave it running")
+        await user.press("p")
         await user.until(lambda: user.app.return_code == 0)
     assert world.goals.status().status == "paused"
 
@@ -212,7 +214,7 @@ async def test_a_goal_that_ends_short_rings_and_is_read_rolled_back_and_given_mo
         await user.see("1 + wreck [/bold]")
         await user.press("left")
         await user.see('2 +     return f"Hello, {name}"')
-        assert "Round 1" in user.screen and rings == [1]
+        assert "Round 1" in user.screen and len(rings) == 2  # for the plan, and for the ending
         await user.press("escape")
         for answer, text in [("n", "wreck [/bold]\n"), ("y", RIGHT)]:
             await user.send("/goal rollback 1")

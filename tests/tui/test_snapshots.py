@@ -10,6 +10,7 @@ from nexforge.providers.messages import UserMessage
 from nexforge.tui.app import NexForgeApp
 from tests.scripted_model import Reply, call, http_error, say
 from tests.tui.user import User
+from tests.world import keep_goals_in_this_process
 
 SPLIT = "def split(cents, people):\n    return [cents // people] * people\n"
 FAIR = "    share, extra = divmod(cents, people)\n    return [share + (n < extra) for n in range(people)]"
@@ -38,6 +39,7 @@ def ledger(world, monkeypatch):
     class Clock(datetime):
         now = staticmethod(lambda: datetime(2026, 12, 25, 10, 15))
 
+    keep_goals_in_this_process(monkeypatch)
     monkeypatch.setattr("nexforge.goal.store.archive.datetime", Clock)
     monkeypatch.setattr("nexforge.goal.terms.sandbox_state", lambda *_: "bubblewrap")
     price = {"input_cache_hit": 0.006, "input_cache_miss": 0.3, "output": 1.2}

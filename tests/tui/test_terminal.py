@@ -87,7 +87,7 @@ def test_no_color_leaves_only_greys(terminal):
     [(DIRECTLY, "SIGTERM"), (DIRECTLY, "window closed"), (UNDER_A_SHELL_THAT_KEEPS_THE_HANG_UP, "window closed")],
     indirect=["terminal"],
 )
-def test_when_the_terminal_goes_the_goal_is_kept_and_its_processes_end(world, terminal, how):
+def test_when_the_terminal_goes_the_goal_runs_on(world, terminal, how):
     world.script([PLAN], [call("run_shell", command="sleep 300")])
     terminal.type("/goal Nap\r", "y yes")
     terminal.type("y", "Reply ok")
@@ -99,7 +99,9 @@ def test_when_the_terminal_goes_the_goal_is_kept_and_its_processes_end(world, te
     else:
         terminal.process.ptyproc.fileobj.close()
         eventually(lambda: not terminal.process.isalive())
-    assert not world.sleepers() and world.goals.status().status == "paused"
+    assert (
+        world.sleepers() and world.goals.status().status == "running" and b"\x1b]9;NexForge: The plan" in terminal.raw
+    )
 
 
 def test_the_app_lives_through_a_terminal_of_three_columns(world, terminal):

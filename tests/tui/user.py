@@ -56,4 +56,5 @@ async def open_app(world, size=(130, 40), ready="F1", login=False):
         finally:
             if session := user.app.context:
                 await session.chat_driver.stop()
+                await session.goal.stop_following()
                 await session.aclose()

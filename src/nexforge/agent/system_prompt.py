@@ -37,7 +37,6 @@ def system_prompt(workspace: Workspace, rules: str, parts: Sequence[str], is_sma
     if is_small:
         parts = _SHORT_PARTS.get(parts[0], parts)
     system = platform.system().replace("Darwin", "macOS")
-    surroundings = prompt(
-        "surroundings", root="`.`" if is_small else workspace.root, system=system, shell=PurePath(shell_path()).name
-    )
+    root = "`.`" if is_small else workspace.root_for_commands
+    surroundings = prompt("surroundings", root=root, system=system, shell=PurePath(shell_path()).name)
     return workspace.keys.mask("\n\n".join(filter(None, [*map(prompt, parts), surroundings, rules])))

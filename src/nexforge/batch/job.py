@@ -124,7 +124,7 @@ class _JobRun:
             archives = goals.archives()
             if goals.current() or not archives or archives[0].status != "achieved":
                 await self._run_goal(goals, config, is_new=not (archives or goals.current()))
-            outcome = await self._outcome(goals.latest(), config, begun)
+            outcome = await self._outcome(goals.choose(), config, begun)
             if not outcome.ended.clone:
                 write_atomically(achieved, msgspec.msgpack.encode(outcome))
                 await asyncio.to_thread(goals.delete_archives, goals.archives())
@@ -170,7 +170,7 @@ class _JobRun:
         return config
 
     async def _run_goal(self, goals: Goals, config: Config, is_new: bool) -> None:
-        terms = self._job.entry.terms
+        terms = replace(self._job.entry.terms, worktree=False)  # the clone is the goal's own already
         if terms.max_rounds is None:
             terms = replace(terms, max_rounds=config.settings.ui.max_rounds)
         if is_new:

@@ -37,13 +37,14 @@ class Table(list[Command[AnyContext]]):
 
 
 async def run_command(commands: Sequence[Command[AnyContext]], context: AnyContext, text: str) -> None:
-    """The longest name that fits wins, and a name of several words takes one more at most.
+    """The longest name that fits wins, and a name of several words takes one more at most, or a TEXT.
 
     So `/goal stop the flicker` is a goal, and `/goal stop` is not.
     """
     known = sorted(commands, key=lambda each: -len(each.name))
     for each in known:
-        argument = "" if not each.argument else r"(?:\s+(\S+))?" if " " in each.name else r"(?:\s+(.*))?"
+        takes_one_word = " " in each.name and "TEXT" not in each.argument
+        argument = "" if not each.argument else r"(?:\s+(\S+))?" if takes_one_word else r"(?:\s+(.*))?"
         if match := re.fullmatch(each.name.replace(" ", r"\s+") + argument, text.strip(), re.IGNORECASE | re.DOTALL):
             return await each.run(context, "".join(match.groups("")))
     name = text.split()[0]

@@ -66,6 +66,7 @@ class Chat:
         self.allowed = Allowed(config.places)
         self._emit, self._ask = emit, ask
         self._asking = asyncio.Lock()
+        self._news: list[str] = []
         self.client, self._context = self._client_for(config), config.settings.context
         self.workspace = Workspace(config.places, config.keys, web=config.settings.web)
         self._take_up(session)
@@ -114,6 +115,7 @@ class Chat:
 
     async def send(self, text: str, piped: str = "") -> AssistantMessage | TurnFailure:
         message, session, is_planning = self._compose(text, piped), self.session, self.plan_mode
+        self._add_news()
         session.add(message)
         session.request = message
         try:
@@ -125,7 +127,18 @@ class Chat:
             session.store(Planned())
         for _ in range(session.unanswered(message)):
             session.store(Withdrawn())  # it may be what the provider refused, and would be refused ever after
+        self._add_news()
         return outcome
+
+    def learn(self, news: str, is_busy: bool) -> None:
+        """The model reads it with the next message, and is not called now. It must not come between a turn's steps."""
+        self._news.append(self.workspace.keys.mask(news))
+        if not is_busy:
+            self._add_news()
+
+    def _add_news(self) -> None:
+        while self._news:
+            self.session.add(UserMessage("", self._news.pop(0)))
 
     async def compact(self, focus: str) -> None:
         guard = self._agent().context_guard_for(self.session)

@@ -162,8 +162,11 @@ def _add_goal_commands(parser: argparse.ArgumentParser) -> argparse.ArgumentPars
     commands = parser.add_subparsers(dest="command", required=True)
 
     run = commands.add_parser("run", help=t("flag.run"))
-    run.add_argument("text", nargs="?", default="", metavar="TEXT", help=t("flag.text"))
-    run.add_argument("--file", metavar="F", help=t("flag.file"))
+    follow_up = commands.add_parser("continue", help=t("flag.continue"))
+    for command in (run, follow_up):
+        command.add_argument("text", nargs="?", default="", metavar="TEXT", help=t("flag.text"))
+        command.add_argument("--file", metavar="F", help=t("flag.file"))
+        command.add_argument("--worktree", action=argparse.BooleanOptionalAction, help=t("flag.worktree"))
 
     resume = commands.add_parser("resume", help=t("flag.resume"))
     resume.add_argument("message", nargs="?", default="", metavar="MESSAGE", help=t("flag.message"))
@@ -171,7 +174,7 @@ def _add_goal_commands(parser: argparse.ArgumentParser) -> argparse.ArgumentPars
 
     resume.add_argument("--uncheck", action="append", default=[], metavar="N", help=t("flag.uncheck"))
 
-    for command in (run, resume):
+    for command in (run, follow_up, resume):
         _add_check_flags(command, t("flag.require"))
         command.add_argument("--holdout", metavar="DIR", help=t("flag.holdout"))
         command.add_argument("--budget", type=parse_dollars, metavar="USD", help=t("flag.budget"))
@@ -179,10 +182,23 @@ def _add_goal_commands(parser: argparse.ArgumentParser) -> argparse.ArgumentPars
         command.add_argument("--off-peak", action=argparse.BooleanOptionalAction, help=t("flag.off_peak"))
         command.add_argument("--developer", metavar="PRESET|COMMAND", help=t("flag.developer"))
         command.add_argument("--max-rounds", type=parse_count, metavar="N", help=t("flag.max_rounds"))
+        command.add_argument("--setup", metavar="CMD", help=t("flag.setup"))
+        command.add_argument("--detach", action="store_true", help=t("flag.detach"))
         _add_run_flags(command)
 
+    listing = commands.add_parser("list", help=t("flag.list"))
     status = commands.add_parser("status", help=t("flag.status"))
-    commands.add_parser("stop", help=t("flag.stop"))
+    log = commands.add_parser("log", help=t("flag.log"))
+    log.add_argument("-f", "--follow", action="store_true", help=t("flag.follow"))
+    wait = commands.add_parser("wait", help=t("flag.wait"))
+    for command in (log, wait):
+        command.add_argument("--json", action="store_true", help=t("flag.json"))
+    for name in ("attach", "approve", "say", "pause", "stop"):
+        commands.add_parser(name, help=t(f"flag.{name}"))
+    commands.choices["say"].add_argument("message", metavar="MESSAGE", help=t("flag.message"))
+    for name in ("commit", "merge", "pr", "discard"):
+        step = commands.add_parser(name, help=t(f"flag.{name}"))
+        step.add_argument("-y", "--yes", action="store_true", help=t("flag.yes_clean"))
     diff = commands.add_parser("diff", help=t("flag.diff"))
     diff.add_argument("round", nargs="?", type=parse_count, metavar="N", help=t("flag.diff_round"))
     rollback = commands.add_parser("rollback", help=t("flag.rollback"))
@@ -194,9 +210,12 @@ def _add_goal_commands(parser: argparse.ArgumentParser) -> argparse.ArgumentPars
     verify.add_argument("archive", nargs="?", metavar="ARCHIVE", help=t("flag.of_archive"))
     verify.add_argument("--json", action="store_true", help=t("flag.json"))
     archive = commands.add_parser("archive", help=t("flag.archive"))
-    for command in (status, archive):
+    for command in (status, listing, archive):
         command.add_argument("--json", action="store_true", help=t("flag.json_value"))
     clean = archive.add_subparsers(dest="verb").add_parser("clean", help=t("flag.clean"))
     clean.add_argument("keep", nargs="?", type=parse_count, default=0, metavar="N", help=t("flag.keep"))
     clean.add_argument("-y", "--yes", action="store_true", help=t("flag.yes_clean"))
+    for name, command in commands.choices.items():
+        if name not in ("run", "list", "archive"):
+            command.add_argument("--id", metavar="ID", help=t("flag.id"))
     return parser

@@ -19,6 +19,7 @@ Result = TypeVar("Result")
 # `main` points `sys.stdout` at stderr, so that a plugin's `print` cannot spoil an answer or its JSON.
 STDOUT = sys.stdout
 stdout_errors: list[OSError] = []  # the process must not exit 0 after one
+_abandoned: list[TextIO] = []
 
 
 def write(stream: TextIO, text: str) -> None:
@@ -30,6 +31,12 @@ def write(stream: TextIO, text: str) -> None:
         if stream is STDOUT and not _is_closed_by_reader(error):
             stdout_errors.append(error)
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        _abandoned.append(stream)
+
+
+def has_reader() -> bool:
+    """False once a write to stdout has failed."""
+    return STDOUT not in _abandoned
 
 
 def _is_closed_by_reader(error: OSError) -> bool:

@@ -22,6 +22,11 @@ FAILED = 1
 USAGE_ERROR = 2
 INTERRUPTED = 130
 
+_NEED_NO_MODEL = (
+    *("list", "status", "log", "wait", "attach", "approve", "say", "pause", "stop"),
+    *("diff", "rollback", "commit", "merge", "pr", "discard", "archive"),
+)
+
 
 def run(words: list[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
@@ -99,7 +104,7 @@ def _dispatch(words: list[str]) -> int:
     if arguments.command or not _opens_app(arguments):
         for told in recovered:
             tell(f"nf: {told}")
-    if arguments.command in ("status", "stop", "archive", "diff", "rollback"):
+    if arguments.command in _NEED_NO_MODEL:
         from nexforge.cli.goal_admin import administer
 
         return administer(arguments)

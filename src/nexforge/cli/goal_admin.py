@@ -1,19 +1,22 @@
-"""The `nf goal` commands that need no key: `status`, `stop`, `diff`, `rollback`, `archive` and `verify`."""
+"""The `nf goal` commands that need no key: all but `run`, `continue` and `resume`."""
 
 import argparse
 import asyncio
 import contextlib
 import os
+import shutil
 
+from nexforge.cli import goal_watching
 from nexforge.cli.console import STDOUT, agrees, run_until_signal, show, show_json, tell, write
 from nexforge.cli.progress import ProgressPrinter, print_json
-from nexforge.commands import Command, Rollback, Stop
+from nexforge.commands import NEXT_STEPS, Approve, Command, NextStep, Pause, Rollback, Say, Stop
 from nexforge.config.loading import Config, load_config
 from nexforge.config.places import Places
 from nexforge.errors import UserError
 from nexforge.events import FilesRolledBack, Findings, Notice
-from nexforge.figures import cleaning_question, describe_archives, result_lines
+from nexforge.figures import SHELL_COMMAND, cleaning_question, describe_archives, result_lines
 from nexforge.goal.service import Goal, GoalDiff, Goals
+from nexforge.goal_text import goal_table, status_lines
 from nexforge.proof_text import findings_lines
 from nexforge.text import visible
 from nexforge.wording import t
@@ -28,29 +31,90 @@ def administer(arguments: argparse.Namespace) -> int:
     with contextlib.suppress(UserError):
         load_config(places)  # for its language
     goals = Goals.for_face(places)
-    match arguments.command:
-        case "stop":
-            goal = goals.current()
-            show(_answer_to(Stop(), goal) if goal else t("goal.none"))
-        case "diff":
-            _show_diff(goals.latest(arguments.archive).diff(arguments.round))
-        case "rollback":
-            _roll_back(goals.latest(arguments.archive), arguments.target, arguments.yes)
-        case "status" if arguments.json:
+    named = getattr(arguments, "id", None)
+    if arguments.command in ("status", "stop", "pause") and named is None and not goals.open_goals():
+        if getattr(arguments, "json", False):
             show_json(goals.status())
-        case "status":
-            show("\n".join(result_lines(goals.status())))
+        else:
+            show(t("goal.none"))
+        return 0
+    match arguments.command:
+        case "list" if arguments.json:
+            show_json(goals.summaries())
+        case "list":
+            summaries = goals.summaries()
+            show(goal_table(summaries, shutil.get_terminal_size().columns) if summaries else t("away.no_goals"))
         case "archive" if arguments.verb == "clean":
             _clean(goals, arguments.keep, arguments.yes)
         case "archive" if arguments.json:
             show_json(goals.archives())
         case "archive":
             show(describe_archives(goals.archives()))
+        case _:
+            return _act_on(goals.choose(named, getattr(arguments, "archive", None)), arguments)
+    return 0
+
+
+def _act_on(goal: Goal, arguments: argparse.Namespace) -> int:
+    match arguments.command:
+        case "status" if arguments.json:
+            show_json(goal.summary())
+        case "status":
+            show("\n".join(status_lines(goal.summary(), SHELL_COMMAND)))
+        case "log":
+            return goal_watching.show_log(goal, arguments.follow, arguments.json)
+        case "wait":
+            return goal_watching.wait(goal, arguments.json, bool(arguments.id))
+        case "attach":
+            return goal_watching.attach(goal, bool(arguments.id))
+        case "approve":
+            _tell_running_goal(goal, Approve(), t("away.approved"))
+        case "say":
+            if not arguments.message.strip():
+                raise UserError(t("away.empty_message"))
+            _tell_running_goal(goal, Say(arguments.message), t("away.said"))
+        case "pause":
+            asyncio.run(goal.send(Pause()))
+            show("\n".join(result_lines(goal.status())))
+        case "stop":
+            show(_answer_to(Stop(), goal))
+            goal.mark_as_seen()
+        case "diff":
+            _show_diff(goal.diff(arguments.round))
+        case "rollback":
+            _roll_back(goal, arguments.target, arguments.yes)
+        case name:
+            return _take_step(goal, NEXT_STEPS[name], arguments.yes)
+    return 0
+
+
+def _tell_running_goal(goal: Goal, command: Command, done: str) -> None:
+    answer = asyncio.run(goal.send(command))
+    if isinstance(answer, Notice) and answer.cause == "plan_not_ready":
+        raise UserError(answer.text)
+    show(answer.text if isinstance(answer, Notice) else done)
+
+
+def _take_step(goal: Goal, step: NextStep, yes: bool) -> int:
+    if not yes and (question := asyncio.run(goal.question_for(step))) and not agrees(question):
+        show(t("next.declined"))
+        return 0
+    try:
+        answer = run_until_signal(goal.send(step, ProgressPrinter()))
+    except UserError as error:
+        if error.cause not in ("conflict", "checks_fail"):
+            raise
+        tell(f"nf: {error}")
+        return 1
+    if not isinstance(answer, Notice):
+        return INTERRUPTED
+    show(answer.text)
     return 0
 
 
 def verify(config: Config, arguments: argparse.Namespace) -> int:
-    goal = Goals.for_face(config).archived(arguments.archive)
+    goals = Goals.for_face(config)
+    goal = goals.get(arguments.id) if arguments.id else goals.archived(arguments.archive)
     result = run_until_signal(goal.verify(print_json if arguments.json else ProgressPrinter()))
     if result is None:
         return INTERRUPTED
@@ -71,10 +135,11 @@ def _answer_to(command: Command, goal: Goal) -> str:
 def _clean(goals: Goals, keep: int, yes: bool) -> None:
     archives = goals.archives()
     to_remove = archives[keep:]
-    if to_remove and not (yes or agrees(cleaning_question(archives, keep))):
-        to_remove = []
-    goals.delete_archives(to_remove)
-    show(t("archive.deleted", count=len(to_remove), left=len(archives) - len(to_remove)))
+    if yes or (to_remove and agrees(cleaning_question(archives, keep))):
+        for why_kept in goals.delete_archives(to_remove):
+            tell(why_kept)
+    left = len(goals.archives())
+    show(t("archive.deleted", count=len(archives) - left, left=left))
 
 
 def _show_diff(diff: GoalDiff) -> None:

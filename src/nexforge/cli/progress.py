@@ -2,23 +2,27 @@
 
 import asyncio
 import contextlib
-import math
 import sys
 import time
 
 from nexforge import events
 from nexforge.cli.console import on_signals, show, show_json, tell, write
 from nexforge.config.loading import Config
+from nexforge.event_text import line_for
 from nexforge.events import Event
-from nexforge.figures import countdown_line, failure_lines, off_peak_line, round_title, run_verdict, terms_lines
-from nexforge.text import last_line, listed, one_line
-from nexforge.wording import t
+from nexforge.figures import countdown_line
+from nexforge.notification import notification_codes
 
 
 def print_json(event: Event) -> None:
     """Whole messages only: their pieces would be most of the output and say nothing more."""
     if not isinstance(event, events.TextPiece | events.ThinkingPiece):
         show_json(event)
+
+
+def notify(text: str) -> None:
+    if sys.stderr.isatty():
+        write(sys.stderr, f"{notification_codes(text)}\a")
 
 
 class ProgressPrinter:
@@ -29,7 +33,7 @@ class ProgressPrinter:
 
     def __call__(self, event: Event) -> None:
         self.clear_countdown()
-        if (line := _line_for(event)) is not None:
+        if (line := line_for(event)) is not None:
             tell(line)
         if isinstance(event, events.Retrying | events.OffPeakWait) and sys.stderr.isatty():
             self._count_down(time.time() + event.seconds, isinstance(event, events.Retrying))
@@ -45,43 +49,6 @@ class ProgressPrinter:
         if (seconds := until - time.time()) > 0:
             tell(f"  {countdown_line(seconds, is_retry)}", end="")
             self._countdown = asyncio.get_running_loop().call_later(1, self._count_down, until, is_retry)
-
-
-def _line_for(event: Event) -> str | None:
-    match event:
-        case events.Notice(text, level):
-            return text if level == "info" else f"! {text}"
-        case events.Retrying(_, cause, seconds):
-            return f"! {t('turn.retrying', cause=cause, seconds=math.ceil(seconds))}"
-        case events.ToolStarted(_, _, tool, subject):
-            return f"  · {tool} {one_line(subject, 100)}".rstrip()
-        case events.ToolFinished(ok=False, output=output) if output:
-            first, _, rest = output.partition("\n")
-            return f"    ✗ {one_line(first, 160)} {last_line(rest, 100)}".rstrip()
-        case events.Replied(role, text) if role != "assistant" and text.strip():
-            return f"\n{t(f'role.{role}')}:\n{text.strip()}\n"
-        case events.Output(_, text):
-            return "\n".join(f"  │ {line}" for line in text.split("\n"))
-        case events.HandoffStarted(_, percent):
-            return f"  · {t('context.handoff')}  {t('context.used', percent=percent)}"
-        case events.RoundStarted(number, max_rounds):
-            return f"\n── {round_title(number, max_rounds)} ──"
-        case events.OffPeakWait(_, seconds) if seconds:
-            return f"\n{off_peak_line(event)}\n{t('goal.off_peak_skip_shell')}"
-        case events.TermsShown():
-            return "\n".join(["", *terms_lines(event), *(f"! {warning}" for warning in event.warnings)])
-        case events.ProtectedTouched(files):
-            return f"! {t('goal.touched', names=listed(files, 20))}"
-        case events.CheckStarted(command, run):
-            return f"  $ {command}" + ("" if run == "plain" else f"  ({t(f'check.run_{run}')})")
-        case events.CheckFinished(_, passed, exit_code, output, objection):
-            verdict = f"    {run_verdict(passed, exit_code)}  {objection or last_line(output, 100)}"
-            return "\n      ".join([verdict, *failure_lines(event)])
-        case events.ProofStep(step, _, count):
-            return f"  · {t(f'proof.step_{step}', count=count)}"
-        case events.FilesChanged(added, changed, removed):
-            return "  " + t("goal.files", added=len(added), changed=len(changed), removed=len(removed))
-    return None
 
 
 class AnswerPrinter:

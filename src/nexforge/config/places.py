@@ -16,10 +16,16 @@ def typed_path(text: str | Path) -> Path:
 
 
 class Places(Struct, frozen=True):
-    """The paths of one project and of the user's NexForge folder."""
+    """The paths of one project and of the user's NexForge folder.
+
+    For a goal in a worktree, `project` lies in that worktree, and `checkout` is the folder that the user works in.
+    """
 
     project: Path
     home: Path
+    checkout: Path | None = None
+    worktree: Path | None = None  # its top folder, which is above `project` if the project is a subfolder
+    is_mounted: bool = False  # commands find the worktree at the checkout's path
 
     @classmethod
     def here(cls) -> "Places":
@@ -29,6 +35,23 @@ class Places(Struct, frozen=True):
     def of(cls, project: Path) -> "Places":
         home = typed_path(os.environ.get("NEXFORGE_HOME") or Path.home() / FOLDER)
         return cls(project.resolve(), home.resolve())
+
+    @property
+    def of_checkout(self) -> "Places":
+        """Where the project's settings, trust, notes and archives are."""
+        return Places(self.checkout, self.home) if self.checkout else self
+
+    @property
+    def checkout_top(self) -> Path:
+        """The folder of which the worktree is a copy."""
+        assert self.checkout and self.worktree
+        depth = len(self.project.relative_to(self.worktree).parts)
+        return self.checkout.parents[depth - 1] if depth else self.checkout
+
+    def as_commands_see(self, path: Path) -> Path:
+        if self.is_mounted and self.worktree and path.is_relative_to(self.worktree):
+            return self.checkout_top / path.relative_to(self.worktree)
+        return path
 
     @property
     def user_config(self) -> Path:

@@ -36,6 +36,8 @@ class Goal(Struct, frozen=True):
     sandbox_writable: Annotated[tuple[str, ...], Meta(max_length=100)] = ()
     on_finish: str = ""
     off_peak: bool = False
+    worktree: bool = False
+    setup: str = ""
     developer_command: str | Names = ""
     developer_silence: Seconds = 3600
 

@@ -27,6 +27,7 @@ _RISKY: dict[tuple[str, str], tuple[str, ...]] = {
     ("ui", "mode"): ("safe", "review"),
     ("ui", "ops_mode"): ("false", "0"),
     ("goal", "on_finish"): ("",),
+    ("goal", "setup"): ("",),
     ("goal", "developer_command"): ("",),
     ("goal", "sandbox"): ("on",),
     ("goal", "sandbox_network"): ("false", "0"),

@@ -56,7 +56,7 @@ class Server:
         self.state: State = "off"
         self.cause = ""
         digest = hashlib.sha256(msgspec.json.encode(settings)).hexdigest()[:16]
-        self._file = config.places.private / "mcp" / f"{digest}.json"
+        self._file = config.places.of_checkout.private / "mcp" / f"{digest}.json"
         self._memory = read_or_empty(self._file, _Memory)
         self._owner = os.urandom(8).hex()
         self._connection: McpConnection | None = None

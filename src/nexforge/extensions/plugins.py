@@ -122,7 +122,7 @@ def _candidates(config: Config) -> Iterator[tuple[str, Callable[[Plugin], None]]
             yield entry.name, functools.partial(_register, entry.load)
     folders = {"user": config.places.home / "plugins"}
     if config.has_project_plugins:
-        folders["project"] = config.places.project / PLUGINS
+        folders["project"] = config.places.of_checkout.project / PLUGINS
     for scope, folder in folders.items():
         for path in sorted(folder.glob("[!._]*")):
             source = path / "__init__.py" if path.is_dir() else path

@@ -25,7 +25,7 @@ class Extensions:
         self.plugins = load_plugins(config, own_commands, self.problems)
         folders = [folder for plugin in self.plugins for folder in plugin.skill_folders]
         # A project's skills need no trust, being text. But a link in a clone could lead to any file of the user's.
-        own = [file.parent for file in sorted(config.places.local.glob(f"skills/*/{SKILL_FILE}"))]
+        own = [file.parent for file in sorted(config.places.of_checkout.local.glob(f"skills/*/{SKILL_FILE}"))]
         folders += [config.places.home / "skills", *(folder for folder in own if folder.resolve() == folder)]
         self.skills = read_skills(folders, self.problems)
         for problem in self.problems:

@@ -1,6 +1,8 @@
 """Which part performs each of the machine's actions."""
 
 import asyncio
+import contextlib
+import sys
 from collections.abc import Callable
 from functools import partial
 
@@ -9,7 +11,7 @@ from nexforge.agent.toolbox import Toolbox
 from nexforge.agent.turn import Agent
 from nexforge.config.loading import Config
 from nexforge.errors import UserError
-from nexforge.events import Emit, Notice
+from nexforge.events import Emit, Event, Notice
 from nexforge.extensions.registry import Extensions
 from nexforge.goal.limits import Limits
 from nexforge.goal.machine import facts
@@ -18,12 +20,14 @@ from nexforge.goal.machine.state import Stage, State
 from nexforge.goal.proof.evidence import Evidence
 from nexforge.goal.proof.sandbox import confine, sandbox_for
 from nexforge.goal.record import Record
+from nexforge.goal.report.refusals import SandboxRefusals
 from nexforge.goal.roles.built_in import BuiltInDeveloper
 from nexforge.goal.roles.developer import Developer, DeveloperSetup
 from nexforge.goal.roles.developer_history import TRANSCRIPT, DeveloperHistory
 from nexforge.goal.roles.director import MAX_STEPS, Director
 from nexforge.goal.roles.director_history import KEPT_OF_THRESHOLD
 from nexforge.goal.roles.off_peak import wait_for_off_peak
+from nexforge.goal.setting_up import set_up
 from nexforge.goal.snapshots.authorship import Authorship
 from nexforge.goal.snapshots.rollback import plan_rollback, roll_back, target_named
 from nexforge.goal.snapshots.taking import Snapshots
@@ -49,8 +53,9 @@ class Actions:
         take_guidance: Callable[[], str],
         extensions: Extensions | None,
     ) -> None:
-        self._config, self._record, self._add_fact, self._emit = config, record, add_fact, emit
+        self._config, self._record, self._add_fact = config, record, add_fact
         self._sandbox = sandbox_for(config)
+        self._emit = emit = _with_refusals_told(emit, SandboxRefusals(self._sandbox, sys.platform == "darwin"))
         self._workspace = Workspace(
             config.places, config.keys, record.state.start.id, self._sandbox, config.settings.web
         )
@@ -79,6 +84,7 @@ class Actions:
         # Held by whatever reads the tree or runs a check, since a check may have files swapped.
         self._tree_lock = asyncio.Lock()
         self._copying_lock = asyncio.Lock()
+        self._copying: asyncio.Task[None] | None = None  # of the files that only git has
 
     def apply_terms(self, state: State) -> None:
         confine(self._sandbox, self._config, state)
@@ -91,6 +97,7 @@ class Actions:
         await (self._working_client if action is Action.DEVELOP else self._director_client).ask_window()
         match action:
             case Action.PLAN:
+                self._copy_files()  # while the director thinks
                 return await self._director.plan(state)
             case Action.DEVELOP:
                 return await self._develop(state)
@@ -103,6 +110,9 @@ class Actions:
                 return await self._director.answer(state)
         async with self._tree_lock:
             match action:
+                case Action.SET_UP:
+                    timeout = self._config.settings.goal.check_timeout
+                    return await set_up(self._workspace, state.setup, timeout, self._emit)
                 case Action.TAKE_BASELINE:
                     return await self._evidence.take_baseline(state)
                 case Action.BEGIN_ROUND:
@@ -124,6 +134,8 @@ class Actions:
 
     async def close(self) -> None:
         self._snapshots.abandoned.set()
+        if self._copying:
+            await self._copying
         await self._director_client.close()
         for developer in self._developers.values():
             if developer.client:
@@ -156,7 +168,17 @@ class Actions:
         """Beside an outside developer only the director's provider is used."""
         return self._developer_for(self._record.state).client or self._director_client
 
+    def _copy_files(self) -> asyncio.Task[None]:
+        def copy() -> None:
+            with contextlib.suppress(UserError, OSError):  # the developer's turn tries again, and reports it
+                self._snapshots.finish_copying()
+
+        self._copying = self._copying or asyncio.create_task(asyncio.to_thread(copy))
+        return self._copying
+
     async def _develop(self, state: State) -> facts.Fact:
+        await asyncio.shield(self._copy_files())
+        await asyncio.to_thread(self._snapshots.finish_copying)  # a goal with no check has its first snapshot later
         self._authorship.watch = await self._evidence.watch(state)
         try:
             return await self._developer_for(state).work(state)
@@ -190,3 +212,12 @@ class Actions:
             if self._record.state.saved == state.saved:  # it could not be written, and that has paused the goal
                 return facts.Halted("paused", t("rollback.not_done"), "unwritable")
         return await finish_in_thread(roll_back, self._snapshots, watch, plan, by_user=False)
+
+
+def _with_refusals_told(emit: Emit, refusals: SandboxRefusals) -> Emit:
+    def emit_and_explain(event: Event) -> None:
+        emit(event)
+        if notice := refusals.notice_for(event):
+            emit(notice)
+
+    return emit_and_explain

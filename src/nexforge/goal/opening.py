@@ -10,7 +10,10 @@ import msgspec
 from msgspec.structs import replace
 
 from nexforge.commands import Terms
+from nexforge.config.loading import Config
+from nexforge.config.places import Places
 from nexforge.config.trust import trust_of
+from nexforge.config.worktrees import record_of
 from nexforge.errors import UserError
 from nexforge.events import Notice
 from nexforge.goal.machine import facts
@@ -20,34 +23,62 @@ from nexforge.goal.proof.protection import read_from_project
 from nexforge.goal.proof.sandbox import sandbox_for
 from nexforge.goal.record import Record
 from nexforge.goal.recovery import lock_and_recover
+from nexforge.goal.report.events import result_for
 from nexforge.goal.report.receipt import RECEIPT_FILES
 from nexforge.goal.roles.outside import checked_developer
 from nexforge.goal.roles.plan_file import read_plan
 from nexforge.goal.runner import Runner, RunSetup
-from nexforge.goal.store.archive import archive_to_reopen
+from nexforge.goal.snapshots.placing import move
+from nexforge.goal.store.archive import archive_to_reopen, changing_archive
 from nexforge.goal.store.folder import GoalFolder
 from nexforge.goal.store.journal import JOURNAL, replay
 from nexforge.goal.store.lock import GoalLock
-from nexforge.goal.stored import archive_kept_goal
+from nexforge.goal.stored import archive_kept_goal, keep_on_branch
 from nexforge.goal.terms import check_named, checked_terms, require_developer, require_short_enough
+from nexforge.goal.worktree.commits import take_branch
+from nexforge.goal.worktree.creating import check_out_files, count_uncommitted, create_worktree
+from nexforge.goal.worktree.removing import remove_worktree
 from nexforge.providers.endpoint import director_endpoint, require_usable
 from nexforge.storage import write_atomically
+from nexforge.text import clip
 from nexforge.wording import t
 
+MAX_INHERITED_CHARACTERS = 6000  # of the previous goal's text, of its plan and of its report
 
-def start_goal(setup: RunSetup, given: Terms) -> Runner:
+
+def new_worktree(setup: RunSetup, given: Terms) -> Places:
+    """Blocking. All that would keep the goal from starting is refused first."""
+    text = _first_fact(setup, given).goal
+    _require_runnable(setup.config)
+    places = create_worktree(setup.config.places, text)
+    try:
+        check_out_files(places)
+    except UserError:
+        remove_worktree(places)
+        raise
+    return places
+
+
+def start_goal(setup: RunSetup, given: Terms, previous: State | None = None) -> Runner:
+    """`previous` is the goal that this one follows up."""
     config, folder = setup.config, GoalFolder(setup.config.places)
     start = _first_fact(setup, given)
+    if previous:
+        _require_own(setup, previous)
+        start = _following(previous, start, given)
     with _locking(setup) as lock:
         if folder.has_goal:
-            ending = replay(folder.path).ending
+            ending = (kept := replay(folder.path)).ending
             if not ending or ending.status == "paused":
                 raise UserError(t("goal.paused_here"), "goal_paused")
-            archive_kept_goal(config.places, ending.status)  # it ended, and was killed before the move
+            keep_on_branch(config.places, kept)  # it ended, and was killed before the move
+            archive_kept_goal(config.places, ending.status)
         config.places.make_local()
         if not start.checks:
-            root = config.places.project
-            start = replace(start, survey=own_test_commands(root, functools.partial(read_from_project, root)))
+            read = functools.partial(read_from_project, config.places.project)
+            start = replace(start, survey=own_test_commands(config.places.as_commands_see(config.places.project), read))
+        if config.places.worktree:
+            start = _on_branch(setup, start, is_new=not previous)
         folder.mark_as_run_here(start.id)  # first, or a kill would leave a goal that looks like a stranger's
         write_atomically(folder.path / JOURNAL, config.keys.mask_json(msgspec.json.encode(start)) + b"\n")
         try:
@@ -73,9 +104,12 @@ def resume_goal(setup: RunSetup, given: Terms, message: str, archive: str | None
         terms = replace(terms, dropped_checks=tuple(check_named(state, typed) for typed in terms.dropped_checks))
         asks_for_more = bool(message.strip()) or terms != facts.NO_TERMS or given.max_rounds is not None
         was_killed_before_archiving = folder.has_goal and state.ending and state.ending.status != "paused"
+        if config.places.worktree:
+            take_branch(config.places, state.start.id)
         if source != folder.path:
             shutil.rmtree(folder.path, ignore_errors=True)  # at most the draft of a journal that was never begun
-            source.rename(folder.path)
+            with changing_archive(config.places, source):
+                move(source, folder.path)
             setup.emit(Notice(t("goal.reopened", name=source.name)))
         if not folder.path.is_symlink():
             for name in RECEIPT_FILES:
@@ -123,10 +157,43 @@ def _first_fact(setup: RunSetup, given: Terms) -> facts.Started:
     )
 
 
-def _require_resumable(setup: RunSetup, state: State, terms: facts.TermsSet, can_ask: bool) -> None:
+def _following(previous: State, start: facts.Started, given: Terms) -> facts.Started:
+    """With the previous goal's checks, and the user's terms that give those their meaning."""
+    texts = (clip(text, MAX_INHERITED_CHARACTERS) for text in (previous.start.goal, previous.plan, previous.report))
+    goal, plan, report = texts
+    checks = previous.checks if previous.approved else previous.user_checks  # nobody approved the director's
+    still_failing = [test for result in previous.latest or previous.baseline for test in result.allowed]
+    terms = replace(
+        start.terms,
+        rules=(*(replace(rule, snapshot=0) for rule in previous.rules if rule.by_user), *start.terms.rules),
+        allow_failing=(*still_failing, *start.terms.allow_failing),
+        junit=(*previous.junit, *start.terms.junit),
+        holdout=start.terms.holdout or previous.holdout,
+        require=given.require or previous.require,
+    )
+    known = facts.PreviousGoal(previous.start.id, goal, result_for(previous).status, plan, report)
+    return replace(start, checks=tuple(dict.fromkeys([*checks, *start.checks])), terms=terms, previous=known)
+
+
+def _on_branch(setup: RunSetup, start: facts.Started, is_new: bool) -> facts.Started:
+    config, places = setup.config, setup.config.places
+    take_branch(places, start.id)
+    record = record_of(places)
+    branch = facts.Branch(record.branch, record.base_branch or record.base[:10], count_uncommitted(places.of_checkout))
+    terms = start.terms
+    if is_new and terms.setup is None and config.settings.goal.setup:
+        terms = replace(terms, setup=checked_terms(config, Terms(setup=config.settings.goal.setup)).setup)
+    return replace(start, branch=branch, terms=terms)
+
+
+def _require_own(setup: RunSetup, state: State) -> None:
     places = setup.config.places
-    if not (GoalFolder(places).was_run_here(state.start.id) or trust_of(places).folder):
+    if not (GoalFolder(places).was_run_here(state.start.id) or trust_of(places.of_checkout).folder):
         raise UserError(t("trust.foreign_goal"), "untrusted")
+
+
+def _require_resumable(setup: RunSetup, state: State, terms: facts.TermsSet, can_ask: bool) -> None:
+    _require_own(setup, state)
     if not (can_ask or state.approved or state.start.approved_in_advance):
         raise UserError(t("cli.needs_yes"), "needs_approval")
     require_developer(setup.config, state.developer if terms.developer is None else terms.developer)
@@ -141,14 +208,18 @@ def _runner(setup: RunSetup, lock: GoalLock) -> Runner:
         raise
 
 
-@contextlib.contextmanager
-def _locking(setup: RunSetup) -> Iterator[GoalLock]:
-    """The lock stays held unless the block fails. All that can be refused is refused before anything is written."""
-    config = setup.config
+def _require_runnable(config: Config) -> None:
     if config.places.project.parent == config.places.project:
         raise UserError(t("goal.in_root", path=config.places.project))
     require_usable(config, director_endpoint(config))
     sandbox_for(config)
+
+
+@contextlib.contextmanager
+def _locking(setup: RunSetup) -> Iterator[GoalLock]:
+    """The lock stays held unless the block fails. All that can be refused is refused before anything is written."""
+    config = setup.config
+    _require_runnable(config)
     lock = GoalLock(config.places)
     try:
         for told in lock_and_recover(lock):

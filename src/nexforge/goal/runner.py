@@ -9,9 +9,10 @@ import msgspec
 from msgspec.structs import replace
 
 from nexforge.clock import AwakeClock
+from nexforge.commands import Approve, Pause, Say, SetLimit, SetTerm, SkipTurn, Steering, Stop
 from nexforge.config.loading import Config
 from nexforge.errors import UserError
-from nexforge.events import AwaitingApproval, Emit, EndCause, Event, GoalResult, HandedOff, Notice, Usage
+from nexforge.events import AwaitingApproval, Emit, EndCause, Event, GoalResult, HandedOff, Notice, Usage, UserSpoke
 from nexforge.extensions.registry import Extensions
 from nexforge.goal.actions import Actions
 from nexforge.goal.limits import Limits, SharedBudget
@@ -19,13 +20,14 @@ from nexforge.goal.machine import facts
 from nexforge.goal.machine.rules import DIRECTOR_ACTIONS, Action, due, step
 from nexforge.goal.machine.state import Stage, State
 from nexforge.goal.record import Record
-from nexforge.goal.report.events import events_of_step, opening_events, result_for
+from nexforge.goal.report.events import events_of_step, opening_events, result_for, with_worktree
 from nexforge.goal.store.folder import GoalFolder
 from nexforge.goal.store.lock import GoalLock
-from nexforge.goal.stored import archive_kept_goal
-from nexforge.goal.terms import require_short_enough, terms_shown
+from nexforge.goal.stored import archive_kept_goal, keep_on_branch
+from nexforge.goal.terms import changes_for, require_short_enough, terms_shown
 from nexforge.log import debug, explain, is_debugging
 from nexforge.prompts import prompt
+from nexforge.threads import finish_in_thread
 from nexforge.wording import t
 from nexforge.wording.replies import is_approval, is_question, is_refusal
 
@@ -56,6 +58,9 @@ class Runner:
         self._tasks: dict[Action, asyncio.Task[facts.Fact]] = {}
         self._changed = asyncio.Event()
         self._is_closed = False
+        self._is_just_approved = (
+            False  # and the director has said nothing since, to which a bare yes could be the reply
+        )
         self._asked_in: State | None = None  # the state in which approval was last asked for
         GoalFolder(lock.places).mark_as_run_here(record.state.start.id)
 
@@ -78,23 +83,51 @@ class Runner:
         finally:
             self._lock.release()
 
-    def say(self, text: str) -> None:
+    def obey(self, command: Steering) -> Notice | None:
+        """If it had no effect, that is told in the events, and returned too."""
+        if self.state.ending:
+            raise UserError(t("goal.not_running"), "not_running")
+        match command:
+            case Approve():
+                return self.approve()
+            case Say(text):
+                return self.say(text)
+            case Pause(reason, cause):
+                self.pause(reason, cause)
+            case Stop():
+                self.stop()
+            case SkipTurn():
+                if not self.skip_turn():
+                    raise UserError(t("app.no_turn_running"), "not_running")
+            case SetLimit() | SetTerm():
+                self.amend(*changes_for(self._config, self.state, command))
+        return None
+
+    def say(self, text: str) -> Notice | None:
         """The user's words: a yes or a no to the plan, or a message for the director."""
         require_short_enough(text)
+        self._emit(UserSpoke(masked := self._config.keys.mask(text.strip())))
+        if self._is_just_approved and (is_approval(text) or is_refusal(text)):  # from a second terminal, too late
+            return self.approve()
+        if not self.state.approved and is_approval(text):
+            return self.approve()
         if self.state.plan and not self.state.approved and is_refusal(text):
             self.stop()
-        elif not self.state.approved and is_approval(text):
-            self.approve()
         else:
-            self.record(facts.UserSaid(self._config.keys.mask(text.strip()), is_question(text)))
+            self._is_just_approved = False
+            self.record(facts.UserSaid(masked, is_question(text)))
+        return None
 
-    def approve(self) -> None:
+    def approve(self) -> Notice | None:
         if self.state.approved:
-            return
-        if self.state.plan and self.state.stage in (Stage.APPROVAL, Stage.BASELINE):
+            notice = Notice(t("goal.approved_already"), cause="approved_already")
+        elif self.state.plan and self.state.stage in (Stage.APPROVAL, Stage.BASELINE):
             self.record(facts.Approved())
+            return None
         else:
-            self._emit(Notice(t("goal.plan_not_ready"), cause="plan_not_ready"))
+            notice = Notice(t("goal.plan_not_ready"), cause="plan_not_ready")
+        self._emit(notice)
+        return notice
 
     def stop(self) -> None:
         self.record(facts.Halted("stopped", t("ending.user_stopped"), "user_stopped"))
@@ -125,6 +158,8 @@ class Runner:
             reason = t("file.unwritable", path=self._record.folder, error=error.strerror)
             fact = facts.Halted("paused", reason, "unwritable")
             self._record.state = step(self.state, fact)
+        if isinstance(fact, facts.Approved | facts.Reviewed | facts.Answered):
+            self._is_just_approved = isinstance(fact, facts.Approved)
         if is_debugging():
             self._log_decision(fact)
         for event in events_of_step(before, fact, self.state):
@@ -219,13 +254,20 @@ class Runner:
                 self._record.close()
 
     async def _conclude(self) -> GoalResult:
-        result = result_for(self.state)
+        places = self._config.places
+        result = with_worktree(result_for(self.state), places)
+        try:
+            if told := await finish_in_thread(keep_on_branch, places, self.state, ends_a_run=True):
+                self._emit(Notice(told, "warning"))
+        except (UserError, OSError) as error:  # it stays kept, so that resuming tries again
+            self._emit(Notice(t("worktree.not_kept", path=places.worktree, error=error), "error", "not_archived"))
+            return result
         if result.status == "paused":
             return result
         try:
-            archive = await asyncio.to_thread(archive_kept_goal, self._config.places, result.status)
-        except OSError as error:
-            told = t("goal.not_archived", path=self._record.folder, error=error.strerror)
+            archive = await finish_in_thread(archive_kept_goal, places, result.status)
+        except (UserError, OSError) as error:
+            told = t("goal.not_archived", path=self._record.folder, error=getattr(error, "strerror", error))
             self._emit(Notice(told, "error", "not_archived"))
             return result
         return replace(result, archive=archive)

@@ -20,17 +20,23 @@ from nexforge.goal.proof.verification import try_proof
 from nexforge.goal.record import Record
 from nexforge.goal.recovery import LOCK_SECONDS, locked, recover
 from nexforge.goal.report.diff import GoalDiff, diff_between
-from nexforge.goal.report.events import result_for
+from nexforge.goal.report.events import result_for, with_worktree
 from nexforge.goal.report.receipt import Receipt, bare_receipt, receipt_files, receipt_of, write_receipt
 from nexforge.goal.report.rollback import nothing_to_roll_back, rollback_question, rollback_text
 from nexforge.goal.roles.outside import outside_name
 from nexforge.goal.snapshots.rollback import RollbackPlan, plan_rollback, roll_back, target_named
 from nexforge.goal.snapshots.scanning import Watch
+from nexforge.goal.snapshots.store import NOW
 from nexforge.goal.snapshots.taking import Snapshots
-from nexforge.goal.store.archive import archive_folders, move_to_archive
+from nexforge.goal.store.archive import archive_folders, changing_archive, move_to_archive
+from nexforge.goal.store.backup import StateBackup
+from nexforge.goal.store.event_log import EventLog
 from nexforge.goal.store.folder import GoalFolder
-from nexforge.goal.store.journal import add_facts, goal_id_in, journal_stamp, replay
+from nexforge.goal.store.journal import add_facts, first_line_of, goal_id_in, journal_stamp, replay, replay_rest
 from nexforge.goal.store.lock import GoalLock
+from nexforge.goal.worktree.commits import commit_work, release_branch, take_branch
+from nexforge.goal.worktree.finding import is_there, worktree_of_goal
+from nexforge.text import listed
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
 
@@ -41,10 +47,13 @@ class StoredGoal:
     """One goal's files. It finds them again when the goal is archived or reopened. Its methods block."""
 
     def __init__(self, places: Places, archive: Path | None = None) -> None:
-        """Without an archive, it is the goal that the project keeps."""
-        self._places, self._archive, self._kept = places, archive, GoalFolder(places)
-        self.id = goal_id_in(archive) if archive else self._kept.goal_id  # empty if its journal is damaged
+        """Without an archive, it is the goal that the project or the worktree keeps."""
+        self.id = goal_id_in(archive) if archive else GoalFolder(places).goal_id  # empty if its journal is damaged
+        self.places = (archive and worktree_of_goal(places, self.id)) or places
+        self.events = EventLog(places, self.id)
+        self._archive, self._kept = archive, GoalFolder(self.places)
         self._last_read: tuple[object, State] | None = None
+        self._followed: tuple[State, int] | None = None  # while it runs, with the position in its journal
 
     @property
     def is_kept(self) -> bool:
@@ -54,53 +63,69 @@ class StoredGoal:
 
     @property
     def is_running(self) -> bool:
-        return self.is_kept and GoalLock(self._places).is_taken()
+        return self.is_kept and GoalLock(self.places).is_taken()
+
+    def require_files(self) -> None:
+        """A goal that ran in a worktree must never be taken to the checkout's files instead."""
+        if (branch := self.read_state().start.branch) and not is_there(self.places):
+            raise UserError(t("worktree.gone", branch=branch.name), "not_found")
 
     @property
     def folder(self) -> Path:
         if self.is_kept:
             return self._kept.true_path
         if not (self._archive and self._archive.is_dir()):
-            found = (each for each in archive_folders(self._places) if goal_id_in(each) == self.id)
+            found = (each for each in archive_folders(self.places) if goal_id_in(each) == self.id)
             self._archive = next(found, None)
         if not self._archive:
             raise UserError(t("goal.unknown", id=self.id), "not_found")
         return self._archive
 
     def read_state(self) -> State:
-        """A long journal takes a while to replay, so that is done again only when it has changed."""
+        """A long journal takes a while to replay, so only what is new in it is read again."""
         folder = self.folder
-        stamp = journal_stamp(folder)
+        if folder == StateBackup(self.places).goal:
+            with contextlib.suppress(OSError, ValueError):  # the run has just ended, or `replay` will name the damage
+                state, position = self._followed or first_line_of(folder)
+                self._followed = replay_rest(folder, state, position)
+                return self._followed[0]
+            folder = self.folder
+        self._followed, stamp = None, journal_stamp(folder)
         if not self._last_read or self._last_read[0] != stamp:
             self._last_read = stamp, replay(folder)
         return self._last_read[1]
 
     def status(self) -> GoalResult:
-        is_running = self.is_running
-        state = self.read_state()
-        if is_running:
-            return running_status(state)
-        return result_for(state, None if self.is_kept else self.folder.relative_to(self._places.project).as_posix())
+        # The lock takes a while to ask, and an answer that the state gives is enough.
+        is_running = self.is_kept and ((self.events.has_writer and not self.read_state().ending) or self.is_running)
+        try:
+            state = self.read_state()
+        except (UserError, OSError):  # its run may have moved the journal at this very moment
+            state = self.read_state()
+        archive = None if is_running or self.is_kept else _as_typed(self.places, self.folder)
+        return with_worktree(running_status(state) if is_running else result_for(state, archive), self.places)
 
     def stop(self) -> str:
         """Stops it, whichever process runs it, and waits until it has. Returns what to tell the user."""
-        lock = GoalLock(self._places)
+        lock = GoalLock(self.places)
         if not self.is_kept:
             return t("goal.stopped")
         if is_running := lock.is_taken():
             lock.stop_request.touch()
-        with locked(self._places, STOP_SECONDS if is_running else LOCK_SECONDS):
+        with locked(self.places, STOP_SECONDS if is_running else LOCK_SECONDS):
             if not self.is_kept:
                 return t("goal.stopped")
-            label = "stopped"
+            label, state = "stopped", None
             # A journal that cannot be read is archived as it is, so that it does not block the project.
-            with contextlib.suppress(UserError), contextlib.closing(Record(self._places, Keys())) as record:
+            with contextlib.suppress(UserError), contextlib.closing(Record(self.places, Keys())) as record:
                 record.add(Halted("stopped", t("ending.user_stopped"), "user_stopped"))
-                label = result_for(record.state).status
-            return f"{t('goal.stopped')} {t('result.archive', path=archive_kept_goal(self._places, label))}"
+                label, state = result_for(record.state).status, record.state
+            left_out = keep_on_branch(self.places, state) if state else ""
+            archived = t("result.archive", path=archive_kept_goal(self.places, label))
+            return f"{t('goal.stopped')} {archived} {left_out}".rstrip()
 
     def amend(self, facts_for: Callable[[State], list[Fact]]) -> State:
-        with locked(self._places):
+        with locked(self.places):
             state = self.read_state()
             if state.ending and state.ending.status == "achieved":
                 raise UserError(t("archive.achieved", name=self.folder.name), "achieved")
@@ -108,14 +133,14 @@ class StoredGoal:
             return self.read_state()
 
     def diff(self, number: int | None) -> GoalDiff:
-        state, snapshots = self._open()
+        state, snapshots = self.open()
         if number is not None and not 1 <= number <= state.round:
             raise UserError(t("diff.no_such_round", round=number, last=state.round), "not_found")
         span = state.spans.get(state.round if number is None else number)
         start = span.start if span and number else state.origin.snapshot
         end = span.end if span else start
-        if end is None and not GoalLock(self._places).is_taken():
-            with locked(self._places):
+        if end is None and not GoalLock(self.places).is_taken():
+            with locked(self.places):
                 end = snapshots.take(_watch_of(state, snapshots))
         if span and end is None and number is None:
             end = span.start
@@ -134,6 +159,8 @@ class StoredGoal:
         with self._planned_rollback(typed) as (state, snapshots, present, plan):
             if not plan.changes:
                 return FilesRolledBack(plan.target, 0, nothing_to_roll_back(snapshots, plan))
+            if self.places.worktree:
+                take_branch(self.places, self.id)
             if state.spans[state.round].end is None:
                 self._add(RoundCutShort(present))
             self._add(Saved(present))  # the way back is on disk before a file is touched
@@ -144,21 +171,25 @@ class StoredGoal:
             except OSError as error:
                 unwritable = t("file.unwritable", path=self.folder, error=error.strerror)
                 raise UserError(f"{told}\n{unwritable}", "unwritable") from None
+            if self.places.worktree:
+                keep_on_branch(self.places, self.read_state())
+                if not self._kept.has_goal:
+                    release_branch(self.places)
             if fact.failed:
                 raise UserError(told, "unwritable")
             return FilesRolledBack(plan.target, fact.restored, told)
 
     async def verify(self, config: Config, emit: Emit) -> ProofTried:
-        with locked(self._places):
-            state, snapshots = self._open()
+        with locked(self.places):
+            state, snapshots = self.open()
             self._kept.mark_as_run_here(state.start.id)
-            return await try_proof(config, state, snapshots, self.folder.name, emit)
+            return await try_proof(replace(config, places=self.places), state, snapshots, self.folder.name, emit)
 
     def export(self, reason: str) -> tuple[dict[str, bytes], list[str] | None]:
         """Its receipt with this reason and its pages, by name. Also the files that it added or changed, if known."""
         folder = self.folder
         if self.is_kept:
-            write_receipt(folder, _receipt_in(self._places, folder, "paused"))
+            write_receipt(folder, _receipt_in(self.places, folder, "paused"))
         receipt = msgspec.json.decode((folder / "receipt.json").read_bytes(), type=Receipt)
         files = receipt_files(replace(receipt, reason=reason), in_project=False)
         for page in [*folder.glob("plan.md"), *folder.glob("rounds/*.md")]:
@@ -167,20 +198,23 @@ class StoredGoal:
             return files, None
         return files, [each.name for each in receipt.changes if each.change != "removed"]
 
-    def _open(self) -> tuple[State, Snapshots]:
+    def open(self) -> tuple[State, Snapshots]:
         state = self.read_state()
-        snapshots = Snapshots(Workspace(self._places, Keys.to_mask(self._places), state.start.id))
+        snapshots = Snapshots(Workspace(self.places, Keys.to_mask(self.places), state.start.id))
         if not snapshots.exists:  # and so an archive that came with a clone runs and writes nothing
             raise UserError(t("rollback.no_snapshots"), "no_snapshots")
         return state, snapshots
 
     def _add(self, *facts: Fact) -> None:
-        add_facts(self.folder, Keys.to_mask(self._places), *facts)
+        folder = self.folder
+        with contextlib.nullcontext() if self.is_kept else changing_archive(self.places, folder):
+            add_facts(folder, Keys.to_mask(self.places), *facts)
 
     @contextlib.contextmanager
     def _planned_rollback(self, typed: str) -> Iterator[tuple[State, Snapshots, int, RollbackPlan]]:
-        with locked(self._places):
-            state, snapshots = self._open()
+        self.require_files()
+        with locked(self.places):
+            state, snapshots = self.open()
             target = target_named(state, typed)
             present = snapshots.take(_watch_of(state, snapshots))
             yield state, snapshots, present, plan_rollback(state, snapshots, target, present)
@@ -190,13 +224,32 @@ def running_status(state: State) -> GoalResult:
     return replace(result_for(state), status="running", reason=t(f"stage.{state.stage}"), best_round=None, cause=None)
 
 
+def keep_on_branch(places: Places, state: State, ends_a_run: bool = False) -> str:
+    """Commits the work of a goal in a worktree. Call it with the lock held. Returns what to tell the user."""
+    if not (places.worktree and state.round):
+        return ""
+    snapshots, names = Snapshots(Workspace(places, Keys.to_mask(places), state.start.id)), None
+    if snapshots.has(state.origin.snapshot):
+        if state.spans[state.round].end is None:  # it was killed
+            snapshots.take(_watch_of(state, snapshots))
+        names = {each.name for each in snapshots.changes_by_goal(state.origin.snapshot, NOW)}
+    left_out = commit_work(places, state, names, ends_a_run)
+    return t("worktree.left_out", names=snapshots.mask(listed(left_out, 8))) if left_out else ""
+
+
 def archive_kept_goal(places: Places, label: str) -> str:
     """Call it with the lock held. Returns the new path as the user would type it."""
     recover(places)  # in case its record could not be closed
     folder = GoalFolder(places).path
     if not folder.is_symlink():
         write_receipt(folder, _receipt_in(places, folder, label))
-    return move_to_archive(places, folder, label).relative_to(places.project).as_posix()
+    if places.worktree:
+        release_branch(places)
+    return _as_typed(places, move_to_archive(places, folder, label))
+
+
+def _as_typed(places: Places, archive: Path) -> str:
+    return archive.relative_to(places.of_checkout.project).as_posix()
 
 
 def _receipt_in(places: Places, folder: Path, label: str) -> Receipt:

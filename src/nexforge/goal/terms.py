@@ -11,6 +11,7 @@ import msgspec
 from nexforge.commands import MAX_TEXT_CHARACTERS, TERM_ARGUMENTS, SetLimit, SetTerm, Terms
 from nexforge.config.loading import Config
 from nexforge.config.places import Places
+from nexforge.config.worktrees import record_of
 from nexforge.errors import UserError
 from nexforge.events import TermsShown
 from nexforge.figures import parse_dollars, parse_duration
@@ -55,11 +56,12 @@ def checked_terms(config: Config, given: Terms) -> TermsSet:
     ]
     if not all(command.strip() for command in given.checks):
         raise UserError(t("goal.empty_check"))
-    require_within_limits([*given.checks, *given.junit], len(globs))
+    setup = None if given.setup is None else given.setup.strip()
+    require_within_limits([*given.checks, *given.junit, *filter(None, [setup])], len(globs))
     allowed = tuple(config.keys.mask(test.strip()) for test in given.allow_failing)
     if len(allowed) > MAX_ALLOWED_TESTS or not all(0 < len(test) <= MAX_TEST_ID_CHARACTERS for test in allowed):
         raise UserError(t("terms.bad_tests", count=f"{MAX_ALLOWED_TESTS:,}", limit=f"{MAX_TEST_ID_CHARACTERS:,}"))
-    if any(config.keys.mask(text) != text for text in (*given.checks, *(glob for glob, _ in globs))):
+    if any(config.keys.mask(text) != text for text in (*given.checks, setup or "", *(glob for glob, _ in globs))):
         raise UserError(t("goal.key_in_check"))
     rules = []
     for typed, protects in globs:
@@ -70,14 +72,15 @@ def checked_terms(config: Config, given: Terms) -> TermsSet:
         checks=tuple(dict.fromkeys(command.strip() for command in given.checks)),
         dropped_checks=tuple(given.uncheck),
         rules=tuple(rules),
-        holdout=None if given.holdout is None else holdout_at(config.places, given.holdout),
+        holdout=None if given.holdout is None else holdout_at(config.places.of_checkout, given.holdout),
         budget_usd=given.budget_usd,
         time_limit=given.time_limit,
         off_peak=given.off_peak,
         developer=None if given.developer is None else checked_developer(given.developer, config.keys),
         allow_failing=allowed,
         require=given.require,
-        junit=tuple(_report_glob(typed, config.places) for typed in given.junit),
+        junit=tuple(_report_glob(typed, config.places.of_checkout) for typed in given.junit),
+        setup=setup,
     )
 
 
@@ -97,7 +100,7 @@ def require_short_enough(text: str) -> None:
 def require_developer(config: Config, developer: str) -> None:
     """An outside one has its program, and our own its key."""
     if outside := outside_command(developer):
-        outside.program(config.places.project)
+        outside.program(config.places.as_commands_see(config.places.project))
     else:
         require_usable(config, developer_endpoint(config))
 
@@ -136,6 +139,8 @@ def _typed_term(config: Config, state: State, name: str, argument: str) -> Terms
             raise UserError(t("terms.usage", usage=f"/{name} {TERM_ARGUMENTS[name]}"))
         case "junit":
             return checked_terms(config, Terms(junit=[unquoted]))
+        case "setup":
+            return checked_terms(config, Terms(setup=unquoted))
         case "holdout":
             return checked_terms(config, Terms(holdout=unquoted))
         case "budget":
@@ -177,6 +182,7 @@ def terms_shown(config: Config, state: State) -> TermsShown:
     if outside:
         warnings.append(t("outside.spending", name=outside.name))
     warnings += _sandbox_warnings(config, state, sandbox, outside.name if outside else "")
+    branch = state.start.branch
     return TermsShown(
         checks=progress_of(state).checks,
         protected=state.origin.protected,
@@ -198,6 +204,11 @@ def terms_shown(config: Config, state: State) -> TermsShown:
         allowed_failures=tuple(allowed[:MAX_TESTS_SHOWN]),
         allowed_count=len(allowed),
         require=state.require,
+        branch=branch.name if branch else "",
+        base=branch.base if branch else "",
+        uncommitted=branch.uncommitted if branch else 0,
+        borrowed=record_of(config.places).borrowed if config.places.worktree else (),
+        setup=state.setup,
     )
 
 

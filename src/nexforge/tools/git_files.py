@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from nexforge.config.places import typed_path
+from nexforge.tools.worktree_mount import git_folder_of
 
 MAX_SEARCHED_FOLDERS = 5000  # for repositories inside the project, the shallowest first. Submodules are found anyway
 _NOT_SEARCHED = {".git", "node_modules", "__pycache__", "site-packages"}
@@ -37,6 +38,16 @@ def find_git_files(project: Path) -> GitFiles:
                 pointers += _submodules_under(repository / "modules")
                 pointers += _add_files_of(repository, project, found)
     return found
+
+
+def repository_of_linked_worktree(project: Path) -> Path | None:
+    """Where git writes for a project that `git worktree add` made. The repository must name that worktree too."""
+    with contextlib.suppress(OSError, ValueError, RuntimeError):
+        own = git_folder_of(project)
+        named = os.fsdecode((own / "gitdir").read_bytes()).strip()
+        if own.parent.name == "worktrees" and (own / named).resolve() == project / ".git":
+            return own.parents[1]
+    return None
 
 
 def _add_files_of(repository: Path, project: Path, found: GitFiles) -> list[Path]:

@@ -65,7 +65,7 @@ def kb_write(
 
     def carry_out() -> str:
         if scope.lower() == "project":
-            workspace.places.make_local()
+            workspace.places.of_checkout.make_local()
         write_atomically(file, texts()[1].encode())
         return f"Saved in the {scope.lower()} note {file.name}."
 
@@ -75,7 +75,7 @@ def kb_write(
 def _folder(workspace: Workspace, scope: str) -> Path:
     if scope == "global":
         return workspace.places.home / "notes"
-    folder = workspace.places.local / "notes"
+    folder = workspace.places.of_checkout.local / "notes"
     if folder.resolve() != folder:
         raise ToolError("The project's notes are behind a link, and are not used. Try scope=global.")
     return folder

@@ -12,8 +12,9 @@ from typing import IO, Any
 
 from nexforge.clock import LONGEST_STEP, AwakeClock
 from nexforge.tools.output import Collector, Finished
-from nexforge.tools.sandbox import in_view
+from nexforge.tools.sandbox import around_view, in_view
 from nexforge.tools.workspace import Workspace
+from nexforge.tools.worktree_mount import worktree_variables
 
 # Inherited by every descendant, so it finds those that left the process group.
 MARK_VARIABLE = "NEXFORGE_COMMAND"
@@ -51,9 +52,15 @@ async def run_process(
     import psutil
 
     mark = f"{workspace.owner}:{os.urandom(6).hex()}"
+    sandbox = workspace.sandbox if workspace.sandbox and workspace.sandbox.active else None
+    own = {
+        "GIT_TERMINAL_PROMPT": "0",
+        **(sandbox.variables() if sandbox else {}),
+        **worktree_variables(workspace.places),
+    }
     options: dict[str, Any] = {
         "cwd": workspace.root,
-        "env": {**workspace.keys.environment(), "GIT_TERMINAL_PROMPT": "0", **(variables or {}), MARK_VARIABLE: mark},
+        "env": {**workspace.keys.environment(), **own, **(variables or {}), MARK_VARIABLE: mark},
         "stdin": stdin or subprocess.DEVNULL,
         "stdout": subprocess.PIPE,
         "stderr": subprocess.PIPE if apart else subprocess.STDOUT,
@@ -64,10 +71,10 @@ async def run_process(
         options["start_new_session"] = True
 
     words = [shell_path(), "-c", command] if isinstance(command, str) else [*command]
-    if workspace.sandbox and workspace.sandbox.active:
-        command = await asyncio.to_thread(workspace.sandbox.around, words, view)
-    elif view:
-        command = in_view(words, view)
+    if sandbox:
+        command = await asyncio.to_thread(sandbox.around, words, view)
+    elif view or workspace.places.is_mounted:
+        command = in_view(words, await asyncio.to_thread(around_view, workspace.places, view))
 
     older = set(psutil.pids()) if timeout else set()  # over a job's life, process ids come round again
     output = collector or Collector(kept_bytes)

@@ -15,7 +15,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nexforge.config.places import Places, typed_path
-from nexforge.tools.git_files import GitFiles, find_git_files
+from nexforge.tools.git_files import GitFiles, find_git_files, repository_of_linked_worktree
+from nexforge.tools.worktree_mount import mounts_above_view, mounts_below_view
 
 # Under the user's home, each with the program that fills it. Nothing on PATH is among them.
 _CACHES = {
@@ -98,7 +99,16 @@ class Sandbox(Struct, dict=True):
         )
         if _ON_MACOS:
             return [*seatbelt(rules, self.network), *command]
-        return [*_bubblewrap(rules, self.network, self.places.project, view), *command]
+        return [*_bubblewrap(rules, self.network, self.places, view), *command]
+
+    def variables(self) -> dict[str, str]:
+        """`uvx` must write where uv keeps the user's own tools and Pythons, which run outside the sandbox too."""
+        data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "uv"
+        own = Path.home() / ".cache/nexforge-uv"
+        variables = {"UV_TOOL_DIR": str(own / "tools")}
+        if not ("UV_PYTHON_INSTALL_DIR" in os.environ or (data / "python").is_dir()):
+            variables["UV_PYTHON_INSTALL_DIR"] = str(own / "python")
+        return variables
 
     @functools.cached_property
     def git_files(self) -> GitFiles:
@@ -109,7 +119,16 @@ class Sandbox(Struct, dict=True):
     def _writable_paths(self) -> list[Path]:
         project = self.places.project
         named = (project / typed_path(name) for name in self.writable)
-        paths = (project, Path("/tmp"), Path(tempfile.gettempdir()), *_package_caches(Path.home()), *named)
+        paths: tuple[Path, ...] = (
+            project,
+            Path("/tmp"),
+            Path(tempfile.gettempdir()),
+            *_package_caches(Path.home()),
+            *named,
+        )
+        # A mounted worktree's commands have a repository of their own.
+        if not self.places.is_mounted and (repository := repository_of_linked_worktree(project)):
+            paths = (*paths, repository)
         return [path.resolve() for path in paths]
 
     def _is_writable(self, path: Path) -> bool:
@@ -166,7 +185,7 @@ def in_view(command: list[str], view: Sequence[str]) -> list[str]:
 
 
 def _bubblewrap(
-    rules: list[tuple[Path, Right]], network: bool, project: Path | None = None, view: Sequence[str] = ()
+    rules: list[tuple[Path, Right]], network: bool, places: Places | None = None, view: Sequence[str] = ()
 ) -> list[str]:
     words = [_bubblewrap_path(), *_BUBBLEWRAP_BASE, *([] if network else ["--unshare-net"])]
     if sys.platform != "win32" and os.geteuid() == 0:
@@ -174,14 +193,23 @@ def _bubblewrap(
     emptied: list[str] = []
     on_top_of_view: list[str] = []
     for path, right in rules:
-        mounts = on_top_of_view if project in path.parents else words
+        mounts = on_top_of_view if places and places.project in path.parents else words
+        seen = str(places.as_commands_see(path) if places else path)
+        if seen != str(path) and mounts is words:  # the worktree itself, which is mounted below
+            continue
         if right is Right.NOTHING and path.is_dir():
-            mounts += ["--tmpfs", str(path)]
-            emptied += ["--remount-ro", str(path)]
+            mounts += ["--tmpfs", seen]
+            emptied += ["--remount-ro", seen]
         elif path.parent != path:
             source = os.devnull if right is Right.NOTHING else str(path)
-            mounts += ["--bind" if right is Right.WRITE else "--ro-bind", source, str(path)]
-    return [*words, *view, *on_top_of_view, *emptied, "--"]
+            mounts += ["--bind" if right is Right.WRITE else "--ro-bind", source, seen]
+    inner = [*view, *on_top_of_view]
+    return [*words, *(around_view(places, inner) if places else inner), *emptied, "--"]
+
+
+def around_view(places: Places, view: Sequence[str]) -> list[str]:
+    """With the mounts of the goal's worktree, if it has one. Blocking."""
+    return [*mounts_below_view(places), *view, *mounts_above_view(places)]
 
 
 def seatbelt(rules: list[tuple[Path, Right]], network: bool) -> list[str]:

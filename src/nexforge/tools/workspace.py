@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from nexforge.config.keys import Keys
 from nexforge.config.places import FOLDER, Places
 from nexforge.config.settings import Web
+from nexforge.config.worktrees import record_of
 from nexforge.text import decode, is_binary
 from nexforge.tools.job_table import JobTable
 from nexforge.tools.sandbox import Sandbox
@@ -36,19 +37,36 @@ class Workspace(Struct, frozen=True):
     def root(self) -> Path:
         return self.places.project
 
+    @property
+    def root_for_commands(self) -> Path:
+        """It differs from `root` in a mounted worktree, and is then the one that a model knows."""
+        return self.places.as_commands_see(self.root)
+
     def name_of(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
 
     def resolve(self, path: str) -> Path:
         try:
-            resolved = (self.root / path).resolve()
+            resolved = self._named(path).resolve()
         except (RuntimeError, ValueError) as error:  # a loop of links, a NUL
             raise ToolError(f"{path!r} is not a usable path: {error}.") from None
         if not resolved.is_relative_to(self.root) or path.startswith(("~/", "~\\")):
             raise ToolError(f"{path} is outside the project. File tools work only inside it.")
         if resolved in (self.places.key_file, self.places.models_file):
             raise ToolError(f"{path} holds the user's API keys and is off limits.")
+        self._refuse_borrowed(resolved)
         return resolved
+
+    def _named(self, path: str) -> Path:
+        named = self.root_for_commands / path
+        is_inside = named.is_relative_to(self.root_for_commands)
+        return self.root / named.relative_to(self.root_for_commands) if is_inside else named
+
+    def _refuse_borrowed(self, path: Path) -> None:
+        if (worktree := self.places.worktree) and self.places.is_mounted:
+            for name in record_of(self.places).borrowed:
+                if path.is_relative_to(worktree / name):
+                    raise ToolError(f"{name} is the user's own and read-only. Only commands can see it.")
 
     def existing(self, path: str) -> Path:
         resolved = self.resolve(path)
@@ -73,7 +91,7 @@ class Workspace(Struct, frozen=True):
 
     def entry(self, path: str) -> Path:
         """Something to move, delete or make. A link is itself, not what it points to."""
-        named = self.root / path
+        named = self._named(path)
         is_link = "\0" not in path and named.name != ".." and named.is_symlink()
         entry = self.resolve(str(named.parent)) / named.name if is_link else self.resolve(path)
         if entry == self.root:

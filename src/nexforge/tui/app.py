@@ -22,6 +22,7 @@ from nexforge.providers.endpoint import developer_endpoint
 from nexforge.tui.garbage import put_off_full_collections
 from nexforge.tui.line_breaks import break_between_wide_characters
 from nexforge.tui.screens.large_editor import LargeEditor
+from nexforge.tui.screens.leaving import Leaving
 from nexforge.tui.screens.main import MainScreen
 from nexforge.tui.terminal import drawing_on_stdout
 from nexforge.tui.theme import THEMES
@@ -158,10 +159,10 @@ class NexForgeApp(App[UserError]):
             self._act(_escape)
 
     async def action_quit(self) -> None:
-        if self.context:
-            self._act(_close)
-        else:
+        if not self.context:
             self.exit()
+        elif not isinstance(self.screen, Leaving):
+            self._act(lambda context: context.quit())
 
     def _act(self, action: Callable[[AppContext], Awaitable[None]]) -> None:
         """Runs it beside the screen. A failure is shown, and never ends the app."""
@@ -196,11 +197,12 @@ async def _escape(context: AppContext) -> None:
 
 
 async def _close(context: AppContext) -> None:
-    await context.quit()
+    await context.close()
 
 
 async def _greet(context: AppContext) -> None:
     context.goal.pick_up()
+    context.screen.app.run_worker(context.goal_watcher.watch())
     await context.chat.client.balance()
 
 

@@ -15,6 +15,7 @@ from nexforge.errors import UserError
 from nexforge.figures import spoken_result
 from nexforge.tui.chat_driver import ChatDriver
 from nexforge.tui.goal_driver import GoalDriver
+from nexforge.tui.goal_watcher import GoalWatcher
 from nexforge.tui.screen_events import ChatShown, Listing
 from nexforge.tui.screens.ask import Ask
 from nexforge.tui.screens.confirm import Confirm
@@ -33,6 +34,7 @@ class AppContext(CommandContext):
         self.screen, self._app = screen, screen.app
         super().__init__(config, commands)
         self.chat_driver, self.goal = ChatDriver(self, screen), GoalDriver(self, screen)
+        self.goal_watcher = GoalWatcher(self.goal, screen)
 
     def meanings(self) -> dict[str, str]:
         return {each.name: each.meaning for each in self.commands}
@@ -102,7 +104,9 @@ class AppContext(CommandContext):
 
     async def stop_work(self) -> None:
         await self.chat_driver.stop()
-        if self.goal.is_on:
+        if self.goal.is_on and not self.goal.is_own:
+            await self.goal.back_to_chat()
+        elif self.goal.is_on:
             await self.goal.leave()
             self.tell(t("session.left_goal"))
 
@@ -127,8 +131,12 @@ class AppContext(CommandContext):
             await self.quit()
 
     async def quit(self) -> None:
-        """A running goal is paused, so that the next start can go on with it."""
+        if await self.goal.settle_before_quitting():
+            await self.close()
+
+    async def close(self) -> None:
+        """Without a question, as at a hang-up. Goals run on."""
         await self.chat_driver.stop()
-        await self.goal.pause()
+        await self.goal.stop_following()
         await self.aclose()
         self._app.exit()

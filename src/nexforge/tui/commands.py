@@ -5,13 +5,14 @@ import functools
 
 from nexforge.chat.command_table import Command, Table, one_of
 from nexforge.chat.commands import CHAT_COMMANDS, LAST_COMMANDS
-from nexforge.commands import TERM_ARGUMENTS, Rollback, SkipTurn
+from nexforge.commands import NEXT_STEPS, TERM_ARGUMENTS, Rollback, SkipTurn
 from nexforge.errors import UserError
-from nexforge.events import FilesRolledBack
-from nexforge.figures import APP_COMMAND, cleaning_question, describe_archives, parse_count, result_lines
+from nexforge.events import FilesRolledBack, Notice
+from nexforge.figures import APP_COMMAND, cleaning_question, describe_archives, parse_count
+from nexforge.goal_text import status_lines
 from nexforge.tui.app_context import AppContext
+from nexforge.tui.goal_steps import browse_goals, show_diff, take_step
 from nexforge.tui.screen_events import Listing
-from nexforge.tui.screens.diff import DiffScreen
 from nexforge.wording import t
 
 COMMANDS = command = Table[AppContext]()
@@ -25,8 +26,23 @@ async def _goal(context: AppContext, text: str) -> None:
 
 @command("/goal status")
 async def _status(context: AppContext, _: str) -> None:
-    headline, *details = result_lines(context.goal.goals.status(), APP_COMMAND)
-    context.screen.emit(Listing(headline, "\n".join(details)))
+    if context.goal.goals.open_goals():
+        shown = context.goal.shown
+        goal = shown if shown and shown.is_open else context.goal.goals.choose()
+        headline, *details = status_lines(goal.summary(), APP_COMMAND)
+        context.screen.emit(Listing(headline, "\n".join(details)))
+    else:
+        context.screen.emit(Listing(t("goal.none"), ""))
+
+
+@command("/goal list")
+async def _list(context: AppContext, _: str) -> None:
+    await browse_goals(context)
+
+
+@command("/goal detach")
+async def _detach(context: AppContext, _: str) -> None:
+    await context.goal.back_to_chat()
 
 
 @command("/goal pause")
@@ -44,7 +60,7 @@ async def _resume(context: AppContext, _: str) -> None:
 
 @command("/goal skip")
 async def _skip(context: AppContext, _: str) -> None:
-    if not (context.goal.running and context.goal.running.is_running):
+    if not (context.goal.running and context.goal.running.has_worker):
         raise UserError(t("app.no_turn_running"))
     await context.goal.running.send(SkipTurn())
 
@@ -64,17 +80,30 @@ async def _clean(context: AppContext, count: str) -> None:
     keep = parse_count(count or "0")
     archives = context.goal.goals.archives()
     to_remove = archives[keep:]
-    if to_remove and not await context.confirm(t("archive.title"), cleaning_question(archives, keep)):
-        to_remove = []
-    context.goal.goals.delete_archives(to_remove)
-    context.tell(t("archive.deleted", count=len(to_remove), left=len(archives) - len(to_remove)))
+    if to_remove and await context.confirm(t("archive.title"), cleaning_question(archives, keep)):
+        for why_kept in await asyncio.to_thread(context.goal.goals.delete_archives, to_remove):
+            context.emit(Notice(why_kept, "warning"))
+        context.goal.shown = context.goal.shown if context.goal.is_on else None
+    left = len(context.goal.goals.archives())
+    context.tell(t("archive.deleted", count=len(archives) - left, left=left))
 
 
 @command("/goal diff", "[N]")
 async def _diff(context: AppContext, number: str) -> None:
-    load = context.goal.goals.latest().diff
-    diff = await asyncio.to_thread(load, parse_count(number) if number else None)
-    await context.screen.app.push_screen(DiffScreen(diff, load))
+    await show_diff(context, context.goal.meant(), parse_count(number) if number else None)
+
+
+async def _next_step(step: str, context: AppContext, _: str) -> None:
+    await take_step(context, context.goal.meant(), step)
+
+
+command += [Command(f"/goal {step}", "", functools.partial(_next_step, step)) for step in NEXT_STEPS]
+
+
+@command("/goal continue", "[TEXT]")
+async def _continue(context: AppContext, text: str) -> None:
+    context.chat_driver.require_idle()
+    await context.goal.follow_up(context.goal.meant(), text)
 
 
 @command("/goal rollback", "N")
@@ -82,8 +111,8 @@ async def _rollback(context: AppContext, target: str) -> None:
     context.chat_driver.require_idle()
     if not target:
         raise UserError(t("terms.usage", usage="/goal rollback N"))
-    goal = context.goal.running or context.goal.goals.latest()
-    if await context.confirm(t("page.rollback"), await goal.rollback_question(target)):
+    goal = context.goal.meant()
+    if await context.confirm(t("page.rollback"), await goal.rollback_question(target, may_pause_worker=True)):
         answer = await goal.send(Rollback(target))
         if isinstance(answer, FilesRolledBack):
             context.show_list(t("page.rollback"), answer.text)

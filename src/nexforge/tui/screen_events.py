@@ -1,6 +1,6 @@
 """Events of the app's own. They share a queue with the program's, so that all is shown in order."""
 
-from nexforge.events import Event
+from nexforge.events import Event, GoalResult
 from nexforge.providers.messages import Message
 
 
@@ -10,6 +10,13 @@ class UserWrote(Event, frozen=True):
 
 class GoalOpened(Event, frozen=True):
     text: str
+
+
+class GoalEndedElsewhere(Event, frozen=True):
+    """The ending of a goal that is not in the panes."""
+
+    text: str
+    result: GoalResult
 
 
 class ChatOpened(Event, frozen=True):

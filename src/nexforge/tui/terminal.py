@@ -8,6 +8,10 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
+from textual.app import App
+
+from nexforge.notification import notification_codes
+
 
 class _Terminal(io.FileIO):
     def write(self, data: Any, /) -> int:
@@ -30,3 +34,10 @@ def drawing_on_stdout() -> Iterator[None]:
             yield
         finally:
             sys.__stderr__ = original  # type: ignore[misc]
+
+
+def notify(app: App[Any], text: str) -> None:
+    """The terminal's own notification, which reaches a user who is in another window."""
+    if app._driver and not app.is_headless:  # Textual has no public way to write a control code
+        app._driver.write(notification_codes(text))
+    app.bell()

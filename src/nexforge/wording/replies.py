@@ -3,7 +3,16 @@
 import re
 import unicodedata
 
-_APPROVAL = re.compile(r"(?:ok|okay|yes|y|确认|开始|确定|好的?)[\s.。!]*")
+# A reply approves if it is made of these and nothing else. Any other word may be a condition.
+_YES = r"""(?:
+    (?:ok(?:ay)?|yes|yep|yeah|yup|y|sure|lgtm|sgtm|approved?|agreed|confirm(?:ed)?|all\ right|alright|fine|good|great
+       |perfect|(?:(?:that|this|it|the\ plan|plan)\ )?(?:looks|sounds)\ (?:good|great|fine|right)(?:\ to\ me)?
+       |go(?:\ ahead|\ for\ it)?|let's\ (?:go|start|do\ it)|proceed|start|do\ it|ship\ it)(?![a-z])
+    |(?:看起来|看着)?(?:不错|很好|挺好|可以|没问题|没有问题)|确认|确定|同意|批准|好的?|行|是的|就这样|(?:开始|执行)+
+    |👍)[吧了啊呀]?"""
+_POLITE = r"(?:(?:please|thanks|thank\ you|and|now)(?![a-z])|请|那就|那|谢谢)"
+_GAP = r"[\s.,;。、!~-]*"
+_APPROVAL = re.compile(f"(?:{_POLITE}{_GAP})?{_YES}{_GAP}(?:(?:{_YES}|{_POLITE}){_GAP}){{0,5}}", re.VERBOSE)
 _REFUSAL = re.compile(r"(?:no|n|nope|cancel|取消|不|否|不要|不行)[\s.。!]*")
 _QUESTION = re.compile(
     r"""\?[\s!)"'”]*$

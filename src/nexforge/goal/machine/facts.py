@@ -109,6 +109,7 @@ class TermsSet(Struct, frozen=True, omit_defaults=True, tag="terms"):
     allow_failing: tuple[str, ...] = ()
     require: Required | None = None
     junit: tuple[str, ...] = ()
+    setup: str | None = None
 
 
 NO_TERMS = TermsSet()
@@ -154,6 +155,24 @@ class Exchange(Struct, frozen=True):
     heard: int = 0
 
 
+class Branch(Struct, frozen=True):
+    """Where the work of a goal in a worktree goes."""
+
+    name: str
+    base: str  # the branch or commit that it began at
+    uncommitted: int  # files of the checkout that differed from that, and were left out
+
+
+class PreviousGoal(Struct, frozen=True):
+    """The goal that this one follows up."""
+
+    id: str
+    goal: str
+    status: str
+    plan: str
+    report: str
+
+
 class Started(Struct, frozen=True, tag="started"):
     """The first record of a journal: the goal and its terms."""
 
@@ -166,6 +185,14 @@ class Started(Struct, frozen=True, tag="started"):
     terms: TermsSet = NO_TERMS
     survey: tuple[str, ...] = ()  # the project's own test commands, run for the director when the user gave no check
     earlier: ImportedPlan | None = None
+    branch: Branch | None = None
+    previous: PreviousGoal | None = None
+
+
+class SetUp(Struct, frozen=True, tag="set_up"):
+    """The record that the worktree has its ignored files, and that this set-up command has run."""
+
+    command: str
 
 
 class Baselined(Struct, frozen=True, tag="baselined"):
@@ -335,7 +362,8 @@ class Resumed(Struct, frozen=True, tag="resumed"):
 
 
 Fact = (
-    Baselined
+    SetUp
+    | Baselined
     | Planned
     | Approved
     | RoundBegan

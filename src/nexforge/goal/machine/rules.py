@@ -36,6 +36,7 @@ MAX_DIRECTOR_FAILURES = 2
 class Action(enum.Enum):
     """A piece of work that the machine can ask for."""
 
+    SET_UP = enum.auto()
     TAKE_BASELINE = enum.auto()
     PLAN = enum.auto()
     BEGIN_ROUND = enum.auto()
@@ -64,7 +65,8 @@ _ACTIONS = {
 
 def begin(start: facts.Started) -> State:
     state = _amended(State(start, start.max_rounds, (), Stage.PLAN), replace(start.terms, checks=start.checks))
-    return replace(state, stage=Stage.BASELINE if start.checks or start.survey else Stage.PLAN)
+    stage = Stage.BASELINE if start.checks or start.survey else Stage.PLAN
+    return replace(state, stage=stage, is_set_up=not (start.branch or state.setup))
 
 
 def due(state: State) -> tuple[Action, ...]:
@@ -77,6 +79,8 @@ def due(state: State) -> tuple[Action, ...]:
 
 def _first_task(state: State) -> tuple[Action, ...]:
     """What comes before the stage's own action."""
+    if not state.is_set_up:
+        return (Action.SET_UP,)
     if state.rollback is not None:
         return (Action.ROLL_BACK,)
     return (Action.FREEZE,) if any(rule.snapshot is None for rule in state.rules) else ()
@@ -101,6 +105,8 @@ def _at_any_time(state: State, fact: Fact) -> State | None:
             return replace(state, seconds=state.seconds + seconds)
         case facts.TermsSet() if not state.ending or state.ending.status != "achieved":
             return _amended(state, fact)
+        case facts.SetUp(command):
+            return replace(state, is_set_up=command == state.setup)
         case facts.Saved(snapshot):
             return replace(state, saved=(*state.saved, snapshot))
         case facts.RolledBack(target, note=note, by_user=by_user):
@@ -141,7 +147,9 @@ def _in_stage(state: State, fact: Fact) -> State:
             return replace(state, stage=Stage.DEVELOP, round=state.round + 1, spans=spans)
 
         case Stage.DEVELOP, facts.Reported():
-            return replace(state, stage=Stage.GATHER, outcome=fact, developer_failures=0, handoff="")
+            return replace(
+                state, stage=Stage.GATHER, outcome=fact, report=fact.report, developer_failures=0, handoff=""
+            )
 
         case Stage.DEVELOP, facts.HandedOver(handoff):
             return replace(state, handoff=handoff)
@@ -191,7 +199,10 @@ def _amended(state: State, terms: facts.TermsSet) -> State:
     state = replace(state, **{name: value for name in limits if (value := getattr(terms, name)) is not None})
     # Once the work has begun, files are protected as they then stand.
     rules = tuple(replace(rule, snapshot=None if state.round and rule.protects else 0) for rule in terms.rules)
-    void = state.checks if (terms.sandbox is not None or terms.junit) and not state.round else terms.dropped_checks
+    changes_results = terms.sandbox is not None or terms.junit or terms.setup is not None
+    void = state.checks if changes_results and not state.round else terms.dropped_checks
+    if terms.setup is not None:
+        state = replace(state, setup=terms.setup, is_set_up=False)
     return replace(
         state,
         checks=kept(state.checks),

@@ -13,6 +13,7 @@ import msgspec
 from nexforge.events import CheckFinished, Emit, Notice
 from nexforge.goal.machine.facts import CheckResult
 from nexforge.goal.machine.state import State, result_of
+from nexforge.goal.proof.checkout_code import refuse_checkout_code, watching_variables
 from nexforge.goal.proof.descriptions import failure_cause, objection_text
 from nexforge.goal.proof.ecosystems import ECOSYSTEMS
 from nexforge.goal.proof.overlays import Overlays, overlays_by_check
@@ -113,8 +114,10 @@ class CheckRunner:
         earlier = await asyncio.to_thread(_write_times, junit_files(scope, root, named))
         with tempfile.TemporaryDirectory(prefix="nf-", ignore_cleanup_errors=True) as folder:
             may_stop_early = bool(self.state.round) and overlay is None and not allowed
-            orders = Orders(Path(folder), root, tuple(chosen), allowed, only_tests, may_stop_early)
+            places, seen = self.workspace.places, self.workspace.root_for_commands
+            orders = Orders(Path(folder), seen, tuple(chosen), allowed, only_tests, may_stop_early, root)
             command, reporting = await asyncio.to_thread(command_and_variables, scope, orders)
+            reporting |= watching_variables(places)
             async with self.viewing(scope, overlay) as view:
                 began = time.monotonic()
                 exit_code, output = await self.execute(scope, command, reporting | dict(variables or {}), view, timeout)
@@ -122,6 +125,7 @@ class CheckRunner:
                 written = await asyncio.to_thread(_write_times, junit_files(scope, view.files, named))
                 junit = [path for path, at in written.items() if earlier.get(root / path.relative_to(view.files)) != at]
                 report = await asyncio.to_thread(self._report, scope, orders, output, junit)
+            refuse_checkout_code(places, scope.command, orders.folder)
         return Run(exit_code, output, report, seconds, view.rewritten, not view.mounts)
 
     @contextlib.asynccontextmanager

@@ -67,7 +67,8 @@ def exit_watch_for(
     if not (overlay or inline or uses_hooks):
         return None
     trace.touch()
-    orders = {"sources": [str(root / e.name) for e in hooked], "tests": [str(root / name) for name in tests]}
+    seen = snapshots.root_for_commands
+    orders = {"sources": [str(seen / e.name) for e in hooked], "tests": [str(seen / name) for name in tests]}
     (scratch / "orders.json").write_text(json.dumps({**orders, "trace": str(trace)}), encoding="utf-8")
     variables = {"NEXFORGE_EXIT_WATCH": str(scratch / "orders.json")}
     for ecosystem in ECOSYSTEMS:

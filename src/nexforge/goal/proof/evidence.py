@@ -49,7 +49,7 @@ class Evidence:
         checker = await self._checker(state, origin=None)
         snapshot = await checker.take()
         basis, known = self._last_baseline
-        if basis != (snapshot, state.sandbox, state.junit):
+        if basis != (snapshot, state.sandbox, state.junit, state.setup):
             known = state.baseline if snapshot == state.snapshot else ()
         for is_last_try in (False, True):
             before, listing = snapshot, self._snapshots.listing
@@ -64,7 +64,7 @@ class Evidence:
                 break
             tell_of_rerun(checker, edited)
             known = ()
-        self._last_baseline = ((snapshot, state.sandbox, state.junit), results)
+        self._last_baseline = ((snapshot, state.sandbox, state.junit, state.setup), results)
         results = await asyncio.to_thread(lambda: tuple(with_failures_sorted(checker, each) for each in results))
 
         protection, mask = (await self._checker(state, snapshot)).protection, self._workspace.keys.mask
@@ -84,7 +84,7 @@ class Evidence:
         self, checker: CheckRunner, known: tuple[CheckResult, ...]
     ) -> tuple[tuple[CheckResult, ...], list[CheckResult]]:
         """The checks that may run and have no result yet, and before the plan the project's own tests."""
-        state, root = checker.state, self._workspace.root
+        state, root = checker.state, self._workspace.root_for_commands
         results = {result.command: result for result in known if not result.missing}
         # No reading of a command line proves it harmless, so a model's own command waits for the user's yes.
         found = await asyncio.to_thread(own_test_commands, root, checker.protection.read)

@@ -22,7 +22,7 @@ def matches(glob: str, name: str) -> bool:
 
 def plain_glob(typed: str, places: Places) -> str:
     """As in `.gitignore`, with `/` for either slash. Empty if it is no glob."""
-    glob = typed.strip().replace("\\", "/").removeprefix(places.project.as_posix())
+    glob = typed.strip().replace("\\", "/").removeprefix(places.of_checkout.project.as_posix())
     glob = "*" if glob in (".", "./", "**") else glob.removeprefix(".") if glob.startswith("./") else glob
     if len(glob) > MAX_GLOB_CHARACTERS or glob.count("*") > 10 or glob[:1] in "!#" or ".." in glob.split("/"):
         return ""

@@ -43,7 +43,7 @@ class Protection:
     def __init__(self, state: State, snapshots: Snapshots, origin: int | None) -> None:
         self.snapshots, self.origin, self.rules = snapshots, origin, state.rules
         self._state = state
-        root = snapshots.root.as_posix()
+        root = snapshots.root_for_commands.as_posix()
         self.scopes = {each: scope_of(each, self.read, root, self.is_late(each)) for each in state.checks}
         globs = tuple(rule.glob for rule in state.rules if rule.protects)
         self.watch = _Watch((ANY_RUNNER, *self.scopes.values()), globs)

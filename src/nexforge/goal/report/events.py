@@ -3,6 +3,9 @@
 import shlex
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
+from nexforge.config.places import Places
 from nexforge.events import (
     CheckView,
     Event,
@@ -127,7 +130,12 @@ def result_for(state: State, archive: str | None = None) -> GoalResult:
         reason = " ".join([reason, *_in_the_way(state)])
     best, findings = (None, state.findings) if is_achieved else (state.best_round, None)
     cost = round(state.cost_usd, 6)
-    return GoalResult(ending.status, reason, state.round, state.proof, cost, archive, best, ending.cause, findings)
+    result = GoalResult(ending.status, reason, state.round, state.proof, cost, archive, best, ending.cause, findings)
+    return replace(result, branch=state.start.branch.name) if state.start.branch else result
+
+
+def with_worktree(result: GoalResult, places: Places) -> GoalResult:
+    return replace(result, worktree=str(places.worktree)) if places.worktree else result
 
 
 def _in_the_way(state: State) -> Iterator[str]:

@@ -22,7 +22,9 @@ async def run_on_finish(config: Config, result: GoalResult, emit: Emit) -> None:
         with tempfile.TemporaryFile() as stdin:
             stdin.write(msgspec.json.encode(result) + b"\n")
             stdin.seek(0)
-            finished = await run_process(Workspace(config.places, config.keys), command, TIMEOUT, stdin=stdin)
+            finished = await run_process(
+                Workspace(config.places.of_checkout, config.keys), command, TIMEOUT, stdin=stdin
+            )
     except (OSError, ValueError) as error:
         cause = str(error)
     else:

@@ -1,9 +1,11 @@
 """What an ended goal proved, changed and cost: `receipt.json` for programs and `receipt.md` for people."""
 
 import contextlib
+import re
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -22,13 +24,19 @@ from nexforge.goal.snapshots.diffs import FileSummary, summary_of
 from nexforge.goal.snapshots.taking import Snapshots
 from nexforge.proof_text import failing_lines, findings_lines, findings_markdown, lack_sentence
 from nexforge.storage import write_atomically
-from nexforge.text import fenced, last_line, visible
+from nexforge.text import ESCAPE_CODE, clip, fenced, last_line, visible
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
 
 RECEIPT_VERSION = 1
 RECEIPT_FILES = ("receipt.json", "receipt.md")
 MAX_FILES_ON_PAGE = 200
+MAX_NOT_DONE_CHARACTERS = 4000
+
+# A heading of a report, at the start of a line or of a sentence, with a colon or alone on its line.
+_HEADING = r"(?:^[ \t>#*_-]{{0,12}}|(?<=[.。;；]) ?[*_]{{0,2}})(?:{})[*_ ]{{0,4}}(?:[:：][*_]{{0,2}}|$)"
+_NOT_DONE = re.compile(_HEADING.format("not done|未完成|未做|没做|尚未完成"), re.IGNORECASE | re.MULTILINE)
+_OTHER_HEADING = re.compile(_HEADING.format("done|verified|已完成|完成|已验证|验证"), re.IGNORECASE | re.MULTILINE)
 
 
 class Outcome(Struct):
@@ -80,6 +88,8 @@ class Receipt(Struct):
     flaky: tuple[str, ...] = ()
     allowed_failures: tuple[str, ...] = ()
     no_test: str = ""
+    not_done: str = ""  # by the developer's last report
+    branch: str = ""
 
 
 def bare_receipt(status: str, reason: str, goal: str = "", checks: Sequence[str] = ()) -> Receipt:
@@ -97,8 +107,22 @@ def write_receipt(folder: Path, receipt: Receipt) -> None:
 
 def receipt_files(receipt: Receipt, in_project: bool = True) -> dict[str, bytes]:
     """Away from its project, the page names no command that works only there."""
+    receipt = msgspec.convert(_without_colours(msgspec.to_builtins(receipt)), Receipt)
     contents = (msgspec.json.format(msgspec.json.encode(receipt)) + b"\n", _page(receipt, in_project).encode())
     return dict(zip(RECEIPT_FILES, contents, strict=True))
+
+
+def _without_colours(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _without_colours(each) for name, each in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_without_colours, value))
+    return ESCAPE_CODE.sub("", value) if isinstance(value, str) else value
+
+
+def not_done_in(report: str) -> str:
+    parts = _NOT_DONE.split(ESCAPE_CODE.sub("", report), maxsplit=1)
+    return clip(_OTHER_HEADING.split(parts[1], maxsplit=1)[0].strip(), MAX_NOT_DONE_CHARACTERS) if parts[1:] else ""
 
 
 def receipt_of(places: Places, state: State, developer: str) -> Receipt:
@@ -128,6 +152,8 @@ def receipt_of(places: Places, state: State, developer: str) -> Receipt:
         cost_usd=result.cost_usd,
         seconds=round(state.seconds, 1),
         developer=developer,
+        not_done=not_done_in(state.report),
+        branch=state.start.branch.name if state.start.branch else "",
         **msgspec.structs.asdict(result.findings or Findings()),
     )
 
@@ -161,7 +187,9 @@ def _page(receipt: Receipt, in_project: bool) -> str:
     tokens = receipt.tokens
     parts = [f"# {t('receipt.title')}: {ending_title(receipt.status, receipt.proof)}", fenced(receipt.reason)]
     parts += _proof_parts(receipt)
-    parts += [f"## {t('page.goal')}", fenced(receipt.goal), f"## {t('page.checks')}"]
+    parts += [f"## {t('page.goal')}", fenced(receipt.goal)]
+    parts += [f"## {t('receipt.not_done')}", fenced(receipt.not_done)] if receipt.not_done else []
+    parts += [f"## {t('page.checks')}"]
     parts += [fenced(_check_lines(check)) for check in receipt.checks] or [t("goal.no_checks")]
     parts += [t("receipt.held_out", count=receipt.held_out_files)] if receipt.held_out_files else []
     parts += [

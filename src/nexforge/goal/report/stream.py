@@ -2,16 +2,16 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from typing import TypeVar
 
 from msgspec.structs import replace
 
-from nexforge.events import Event, Notice
+from nexforge.events import Event, GoalResult, Notice
 from nexforge.wording import t
 
 MAX_KEPT_EVENTS = 5000  # for a reader that comes late. One that is reading misses nothing, however slow it is
-# A run's numbers begin at this many times the facts in its journal. So they rise across a kill with nothing stored.
+# A run's numbers begin at this many times the facts in its journal. So they rise even if its events are lost.
 NUMBERS_PER_FACT = 1_000_000
 
 AnyEvent = TypeVar("AnyEvent", bound=Event)
@@ -27,13 +27,15 @@ class EventStream:
         self._kept: deque[Event] = deque()
         self._readers: set[asyncio.Queue[Event | None]] = set()
         self._is_closed = False
+        self._has_told_of_loss = False
+        self.store: Callable[[Event], None] = lambda event: None
 
     @property
     def next_seq(self) -> int:
         return self._last_seq + 1
 
-    def begin(self, goal_id: str, facts_so_far: int) -> None:
-        self._goal_id, self._last_seq = goal_id, max(self._last_seq, facts_so_far * NUMBERS_PER_FACT)
+    def begin(self, goal_id: str, facts_so_far: int, last_stored: int) -> None:
+        self._goal_id, self._last_seq = goal_id, max(self._last_seq, last_stored, facts_so_far * NUMBERS_PER_FACT)
         while self.early:
             self.add(self.early.pop(0))
 
@@ -49,12 +51,23 @@ class EventStream:
 
     def publish(self, event: AnyEvent) -> AnyEvent:
         event = self.numbered(event)
+        failure = self._try_to_store(event)
         self._kept.append(event)
         if len(self._kept) > MAX_KEPT_EVENTS:
             self._dropped_up_to = self._kept.popleft().seq
         for reader in self._readers:
             reader.put_nowait(event)
+        if failure and not (self._has_told_of_loss or isinstance(event, GoalResult)):
+            self._has_told_of_loss = True
+            self.publish(Notice(t("goal.events_not_stored", error=failure), "warning", "events_dropped"))
         return event
+
+    def _try_to_store(self, event: Event) -> str:
+        try:
+            self.store(event)
+        except OSError as error:
+            return error.strerror or str(error)
+        return ""
 
     def close(self) -> None:
         self._is_closed = True

@@ -4,12 +4,14 @@ import contextlib
 import re
 
 from nexforge.agent.shown_files import shown_file
+from nexforge.config.worktrees import record_of
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.state import State, result_of
 from nexforge.goal.proof.descriptions import allowed_note, protected_section
 from nexforge.goal.roles.director_history import requests_section
 from nexforge.goal.roles.milestone_text import milestones_section
 from nexforge.prompts import prompt
+from nexforge.text import fenced, listed
 from nexforge.tools.reading import list_dir
 from nexforge.tools.tool import ToolError
 from nexforge.tools.workspace import Workspace
@@ -41,7 +43,18 @@ def whole_background(state: State, workspace: Workspace, handoff: str = "") -> s
     so_far = report_section(state) + handoff
     if (sandbox := workspace.sandbox) and sandbox.active:
         so_far += prompt("sandbox", network="on" if sandbox.network else "off") + "\n\n"
+    if workspace.places.worktree:
+        borrowed = record_of(workspace.places).borrowed
+        so_far += prompt("worktree") + (f" {prompt('borrowed', names=listed(borrowed, MAX_NAMES))}" if borrowed else "")
+        so_far += "\n\n"
     return plan_section(state) + so_far + protected_section(state)
+
+
+def previous_goal_section(state: State) -> str:
+    if not (previous := state.start.previous):
+        return ""
+    goal, plan, report = (fenced(text or "(none)") for text in (previous.goal, previous.plan, previous.report))
+    return prompt("previous_goal", status=previous.status, goal=goal, plan=plan, report=report) + "\n\n"
 
 
 def report_section(state: State) -> str:

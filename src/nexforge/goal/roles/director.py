@@ -15,7 +15,7 @@ from nexforge.goal.machine.rules import MAX_DEVELOPER_FAILURES
 from nexforge.goal.machine.state import State
 from nexforge.goal.proof.descriptions import describe_checks, protected_section
 from nexforge.goal.proof.globs import plain_glob
-from nexforge.goal.roles.briefing import named_files
+from nexforge.goal.roles.briefing import named_files, previous_goal_section
 from nexforge.goal.roles.check_scripts import MAX_TERMS, syntax_error_in
 from nexforge.goal.roles.director_history import DirectorHistory
 from nexforge.goal.roles.failures import halt_for
@@ -42,7 +42,8 @@ class Director:
         results = describe_checks(result for result in state.baseline if result.command in state.checks)
         earlier = state.start.earlier if self._history.is_empty else None
         if self._history.is_empty:
-            checks = results and f"# The user's checks, as they stand now\n{results}\n\n"
+            checks = previous_goal_section(state)
+            checks += results and f"# The user's checks, as they stand now\n{results}\n\n"
             checks += state.origin.survey and prompt("survey", results=state.origin.survey) + "\n\n"
             files = await asyncio.to_thread(self._listing)
             checks += protected_section(state)

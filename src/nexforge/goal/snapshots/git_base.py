@@ -2,14 +2,12 @@
 
 import os
 import shutil
-import subprocess
 import tempfile
-from collections.abc import Mapping
 from pathlib import Path
 
 from nexforge.errors import UserError
+from nexforge.goal.snapshots.git_commands import commit_named, git, try_git
 from nexforge.goal.snapshots.placing import Content, data_at
-from nexforge.text import decode, one_line
 from nexforge.wording import t
 
 MAX_CHANGED_FILES = 20_000
@@ -21,15 +19,15 @@ def base_commit(project: Path, named: str | None) -> str:
     """Where HEAD's history left that of the named commit, or else that of the default branch."""
     if not shutil.which("git"):
         raise UserError(t("prove.no_git"))
-    if _commit(project, "HEAD") is None:
+    if commit_named(project, "HEAD") is None:
         raise UserError(t("prove.no_repository", path=project), "not_found")
     wanted = _USUAL_DEFAULTS if named is None else (named, f"origin/{named}")
-    commit = next(filter(None, (_commit(project, name) for name in wanted)), None)
+    commit = next(filter(None, (commit_named(project, name) for name in wanted)), None)
     if not commit:
         raise UserError(
             t("prove.no_default_branch") if named is None else t("prove.no_base", name=named[:200]), "not_found"
         )
-    if not (shared := _run(project, "merge-base", "HEAD", commit).stdout.strip()):
+    if not (shared := try_git(project, "merge-base", "HEAD", commit).stdout.strip()):
         raise UserError(t("prove.no_shared_history", name=named or commit[:10]), "not_found")
     return shared.decode()
 
@@ -37,43 +35,22 @@ def base_commit(project: Path, named: str | None) -> str:
 def files_at(project: Path, commit: str) -> dict[str, Content | None]:
     """Each file that differs now, as a checkout of that commit would have it. None is a file that it lacks."""
     with tempfile.TemporaryDirectory(prefix="nf-") as scratch:
-        changed = _git(
+        changed = git(
             project, "diff", "--name-only", "--no-renames", "--relative", "--ignore-submodules", "-z", commit, "--"
         )
-        untracked = _git(project, "ls-files", "--others", "--exclude-standard", "-z")
+        untracked = git(project, "ls-files", "--others", "--exclude-standard", "-z")
         names = {name for name in (changed + untracked).split(b"\0") if name and not name.endswith(b"/")}
         if len(names) > MAX_CHANGED_FILES:
             raise UserError(t("prove.too_many_files", limit=f"{MAX_CHANGED_FILES:,}"))
         # With an index of its own, so that the user's stays as it is, and line ends come out as in their checkout.
         index = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
-        _git(project, "read-tree", commit, variables=index)
-        old = names.intersection(_git(project, "ls-files", "-z", variables=index).split(b"\0"))
+        git(project, "read-tree", commit, variables=index)
+        old = names.intersection(git(project, "ls-files", "-z", variables=index).split(b"\0"))
         prefix = f"--prefix={Path(scratch, 'files').as_posix()}/"
-        _git(project, "checkout-index", prefix, "-z", "--stdin", variables=index, stdin=b"\0".join(old))
-        folder = Path(scratch, "files", os.fsdecode(_git(project, "rev-parse", "--show-prefix").rstrip(b"\r\n")))
+        git(project, "checkout-index", prefix, "-z", "--stdin", variables=index, stdin=b"\0".join(old))
+        folder = Path(scratch, "files", os.fsdecode(git(project, "rev-parse", "--show-prefix").rstrip(b"\r\n")))
         return {name: _content(folder / name) for name in sorted(map(os.fsdecode, names))}
 
 
 def _content(path: Path) -> Content | None:
     return None if (data := data_at(path)) is None else Content(data, path.lstat().st_mode)
-
-
-def _commit(project: Path, name: str) -> str | None:
-    found = _run(project, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
-    if b"dubious ownership" in found.stderr:
-        raise UserError(one_line(decode(found.stderr), 400))
-    return None if found.returncode else found.stdout.decode().strip()
-
-
-def _git(project: Path, *arguments: str, variables: Mapping[str, str] | None = None, stdin: bytes = b"") -> bytes:
-    done = _run(project, *arguments, variables=variables, stdin=stdin)
-    if done.returncode:
-        raise UserError(f"git {arguments[0]}: {one_line(decode(done.stderr), 400)}")
-    return done.stdout
-
-
-def _run(
-    project: Path, *arguments: str, variables: Mapping[str, str] | None = None, stdin: bytes = b""
-) -> subprocess.CompletedProcess[bytes]:
-    words = ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments]
-    return subprocess.run(words, cwd=project, env={**os.environ, **(variables or {})}, input=stdin, capture_output=True)

@@ -33,7 +33,15 @@ async def ignored_by_git(workspace: Workspace, names: Iterable[str]) -> set[str]
         with tempfile.TemporaryFile() as stdin:
             stdin.write(b"\0".join(asked))
             stdin.seek(0)
-            words = [program, *_OPTIONS, "-C", str(repository), "check-ignore", "-z", "--stdin"]
+            words = [
+                program,
+                *_OPTIONS,
+                "-C",
+                str(workspace.places.as_commands_see(repository)),
+                "check-ignore",
+                "-z",
+                "--stdin",
+            ]
             answer = await run_process(workspace, words, 30, {"LC_ALL": "C"}, stdin=stdin)
         if answer.exit_code in (0, 1):  # 1: none is ignored
             ignored.update(name for path, name in asked.items() if path + b"\0" in answer.data)

@@ -11,19 +11,20 @@ import sqlite3
 import stat
 import zlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
 from nexforge.config.places import Places
 from nexforge.errors import UserError
+from nexforge.goal.snapshots.git_blobs import IN_GIT, content_in_git, is_content_of
 from nexforge.goal.snapshots.placing import parents_of
 from nexforge.goal.snapshots.scanning import is_by_product
 from nexforge.text import is_binary
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
 
-STORE_VERSION = 1
+STORE_VERSION = 2  # 1 is the same, without digests that are git's
 NOW = 1 << 62  # later than every snapshot
 # In a stored mode, above the system's own bits.
 IGNORED, BACKUP_ONLY = 1 << 20, 1 << 21
@@ -60,6 +61,7 @@ class Version:
     is_backup_only: bool = (
         False  # ignored and not protected: it is kept for diffs and rollbacks, and proof does not see it
     )
+    name: str = field(default="", compare=False)
 
     @property
     def is_copied(self) -> bool:
@@ -97,6 +99,7 @@ class SnapshotStore:
 
     def __init__(self, workspace: Workspace) -> None:
         self.root, self.mask = workspace.root, workspace.keys.mask
+        self.root_for_commands = workspace.root_for_commands
         self._path = store_of(workspace.places, workspace.owner)
         keys = workspace.keys  # what counted as a secret may have changed since a file was stored
         self._known_placeholders = placeholders_for([*keys.secrets, *keys.other_secrets, *keys.server_settings])
@@ -175,10 +178,12 @@ class SnapshotStore:
 
     def _content(self, store: sqlite3.Connection, version: Version) -> bytes | None:
         row = store.execute("select data from blobs where digest = ?", (version.digest,)).fetchone()
+        if not row and version.digest.startswith(IN_GIT):
+            return content_in_git(self.root, version.name, version.digest)
         data = zlib.decompress(row[0]) if row else b""
         for key, placeholder in self._known_placeholders.items():
             data = data.replace(placeholder, key)
-        return data if hashlib.sha256(data).hexdigest() == version.digest else None
+        return data if is_content_of(version.digest, data) else None
 
     def _is_work(self, store: sqlite3.Connection, change: Difference) -> bool:
         """False for what a command built in an ignored place, and for an old file that has only come into view."""
@@ -215,7 +220,9 @@ def version_in(store: sqlite3.Connection, name: bytes, snapshot: int) -> Version
     query = "select digest, mode from versions where name = ? and snapshot <= ? order by snapshot desc"
     digest, mode = store.execute(query, (name, snapshot)).fetchone() or (None, 0)
     return (
-        Version(digest, mode & ~(IGNORED | BACKUP_ONLY), bool(mode & IGNORED), bool(mode & BACKUP_ONLY))
+        Version(
+            digest, mode & ~(IGNORED | BACKUP_ONLY), bool(mode & IGNORED), bool(mode & BACKUP_ONLY), os.fsdecode(name)
+        )
         if digest
         else None
     )

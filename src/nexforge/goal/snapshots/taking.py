@@ -9,8 +9,9 @@ import threading
 import time
 import zlib
 from collections.abc import Collection, Mapping
-from pathlib import Path
+from concurrent.futures import ThreadPoolExecutor
 
+from nexforge.goal.snapshots.git_blobs import IN_GIT, ask_git, content_in_git, is_content_of
 from nexforge.goal.snapshots.placing import Content, obstacle_to
 from nexforge.goal.snapshots.scanning import (
     Listing,
@@ -40,6 +41,7 @@ MAX_FILE_BYTES = 50_000_000  # a larger file is known by its size and time alone
 MAX_BYTES_A_SNAPSHOT = 1_000_000_000  # and so are the largest files past this much
 FULL_STORE_BYTES, MAX_FILE_BYTES_WHEN_FULL = 2_000_000_000, 1_000_000
 MAX_BACKUP_BYTES, MAX_BACKUP_BYTES_A_SNAPSHOT = 1_000_000, 100_000_000
+COPIED_AT_ONCE = 5000
 
 _GOAL_IS_WRITING, _GOAL_IS_IDLE = "delete from goal_is_idle", "insert or ignore into goal_is_idle values (1)"
 _LAST_THAT_COUNTS = """select coalesce((select snapshot from versions
@@ -72,6 +74,7 @@ class Snapshots(SnapshotStore):
         self._to_look_at: set[str] = set()  # next time, whatever the scan says
         self._written: set[str] = set()
         self._scan = Scan()
+        self._has_copied_all = False
 
     @property
     def leftovers(self) -> list[str]:
@@ -110,10 +113,12 @@ class Snapshots(SnapshotStore):
                 if _last_in(store) != self._index_at:
                     self._read_index(store)
                 self._index_at = None
-                scan = self._scanner.scan(watch, may_hurry)
+                scan, in_git = (
+                    (self._scanner.scan(watch, may_hurry), []) if _last_in(store) else self._first_scan(store, watch)
+                )
                 names, self._to_look_at = scan.changed | self._to_look_at | self._written, set()
                 was_idle = store.execute("select 1 from goal_is_idle").fetchone() and not self._goal_may_have_written
-                last = _add(store, self._record(store, scan, names), by_others=bool(was_idle))
+                last = _add(store, in_git + self._record(store, scan, names), by_others=bool(was_idle))
                 unrecorded = [(os.fsencode(name),) for name in scan.unrecorded - self._scan.unrecorded]
                 store.executemany("insert or ignore into ever_ignored values (?)", unrecorded)
                 store.execute(_GOAL_IS_WRITING if goes_on_writing else _GOAL_IS_IDLE)
@@ -172,6 +177,42 @@ class Snapshots(SnapshotStore):
                     store.execute("insert into versions values (?, ?, null, null)", (raw_name, first))
         return earlier
 
+    def finish_copying(self) -> None:
+        """Copies the files that only git has. Call it before the developer works, who could delete git's copies."""
+        if self._has_copied_all or not self.exists:
+            return
+        with self._taking, self._open() as store:
+            has_snapshot = bool(_last_in(store))
+            query = "select name, digest from versions where digest like ? and digest not in (select digest from blobs)"
+            waiting = store.execute(query, (f"{IN_GIT}%",)).fetchall()
+        for start in range(0, len(waiting), COPIED_AT_ONCE):
+            if self.abandoned.is_set():
+                return
+            found = [
+                (digest, content_in_git(self.root, os.fsdecode(name), digest))
+                for name, digest in waiting[start : start + COPIED_AT_ONCE]
+            ]
+            rows = [(digest, self._packed(data)) for digest, data in found if data is not None]
+            with self._taking, self._open() as store:
+                store.executemany("insert or ignore into blobs values (?, ?)", rows)
+        self._has_copied_all = has_snapshot
+
+    def _first_scan(self, store: sqlite3.Connection, watch: Watch) -> tuple[Scan, list[_Row]]:
+        """Also records the files that git has, and takes them out of the scan's changes."""
+        with ThreadPoolExecutor(1) as thread:
+            asking = thread.submit(ask_git, self.root)
+            scan, blobs = self._scanner.scan(watch), asking.result()
+        seen, room = [], MAX_BYTES_A_SNAPSHOT
+        for name in sorted(scan.changed.intersection(blobs.by_name) - scan.watched - scan.backup_only):
+            signature = self._scanner.signature(name)
+            if signature and signature[0] <= min(MAX_FILE_BYTES, room) and (digest := blobs.digest_of(name, signature)):
+                room -= signature[0]
+                self._index[name] = signature
+                scan.changed.remove(name)
+                seen.append((os.fsencode(name), _written_out(signature), digest, signature[3]))
+        store.executemany("replace into seen values (?, ?, ?, ?)", seen)
+        return scan, [(name, digest, mode) for name, _, digest, mode in seen]
+
     def _read_index(self, store: sqlite3.Connection) -> None:
         rows = store.execute("select name, signature from seen")
         self._index = {os.fsdecode(name): _parsed(signature) for name, signature in rows}
@@ -223,10 +264,10 @@ class Snapshots(SnapshotStore):
                 room -= size if fits else 0
             if fits:
                 with contextlib.suppress(OSError):
-                    digest = self._keep(store, self.root / name, mode)
+                    digest = self._keep(store, name, mode)
             if store.execute("select digest, mode from seen where name = ?", (raw_name,)).fetchone() != (digest, mode):
                 changes.append((raw_name, digest, mode))
-            stored = " ".join(map(str, index[name] or ()))
+            stored = _written_out(index[name])
             store.execute("replace into seen values (?, ?, ?, ?)", (raw_name, stored, digest, mode))
         for name in (name for name, signature in found.items() if not signature and name in index):
             del index[name]
@@ -234,17 +275,26 @@ class Snapshots(SnapshotStore):
             changes.append((os.fsencode(name), None, None))
         return changes
 
-    def _keep(self, store: sqlite3.Connection, path: Path, mode: int) -> str:
+    def _keep(self, store: sqlite3.Connection, name: str, mode: int) -> str:
+        """The same content always gets the same digest, so a file that began with git's keeps it."""
+        path = self.root / name
         data = os.fsencode(path.readlink()) if stat.S_ISLNK(mode & ~(IGNORED | BACKUP_ONLY)) else path.read_bytes()
-        return self._keep_data(store, data)
+        first = store.execute(
+            "select digest from versions where name = ? order by snapshot", (os.fsencode(name),)
+        ).fetchone()
+        is_as_in_git = first and str(first[0]).startswith(IN_GIT) and is_content_of(first[0], data)
+        return self._keep_data(store, data, first[0] if is_as_in_git else "")
 
-    def _keep_data(self, store: sqlite3.Connection, data: bytes) -> str:
-        digest = hashlib.sha256(data).hexdigest()
+    def _keep_data(self, store: sqlite3.Connection, data: bytes, digest: str = "") -> str:
+        digest = digest or hashlib.sha256(data).hexdigest()
         if not store.execute("select 1 from blobs where digest = ?", (digest,)).fetchone():
-            for key, placeholder in self._placeholders.items():
-                data = data.replace(key, placeholder)
-            store.execute("insert into blobs values (?, ?)", (digest, zlib.compress(data, 1)))
+            store.execute("insert into blobs values (?, ?)", (digest, self._packed(data)))
         return digest
+
+    def _packed(self, data: bytes) -> bytes:
+        for key, placeholder in self._placeholders.items():
+            data = data.replace(key, placeholder)
+        return zlib.compress(data, 1)
 
 
 def _last_in(store: sqlite3.Connection) -> int:
@@ -264,6 +314,10 @@ def _add(store: sqlite3.Connection, changes: list[_Row], by_others: bool) -> int
         if any(counts_for_checks(store, name) for name, _, _ in changes):
             store.execute("update others set counts = 1 where snapshot = ?", (number,))
     return number
+
+
+def _written_out(signature: Signature | None) -> str:
+    return " ".join(map(str, signature or ()))
 
 
 def _parsed(signature: str) -> Signature | None:

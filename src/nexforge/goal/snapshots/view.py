@@ -62,7 +62,7 @@ async def private_view(
                 yield (view := View(places.project))
             view.rewritten = set_aside.names
     finally:
-        await finish_in_thread(_discard, scratch)
+        await finish_in_thread(discard_folder, scratch)
 
 
 def discard_view(places: Places) -> None:
@@ -70,7 +70,7 @@ def discard_view(places: Places) -> None:
     for place in (places.private, _MEMORY):
         for scratch in place.glob(f"{_prefix(places)}*"):
             if not scratch.is_symlink():
-                _discard(scratch)
+                discard_folder(scratch)
 
 
 def _prefix(places: Places) -> str:
@@ -94,7 +94,7 @@ def _can_hold_a_layer(folder: Path) -> bool:
     return False
 
 
-def _discard(scratch: Path) -> None:
+def discard_folder(scratch: Path) -> None:
     """The kernel and some build tools leave folders that nobody may enter or write to."""
     for at, folders, _ in os.walk(scratch):
         for folder in (Path(at, name) for name in folders):
@@ -107,13 +107,13 @@ def _mounted(places: Places, scratch: Path, overlay: Overlay, outside: list[Path
     if available_sandbox() != "bubblewrap":
         return None
     if _has_layers(places.project, scratch.parent, _prefix(places)):
-        mounts = _layer_over(places.project, scratch / "project", overlay)
+        mounts = _layer_over(places.project, scratch / "project", overlay, places.as_commands_see(places.project))
         for number, folder in enumerate(outside):
-            mounts += _layer_over(folder, scratch / str(number), {})
-        return View(scratch / "project/files", mounts + _bound(_mounts_inside(places.project)))
+            mounts += _layer_over(folder, scratch / str(number), {}, folder)
+        return View(scratch / "project/files", mounts + _bound(_mounts_inside(places.project), places))
     try:
         copies = {folder: scratch / str(number) for number, folder in enumerate([places.project, *outside])}
-        mounts = [word for folder, copy in copies.items() for word in _copy_of(folder, copy, places.home)]
+        mounts = [word for folder, copy in copies.items() for word in _copy_of(folder, copy, places)]
     except (_TooMuchToCopy, OSError):
         return None
     _lay(copies[places.project], overlay)
@@ -124,16 +124,16 @@ def _mounted(places: Places, scratch: Path, overlay: Overlay, outside: list[Path
 def _has_layers(project: Path, place: Path, prefix: str) -> bool:
     scratch = Path(tempfile.mkdtemp(prefix=prefix, dir=place))
     try:
-        mounts = _layer_over(project, scratch, {"a hidden file": None})
+        mounts = _layer_over(project, scratch, {"a hidden file": None}, project)
         trial = in_view(["/bin/sh", "-c", ":"], mounts)
         return not subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, timeout=10).returncode
     except (OSError, subprocess.SubprocessError):
         return False
     finally:
-        _discard(scratch)
+        discard_folder(scratch)
 
 
-def _layer_over(folder: Path, scratch: Path, overlay: Overlay) -> list[str]:
+def _layer_over(folder: Path, scratch: Path, overlay: Overlay, shown_at: Path) -> list[str]:
     files, work = scratch / "files", scratch / "work"
     files.mkdir(parents=True)
     work.mkdir()
@@ -143,7 +143,7 @@ def _layer_over(folder: Path, scratch: Path, overlay: Overlay) -> list[str]:
         if not (obstacle_to(files, name) or os.path.lexists(files / name)):
             (files / name).parent.mkdir(parents=True, exist_ok=True)
             os.mknod(files / name, stat.S_IFCHR)  # the kernel's mark for a file that a layer hides
-    return ["--overlay-src", str(folder), "--overlay", str(files), str(work), str(folder)]
+    return ["--overlay-src", str(folder), "--overlay", str(files), str(work), str(shown_at)]
 
 
 def _mounts_inside(project: Path) -> list[Path]:
@@ -153,8 +153,9 @@ def _mounts_inside(project: Path) -> list[Path]:
     return [path for each in psutil.disk_partitions(all=True) if project in (path := Path(each.mountpoint)).parents]
 
 
-def _copy_of(folder: Path, copy: Path, home: Path) -> list[str]:
+def _copy_of(folder: Path, copy: Path, places: Places) -> list[str]:
     """With the files' times, so that a build there makes only what has changed."""
+    home = places.home
     shared: list[Path] = []
     files_left, bytes_left = MAX_COPIED_FILES, MAX_COPIED_BYTES
 
@@ -173,11 +174,11 @@ def _copy_of(folder: Path, copy: Path, home: Path) -> list[str]:
         return [path.name for path in (*installed, *sockets, *(each for each in folders if each == home))]
 
     shutil.copytree(folder, copy, symlinks=True, ignore=left_out)
-    return ["--bind", str(copy), str(folder), *_bound(shared)]
+    return ["--bind", str(copy), str(places.as_commands_see(folder)), *_bound(shared, places)]
 
 
-def _bound(folders: list[Path]) -> list[str]:
-    return [word for folder in folders for word in ("--bind", str(folder), str(folder))]
+def _bound(folders: list[Path], places: Places) -> list[str]:
+    return [word for folder in folders for word in ("--bind", str(folder), str(places.as_commands_see(folder)))]
 
 
 def _lay(root: Path, overlay: Overlay) -> None:

@@ -1,15 +1,21 @@
 """Goals that have ended. A folder is moved here whole, and leaves only when the user says so."""
 
+import contextlib
 import re
 import shutil
 from datetime import datetime
 from pathlib import Path
 
+from filelock import FileLock
+
 from nexforge.config.places import Places
 from nexforge.errors import UserError
 from nexforge.events import Archived
+from nexforge.goal.snapshots.placing import move
 from nexforge.goal.snapshots.store import store_of
 from nexforge.goal.store.backup import StateBackup
+from nexforge.goal.store.event_log import run_folder
+from nexforge.goal.store.folder import unseen_folder
 from nexforge.goal.store.journal import goal_id_in
 from nexforge.wording import t
 
@@ -17,16 +23,26 @@ _NAME = re.compile(r"(?P<stamp>\d{8}-\d{6})-(?P<label>[a-z]+)(?:-(?P<count>\d+))
 
 
 def archive_root(places: Places) -> Path:
-    return places.local / "goal_archive"
+    return places.of_checkout.local / "goal_archive"
 
 
 def move_to_archive(places: Places, folder: Path, label: str, now: datetime | None = None) -> Path:
-    root = archive_root(places)
+    root, checkout = archive_root(places), places.of_checkout
+    checkout.make_local()
     root.mkdir(exist_ok=True)
-    stamp = (now or datetime.now()).strftime("%Y%m%d-%H%M%S")
-    # Counted across labels, so that names of one second still tell their order.
-    count = max((int(name["count"] or 0) + 1 for name in _names(root) if name["stamp"] == stamp), default=0)
-    return folder.rename(root / (f"{stamp}-{label}-{count}" if count else f"{stamp}-{label}"))
+    with FileLock(checkout.make_private() / "archive.lock"):  # goals in worktrees can end at once
+        stamp = (now or datetime.now()).strftime("%Y%m%d-%H%M%S")
+        # Counted across labels, so that names of one second still tell their order.
+        count = max((int(name["count"] or 0) + 1 for name in _names(root) if name["stamp"] == stamp), default=0)
+        archive = root / (f"{stamp}-{label}-{count}" if count else f"{stamp}-{label}")
+        with changing_archive(places, archive):
+            move(folder, archive)
+    return archive
+
+
+def changing_archive(places: Places, archive: Path) -> contextlib.AbstractContextManager[None]:
+    """A goal that runs in the checkout meanwhile would else take the change for a forgery."""
+    return StateBackup(places.of_checkout).changing(f"goal_archive/{archive.name}")
 
 
 def archive_folders(places: Places) -> list[Path]:
@@ -67,10 +83,12 @@ def archive_to_reopen(places: Places, named: str | None) -> Path:
 
 
 def delete_archive(places: Places, folder: Path) -> None:
-    """With its snapshots."""
+    """With its snapshots and its events."""
     if goal_id := goal_id_in(folder):
         store_of(places, goal_id).unlink(missing_ok=True)
-    with StateBackup(places).changing(f"goal_archive/{folder.name}"):
+        (unseen_folder(places) / goal_id).unlink(missing_ok=True)
+        shutil.rmtree(run_folder(places, goal_id), ignore_errors=True)
+    with changing_archive(places, folder):
         shutil.rmtree(folder)
 
 

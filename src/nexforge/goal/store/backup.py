@@ -59,10 +59,10 @@ class StateBackup:
     @contextlib.contextmanager
     def changing(self, name: str) -> Iterator[None]:
         """For the user's own change to a setting or an archive, which is then not undone."""
-        if is_kept := self._rest.exists():
+        if self._rest.exists():
             self._restore(self._rest / name, name, SetAsideFolder(self._places))
         yield
-        if is_kept and self._rest.exists():
+        if self._rest.exists():
             remove(self._rest / name)
             _copy(self._places.local / name, self._rest / name)
 

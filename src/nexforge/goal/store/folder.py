@@ -34,6 +34,10 @@ class GoalFolder:
     def last_run_id(self) -> str:
         return self._last_id_file.read_text("ascii") if self._last_id_file.is_file() else ""
 
+    @property
+    def last_run_time(self) -> float:
+        return self._last_id_file.stat().st_mtime if self._last_id_file.is_file() else 0
+
     def mark_as_run_here(self, goal_id: str) -> None:
         self._last_id_file.write_text(goal_id, encoding="ascii")
         self._mark_of(goal_id).parent.mkdir(exist_ok=True)
@@ -45,3 +49,8 @@ class GoalFolder:
 
     def _mark_of(self, goal_id: str) -> Path:
         return self._places.private / "adopted" / goal_id.encode().hex()[:200]
+
+
+def unseen_folder(places: Places) -> Path:
+    """It has an empty file for each detached goal whose ending nobody has seen."""
+    return places.of_checkout.private / "unseen"

@@ -32,6 +32,25 @@ def replay(folder: Path, observe: Callable[[Fact, State], None] | None = None) -
     return state
 
 
+def first_line_of(folder: Path) -> tuple[State, int]:
+    """Where `replay_rest` begins."""
+    with (folder / JOURNAL).open("rb") as journal:
+        start = msgspec.json.decode(line := journal.readline(), type=Started)
+    if start.version > JOURNAL_VERSION:
+        raise UserError(t("file.newer", path=folder / JOURNAL), "newer_format")
+    return begin(start), len(line)
+
+
+def replay_rest(folder: Path, state: State, position: int) -> tuple[State, int]:
+    """The facts after this position, of a journal that is being added to. Returns the next position too."""
+    with (folder / JOURNAL).open("rb") as journal:
+        journal.seek(position)
+        whole_lines = journal.read().rpartition(b"\n")[0]
+    for line in whole_lines.splitlines():
+        state = step(state, msgspec.json.decode(line, type=Fact))
+    return state, position + len(whole_lines) + bool(whole_lines)
+
+
 def goal_id_in(folder: Path) -> str:
     """Empty if the journal cannot be read. Only its first line is, so this is quick for any goal."""
     with contextlib.suppress(OSError, ValueError, RecursionError):

@@ -25,6 +25,7 @@ _KEYS = {
     "Ctrl+L": "help.clear",
     "F7": "command.ops",
     "F8": "help.goal",
+    "F9": "command.goal_list",
     "F6": "help.zoom",
     "Ctrl+O": "help.unfold",
     "PgUp PgDn": "help.scroll",

@@ -15,7 +15,9 @@ from textual.widget import Widget
 from nexforge import events
 from nexforge.chat.completion import FileNames
 from nexforge.figures import APP_COMMAND, ending_title, off_peak_line, result_lines
+from nexforge.goal_text import keys_line, next_steps
 from nexforge.providers.messages import UserMessage
+from nexforge.text import one_line
 from nexforge.tui import screen_events
 from nexforge.tui.garbage import collect_unless_typing
 from nexforge.tui.widgets.activity import Activity
@@ -53,6 +55,7 @@ class MainScreen(Screen[None]):
         Binding("ctrl+b", "plan", priority=True),
         Binding("ctrl+l", "clear", priority=True),
         Binding("f8", "app.toggle_goal", priority=True),
+        Binding("f9", "app.command('/goal list')", priority=True),
         Binding("f6", "zoom", priority=True),
         Binding("ctrl+o", "unfold", priority=True),
         Binding("pageup", "page(-1)", priority=True),
@@ -113,7 +116,7 @@ class MainScreen(Screen[None]):
                         await pane.add(Note(text, "warning"))
             case events.Notice(text, level):
                 await front.add(Note(text, level))
-            case screen_events.UserWrote(text):
+            case screen_events.UserWrote(text) | events.UserSpoke(text):
                 await front.add(Note(text, "user"))
                 front.follow()
             case screen_events.Listing(title, text):
@@ -141,6 +144,9 @@ class MainScreen(Screen[None]):
                 self.activity.count_down(seconds)
                 if seconds:
                     await front.add(Note(f"{off_peak_line(event)}\n{t('goal.off_peak_skip_app')}"))
+            case screen_events.GoalEndedElsewhere(text, result):
+                for pane in dict.fromkeys((front, self.chat)):
+                    await pane.add(_ending_card(result, text))
             case events.GoalResult():
                 await self._end_goal(event)
             case _:
@@ -182,10 +188,8 @@ class MainScreen(Screen[None]):
         self.goal.director.settle()
         self.goal.developer.settle()
         paused = result.status == "paused"
-        headline, *details = result_lines(result, APP_COMMAND)
-        kind = "unproved" if result.status == "achieved" and result.proof != "proved" else result.status
         for pane in (self.goal.director,) if paused else (self.goal.director, self.chat):
-            await pane.add(Note("\n".join(details), f"card {kind}", headline))
+            await pane.add(_ending_card(result))
             pane.follow()
         self.goal.show_both()
         if result.status == "achieved":  # a long ending pushes its headline out of a small pane
@@ -193,3 +197,11 @@ class MainScreen(Screen[None]):
         else:
             self.activity.rest(t("activity.paused" if paused else "activity.ended"))
         self.prompt.placeholder = t("app.tell_director" if paused else "app.ask")
+
+
+def _ending_card(result: events.GoalResult, goal: str = "") -> Note:
+    headline, *details = result_lines(result, APP_COMMAND)
+    if steps := next_steps(result):
+        details += [t("app.next_keys", keys=keys_line(steps)), t("app.next_commands", steps=" | ".join(steps))]
+    kind = "unproved" if result.status == "achieved" and result.proof != "proved" else result.status
+    return Note("\n".join([one_line(goal, 200), *details] if goal else details), f"card {kind}", headline)

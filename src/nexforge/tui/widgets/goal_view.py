@@ -81,7 +81,7 @@ class GoalView(Vertical):
                 files = t("goal.files", added=len(added), changed=len(changed), removed=len(removed))
                 await self.director.add(Note(f"{t('page.round', round=self._round)} · {files}", "round"))
             case events.CheckStarted(command, run):
-                label = t(f"check.run_{run}") if self._round else t("check.baseline_label")
+                label = t(f"check.run_{run}") if self._round or run == "setup" else t("check.baseline_label")
                 card = ToolCard(label, command, shows_output=False)
                 card.styles.margin = (int(not isinstance([None, *checks_pane.entries.children][-1], ToolCard)), 0, 0, 0)
                 await checks_pane.start_card(command, card)

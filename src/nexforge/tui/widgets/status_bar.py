@@ -26,6 +26,7 @@ class StatusBar(Widget):
         self._model = ""
         self._modes: list[str] = []
         self._goal_mode = self._ops_mode = False
+        self._other_goals = 0
 
     def set_modes(self, model: str, modes: list[str], goal_mode: bool, ops_mode: bool) -> None:
         if model != self._model:  # it may be another provider's; the next turn reads it again
@@ -34,6 +35,12 @@ class StatusBar(Widget):
             self._filled.clear()
         self._model, self._modes, self._goal_mode, self._ops_mode = model, modes, goal_mode, ops_mode
         self._redraw()
+
+    def set_other_goals(self, count: int) -> None:
+        """Those that run, and are not on the screen."""
+        if count != self._other_goals:
+            self._other_goals = count
+            self._redraw()
 
     def show(self, event: Usage | Balance | ContextFilled) -> None:
         if isinstance(event, Usage):
@@ -65,6 +72,8 @@ class StatusBar(Widget):
             parts.append(plain("🎯"))
         if self._ops_mode:
             parts.append(plain("🔧"))
+        if self._other_goals:
+            parts.append(plain(t("app.other_goals", count=self._other_goals), "$accent"))
         parts += [plain(self._meter.cost), plain(t("app.cache", share=self._meter.cache_share), "$quiet")]
         if self._balance:
             parts.append(plain(self._balance.text, "$error" if self._balance.empty else "$quiet"))

@@ -194,7 +194,7 @@ class Python(Ecosystem):
     def read_report(self, scope: CheckScope, orders: Orders, output: str, report: Report) -> bool:
         @functools.cache
         def is_module(name: str) -> bool:
-            return any((orders.root / folder / f"{name}.py").is_file() for folder in scope.folders)
+            return any(((orders.files or orders.root) / folder / f"{name}.py").is_file() for folder in scope.folders)
 
         def node_id(class_name: str, name: str) -> tuple[str, str]:
             parts = (class_name or name).split(".")

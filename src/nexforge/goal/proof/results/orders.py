@@ -17,13 +17,14 @@ class Orders:
     """The orders for one run. A runner that cannot choose among its tests runs them all."""
 
     folder: Path  # for the reports
-    root: Path  # the project
+    root: Path  # the project, as commands see it
     chosen: tuple[ReportedTest, ...] = ()  # none is all
     allowed: frozenset[str] = frozenset()  # tests that may fail
     only_tests: bool = (
         False  # only the tests' results matter, so linters are skipped and no result is taken from a cache
     )
     may_stop_early: bool = False  # at the first failure, if the check says so. Else every test's result is needed
+    files: Path | None = None  # the project, as this program sees it, if that differs
 
     def write(self) -> dict[str, str]:
         """For the code in `reporters/`. Returns the variable by which that finds it."""

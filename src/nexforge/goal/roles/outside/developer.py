@@ -93,7 +93,7 @@ class OutsideDeveloper:
         if command.preset is PRESETS["mini"]:  # JSON is YAML, which allows no control codes
             (folder / MINI_TASK).write_bytes(msgspec.json.encode({"run": {"task": visible(instruction)}}))
         arguments = [word.replace("{file}", str(file)).replace("{folder}", str(folder)) for word in command.words[1:]]
-        words = [command.program(self._workspace.root), *arguments]
+        words = [command.program(self._workspace.root_for_commands), *arguments]
         variables = {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8"} | self._keys_for(command) | command.variables
         is_named = any(str(folder) in word for word in arguments)
         with Path(os.devnull if is_named else file).open("rb") as stdin:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import importlib.machinery
 import importlib.util
 import os
@@ -40,6 +41,21 @@ def _load(name: str, folders: list[str]) -> Any:
     return sys.modules.get(name)
 
 
+def _note_checkout_code() -> None:
+    """For a goal in a worktree: modules that came from the user's checkout, and of which the worktree has its own."""
+    checkout, worktree = (os.path.join(os.environ[name], "") for name in ("NEXFORGE_CHECKOUT", "NEXFORGE_WORKTREE"))
+    for module in list(sys.modules.values()):
+        file = vars(module).get("__file__") if type(module) is type(sys) else None
+        if isinstance(file, str) and os.path.realpath(file).startswith(checkout):
+            name = os.path.realpath(file)[len(checkout) :]
+            if "site-packages" not in name and os.sep + "bin" + os.sep not in name and os.path.exists(worktree + name):
+                with open(os.path.join(os.environ["NEXFORGE_TESTS"], "from_checkout"), "ab") as noted:
+                    noted.write(os.fsencode(file) + b"\n")
+                return
+
+
+if "NEXFORGE_CHECKOUT" in os.environ and "NEXFORGE_TESTS" in os.environ:
+    atexit.register(_note_checkout_code)
 sys.meta_path.insert(0, _RunnerWatcher())
 sys.path[:] = [folder for folder in sys.path if folder != _HERE]
 _load("sitecustomize", sys.path)  # the one that this file stands in front of

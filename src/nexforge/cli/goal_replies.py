@@ -1,0 +1,84 @@
+"""What the user types to a goal on the command line."""
+
+import asyncio
+import contextlib
+import re
+import threading
+
+from nexforge import events
+from nexforge.cli.console import read_line, tell
+from nexforge.cli.progress import notify
+from nexforge.commands import Command, Pause, Say, SetLimit, SetTerm, SkipTurn, Stop
+from nexforge.errors import UserError
+from nexforge.figures import parse_count
+from nexforge.goal.service import Goal
+from nexforge.wording import t
+
+_ORDERS: dict[str, Command] = {"pause": Pause(), "stop": Stop(), "skip": SkipTurn()}
+
+
+def approval_prompt() -> str:
+    return f"\n{t('goal.risk')}\n{t('cli.approve')}\n{t('terms.how_to_edit')}\n> "
+
+
+async def ask_for_approval(goal: Goal, questions: asyncio.Queue[events.AwaitingApproval], typed: list[str]) -> None:
+    """Each time the goal waits, it reads lines until one of them is a command that the goal takes."""
+    prompt = approval_prompt()
+    while True:
+        await questions.get()
+        if not typed:
+            notify(t("stage.approval"))
+        is_answered = False
+        while not is_answered:
+            tell(prompt, end="")
+            prompt = "> "
+            reply = await _reply()
+            if reply is None and not goal.is_approved:
+                await send_or_tell(goal, Stop())
+            is_answered = reply is None or await _pass_on(goal, reply, typed)
+
+
+async def pass_lines_on(goal: Goal, typed: list[str]) -> None:
+    """Until the input ends. `typed` gets each line, so that it is not shown a second time."""
+    while (reply := await _reply()) is not None:
+        await _pass_on(goal, reply, typed)
+
+
+async def send_or_tell(goal: Goal, command: Command) -> bool:
+    try:
+        await goal.send(command)
+    except UserError as error:
+        tell(str(error))
+        return False
+    return True
+
+
+async def _pass_on(goal: Goal, reply: str, typed: list[str]) -> bool:
+    typed.append(reply.strip())
+    try:
+        return bool(reply.strip()) and await send_or_tell(goal, _command_in(reply))
+    except UserError as error:
+        tell(str(error))
+        return False
+
+
+def _command_in(reply: str) -> Command:
+    if not (typed := re.fullmatch(r"/(?:goal +)?([A-Za-z-]+)(\s.*)?", reply.strip(), re.DOTALL)):
+        return Say(reply)
+    name, argument = typed[1].lower(), typed[2] or ""
+    if name in _ORDERS and not argument:
+        return _ORDERS[name]
+    return SetLimit(max_rounds=parse_count(argument)) if name == "max" else SetTerm(name, argument)
+
+
+async def _reply() -> str | None:
+    loop = asyncio.get_running_loop()
+    replies: asyncio.Queue[str | None] = asyncio.Queue()
+
+    def read() -> None:
+        reply = read_line()
+        with contextlib.suppress(RuntimeError):  # the goal was stopped meanwhile
+            loop.call_soon_threadsafe(replies.put_nowait, reply)
+
+    threading.Thread(target=read, daemon=True).start()
+    return await replies.get()

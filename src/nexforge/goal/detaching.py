@@ -1,0 +1,79 @@
+"""Starts a worker: a process of its own for one run of a goal, which no terminal's end reaches."""
+
+import os
+import subprocess
+import sys
+import threading
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from nexforge.commands import Terms
+from nexforge.config.loading import Config
+from nexforge.errors import ErrorCause, UserError
+from nexforge.log import log_file
+from nexforge.wording import language, t
+
+
+class Opening(Struct, frozen=True):
+    """How a run is to begin."""
+
+    kind: Literal["start", "resume", "follow_up"]
+    terms: Terms
+    approved: bool = False
+    can_ask: bool = True  # for the plan's approval
+    message: str = ""
+    archive: str | None = None
+    id: str | None = None
+
+
+class Order(Struct, frozen=True):
+    """All that a worker is told. It reads the settings and the keys itself."""
+
+    opening: Opening
+    flags: dict[str, Any]
+    choices: dict[str, Any]
+    language: str
+
+
+class Report(Struct, frozen=True):
+    """A worker's one line: the goal that it has begun to run, or why it has not."""
+
+    id: str = ""
+    last_earlier_seq: int = 0
+    error: str = ""
+    cause: ErrorCause = "invalid"
+    notes: tuple[str, ...] = ()
+
+
+def start_worker(config: Config, opening: Opening) -> Report:
+    """Blocks until the goal runs."""
+    order = msgspec.json.encode(Order(opening, dict(config.flags), dict(config.choices), language()))
+    options: dict[str, Any] = {
+        "cwd": config.places.project,
+        "env": os.environ | {"NEXFORGE_HOME": str(config.places.home)},
+    }
+    if sys.platform == "win32":
+        options["creationflags"] = subprocess.DETACHED_PROCESS | subprocess.CREATE_NEW_PROCESS_GROUP
+    else:
+        options["start_new_session"] = True
+    words = [sys.executable, "-P", "-m", "nexforge.goal.worker"]
+    worker = subprocess.Popen(
+        words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, **options
+    )
+    threading.Thread(target=worker.wait, daemon=True).start()  # so that it leaves no zombie
+    assert worker.stdin and worker.stdout
+    try:
+        with worker.stdout:
+            with worker.stdin:
+                worker.stdin.write(order)
+            report = msgspec.json.decode(worker.stdout.readline(), type=Report)
+    except (OSError, ValueError):
+        raise UserError(t("away.worker_died", path=log_file(config.places))) from None
+    if report.error:
+        error = UserError(report.error, report.cause)
+        for note in report.notes:
+            error.add_note(note)
+        raise error
+    return report

@@ -1,0 +1,68 @@
+"""Git, run by the program itself and outside any sandbox. So it runs no hook unless it is asked to."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from nexforge.errors import UserError
+from nexforge.text import decode, one_line
+from nexforge.wording import t
+
+_OF_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # as when a git hook starts NexForge
+
+
+def try_git(
+    folder: Path, *arguments: str, variables: Mapping[str, str] | None = None, stdin: bytes = b"", hooks: bool = False
+) -> subprocess.CompletedProcess[bytes]:
+    if not (program := shutil.which("git")):
+        raise UserError(t("worktree.no_git"), "git")
+    options = ["--no-optional-locks", "-c", "core.fsmonitor=false"]
+    options += [] if hooks else ["-c", f"core.hooksPath={os.devnull}"]
+    inherited = {name: value for name, value in os.environ.items() if name not in _OF_ANOTHER_REPOSITORY}
+    words, environment = [program, *options, *arguments], inherited | dict(variables or {})
+    return subprocess.run(words, cwd=folder, env=environment, input=stdin, capture_output=True)
+
+
+def git(
+    folder: Path, *arguments: str, variables: Mapping[str, str] | None = None, stdin: bytes = b"", hooks: bool = False
+) -> bytes:
+    done = try_git(folder, *arguments, variables=variables, stdin=stdin, hooks=hooks)
+    if done.returncode:
+        raise UserError(f"git {arguments[0]}: {complaint_of(done)}", "git")
+    return done.stdout
+
+
+def complaint_of(done: subprocess.CompletedProcess[bytes]) -> str:
+    return one_line(decode(done.stderr or done.stdout)[-1000:], 1000)
+
+
+def git_line(folder: Path, *arguments: str) -> str:
+    """What it prints, or nothing if it fails."""
+    done = try_git(folder, *arguments)
+    return "" if done.returncode else os.fsdecode(done.stdout).rstrip("\r\n")
+
+
+def git_names(folder: Path, command: str, *arguments: str) -> list[str]:
+    return [os.fsdecode(name) for name in git(folder, command, "-z", *arguments).split(b"\0") if name]
+
+
+def as_input(names: Iterable[str]) -> bytes:
+    return b"".join(os.fsencode(name) + b"\0" for name in names)
+
+
+def commit_named(folder: Path, name: str) -> str | None:
+    found = try_git(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
+    if b"dubious ownership" in found.stderr:
+        raise UserError(complaint_of(found), "git")
+    return None if found.returncode else found.stdout.decode().strip()
+
+
+def current_branch(folder: Path) -> str:
+    """Empty if HEAD is on none."""
+    return git_line(folder, "symbolic-ref", "--quiet", "HEAD").removeprefix("refs/heads/")
+
+
+def is_ancestor(folder: Path, older: str, newer: str) -> bool:
+    return not try_git(folder, "merge-base", "--is-ancestor", older, newer).returncode

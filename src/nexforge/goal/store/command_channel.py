@@ -1,0 +1,83 @@
+"""Carries a command to the process that runs a goal, and its answer back. Each is a file in the run's folder."""
+
+import asyncio
+import contextlib
+import os
+import shutil
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+
+from nexforge.commands import Steering
+from nexforge.errors import ErrorCause, UserError
+from nexforge.events import Notice
+from nexforge.goal.store.event_log import POLL_SECONDS, EventLog
+from nexforge.storage import draft_beside
+from nexforge.wording import t
+
+SERVING_POLL_SECONDS = 0.1
+PATIENCE = 30  # seconds
+
+
+class _Answer(msgspec.Struct):
+    notice: Notice | None = None
+    error: str = ""
+    cause: ErrorCause = "invalid"
+
+
+class CommandChannel:
+    """Both ends of one goal's channel."""
+
+    def __init__(self, log: EventLog) -> None:
+        self._log, self._folder = log, log.folder / "commands"
+
+    def open(self) -> None:
+        """What was meant for an earlier run is dropped."""
+        shutil.rmtree(self._folder, ignore_errors=True)
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+
+    async def serve(self, obey: Callable[[Steering], Notice | None]) -> None:
+        """In the order in which they were sent, until it is cancelled."""
+        while True:
+            with contextlib.suppress(OSError):  # withdrawn, or the disk is full. The sender learns of either
+                for name in sorted(name for name in os.listdir(self._folder) if name.endswith(".command")):  # noqa: PTH208
+                    self._answer(self._folder / name, obey)
+            await asyncio.sleep(SERVING_POLL_SECONDS)
+
+    async def send(self, command: Steering) -> Notice | None:
+        request = self._folder / f"{time.time_ns()}-{os.urandom(4).hex()}.command"
+        reply, deadline = request.with_suffix(".answer"), time.monotonic() + PATIENCE
+        try:
+            _put(request, command)
+            while not reply.exists() and self._log.has_writer and time.monotonic() < deadline:
+                await asyncio.sleep(POLL_SECONDS)
+            answer = msgspec.json.decode(reply.read_bytes(), type=_Answer)
+        except FileNotFoundError:
+            raise UserError(
+                t("goal.no_answer" if self._log.has_writer else "goal.not_running"), "not_running"
+            ) from None
+        finally:
+            request.unlink(missing_ok=True)
+            reply.unlink(missing_ok=True)
+        if answer.error:
+            raise UserError(answer.error, answer.cause)
+        return answer.notice
+
+    def _answer(self, request: Path, obey: Callable[[Steering], Notice | None]) -> None:
+        data = request.read_bytes()
+        request.unlink()
+        try:
+            answer = _Answer(obey(msgspec.json.decode(data, type=Steering)))
+        except UserError as error:
+            answer = _Answer(error=str(error), cause=error.cause)
+        except ValueError as error:  # from a later release
+            answer = _Answer(error=t("terms.malformed", name="Command", error=error))
+        _put(request.with_suffix(".answer"), answer)
+
+
+def _put(path: Path, value: msgspec.Struct) -> None:
+    draft = draft_beside(path)
+    draft.write_bytes(msgspec.json.encode(value))
+    draft.rename(path)

@@ -1,0 +1,1 @@
+"""A goal's own git worktree and branch. All of it blocks."""

@@ -1,0 +1,33 @@
+"""The worktrees that a project's goals have."""
+
+import contextlib
+from pathlib import Path
+
+from nexforge.config.places import Places
+from nexforge.config.worktrees import WorktreeRecord, read_record, worktrees_folder
+from nexforge.errors import UserError
+from nexforge.tools.sandbox import available_sandbox
+
+
+def places_in(checkout: Places, worktree: Path, depth: int) -> Places:
+    parts = checkout.project.parts
+    project = worktree.joinpath(*parts[len(parts) - depth :])
+    return Places(project, checkout.home, checkout.project, worktree, available_sandbox() == "bubblewrap")
+
+
+def worktrees_of(places: Places) -> list[tuple[Places, WorktreeRecord]]:
+    """One that the user has deleted is among them. One whose record cannot be read is not, and so is left alone."""
+    found = []
+    for file in sorted(worktrees_folder(places).glob("*.json")):
+        with contextlib.suppress(UserError):
+            record = read_record(file)
+            found.append((places_in(places.of_checkout, file.with_suffix("").resolve(), record.depth), record))
+    return found
+
+
+def is_there(places: Places) -> bool:
+    return bool(places.worktree and (places.worktree / ".git").is_file() and places.project.is_dir())
+
+
+def worktree_of_goal(places: Places, goal_id: str) -> Places | None:
+    return next((each for each, record in worktrees_of(places) if goal_id in record.goals and is_there(each)), None)
