@@ -5,7 +5,7 @@ import time
 import psutil
 
 from benchmarks.night import GOAL, goal_command, make_project, playing
-from benchmarks.rig import Row, staged
+from benchmarks.rig import Row, staged, workers_in
 from benchmarks.server import Say
 from benchmarks.terminal import in_terminal
 
@@ -30,10 +30,17 @@ def cost_of_waiting(installed, steps, in_app):
             terminal.read(SETTLING_SECONDS)
             if steps and len(server.asked) != 1 + len(steps):
                 raise RuntimeError(f"it is not waiting as planned, after {len(server.asked)} requests")
-            ours = psutil.Process(terminal.process.pid)
-            before, began, asked = sum(ours.cpu_times()[:4]), time.perf_counter(), len(server.asked)
-            terminal.read(WATCHED_SECONDS)
-            return (sum(ours.cpu_times()[:4]) - before) / (time.perf_counter() - began), len(server.asked) - asked
+            ours, asked = [psutil.Process(terminal.process.pid), *workers_in(stage)], len(server.asked)
+            return share_of_a_core(ours, lambda: terminal.read(WATCHED_SECONDS)), len(server.asked) - asked
+
+
+def share_of_a_core(processes, wait):
+    def used():
+        return sum(sum(each.cpu_times()[:4]) for each in processes)
+
+    before, began = used(), time.perf_counter()
+    wait()
+    return (used() - before) / (time.perf_counter() - began)
 
 
 def measure(installed, _):

@@ -7,6 +7,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
+
 from benchmarks.programs import Stage
 from benchmarks.server import Server
 
@@ -25,7 +27,19 @@ class Row:
 @contextlib.contextmanager
 def staged(installed, script):
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, Server(script) as server:
-        yield Stage(installed, Path(folder).resolve(), server.url), server
+        stage = Stage(installed, Path(folder).resolve(), server.url)
+        try:
+            yield stage, server
+        finally:
+            for worker in (workers := workers_in(stage)):
+                worker.terminate()
+            psutil.wait_procs(workers, 15)
+
+
+def workers_in(stage):
+    """The processes of its detached goals."""
+    here = (each for each in psutil.process_iter(["cmdline", "cwd"]) if each.info["cwd"] == str(stage.project))
+    return [each for each in here if (each.info["cmdline"] or [])[-1:] == ["nexforge.goal.worker"]]
 
 
 @contextlib.contextmanager

@@ -138,6 +138,20 @@ class World:
         for arguments in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "first commit"]):
             self.git(*arguments)
 
+    def make_repository(self):
+        """With an identity of the user's, which a goal's commits need."""
+        (self.root / ".gitconfig").write_text(
+            "[user]\nname = test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
+        )
+        self.commit_all()
+
+    async def run(self, *work, check=CHECK, review=ACHIEVED, text=GOAL, **terms):
+        """A whole goal through the door, in which the developer does this work."""
+        self.script([PLAN, review], [*work, REPORT])
+        goal = await self.goals.start(Terms(text=text, checks=[check], **{"max_rounds": 1, **terms}), approved=True)
+        self.events += [event async for event in goal.events()]
+        return goal
+
     def script(self, director=(), developer=()):
         for name, steps in ((DIRECTOR, director), (DEVELOPER, developer)):
             if steps:

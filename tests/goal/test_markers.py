@@ -175,3 +175,42 @@ def test_globs_are_read_as_models_write_them(reply, globs):
 def test_a_rollback_needs_a_round_and_no_condition(argument, number):
     said = read_markers(f"ROLLBACK: {argument}\nNEXT: Again.")
     assert (said.rollback, said.next) == (number, "Again.")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "lgtm, go ahead",
+        "Looks good!",
+        "好的，开始吧",
+        "Yes please.",
+        "sounds good, thanks",
+        "没问题",
+        "可以，执行吧",
+        "👍",
+    ],
+)
+def test_a_yes_in_everyday_words_approves(text):
+    assert is_approval(text)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("ok, but use SQLite", "looks good?", "good, and add tests", "don't go ahead", "not ok", "please", "thanks"),
+        *(
+            "start over",
+            "Go, not Rust",
+            "yesterday",
+            "好的，但是用 SQLite",
+            "不好",
+            "可以吗",
+            "不行",
+            "先别开始",
+            "ok " * 50_000,
+        ),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_a_yes_with_anything_more_does_not(text):
+    assert not is_approval(text)

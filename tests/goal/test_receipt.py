@@ -1,10 +1,12 @@
 """The receipt, trying its proof again, and a record that the developer cannot change."""
 
 import json
+import re
 
 import pytest
 
 from nexforge.events import Notice
+from nexforge.goal.report.receipt import not_done_in
 from tests.scripted_model import hang, http_error, say
 from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, PLAN, PYTEST, REPORT, TEST, WRONG, eventually, shell, write
 
@@ -125,3 +127,26 @@ async def test_an_archive_that_the_user_cleans_during_a_goal_stays_gone(world, o
     world.goals.delete_archives(world.goals.archives())
     await world.stop()
     assert world.finish(process).returncode == 130 and [each.status for each in world.goals.archives()] == ["stopped"]
+
+
+@pytest.mark.parametrize(
+    ("report", "not_done"),
+    [
+        ("Done: a.\nVerified: b.\nNot done: the German text.\n- and its test", "the German text.\n- and its test"),
+        ("**Not done:** Windows.\n**Verified:** by hand.", "Windows."),
+        ("Done: a. Not done: b.", "b."),
+        ("## Not Done\nThe docs\n## Done\nThe rest", "The docs"),
+        ("已完成：加法。未完成：德语消息。", "德语消息。"),
+        ("It was not done before, and now it is.", ""),
+    ],
+)
+def test_what_was_not_done_is_found_in_a_report(report, not_done):
+    assert not_done_in(report) == not_done
+
+
+async def test_a_receipt_has_what_was_not_done_and_no_colour_codes(world):
+    world.script([PLAN, ACHIEVED], [FIX, say("Done: it.\nNot done: \x1b[31mFrench\x1b[0m.")])
+    archive = (await world.goal([f"{PYTEST} --color=yes"]).run()).archive
+    page = world.read(f"{archive}/receipt.md")
+    assert receipt_of(world, archive)["not_done"] == "French." and "```\nFrench.\n```" in page
+    assert not re.search(r"\[[\d;]*m", page + world.read(f"{archive}/receipt.json"))

@@ -3,12 +3,15 @@
 import os
 import shlex
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
 
 from nexforge.config.keys import MASK, save_key
+from nexforge.events import Notice
 from nexforge.tools.sandbox import Right, seatbelt
+from tests.scripted_model import call
 from tests.world import ACHIEVED, FIX, GO_ON, KEY, PLAN, REPORT, need, shell, write
 
 
@@ -130,3 +133,36 @@ async def test_a_file_tool_does_not_write_a_hook_either(world):
     world.script([PLAN, ACHIEVED], [write(".githooks/pre-commit", "true"), FIX, REPORT])
     await world.goal().run()
     assert "Git would execute" in world.to_developer[1].news and not world.has(".githooks/pre-commit")
+
+
+async def test_uvx_works_and_cannot_change_the_users_own_tools(world):
+    with zipfile.ZipFile(world.project / "hello-1-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("hello.py", "def main(): print('hello from a tool')")
+        wheel.writestr("hello-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: hello\nVersion: 1\n")
+        wheel.writestr("hello-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr("hello-1.dist-info/entry_points.txt", "[console_scripts]\nhello = hello:main\n")
+        wheel.writestr("hello-1.dist-info/RECORD", "")
+    uvx = shlex.join([str(Path(sys.executable).with_name("uvx")), "--offline", "--python", sys.executable])
+    assert "hello from a tool" in await told(world, f"{uvx} --from ./hello-1-py3-none-any.whl hello")
+    assert not (world.root / ".local/share/uv").exists()
+
+
+async def test_git_works_in_a_linked_worktree_of_the_users_but_for_its_hooks(world):
+    world.make_repository()
+    world.project.rename(main := world.root / "main")
+    world.git("-C", str(main), "worktree", "add", "-qb", "side", str(world.project))
+    output = await told(
+        world, "touch new && git add new && git commit -qm inside; touch ../main/.git/hooks/x ../main/x"
+    )
+    assert world.git("log", "-1", "--format=%s", "side") == "inside\n" and output.count("Read-only") == 2
+
+
+async def test_the_user_is_told_once_what_was_refused_and_how_to_allow_it(world):
+    need("sandbox")
+    world.configure(goal={"sandbox_network": False})
+    world.put("notes.txt", "Read-only file system: '/a/file/that/is/only/read'")
+    refused, read = shell("/usr/bin/touch ~/outside"), call("read_file", path="notes.txt")
+    await world.run(refused, read, refused, shell("echo 'Temporary failure in name resolution'"), FIX)
+    write_notice, network_notice = (each.text for each in world.seen(Notice) if each.cause == "sandbox_refused")
+    assert f"write to {world.root}/outside\n" in write_notice and "goal.sandbox_writable" in write_notice
+    assert "goal.sandbox_network" in network_notice

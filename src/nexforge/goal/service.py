@@ -265,10 +265,10 @@ class Goals:
             return None
         is_named = opening.id or opening.archive or opening.kind == "follow_up"
         earlier = self._chosen(opening.id, opening.archive) if is_named else self._resumable()
-        if opening.terms.worktree and not earlier.places.worktree:
-            raise UserError(t("worktree.too_late"))
         if not earlier.is_kept:
             earlier.require_files()
+        if opening.terms.worktree and not earlier.places.worktree:
+            raise UserError(t("worktree.too_late"))
         return earlier
 
     def _goal(self, stored: StoredGoal) -> Goal:

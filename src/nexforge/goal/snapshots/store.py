@@ -24,14 +24,14 @@ from nexforge.text import is_binary
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
 
-STORE_VERSION = 2  # 1 is the same, without digests that are git's
+STORE_VERSION = 2  # only of a store with digests that are git's. Any other stays at 1, which earlier releases read
 NOW = 1 << 62  # later than every snapshot
 # In a stored mode, above the system's own bits.
 IGNORED, BACKUP_ONLY = 1 << 20, 1 << 21
 UNREAD = "unread "  # begins the digest of a file that was not copied
 
 # A store of an earlier release has nothing in `others`, `written` and `goal_is_idle`, and only it has `backup_only`.
-_SCHEMA = f"""
+_SCHEMA = """
 create table if not exists blobs (digest text primary key, data blob);
 create table if not exists versions (name blob, snapshot integer, digest text, mode integer,
                                      primary key (name, snapshot)) without rowid;
@@ -46,7 +46,6 @@ create table if not exists others (snapshot integer primary key, counts integer)
 create table if not exists written (name blob primary key) without rowid;
 -- Has a row if the goal has had no chance to write since the last snapshot.
 create table if not exists goal_is_idle (yes integer primary key);
-pragma user_version = {STORE_VERSION};
 """
 _BY_GOAL = "snapshot not in (select snapshot from others)"
 
@@ -207,7 +206,9 @@ class SnapshotStore:
                 if version > STORE_VERSION:
                     raise UserError(t("file.newer", path=self._path), "newer_format")
                 if not (version and self._has_schema):
-                    when_new = "" if version else "insert or ignore into goal_is_idle values (1);"
+                    when_new = (
+                        "" if version else "insert or ignore into goal_is_idle values (1); pragma user_version = 1;"
+                    )
                     store.executescript(f"begin; {_SCHEMA} {when_new} commit;")
                     self._has_schema = True
                 with store:

@@ -29,6 +29,7 @@ from nexforge.goal.snapshots.store import (
     BACKUP_ONLY,
     IGNORED,
     NOW,
+    STORE_VERSION,
     UNREAD,
     SnapshotStore,
     counts_for_checks,
@@ -211,6 +212,8 @@ class Snapshots(SnapshotStore):
                 scan.changed.remove(name)
                 seen.append((os.fsencode(name), _written_out(signature), digest, signature[3]))
         store.executemany("replace into seen values (?, ?, ?, ?)", seen)
+        if seen:
+            store.execute(f"pragma user_version = {STORE_VERSION}")
         return scan, [(name, digest, mode) for name, _, digest, mode in seen]
 
     def _read_index(self, store: sqlite3.Connection) -> None:
