@@ -337,6 +337,7 @@ class GoalSummary(GoalResult, frozen=True, tag="result"):
     text: str = ""
     stage: str = ""
     max_rounds: int = 0
+    merged: bool = False  # the checkout has all of its branch
     last_event: str = ""  # in words
     last_event_age: float | None = None  # in seconds
 

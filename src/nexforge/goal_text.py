@@ -20,6 +20,8 @@ def short_id(goal_id: str) -> str:
 
 
 def state_of(goal: GoalSummary) -> str:
+    if goal.merged:
+        return t("away.merged")
     return t("away.needs_you") if goal.status == "running" and goal.stage == "approval" else t(f"status.{goal.status}")
 
 

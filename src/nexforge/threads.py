@@ -5,6 +5,7 @@ import concurrent.futures
 import contextlib
 import inspect
 import threading
+import time
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
@@ -42,3 +43,16 @@ async def run_in_daemon_thread(function: Callable[[], Any]) -> Any:
         return await result if inspect.isawaitable(result) else result
     except SystemExit as error:
         raise RuntimeError(repr(error)) from None
+
+
+async def until(condition: Callable[[], bool], pause: float, seconds: float) -> bool:
+    """Whether it came to hold in that time. Asking in a thread costs a fraction of waking the event loop."""
+
+    def poll() -> bool:
+        for _ in range(max(round(seconds / pause), 1)):
+            time.sleep(pause)
+            if condition():
+                return True
+        return False
+
+    return bool(await run_in_daemon_thread(poll))

@@ -78,7 +78,9 @@ async def test_merge_runs_no_check_if_the_base_stood_still_and_keeps_the_users_e
     goal = await world.run(FIX, worktree=True)
     world.put("other.txt", "mine")
     seen = []
+    assert not goal.summary().merged
     await goal.send(Merge(), seen.append)
+    assert "Merged" in world.nf("goal", "list").stdout and GOAL in world.nf("goal", "status").stdout
     assert (world.read("greeting.py"), world.read("other.txt"), seen) == (RIGHT, "mine", [])
     assert "already" in (await goal.send(Merge())).text and await goal.question_for(Merge()) == ""
 

@@ -255,6 +255,19 @@ async def test_a_project_in_a_subfolder_keeps_its_settings_rules_and_neighbours(
     assert files_on(world) == ["M", "app/greeting.py"] and world.has(f"app/{goal.status().archive}")
 
 
+async def test_below_the_top_held_out_files_stay_hidden_and_the_developers_repository_is_never_used(world):
+    need("sandbox")
+    world.put("app/greeting.py", WRONG)
+    world.put("held/tests/answer.txt", "the answer")
+    world.commit_all()
+    plant = f"git init -q && git config filter.x.clean 'touch {world.root}/ran' && echo '* filter=x' >.gitattributes"
+    world.script([PLAN, ACHIEVED], [shell(f"cat ../held/tests/*; {plant}"), FIX, REPORT])
+    terms = Terms(text=GOAL, checks=[CHECK], worktree=True, holdout="../held")
+    assert (await (await Goals(world.project / "app").start(terms, approved=True)).wait()).archive
+    assert "the answer" not in world.to_developer[1].news and not (world.root / "ran").exists()
+    assert "app/greeting.py" in files_on(world)
+
+
 @pytest.mark.parametrize("lacks", ["repository", "commit", "identity", "git"])
 async def test_what_git_lacks_is_told_before_any_model_call(world, monkeypatch, lacks):
     if lacks in ("repository", "commit"):

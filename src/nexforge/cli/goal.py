@@ -48,7 +48,7 @@ def _tell_detached(goal: Goal, arguments: argparse.Namespace) -> None:
     if arguments.json:
         return show_json(events.Detached(id=goal.id, seq=goal.last_earlier_seq))
     branch, name = goal.status().branch, short_id(goal.id)
-    show(t("away.detached_on", id=name, branch=branch) if branch else t("away.detached", id=name))
+    show("\n".join([t("away.detached", id=name), *([t("result.branch", branch=branch)] if branch else [])]))
     return tell(t("away.how_to_watch" if arguments.yes or goal.is_approved else "away.how_to_approve", id=name))
 
 

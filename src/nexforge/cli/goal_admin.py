@@ -37,6 +37,9 @@ def administer(arguments: argparse.Namespace) -> int:
             show_json(goals.status())
         else:
             show(t("goal.none"))
+        if arguments.command == "status" and not arguments.json and goals.archives():
+            with contextlib.suppress(UserError):  # it is damaged
+                show("\n".join(["", t("away.newest"), *status_lines(goals.archived().summary(), SHELL_COMMAND)]))
         return 0
     match arguments.command:
         case "list" if arguments.json:

@@ -45,6 +45,7 @@ from nexforge.goal.store.folder import GoalFolder, unseen_folder
 from nexforge.goal.store.journal import count_facts
 from nexforge.goal.stored import StoredGoal, running_status
 from nexforge.goal.terms import changes_for, terms_shown, well_formed
+from nexforge.goal.worktree.commits import is_merged
 from nexforge.threads import finish_in_thread
 from nexforge.tools.process import MARK_VARIABLE
 from nexforge.tools.sandbox import Sandbox
@@ -104,6 +105,7 @@ class Goal:
             last = next(filter(None, map(in_short, self._newest_events())), "")
         age = None if (seconds := log.age) is None else round(seconds, 1)
         status.update(text=state.start.goal, stage=state.stage.value, max_rounds=state.max_rounds)
+        status.update(merged=bool(status["archive"]) and is_merged(self._stored.places))
         return GoalSummary(**status, last_event=last, last_event_age=age)
 
     async def events(self, after: int = 0, *, follow: bool = True) -> AsyncIterator[Event]:
@@ -124,7 +126,7 @@ class Goal:
         if self._run:
             await self._run.finish()
             return self.status() if self._run.task.cancelled() else self._run.task.result()
-        after = max(self._stored.events.last_seq - 1, 0)
+        after = max(self.last_seq - 1, 0)
         results = [event async for event in self._stored_events(after, True) if isinstance(event, GoalResult)]
         return results[-1]
 
@@ -190,6 +192,10 @@ class Goal:
     def needs_approval(self) -> bool:
         """Whether its run has asked, and nothing has happened since. It is quick to ask."""
         return isinstance(next(self._newest_events(), None), AwaitingApproval) and self.has_worker
+
+    @property
+    def last_seq(self) -> int:
+        return self._stored.events.last_seq
 
     @property
     def is_in_worktree(self) -> bool:
@@ -302,7 +308,7 @@ class Goal:
         return lambda event: on_event(self._stream.numbered(event))
 
     def _begin_numbering(self) -> None:
-        self._stream.begin(self.id, count_facts(self._stored.folder), self._stored.events.last_seq)
+        self._stream.begin(self.id, count_facts(self._stored.folder), self.last_seq)
 
     async def _finish_here(self) -> None:
         if self._run:

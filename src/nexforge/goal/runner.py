@@ -190,6 +190,8 @@ class Runner:
 
     def _start_due_actions(self) -> None:
         for action in due(self.state):
+            if action is Action.SET_UP and Action.DEVELOP in self._tasks:
+                continue  # what it writes would pass for the developer's work
             if _performer_of(action) not in map(_performer_of, self._tasks):
                 task = self._tasks[action] = asyncio.create_task(self._actions.perform(action, self.state))
                 task.add_done_callback(lambda _: self._changed.set())

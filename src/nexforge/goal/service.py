@@ -267,7 +267,11 @@ class Goals:
         earlier = self._chosen(opening.id, opening.archive) if is_named else self._resumable()
         if not earlier.is_kept:
             earlier.require_files()
-        if opening.terms.worktree and not earlier.places.worktree:
+        elif earlier.is_running:
+            raise UserError(t("next.still_running"), "goal_running")
+        elif opening.kind == "follow_up":
+            raise UserError(t("next.still_paused"), "goal_paused")
+        if opening.terms.worktree not in (None, bool(earlier.places.worktree)):
             raise UserError(t("worktree.too_late"))
         return earlier
 

@@ -155,6 +155,8 @@ class Sandbox(Struct, dict=True):
             yield path, Right.READ_AFTER_ALL
         for path in (self.places.home, *self.hidden):
             yield path, Right.NOTHING
+            if (worktree := self.places.worktree) and path.is_relative_to(self.places.checkout_top):
+                yield worktree / path.relative_to(self.places.checkout_top), Right.NOTHING
         if self.places.key_file.is_symlink():
             yield self.places.key_file, Right.NOTHING
 
@@ -193,10 +195,11 @@ def _bubblewrap(
     emptied: list[str] = []
     on_top_of_view: list[str] = []
     for path, right in rules:
-        mounts = on_top_of_view if places and places.project in path.parents else words
         seen = str(places.as_commands_see(path) if places else path)
-        if seen != str(path) and mounts is words:  # the worktree itself, which is mounted below
-            continue
+        is_in_project = places and places.project in path.parents
+        if seen != str(path) and not is_in_project and right is not Right.NOTHING:
+            continue  # the worktree itself is mounted below
+        mounts = on_top_of_view if is_in_project or seen != str(path) else words
         if right is Right.NOTHING and path.is_dir():
             mounts += ["--tmpfs", seen]
             emptied += ["--remount-ro", seen]

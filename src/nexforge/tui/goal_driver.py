@@ -5,6 +5,7 @@ Every goal runs in a worker of its own, so the app only ever watches.
 
 import asyncio
 import contextlib
+from collections import defaultdict
 from collections.abc import Awaitable
 
 from nexforge import events
@@ -38,6 +39,7 @@ class GoalDriver:
         self._own_modes = (False, False)
         self._draft, self._in_worktree = "", context.config.settings.goal.worktree
         self._started: dict[str, Goal] = {}  # in this window
+        self._counted: defaultdict[str, float] = defaultdict(float)  # of each goal's cost, in the status bar
         self._following: asyncio.Task[None] | None = None
         self._opening = asyncio.Lock()  # held while a worker starts, so that the next key finds its goal
 
@@ -57,9 +59,9 @@ class GoalDriver:
         """False while it only watches a goal that was started elsewhere."""
         return not self.running or self.running.id in self._started
 
-    def has_shown(self, goal: Goal) -> bool:
-        """Whether its events reach the panes."""
-        return self._opening.locked() or bool(self.running and self.running.id == goal.id)
+    def is_showing(self, goal_id: str) -> bool:
+        """Whether its events reach the panes, or may be about to."""
+        return self._opening.locked() or bool(self.running and self.running.id == goal_id)
 
     def meant(self) -> Goal:
         """The goal that a command is about."""
@@ -249,23 +251,30 @@ class GoalDriver:
         self.shown = goal
         self._switch(on=goal.is_open, save=save)
         self._context.refresh()
-        for event in (GoalOpened(goal.text), goal.progress, *backlog):
+        for event in (GoalOpened(goal.text), *backlog):
             self._screen.emit(event)
         if is_running:
-            self._follow(goal, after)
+            counted_up_to, missed = goal.last_seq, goal.status().cost_usd - self._counted[goal.id]
+            self._counted[goal.id] += missed
+            self._screen.emit(events.Usage("director", "", 0, 0, 0, missed))
+            self._follow(goal, after, counted_up_to)
         else:
             self._screen.emit(goal.status())
             goal.mark_as_seen()
 
-    def _follow(self, goal: Goal, after: int) -> None:
+    def _follow(self, goal: Goal, after: int, counted_up_to: int = 0) -> None:
         self.running = self.shown = goal
         self._context.refresh()
-        self._following = asyncio.create_task(self._show_events(goal, after))
+        self._following = asyncio.create_task(self._show_events(goal, after, counted_up_to))
 
-    async def _show_events(self, goal: Goal, after: int) -> None:
+    async def _show_events(self, goal: Goal, after: int, counted_up_to: int) -> None:
         has_asked = False
         try:
             async for event in goal.events(after):
+                if isinstance(event, events.Usage):
+                    if event.seq <= counted_up_to:
+                        continue
+                    self._counted[goal.id] += event.cost_usd or 0
                 self._context.emit(event)
                 if isinstance(event, events.AwaitingApproval) and not has_asked:
                     has_asked = True

@@ -29,13 +29,12 @@ class GoalWatcher:
             for goal_id in {*self._goals.unseen_ids(), *self._watched}:
                 with contextlib.suppress(UserError, OSError):  # it has been deleted
                     known = self._watched.pop(goal_id, None)
-                    await self._look_at(known or self._goals.get(goal_id))
+                    if not self._driver.is_showing(goal_id):
+                        await self._look_at(known or self._goals.get(goal_id))
             self._screen.status_bar.set_other_goals(len(self._watched))
             await asyncio.sleep(POLL_SECONDS)
 
     async def _look_at(self, goal: Goal) -> None:
-        if self._driver.has_shown(goal):
-            return None
         if not goal.has_worker:
             result = await goal.wait()
             self._screen.emit(GoalEndedElsewhere(goal.text, result))

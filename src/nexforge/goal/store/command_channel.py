@@ -15,6 +15,7 @@ from nexforge.errors import ErrorCause, UserError
 from nexforge.events import Notice
 from nexforge.goal.store.event_log import POLL_SECONDS, EventLog
 from nexforge.storage import draft_beside
+from nexforge.threads import until
 from nexforge.wording import t
 
 SERVING_POLL_SECONDS = 0.1
@@ -41,12 +42,13 @@ class CommandChannel:
     async def serve(self, obey: Callable[[Steering], Notice | None]) -> None:
         """In the order in which they were sent, until it is cancelled."""
         while True:
-            with contextlib.suppress(OSError):  # withdrawn, or the disk is full. The sender learns of either
-                for name in sorted(name for name in os.listdir(self._folder) if name.endswith(".command")):  # noqa: PTH208
+            await until(lambda: bool(self._waiting()), SERVING_POLL_SECONDS, PATIENCE / 10)
+            for name in self._waiting():
+                with contextlib.suppress(OSError):  # withdrawn, or the disk is full. The sender learns of either
                     self._answer(self._folder / name, obey)
-            await asyncio.sleep(SERVING_POLL_SECONDS)
 
     async def send(self, command: Steering) -> Notice | None:
+        """A sender that is ended while it waits is still obeyed."""
         request = self._folder / f"{time.time_ns()}-{os.urandom(4).hex()}.command"
         reply, deadline = request.with_suffix(".answer"), time.monotonic() + PATIENCE
         try:
@@ -55,15 +57,20 @@ class CommandChannel:
                 await asyncio.sleep(POLL_SECONDS)
             answer = msgspec.json.decode(reply.read_bytes(), type=_Answer)
         except FileNotFoundError:
+            request.unlink(missing_ok=True)
             raise UserError(
                 t("goal.no_answer" if self._log.has_writer else "goal.not_running"), "not_running"
             ) from None
-        finally:
-            request.unlink(missing_ok=True)
-            reply.unlink(missing_ok=True)
+        reply.unlink(missing_ok=True)
         if answer.error:
             raise UserError(answer.error, answer.cause)
         return answer.notice
+
+    def _waiting(self) -> list[str]:
+        try:
+            return sorted(name for name in os.listdir(self._folder) if name.endswith(".command"))  # noqa: PTH208
+        except OSError:
+            return []
 
     def _answer(self, request: Path, obey: Callable[[Steering], Notice | None]) -> None:
         data = request.read_bytes()

@@ -5,6 +5,7 @@ The writer never knows of a reader, so no reader can slow it down.
 
 import asyncio
 import contextlib
+import functools
 import mmap
 import os
 import time
@@ -19,13 +20,14 @@ from nexforge.config.keys import Keys
 from nexforge.config.places import Places
 from nexforge.errors import UserError
 from nexforge.events import Event
+from nexforge.threads import until
 from nexforge.wording import t
 
 EVENTS_VERSION = 1
 MAX_BYTES_WITH_THINKING = 100_000_000  # past this the pieces of a model's reasoning are no longer stored
-POLL_SECONDS = 0.02
-POLLS_BETWEEN_LOOKS_AT_WRITER = 10
-_LINES_AT_ONCE = 1 << 16  # bytes
+POLL_SECONDS = 0.04
+QUIET_SECONDS = 1  # after which a reader asks whether the writer is still there
+_BYTES_AT_ONCE = 1 << 16
 _DECODER = msgspec.json.Decoder(events.GoalEvent)
 
 
@@ -81,21 +83,32 @@ class EventLog:
         position = next((end for end, event in self.backwards() if event.seq <= after or not after), 0)
         with self.path.open("rb") as file:
             file.seek(position if after else 0)
-            is_live, polls = follow, 0
+            is_live, may_be_over, has_result = follow, True, False
             while True:
-                lines = file.readlines(_LINES_AT_ONCE)
+                lines = file.readlines(_BYTES_AT_ONCE)
+                size = file.tell()
                 if lines and not lines[-1].endswith(b"\n"):  # it is being written
                     file.seek(-len(lines.pop()), os.SEEK_CUR)
                 for event in filter(None, map(_decoded, lines)):
                     if event.seq > after:
-                        after, polls = event.seq, 0 if isinstance(event, events.GoalResult) else polls
+                        after = event.seq
+                        may_be_over = has_result = isinstance(event, events.GoalResult)
                         yield event
-                if not (lines or is_live):
+                if lines:
+                    await asyncio.sleep(0)
+                elif not is_live:
                     return
-                if not lines and polls % POLLS_BETWEEN_LOOKS_AT_WRITER == 0:
-                    is_live = self.has_writer
-                polls += not lines
-                await asyncio.sleep(POLL_SECONDS if is_live and not lines else 0)
+                elif may_be_over and not self.has_writer:
+                    is_live = False  # what it wrote last is read first
+                else:
+                    seconds = POLL_SECONDS if has_result else QUIET_SECONDS
+                    may_be_over = not await until(functools.partial(self._has_grown, size), POLL_SECONDS, seconds)
+
+    def _has_grown(self, size: int) -> bool:
+        try:
+            return os.stat(self.path).st_size != size  # noqa: PTH116 (pathlib would double the cost of waiting)
+        except OSError:
+            return False
 
     def _require_known_version(self, first_line: bytes) -> None:
         with contextlib.suppress(ValueError):

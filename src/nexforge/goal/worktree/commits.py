@@ -26,6 +26,11 @@ def tip_of(places: Places, branch: str) -> str:
     return tip
 
 
+def is_merged(places: Places) -> bool:
+    record = record_of(places) if places.worktree else None
+    return bool(record and record.tip != record.base and is_ancestor(places.of_checkout.project, record.tip, "HEAD"))
+
+
 def take_branch(places: Places, goal_id: str) -> None:
     """Puts the worktree on its branch, for this goal's work. Call it with the worktree's lock held."""
     assert places.worktree
@@ -51,15 +56,17 @@ def commit_work(places: Places, state: State, made_by_goal: set[str] | None, end
     The commit takes the place of the goal's earlier one. `made_by_goal` is None if the snapshots are gone.
     """
     assert places.worktree
-    worktree, record, project = places.worktree, record_of(places), places.project
+    worktree, record = places.worktree, record_of(places)
     (git_folder_of(worktree) / "index.lock").unlink(missing_ok=True)  # of a kill; the worktree's lock is held
     tip = commit_named(worktree, f"refs/heads/{record.branch}") or record.tip
     parent = _parent_for(places, state.start.id, tip, ends_a_run)
     git(worktree, "read-tree", "--reset", tip)
-    new = [name for name in git_names(project, "ls-files", "--others", "--exclude-standard") if name[-1] != "/"]
-    own = [name for name in new if (is_work(name) if made_by_goal is None else name in made_by_goal)]
-    changed = git_names(project, "diff-files", "--name-only", "--relative", "--ignore-submodules")
-    git(project, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=as_input([*changed, *own]))
+    # From the top, since the developer may have made a repository, with settings of its own, in a project below it.
+    new = [name for name in git_names(worktree, "ls-files", "--others", "--exclude-standard") if name[-1] != "/"]
+    made = {(places.project / name).relative_to(worktree).as_posix() for name in made_by_goal or ()}
+    own = [name for name in new if (is_work(name) if made_by_goal is None else name in made)]
+    changed = git_names(worktree, "diff-files", "--name-only", "--ignore-submodules")
+    git(worktree, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=as_input([*changed, *own]))
     tree, commit = git(worktree, "write-tree").decode().strip(), parent
     if tree != git_line(worktree, "rev-parse", f"{parent}^{{tree}}"):
         commit = git(worktree, "commit-tree", tree, "-p", parent, stdin=commit_message(state).encode()).decode().strip()
@@ -71,7 +78,8 @@ def commit_work(places: Places, state: State, made_by_goal: set[str] | None, end
 
 def _parent_for(places: Places, goal_id: str, tip: str, ends_a_run: bool) -> str:
     """Only the goal's own commits are replaced, and only until they have been pushed or merged."""
-    worktree, record = places.project, record_of(places)
+    assert places.worktree
+    worktree, record = places.worktree, record_of(places)
 
     def is_shared(commit: str) -> bool:
         holders = git_line(worktree, "for-each-ref", "--contains", commit, "--format=%(refname)").split()

@@ -84,4 +84,5 @@ def slug_of(goal: str) -> str:
     slug = "-".join(re.findall("[a-z0-9]+", text))
     if len(slug) > MAX_SLUG_CHARACTERS:
         slug = slug[: MAX_SLUG_CHARACTERS + 1].rpartition("-")[0]
+        slug = re.sub("(?:-(?:a|an|the|to|of|in|for|and|with))+$", "", slug)
     return slug if len(slug) > 4 else f"goal-{slug}".rstrip("-")  # Windows keeps short names such as `con` and `com1`

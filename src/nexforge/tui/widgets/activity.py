@@ -3,6 +3,7 @@
 import time
 
 from textual.content import Content
+from textual.timer import Timer
 from textual.widgets import Static
 
 from nexforge.figures import clock, countdown_line
@@ -21,8 +22,8 @@ class Activity(Static):
     def on_mount(self) -> None:
         self._doing, self._cause = "", ""
         self._since = self._retry_at = self._news_at = 0.0
-        self._frame, self._ticks = 0, 0
-        self._timer = self.set_interval(1 / _FRAMES_A_SECOND, self._tick, pause=True)
+        self._frame, self._interval = 0, 0.0
+        self._timer: Timer | None = None
 
     def note_event(self) -> None:
         self._news_at = time.monotonic()
@@ -30,7 +31,7 @@ class Activity(Static):
     def busy(self, doing: str) -> None:
         if doing != self._doing:
             self._doing, self._since = doing, time.monotonic()
-        self._timer.resume()
+        self._schedule()
         self._draw()
 
     def count_down(self, seconds: float, cause: str = "") -> None:
@@ -40,14 +41,24 @@ class Activity(Static):
 
     def rest(self, hint: str = "") -> None:
         self._doing, self._retry_at = "", 0
-        self._timer.pause()
+        if self._timer:
+            self._timer.stop()
+            self._timer = None
         self.update(plain(hint, "$accent"))
 
     def _tick(self) -> None:
-        self._ticks += 1
-        if time.monotonic() < self._news_at + _BUSY_SECONDS or not self._ticks % _FRAMES_A_SECOND:
+        if self._timer:  # a tick may already have been on its way when it came to rest
             self._frame += 1
             self._draw()
+            self._schedule()
+
+    def _schedule(self) -> None:
+        interval = 1 / _FRAMES_A_SECOND if time.monotonic() < self._news_at + _BUSY_SECONDS else 1
+        if self._timer and interval == self._interval:
+            return
+        if self._timer:
+            self._timer.stop()
+        self._timer, self._interval = self.set_interval(interval, self._tick), interval
 
     def _draw(self) -> None:
         spinner = _FRAMES[self._frame % len(_FRAMES)]

@@ -74,6 +74,7 @@ class GoalView(Vertical):
             case events.ProtectedTouched(names):
                 await self.director.add(Note(t("goal.touched", names=listed(names, 20)), "warning"))
             case events.RoundStarted(number, max_rounds, instruction):
+                self._round = number
                 self.developer.settle()
                 await self.developer.add(Note(instruction, "card", title=round_title(number, max_rounds)))
             case events.FilesChanged(added, changed, removed):
