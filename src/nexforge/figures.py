@@ -15,6 +15,7 @@ from nexforge.text import listed
 from nexforge.wording import t
 
 SHELL_COMMAND, APP_COMMAND = "nf goal", "/goal"  # how advice names a goal command
+SHORT_ID_CHARACTERS = 8
 MAX_COUNT = 1_000_000
 MAX_SECONDS = 365 * 86_400
 _UNITS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
@@ -57,6 +58,10 @@ def size(count: int) -> str:
     if count >= 1e9:
         return f"{count / 1e9:.1f} GB"
     return f"{count / 1e6:.1f} MB" if count >= 1e6 else f"{count / 1e3:.1f} kB"
+
+
+def short_id(goal_id: str) -> str:
+    return goal_id[:SHORT_ID_CHARACTERS]
 
 
 def round_title(number: int, max_rounds: int) -> str:
@@ -216,7 +221,10 @@ def result_lines(result: GoalResult, command: str = SHELL_COMMAND) -> list[str]:
     lines = [f"{ending_title(result.status, result.proof)} · {figures}", result.reason]
     lines += findings_lines(result.proof, result.findings)
     if result.best_round is not None:
-        lines.append(best_round_line(result.best_round, result.rounds, command))
+        # Other goals may have ended since one in a worktree did.
+        needs_id = result.branch and result.id and command == SHELL_COMMAND and result.best_round != result.rounds
+        named = f" --id {short_id(result.id)}" if needs_id else ""
+        lines.append(best_round_line(result.best_round, result.rounds, command) + named)
     if result.branch:
         lines.append(t("result.branch", branch=result.branch))
     if result.archive:

@@ -4,19 +4,14 @@ import unicodedata
 from collections.abc import Sequence
 
 from nexforge.events import GoalResult, GoalSummary
-from nexforge.figures import dollars, duration, result_lines
+from nexforge.figures import dollars, duration, result_lines, short_id
 from nexforge.text import one_line
 from nexforge.wording import t
 
-SHORT_ID_CHARACTERS = 8
 STEP_KEYS = {
     **{"diff": "d", "commit": "c", "merge": "m", "pr": "p", "continue": "f", "discard": "x"},
     **{"resume": "r", "pause": "z", "stop": "s"},
 }
-
-
-def short_id(goal_id: str) -> str:
-    return goal_id[:SHORT_ID_CHARACTERS]
 
 
 def state_of(goal: GoalSummary) -> str:
@@ -66,7 +61,7 @@ def status_lines(goal: GoalSummary, command: str) -> list[str]:
 def next_steps(result: GoalResult) -> list[str]:
     """The commands that make sense for an archived goal, by the word after `nf goal`."""
     if not (result.archive and result.rounds):
-        return []
+        return ["resume", "discard"] if result.archive and result.branch else []
     if result.status != "achieved":
         return ["diff", "resume", *(["merge", "pr"] if result.branch else []), "discard"]
     return ["diff", "merge" if result.branch else "commit", "pr", "continue", "discard"]

@@ -268,6 +268,37 @@ async def test_below_the_top_held_out_files_stay_hidden_and_the_developers_repos
     assert "app/greeting.py" in files_on(world)
 
 
+@pytest.mark.parametrize("kind", ["linked worktree", "shallow clone", "submodule", "sha256", "no layers", "no branch"])
+async def test_other_kinds_of_repository_and_system(world, monkeypatch, kind):
+    need("sandbox")
+    main, check = str(world.root / "main"), PYTEST
+    if kind in ("linked worktree", "shallow clone"):
+        world.git("commit", "-qm", "second", "--allow-empty")
+        world.project.rename(main)
+        linking = ["-C", main, "worktree", "add", "-qb", "side"]
+        world.git(
+            *(linking if "linked" in kind else ["clone", "-q", "--depth=1", f"file://{main}"]), str(world.project)
+        )
+        monkeypatch.chdir(world.project)
+    elif kind == "submodule":
+        world.git("clone", "-q", ".", main)
+        world.git("-c", "protocol.file.allow=always", "submodule", "add", "-q", main, "vendor/lib")
+        world.commit_all()
+        check = f"{PYTEST} test_greeting.py && ls vendor/lib/greeting.py"
+    elif kind == "sha256":
+        shutil.rmtree(".git")
+        world.git("init", "-q", "--object-format=sha256")
+        world.commit_all()
+    elif kind == "no layers":
+        monkeypatch.setattr("nexforge.goal.snapshots.view._has_layers", lambda *_: False)
+    else:
+        world.git("checkout", "-q", "--detach")
+    goal = await world.run(FIX, shell("git status --short && git log --oneline >/dev/null"), check=check, worktree=True)
+    assert goal.status().proof == "proved" and world.to_developer[-1].news.strip() == "M greeting.py"
+    assert world.git("diff", "--name-only", "HEAD", BRANCH) == "greeting.py\n" and (await goal.verify()).holds
+    assert world.goals.delete_archives(world.goals.archives()) == []
+
+
 @pytest.mark.parametrize("lacks", ["repository", "commit", "identity", "git"])
 async def test_what_git_lacks_is_told_before_any_model_call(world, monkeypatch, lacks):
     if lacks in ("repository", "commit"):

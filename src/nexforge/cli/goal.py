@@ -13,9 +13,8 @@ from nexforge.cli.progress import ProgressPrinter, print_json, speak_to_the_end
 from nexforge.commands import MAX_GOAL_FILE_BYTES, Command, Pause, Stop, Terms
 from nexforge.config.loading import Config
 from nexforge.errors import UserError
-from nexforge.figures import spoken_result
+from nexforge.figures import short_id, spoken_result
 from nexforge.goal.service import Goal, Goals
-from nexforge.goal_text import short_id
 from nexforge.storage import read_text
 from nexforge.wording import t
 

@@ -3,8 +3,8 @@
 from nexforge.cli.console import show, tell
 from nexforge.cli.progress import notify
 from nexforge.events import GoalResult
-from nexforge.figures import SHELL_COMMAND, result_lines
-from nexforge.goal_text import aligned, next_steps, short_id
+from nexforge.figures import SHELL_COMMAND, result_lines, short_id
+from nexforge.goal_text import aligned, next_steps
 from nexforge.wording import t
 
 EXIT_CODES = {"achieved": 0, "failed": 1, "limit": 3, "paused": 4, "blocked": 5, "stopped": 130}

@@ -9,9 +9,8 @@ from nexforge.cli.goal_ending import tell_ending
 from nexforge.cli.goal_replies import approval_prompt, pass_lines_on
 from nexforge.cli.progress import ProgressPrinter, notify, print_json
 from nexforge.event_text import line_for
-from nexforge.figures import result_lines
+from nexforge.figures import result_lines, short_id
 from nexforge.goal.service import Goal
-from nexforge.goal_text import short_id
 from nexforge.text import one_line
 from nexforge.wording import t
 

@@ -4,8 +4,8 @@ from msgspec.structs import replace
 
 from nexforge import events
 from nexforge.events import Event
+from nexforge.figures import short_id
 from nexforge.goal.service import Goal
-from nexforge.goal_text import short_id
 from nexforge.wording import t
 
 SHOWN_EVENTS = 24  # each costs a widget, and an attach should feel instant

@@ -14,7 +14,7 @@ from nexforge.tools.worktree_mount import OWN_GIT, OWN_GIT_POINTER, SHARED_GIT
 
 def work_on_no_branch(places: Places) -> list[str]:
     """The files, and the commit, that would be lost with it."""
-    if not (places.worktree and is_there(places)):
+    if not (places.worktree and is_there(places) and record_of(places).goals):  # with no goal, it was never finished
         return []
     undo_trial_merge(places)
     worktree, borrowed = places.worktree, record_of(places).borrowed

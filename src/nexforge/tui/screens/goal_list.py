@@ -13,8 +13,8 @@ from textual.widgets import OptionList, Static
 
 from nexforge.errors import UserError
 from nexforge.events import GoalSummary
-from nexforge.figures import duration
-from nexforge.goal_text import STEP_KEYS, aligned, cells_of, headings, keys_line, next_steps, short_id, state_of
+from nexforge.figures import duration, short_id
+from nexforge.goal_text import STEP_KEYS, aligned, cells_of, headings, keys_line, next_steps, state_of
 from nexforge.text import one_line
 from nexforge.tui.widgets.plain import plain
 from nexforge.wording import t
