@@ -197,9 +197,10 @@ def _worktree_lines(terms: TermsShown) -> list[str]:
     return [*lines, t("terms.setup", command=terms.setup)] if terms.setup else lines
 
 
-def best_round_line(best: int, rounds: int, command: str = SHELL_COMMAND) -> str:
+def best_round_line(best: int, rounds: int, command: str = SHELL_COMMAND, goal_id: str = "") -> str:
     if best == rounds:
         return t("result.last_is_best")
+    command = f"{command} rollback {best}" + (f" --id {short_id(goal_id)}" if goal_id else "")
     return t("result.best_round", round=best, command=command) if best else t("result.start_is_best", command=command)
 
 
@@ -222,9 +223,8 @@ def result_lines(result: GoalResult, command: str = SHELL_COMMAND) -> list[str]:
     lines += findings_lines(result.proof, result.findings)
     if result.best_round is not None:
         # Other goals may have ended since one in a worktree did.
-        needs_id = result.branch and result.id and command == SHELL_COMMAND and result.best_round != result.rounds
-        named = f" --id {short_id(result.id)}" if needs_id else ""
-        lines.append(best_round_line(result.best_round, result.rounds, command) + named)
+        needs_id = result.branch and result.id and command == SHELL_COMMAND
+        lines.append(best_round_line(result.best_round, result.rounds, command, result.id if needs_id else ""))
     if result.branch:
         lines.append(t("result.branch", branch=result.branch))
     if result.archive:

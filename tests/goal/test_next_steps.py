@@ -196,6 +196,11 @@ async def test_discard_deletes_the_branch_or_takes_the_changes_back(world):
     assert world.read("greeting.py") == WRONG
 
 
+async def test_the_advice_to_go_back_names_a_goal_in_a_worktree(world):
+    goal = await world.run(write("other.txt", "new"), check="grep old other.txt", review=GO_ON, worktree=True)
+    assert f"nf goal rollback 0 --id {goal.id[:8]}\n" in world.nf("goal", "wait").stdout
+
+
 def test_the_ending_names_the_next_steps(world):
     world.script([PLAN, ACHIEVED], [FIX, REPORT])
     done = world.nf("goal", "run", GOAL, "--check", CHECK, "--worktree", "--yes")
