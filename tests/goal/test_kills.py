@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.scripted_model import say, text_of
+from tests.scripted_model import call, say, text_of
 from tests.world import ACHIEVED, GOAL, PLAN, REPORT, RIGHT, WRONG, write
 
 BATCHES, KILLS_A_BATCH = 5, 10
@@ -35,8 +35,15 @@ def director(request):
     return REVIEWS.get(round_of(request), PLAN)
 
 
+def is_told_to_read(request):
+    """A kill took a write's result, with its note of the file's old text, and a rollback brought that text back."""
+    return "greeting.py has changed since you last read it" in request.news
+
+
 def developer(request):
     """Like a model, it goes by its history alone, and makes a call again that was interrupted."""
+    if is_told_to_read(request):
+        return call("read_file", path="greeting.py")
     this_round = request.text.rpartition("instruction for round")[2]
     made = re.findall(r"^(?:(?:Created|Changed) \S+\.$|Nothing changed: )", this_round, re.MULTILINE)
     return [*WORK[round_of(request)], REPORT][len(made)]
@@ -95,7 +102,8 @@ async def test_a_killed_goal_resumes_to_the_same_ending_with_nothing_lost_paid_t
         assert files_of(world) == END and not world.places.has_open_goal, moment
 
         # Only a request that was in flight, or a call that was under way, is asked for again.
-        assert len(world.model.requests) <= requests + 1, moment
+        rereading = 2 * sum(map(is_told_to_read, world.to_developer))
+        assert len(world.model.requests) <= requests + 1 + rereading, moment
         reviews = Counter(map(round_of, world.to_director))
         answered = range(journal.count('"planned"') + journal.count('"reviewed"'))
         assert all(reviews[number] == 1 for number in answered), moment

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from nexforge import Terms, events
-from tests.goal.test_kills import APPROVED, END, developer, director
+from tests.goal.test_kills import APPROVED, END, developer, director, is_told_to_read
 from tests.world import GOAL, WRONG
 
 BATCHES, KILLS_A_BATCH = 5, 10
@@ -65,4 +65,5 @@ async def test_a_killed_worker_resumes_with_no_work_event_or_payment_lost(world,
         paid = sum(event.cost_usd for event in stored if isinstance(event, events.Usage))
         assert result.cost_usd >= round(paid, 6) - 1e-6
         # Only a request that was in flight, or a call that was under way, is asked for again.
-        assert len(world.model.requests) <= requests_of_one_goal + kills - kills_before, kills
+        rereading = 2 * sum(map(is_told_to_read, world.to_developer))
+        assert len(world.model.requests) <= requests_of_one_goal + kills - kills_before + rereading, kills
