@@ -21,6 +21,7 @@ from nexforge.chat.session_store import SessionStore
 from nexforge.commands import Rollback, Stop, Terms
 from nexforge.config.loading import load_config
 from nexforge.config.places import Places
+from nexforge.errors import UserError
 from nexforge.events import Notice
 from nexforge.extensions.registry import Extensions
 from nexforge.goal.opening import resume_goal, start_goal
@@ -78,6 +79,12 @@ def keep_goals_in_this_process(monkeypatch):
     """For a test of the app that patches a part of the goal, which a worker would not see."""
     open_goal = Goals.open
     monkeypatch.setattr(Goals, "open", lambda goals, opening, detach=False: open_goal(goals, opening))
+
+
+async def cause_of(awaitable):
+    with pytest.raises(UserError) as failure:
+        await awaitable
+    return failure.value.cause
 
 
 def eventually(condition, seconds=30):

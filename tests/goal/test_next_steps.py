@@ -10,7 +10,7 @@ import pytest
 from nexforge import Terms, UserError, events
 from nexforge.commands import Commit, Discard, Merge, OpenPullRequest, Pause
 from tests.scripted_model import hang, say
-from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, PLAN, PYTEST, REPORT, RIGHT, WRONG, shell, write
+from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, PLAN, PYTEST, REPORT, RIGHT, WRONG, cause_of, shell, write
 
 BRANCH = "nf/make-greet-greet-by-name"
 
@@ -33,12 +33,6 @@ def gh(world, monkeypatch):
     world.put(world.root / "bin/gh", script).chmod(0o755)
     monkeypatch.setenv("PATH", f"{world.root / 'bin'}{os.pathsep}{os.environ['PATH']}")
     return world.root / "gh.log"
-
-
-async def cause_of(awaitable):
-    with pytest.raises(UserError) as failure:
-        await awaitable
-    return failure.value.cause
 
 
 def checkout(world):

@@ -11,7 +11,7 @@ from nexforge import Goals, Terms, UserError, events
 from nexforge.commands import Approve, Pause, Rollback, Say, SetLimit, SetTerm, SkipTurn, Stop
 from nexforge.wording import language
 from tests.scripted_model import hang, http_error, say
-from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, PLAN, REPORT, RIGHT, WRONG, until
+from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, PLAN, REPORT, RIGHT, WRONG, cause_of, until
 
 TERMS = Terms(text=GOAL, checks=[CHECK])
 
@@ -23,12 +23,6 @@ async def all_of(goal, after=0):
 async def first(goal, kind, after=0):
     async with contextlib.aclosing(goal.events(after)) as stream:
         return await anext(event async for event in stream if isinstance(event, kind))
-
-
-async def cause_of(awaitable):
-    with pytest.raises(UserError) as failure:
-        await awaitable
-    return failure.value.cause
 
 
 async def test_every_reader_gets_the_same_events_with_the_goals_id_numbered_from_one(world):
