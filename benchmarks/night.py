@@ -13,7 +13,8 @@ import psutil
 
 from benchmarks.rig import Row, ms, running, staged
 from benchmarks.server import Say, tools_in
-from nexforge.providers.prices import rates_for
+from nexforge.providers.prices import own_rates
+from nexforge.providers.token_counts import TokenCounts
 
 ROUNDS, STEPS, LONG_ROUNDS = 30, 20, 1000
 CHEAP, STRONG = "deepseek-flash", "deepseek-v4-pro"
@@ -98,7 +99,7 @@ def requests_of(installed, as_goal):
 def bill(requests, model=""):
     """At one model's prices, or else each at those of the model that it named."""
     return sum(
-        rates_for(model or each.model, {}, at_peak=True).cost(each.prompt_tokens, each.cached_tokens, 0)
+        own_rates(model or each.model, at_peak=True).cost(TokenCounts(each.prompt_tokens, each.cached_tokens))
         for each in requests
     )
 

@@ -37,6 +37,8 @@ EndCause = Literal[
     "setup_failed",
     "unknown",  # a journal of an earlier release has only the sentence
 ]
+# Where a paid model's cost is unknown, a dollar of a budget stands for so many tokens: a dear model's price.
+TOKENS_PER_DOLLAR = 200_000
 _LEFT_OUT: Any = msgspec.UNSET  # of the JSON
 
 
@@ -120,6 +122,7 @@ class Usage(RoleEvent, frozen=True, tag="usage"):
     output_tokens: int
     cost_usd: float | None
     estimated: bool = False
+    unpriced_tokens: int = 0  # that count toward a goal's token limit, since the model is paid and its cost unknown
 
 
 class ContextFilled(RoleEvent, frozen=True, tag="context"):
@@ -242,6 +245,7 @@ class TermsShown(Event, frozen=True, tag="terms"):
     uncommitted: int = 0  # the checkout's changed files, which the worktree does not have
     borrowed: tuple[str, ...] = ()  # the checkout's folders that its commands can read
     setup: str = ""
+    token_limit: int = 0  # that the budget stands for, where a paid model has no known price
 
 
 class AwaitingApproval(Event, frozen=True, tag="awaiting_approval"):
@@ -329,6 +333,7 @@ class GoalResult(Event, frozen=True, tag="result"):
     findings: Findings | None = None  # of an achieved goal
     branch: str = _LEFT_OUT  # these two, of a goal in a worktree
     worktree: str = _LEFT_OUT
+    unpriced_tokens: int = _LEFT_OUT  # if there are any. `cost_usd` leaves them out
 
 
 class GoalSummary(GoalResult, frozen=True, tag="result"):

@@ -9,7 +9,17 @@ from msgspec import Struct
 
 from nexforge.context_policy import HIGHEST_THRESHOLD, LOWEST_THRESHOLD, threshold_in
 from nexforge.errors import UserError
-from nexforge.events import Archived, CheckFinished, CheckView, GoalResult, OffPeakWait, Proof, TermsShown, Usage
+from nexforge.events import (
+    TOKENS_PER_DOLLAR,
+    Archived,
+    CheckFinished,
+    CheckView,
+    GoalResult,
+    OffPeakWait,
+    Proof,
+    TermsShown,
+    Usage,
+)
 from nexforge.proof_text import failing_lines, findings_lines
 from nexforge.text import listed
 from nexforge.wording import t
@@ -48,6 +58,14 @@ class Meter(Struct):
     @property
     def cache_share(self) -> str:
         return f"{self.cached_tokens / self.prompt_tokens:.0%}" if self.prompt_tokens else "–"
+
+
+def token_limit(budget_usd: float) -> int:
+    return round(budget_usd * TOKENS_PER_DOLLAR)
+
+
+def cost_of_goal(result: GoalResult) -> str:
+    return Meter(result.cost_usd, unpriced=bool(result.unpriced_tokens)).cost
 
 
 def dollars(amount: float) -> str:
@@ -178,6 +196,8 @@ def terms_lines(terms: TermsShown) -> list[str]:
     if terms.held_out:
         lines.append(t("terms.held_out", count=terms.held_out))
     budget = dollars(terms.budget_usd) if terms.budget_usd else "∞"
+    if terms.token_limit:
+        budget = t("terms.or_tokens", budget=budget, tokens=f"{terms.token_limit:,}")
     time = duration(terms.time_limit) if terms.time_limit else "∞"
     lines.append(t("terms.limits", budget=budget, rounds=terms.max_rounds or "∞", time=time))
     if terms.developer:
@@ -218,7 +238,7 @@ def result_lines(result: GoalResult, command: str = SHELL_COMMAND) -> list[str]:
     """The first line is the headline."""
     if result.status == "none":
         return [result.reason]
-    figures = t("result.figures", rounds=result.rounds, cost=dollars(result.cost_usd))
+    figures = t("result.figures", rounds=result.rounds, cost=cost_of_goal(result))
     lines = [f"{ending_title(result.status, result.proof)} · {figures}", result.reason]
     lines += findings_lines(result.proof, result.findings)
     if result.best_round is not None:

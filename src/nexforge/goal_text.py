@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from nexforge.events import GoalResult, GoalSummary
-from nexforge.figures import dollars, duration, result_lines, short_id
+from nexforge.figures import cost_of_goal, duration, result_lines, short_id
 from nexforge.text import one_line
 from nexforge.wording import t
 
@@ -23,7 +23,7 @@ def state_of(goal: GoalSummary) -> str:
 def cells_of(goal: GoalSummary) -> list[str]:
     """Its state, round, cost and proof."""
     proof = "–" if goal.proof == "none" else t(f"away.proof_{goal.proof}")
-    return [state_of(goal), f"{goal.rounds}/{goal.max_rounds or '∞'}", dollars(goal.cost_usd), proof]
+    return [state_of(goal), f"{goal.rounds}/{goal.max_rounds or '∞'}", cost_of_goal(goal), proof]
 
 
 def headings() -> list[str]:

@@ -147,6 +147,16 @@ def test_one_budget_covers_the_batch_and_all_its_runs(world):
     assert (ran.code, ran.result["cost_usd"], len(world.model.requests)) == (0, 12, 12)
 
 
+def test_the_batchs_budget_is_a_token_limit_for_a_model_with_no_price(world, monkeypatch):
+    monkeypatch.setenv("NEXFORGE_MODEL", "mystery")
+    world.script([directs])
+    world.model.script("mystery", lambda request: replace(develops(request), usage=(75_000, 0, 0)))
+    batch_file(world, "a", "b", "c", budget_usd=1)
+    assert list(run(world, "--jobs", "1").statuses.values()) == ["achieved", "limit", "limit"]
+    asked = len(world.model.requests)
+    assert run(world).code == 3 and len(world.model.requests) == asked
+
+
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL])
 def test_another_run_skips_what_is_finished_and_resumes_the_rest(world, sent):
     world.script(developer=[stuck("b")])

@@ -4,6 +4,7 @@ import subprocess
 import pytest
 
 from tests.loopback import closed_port
+from tests.scripted_model import call, http_error, say
 from tests.world import KEY, REPORT, SAMPLE_SERVER, need
 
 
@@ -44,3 +45,17 @@ def test_bash_completes_commands_and_flags(world, words, offered):
     script = world.nf("--completion", "bash").stdout
     script += f'COMP_WORDS=({words}); COMP_CWORD={len(words.split()) - 1}; _shtab_nf; echo "${{COMPREPLY[@]}}"'
     assert subprocess.run(["bash", "-c", script], capture_output=True, text=True).stdout.split() == [offered]
+
+
+def test_the_live_check_makes_a_two_step_call_with_each_model_and_says_what_works(world):
+    world.script([say("I have no tools.")], [call("get_code", door="front"), lambda request: say(request.news)])
+    done = world.nf("doctor", "--live")
+    assert done.returncode == 1 and len(world.model.requests) == 3
+    assert "✓ Live: deepseek-flash · calls a tool, and uses its result" in done.stdout
+    assert "✗ Live: deepseek-v4-pro · does not call the tool" in done.stdout and "this check took" in done.stdout
+
+
+def test_the_live_check_tells_a_failure_of_the_second_step(world, monkeypatch):
+    monkeypatch.delenv("NEXFORGE_DIRECTOR_MODEL")
+    world.script(developer=[call("get_code", door="front"), http_error(400, "a signature is missing")])
+    assert "but the next request fails: HTTP 400: a signature is missing" in world.nf("doctor", "--live").stdout

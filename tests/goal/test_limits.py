@@ -8,7 +8,7 @@ import pytest
 from nexforge.events import Notice, TermsShown, Usage
 from nexforge.goal.machine.facts import TermsSet
 from nexforge.goal.machine.state import Stage
-from tests.scripted_model import Reply, call, cut, hang, http_error
+from tests.scripted_model import Reply, call, cut, hang, http_error, say
 from tests.world import ACHIEVED, FIX, GO_ON, PLAN, REPORT, shell, until, write
 
 
@@ -53,12 +53,24 @@ async def test_a_refused_request_costs_nothing(world):
     assert (await world.goal().run()).cost_usd == 0 and len(world.to_director) > 2
 
 
-async def test_a_model_with_no_price_is_named_with_the_terms(world, monkeypatch):
+async def test_a_paid_model_with_no_price_has_a_token_limit_that_a_higher_budget_raises(world, monkeypatch):
     monkeypatch.setenv("NEXFORGE_MODEL", "mystery")
-    world.script([PLAN, ACHIEVED])
-    world.model.script("mystery", FIX, REPORT)
-    await world.goal().run()
-    assert any("mystery has no known price" in warning for warning in world.seen(TermsShown)[0].warnings)
+    world.script([PLAN, GO_ON, ACHIEVED])
+    world.model.script("mystery", *[say("Not yet.", usage=(500_000, 500_000, 60_000))] * 2, FIX, REPORT)
+    result = await world.goal(budget_usd=1).run()
+    terms = world.seen(TermsShown)[0]
+    assert terms.token_limit == 200_000 and any("mystery has no known price" in each for each in terms.warnings)
+    assert (result.status, result.cause, result.rounds, result.unpriced_tokens) == ("limit", "budget", 2, 220_000)
+    assert "200,000 tokens" in result.reason
+    assert (await world.resume(budget_usd=2).run()).status == "achieved"
+
+
+async def test_a_server_that_gets_no_key_has_no_token_limit(world, monkeypatch):
+    monkeypatch.delenv("NEXFORGE_API_KEY")
+    monkeypatch.setenv("NEXFORGE_MODEL", "mystery")
+    monkeypatch.delenv("NEXFORGE_DIRECTOR_MODEL")
+    world.model.script("mystery", PLAN, FIX, say("Done.", usage=(500_000, 0, 1)), ACHIEVED)
+    assert (await world.goal(budget_usd=1).run()).status == "achieved" and not world.seen(TermsShown)[0].token_limit
 
 
 @pytest.mark.parametrize("step", [hang(), shell("sleep 300", timeout=300)], ids=["request", "command"])

@@ -5,7 +5,9 @@ import pytest
 
 from nexforge.agent.turn import TurnFailure
 from nexforge.events import Retrying, Usage
+from nexforge.providers.messages import ToolMessage, UserMessage
 from tests.loopback import serving
+from tests.providers.servers import HELLO, complete, send
 from tests.scripted_model import call
 from tests.world import KEY, REPORT
 
@@ -53,11 +55,6 @@ def anthropic(world, monkeypatch):
         yield scripted
 
 
-async def send(world, text="Go", session=None):
-    async with world.chat(session=session) as chat:
-        return await chat.send(text)
-
-
 async def test_a_turn_with_thinking_a_tool_an_image_and_the_cache(world, anthropic):
     server = anthropic(message(THINKING, USE, stop="tool_use"), message(TEXT))
     world.put("a.png", b"\x89PNG")
@@ -70,6 +67,7 @@ async def test_a_turn_with_thinking_a_tool_an_image_and_the_cache(world, anthrop
     assert "input_schema" in body["tools"][0] and 0 < asked.body.count(b"cache_control") <= 4
     usage = world.seen(Usage)[0]
     assert (usage.prompt_tokens, usage.cached_tokens, usage.output_tokens) == (100, 80, 7)
+    assert body["thinking"] == {"type": "adaptive", "display": "summarized"} and body["max_tokens"] == 128_000
 
 
 @pytest.mark.parametrize(
@@ -110,3 +108,50 @@ async def test_a_chat_goes_from_another_provider_to_anthropic_and_back(world, an
     monkeypatch.delenv("NEXFORGE_MODEL")
     assert (await send(world, session=world.sessions.last())).text == REPORT.text
     assert "c2ln" not in json.dumps(world.to_developer[-1].body)
+
+
+def sent(server, field):
+    return [json.loads(each.body).get(field) for each in server.asked]
+
+
+@pytest.mark.parametrize(("model", "is_bound"), [("claude-sonnet-5-5", True), ("claude-haiku-4-5", False)])
+async def test_thinking_goes_back_only_after_what_it_was_bound_to(world, anthropic, monkeypatch, model, is_bound):
+    server = anthropic(*[message(THINKING, USE, stop="tool_use")] * 4)
+    monkeypatch.setenv("NEXFORGE_MODEL", model)
+    result, trimmed = ToolMessage("toolu_1", "text"), UserMessage("A shorter start")
+    first = await complete(world, HELLO)
+    await complete(world, HELLO, first, result)
+    second = await complete(world, trimmed, first, result)
+    await complete(world, trimmed, first, result, second, result)
+    thoughts = [[THINKING in turn["content"] for turn in turns[1::2]] for turns in sent(server, "messages")]
+    assert thoughts == [[], [True], [not is_bound], [not is_bound, True]]
+
+
+async def test_a_refused_signature_is_left_out_and_later_ones_still_go_back(world, anthropic):
+    later = THINKING | {"signature": "bmV3"}
+    bound = refusal("messages.1.content.0: Invalid `signature` in `thinking` block.")
+    server = anthropic(
+        message(THINKING, USE, stop="tool_use"), bound, message(later, USE, stop="tool_use"), message(TEXT)
+    )
+    assert (await send(world)).text == TEXT["text"]
+    last = server.asked[-1].body
+    assert b"bmV3" in last and b"c2ln" not in last and sent(server, "thinking")[-1]["type"] == "adaptive"
+
+
+async def test_a_model_that_cannot_stop_thinking_gets_the_least_that_it_takes(world, anthropic, monkeypatch):
+    world.configure(models={"thinking": False})
+    server = anthropic(
+        message(TEXT), refusal('"thinking.type.disabled" is not supported for this model.'), message(TEXT)
+    )
+    await send(world)
+    monkeypatch.setenv("NEXFORGE_MODEL", "claude-opus-5-6")
+    await send(world)
+    assert [each["type"] for each in sent(server, "thinking")] == ["between_tools", "disabled", "between_tools"]
+
+
+async def test_writes_to_the_cache_are_billed_at_their_own_price(world, anthropic):
+    prices = {"input_cache_hit": 1, "input_cache_miss": 10, "input_cache_write": 100, "output": 1000}
+    anthropic(message(TEXT))
+    world.configure(models={"pricing": {"claude-sonnet-5-5": prices}})
+    await send(world)
+    assert world.seen(Usage)[0].cost_usd == (80 + 100 + 1000 + 7000) / 1e6

@@ -1,31 +1,21 @@
 import socket
-import time
-from email.utils import formatdate
 
 import pytest
 
 from nexforge.errors import UserError
 from nexforge.events import Notice, Retrying, TextPiece, ThinkingPiece, Usage
-from nexforge.providers.client import ModelClient
 from nexforge.providers.endpoint import developer_endpoint
-from nexforge.providers.failures import Fault, ModelError, error_from_response
-from nexforge.providers.messages import AssistantMessage, Request, ToolSchema, UserMessage
+from nexforge.providers.failures import Fault, ModelError
+from nexforge.providers.messages import AssistantMessage
 from tests.loopback import serving
+from tests.providers.servers import HELLO, TOOL, complete
 from tests.scripted_model import cut, delta, hang, http_error, say, stream
 from tests.world import KEY
-
-HELLO = UserMessage("Hello")
-TOOL = ToolSchema("look", "Look.", {"type": "object"})
 
 
 async def ask(world, *steps, history=(HELLO,), patience=5):
     world.model.script("*", *steps)
-    config = world.config()
-    client = ModelClient(config, developer_endpoint(config), "assistant", world.events.append, patience)
-    try:
-        return await client.complete(Request("system", history, [TOOL]))
-    finally:
-        await client.close()
+    return await complete(world, *history, patience=patience)
 
 
 def piece(index, arguments, name=None, id=None):
@@ -59,17 +49,6 @@ async def test_another_server_gets_back_only_the_fields_that_it_sent(world, monk
     assert request.messages[2] == {"role": "assistant", "content": "a", "reasoning": "hm"}
     assert request.messages[4] == {"role": "assistant", "content": "b"}
     assert "Authorization" not in request.headers and world.seen(Usage)[-1].cost_usd is None
-
-
-@pytest.mark.parametrize(
-    ("provider", "model", "field", "value"),
-    [("qwen", "qwen-plus", "enable_thinking", False), ("openai", "gpt-5", "max_completion_tokens", 32768)],
-)
-async def test_each_provider_gets_its_own_spelling(world, monkeypatch, provider, model, field, value):
-    monkeypatch.setenv("NEXFORGE_MODEL", model)
-    world.configure(models={"provider": provider, "thinking": False})
-    await ask(world, say("Hi."))
-    assert world.model.requests[0].body[field] == value and "thinking" not in world.model.requests[0].body
 
 
 async def test_a_field_that_a_server_refuses_is_dropped_with_a_notice(world, monkeypatch):
@@ -123,6 +102,9 @@ async def test_reasoning_in_tags_is_not_part_of_the_answer(world, text):
         cut("Half"),
         hang(),
         say("Half", finish="insufficient_system_resource"),
+        say("Half", finish="network_error"),
+        say("Half", finish="a_reason_from_the_future"),
+        stream(delta(content="Half"), {"choices": [], "usage": {"prompt_tokens": 5}}, "[DONE]"),
         stream(delta(content="Half"), {"error": {"message": "overloaded"}}),
         stream(delta(content="Half"), "[DONE]"),
         stream("{broken"),
@@ -139,11 +121,6 @@ async def test_waits_grow_and_retry_after_is_obeyed(world):
     first, second, third, told = (each.seconds for each in world.seen(Retrying))
     assert first < second < third < told == 0.5
     assert world.model.requests[4].received - world.model.requests[3].received >= 0.5
-
-
-def test_retry_after_may_be_a_date_or_nonsense():
-    assert 3000 < error_from_response(429, b"", formatdate(time.time() + 3600, usegmt=True)).retry_after <= 3600
-    assert [error_from_response(429, b"", text).retry_after for text in ("soon", "nan", "-5", "")] == [0] * 4
 
 
 async def test_a_broken_attempt_is_still_billed(world):
@@ -169,10 +146,6 @@ async def test_what_no_wait_cures_is_not_retried_and_never_echoes_the_key(world,
     assert (raised.value.fault, len(world.model.requests)) == (fault, 1) and KEY not in raised.value.cause
 
 
-def test_an_empty_openai_account_is_not_a_rate_limit():
-    assert error_from_response(429, b'{"error": {"code": "insufficient_quota"}}').fault is Fault.MONEY
-
-
 @pytest.mark.parametrize(
     ("variable", "value"),
     [("NEXFORGE_BASE_URL", "example.invalid/v1"), ("NEXFORGE_BASE_URL", "http://h:x"), ("NEXFORGE_API_KEY", "sk-密钥")],
@@ -189,3 +162,40 @@ async def test_a_stream_that_never_ends_a_line_or_an_event_is_cut_at_the_reply_l
         monkeypatch.setenv("NEXFORGE_BASE_URL", server.url)
         async with world.chat() as chat:
             assert "passed 8,000,000 bytes" in (await chat.send("Hi")).cause
+
+
+async def test_an_unknown_ending_is_tried_only_three_times_since_each_try_is_billed(world):
+    with pytest.raises(ModelError, match="odd"):
+        await ask(world, say("Half", finish="odd"), patience=60)
+    assert len(world.model.requests) == 3
+
+
+async def test_a_server_that_has_no_finish_reason_at_all_ends_with_its_counts(world):
+    chunks = {"choices": [{"delta": {"content": "Whole."}}]}, {"choices": [], "usage": {"prompt_tokens": 5}}, "[DONE]"
+    assert (await ask(world, stream(*chunks))).text == "Whole."
+
+
+def markup(bar):
+    own = f"{bar}DSML{bar}"
+    parameter = f'<{own} parameter name="at" string="true">x</{own} parameter>'
+    return f'<{own} calls>\n<{own} invoke name="look">\n{parameter}\n</{own} invoke>\n</{own} calls>'
+
+
+@pytest.mark.parametrize("bar", ["｜", "｜｜", "||"])
+@pytest.mark.parametrize("lead", ["", "I will look.\n\n", "Let me see `x` now "])
+@pytest.mark.parametrize("tools", [[TOOL], []], ids=["tools", "none"])
+async def test_deepseeks_markup_is_a_call_and_is_never_shown(world, bar, lead, tools):
+    world.model.script("*", say(lead + markup(bar)))
+    reply = await complete(world, tools=tools)
+    assert (reply.text, [(call.name, call.arguments) for call in reply.calls]) == (
+        lead.strip(),
+        [("look", '{"at": "x"}')],
+    )
+    assert "".join(each.text for each in world.seen(TextPiece)) == lead
+
+
+async def test_broken_markup_goes_back_to_the_model_and_quoted_markup_is_an_answer(world):
+    assert (await ask(world, say("So</｜｜DSML｜｜invoke>"))).calls[0].name == "unreadable"
+    world.events.clear()
+    quoted = f"It looks like this, where a < b:\n```\n{markup('｜')}\n```\n<"
+    assert (await ask(world, say(quoted))).text == quoted == "".join(each.text for each in world.seen(TextPiece))

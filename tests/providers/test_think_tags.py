@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nexforge.providers.reply_builder import ThinkTags
+from nexforge.providers.think_tags import ThinkTags
 
 
 def separated(pieces):

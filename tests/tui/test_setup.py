@@ -30,7 +30,7 @@ async def test_f2_chooses_another_provider_which_then_stays_chosen(world):
     world.put(world.places.models_file, f'[[provider]]\nname = "qwen"\nbase_url = "{world.model.url}"')
     world.model.script("qwen-plus", REPORT)
     async with open_app(world, (80, 24), ready="Paste your DeepSeek") as user:
-        await user.press("f2")
+        await user.press("f2", "down", "enter")
         await user.see("Paste your qwen")
         await user.send(KEY)
         await user.see("qwen-plus · review")

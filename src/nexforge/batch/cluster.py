@@ -138,7 +138,7 @@ class _WorkerConnection:
     def tell(self, event: Event) -> None:
         if isinstance(event, Charged):
             with contextlib.suppress(*_LOST):
-                self._client.set_metadata([self._run, "spent", event.id], event.cost_usd)
+                self._client.set_metadata([self._run, "spent", event.id], event.budget_used)
         self._worker.log_event(self._run, [self._job_id, self._worker.address, msgspec.json.encode(event)])
 
     def spent_by_all(self) -> float:

@@ -2,13 +2,18 @@
 
 from typing import Literal
 
-from nexforge.events import EndCause, Event, Proof, Status
+from nexforge.events import TOKENS_PER_DOLLAR, EndCause, Event, Proof, Status
 
 
 class Charged(Event, frozen=True, tag="cost"):
     """All that one goal has cost so far. A goal that had to begin again has another `id`."""
 
     cost_usd: float
+    unpriced_tokens: int = 0
+
+    @property
+    def budget_used(self) -> float:
+        return self.cost_usd + self.unpriced_tokens / TOKENS_PER_DOLLAR
 
 
 class GoalEnded(Event, frozen=True, tag="goal_result"):

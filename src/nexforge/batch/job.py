@@ -205,7 +205,7 @@ class _JobRun:
         )
         if left_out or result.status != "achieved":
             ended = replace(ended, clone=str(config.places.project), left_out=tuple(left_out))
-        return Outcome(ended, files, is_at_own_limit, Charged(result.cost_usd, id=goal.id))
+        return Outcome(ended, files, is_at_own_limit, _charge_of(goal))
 
     def _reason_not_to_spend(self) -> str:
         if self._goal:  # its last event may not have been read yet
@@ -219,6 +219,11 @@ class _JobRun:
             self._connection.tell(event)
 
     def _charge(self, goal: Goal) -> None:
-        if (cost := goal.status().cost_usd) != self._charged:
-            self._charged = cost
-            self._connection.tell(Charged(cost, id=goal.id))
+        if (charge := _charge_of(goal)).budget_used != self._charged:
+            self._charged = charge.budget_used
+            self._connection.tell(charge)
+
+
+def _charge_of(goal: Goal) -> Charged:
+    status = goal.status()
+    return Charged(status.cost_usd, status.unpriced_tokens or 0, id=goal.id)

@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from nexforge.batch.events import GoalEnded
+from nexforge.batch.events import Charged, GoalEnded
 from nexforge.batch.file import Entry
 from nexforge.batch.job import PATCH, Outcome
 from nexforge.errors import UserError
@@ -34,6 +34,7 @@ class SavedStatus(Struct):
     worker: str = ""
     spent: dict[str, float] = {}  # by goal id, abandoned ones too
     has_unknown_cost: bool = False
+    budget_used: dict[str, float] = {}  # the same, with what unpriced tokens stand for
     ended: GoalEnded | None = None
     own_limits: tuple[int | None, float] | None = None  # the rounds and the budget, if it ended at one of them
 
@@ -65,6 +66,10 @@ class Results:
     def spent(self) -> dict[str, float]:
         return {id_: cost for status in self._statuses.values() for id_, cost in status.spent.items()}
 
+    @property
+    def budget_used(self) -> dict[str, float]:
+        return self.spent | {id_: used for each in self._statuses.values() for id_, used in each.budget_used.items()}
+
     def status(self, entry: Entry) -> SavedStatus:
         return self._statuses.setdefault(entry.name.casefold(), SavedStatus(task=entry.task))
 
@@ -82,14 +87,17 @@ class Results:
     def begin(self, entry: Entry) -> SavedStatus:
         if (old := self.status(entry)).task != entry.task:
             self._set_aside(entry)
-            self._statuses[entry.name.casefold()] = SavedStatus(task=entry.task, spent=old.spent)
+            self._statuses[entry.name.casefold()] = SavedStatus(
+                task=entry.task, spent=old.spent, budget_used=old.budget_used
+            )
         self.save(entry)
         return self.status(entry)
 
-    def charge(self, entry: Entry, goal_id: str, cost_usd: float, worker: str) -> bool:
+    def charge(self, entry: Entry, charged: Charged, worker: str) -> bool:
         """Whether the goal has had to begin again."""
-        status = self.status(entry)
-        status.spent[goal_id] = max(cost_usd, status.spent.get(goal_id, 0))
+        status, goal_id = self.status(entry), charged.id
+        status.spent[goal_id] = max(charged.cost_usd, status.spent.get(goal_id, 0))
+        status.budget_used[goal_id] = max(charged.budget_used, status.budget_used.get(goal_id, 0))
         before, status.goal_id, status.worker = status.goal_id, goal_id, worker
         if is_again := before not in ("", goal_id):
             self._set_aside(entry)

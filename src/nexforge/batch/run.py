@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import msgspec
 
-from nexforge.batch.events import BatchEnded, GoalEnded
+from nexforge.batch.events import BatchEnded, Charged, GoalEnded
 from nexforge.batch.file import Batch, Entry
 from nexforge.batch.job import Job, Outcome, failure, run_job, work_folder
 from nexforge.batch.results import Results
@@ -54,7 +54,7 @@ class BatchRun:
 
     @property
     def _is_spent(self) -> bool:
-        return 0 < self._batch.budget_usd <= sum(self._results.spent.values())
+        return 0 < self._batch.budget_usd <= sum(self._results.budget_used.values())
 
     async def _run_entry(self, entry: Entry, room: asyncio.Semaphore) -> GoalEnded:
         if not (ended := self._results.finished(entry)):
@@ -105,7 +105,7 @@ class BatchRun:
 
     def _on_event(self, entry: Entry, event: EventData, worker: str) -> None:
         with contextlib.suppress(OSError):  # it is reported when the result cannot be stored
-            if event["type"] == "cost" and self._results.charge(entry, event["id"], event["cost_usd"], worker):
+            if event["type"] == "cost" and self._results.charge(entry, msgspec.convert(event, Charged), worker):
                 self._on_event(entry, msgspec.to_builtins(Notice(t("batch.begins_again"), "warning")), worker)
             elif event["type"] == "usage" and event["cost_usd"] is None:
                 self._results.status(entry).has_unknown_cost = True
@@ -124,7 +124,7 @@ class _LocalConnection:
         self._on_event(msgspec.to_builtins(event), "")
 
     def spent_by_all(self) -> float:
-        return sum(self._results.spent.values())
+        return sum(self._results.budget_used.values())
 
     def reason_to_pause(self) -> str:
         return self._reason()

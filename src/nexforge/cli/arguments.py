@@ -33,7 +33,7 @@ class _PrintCompletion(argparse.Action):
         _add_goal_commands(commands.add_parser("goal", help=t("flag.goal")))
         _add_prove_flags(commands.add_parser("prove", help=t("flag.prove")))
         _add_batch_flags(commands.add_parser("batch", help=t("flag.batch")))
-        _add_model_flags(commands.add_parser("doctor", help=t("flag.doctor")))
+        _add_doctor_flags(commands.add_parser("doctor", help=t("flag.doctor")))
         _add_guard_commands(commands.add_parser("guard", help=t("flag.guard")))
         print(shtab.complete(whole, str(shell)))
         parser.exit()
@@ -45,7 +45,7 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
         return _add_goal_commands(_Parser(prog="nf goal", description=t("flag.goal"))).parse_args(words[1:])
     if words[:1] == ["doctor"]:
         parser = _Parser(prog="nf doctor", description=t("flag.doctor"))
-        _add_model_flags(parser)
+        _add_doctor_flags(parser)
         return parser.parse_args(words[1:], argparse.Namespace(command="doctor"))
     if words[:1] == ["guard"]:
         parser = _Parser(prog="nf guard", description=t("flag.guard"))
@@ -109,6 +109,11 @@ def _add_model_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--provider", metavar="NAME", help=t("flag.provider"))
     parser.add_argument("--think", dest="thinking", action="store_const", const=True, help=t("flag.think"))
     parser.add_argument("--no-think", dest="thinking", action="store_const", const=False, help=t("flag.no_think"))
+
+
+def _add_doctor_flags(parser: argparse.ArgumentParser) -> None:
+    _add_model_flags(parser)
+    parser.add_argument("--live", action="store_true", help=t("flag.live"))
 
 
 def _add_run_flags(parser: argparse.ArgumentParser) -> None:

@@ -81,7 +81,7 @@ async def _run(config: Config, batch: Batch, results: Results, arguments: argpar
         if arguments.scheduler:
             from nexforge.batch.cluster import Cluster
 
-            cluster = await stack.enter_async_context(Cluster.connected(arguments.scheduler, results.spent))
+            cluster = await stack.enter_async_context(Cluster.connected(arguments.scheduler, results.budget_used))
             jobs = max(cluster.threads, LEAST_JOBS_ON_CLUSTER)
             if not cluster.threads:
                 tell(f"nf: {t('batch.no_workers')}")

@@ -116,7 +116,7 @@ def _dispatch(words: list[str]) -> int:
     if arguments.command == "doctor":
         from nexforge.cli.doctor import doctor
 
-        return doctor(lambda: load_config(places, settings_from(arguments)))
+        return doctor(lambda: load_config(places, settings_from(arguments)), arguments.live)
     if not arguments.command and (arguments.trust or arguments.untrust):
         from nexforge.cli.settings import trust, untrust
 

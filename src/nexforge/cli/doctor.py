@@ -1,4 +1,4 @@
-"""`nf doctor`: what works on this machine, and how to fix what does not. It spends no tokens."""
+"""`nf doctor`: what works on this machine, and how to fix what does not. Only `--live` spends tokens."""
 
 import asyncio
 import contextlib
@@ -15,35 +15,46 @@ from nexforge.config.loading import Config
 from nexforge.errors import UserError
 from nexforge.events import Notice
 from nexforge.extensions.registry import Extensions
+from nexforge.figures import Meter
 from nexforge.local.installed import server_program
 from nexforge.providers.discovery import KeyRefused, list_models
 from nexforge.providers.endpoint import Endpoint, developer_endpoint, director_endpoint, require_usable
+from nexforge.providers.trial import Trial, try_model
 from nexforge.text import listed
 from nexforge.tools.sandbox import available_sandbox
 from nexforge.voice.system import system_voice
 from nexforge.wording import t
 
 SMALLEST_TERMINAL = (80, 24)
+_DIALECTS = {"chat_completions": "Chat Completions", "responses": "Responses", "anthropic": "Messages"}
+
+Mark = Literal["✓", "!", "✗"]  # fine, worth knowing, broken
 
 
 @dataclass(frozen=True)
 class Finding:
     """One line of `nf doctor`."""
 
-    mark: Literal["✓", "!", "✗"]  # fine, worth knowing, broken
+    mark: Mark
     topic: str
     text: str
     fix: str = ""
 
 
-def doctor(load: Callable[[], Config]) -> int:
+def doctor(load: Callable[[], Config], is_live: bool) -> int:
     mask: Callable[[str], str] = str
     try:
         config = load()
     except UserError as error:
         findings = [Finding("✗", "settings", str(error)), *_terminal()]
     else:
-        findings = [*_settings(config), *asyncio.run(_servers(config)), _sandbox(config), *_voice(config), *_terminal()]
+        findings = [
+            *_settings(config),
+            *asyncio.run(_servers(config, is_live)),
+            _sandbox(config),
+            *_voice(config),
+            *_terminal(),
+        ]
         mask = config.keys.mask
     for finding in findings:
         show(mask(f"{finding.mark} {t(f'doctor.topic_{finding.topic}')}{finding.text}"))
@@ -62,16 +73,22 @@ def _settings(config: Config) -> list[Finding]:
     return findings or [Finding("✓", "settings", t("doctor.read"))]
 
 
-async def _servers(config: Config) -> list[Finding]:
-    models, added = await asyncio.gather(_models(config), _extensions(config))
+async def _servers(config: Config, is_live: bool) -> list[Finding]:
+    models, added = await asyncio.gather(_models(config, is_live), _extensions(config))
     return models + added
 
 
-async def _models(config: Config) -> list[Finding]:
+async def _models(config: Config, is_live: bool) -> list[Finding]:
     findings: list[Finding] = []
+    seen: set[str] = set()
     for find in (developer_endpoint, director_endpoint):
         try:
-            findings += await _model(config, find(config))
+            if (endpoint := find(config)).name in seen:
+                continue
+            seen.add(endpoint.name)
+            findings += (found := await _model(config, endpoint))
+            if is_live and all(finding.mark != "✗" for finding in found):
+                findings += _live(endpoint, await try_model(config, endpoint))
         except UserError as error:
             findings.append(Finding("✗", "endpoint", str(error)))
     return list(dict.fromkeys(findings))
@@ -100,6 +117,34 @@ async def _model(config: Config, endpoint: Endpoint) -> list[Finding]:
         text = t("doctor.unlisted", url=address, model=endpoint.model)
         return [key, Finding("!", "endpoint", text, t("doctor.fix_model", names=listed(names, 8)))]
     return [key, Finding("✓", "endpoint", f"{address} · {endpoint.model}")]
+
+
+def _live(endpoint: Endpoint, trial: Trial) -> Iterator[Finding]:
+    def finding(mark: Mark, text: str, fix: str = "") -> Finding:
+        return Finding(mark, "live", f"{endpoint.model} · {text}", fix)
+
+    if trial.replies:
+        yield finding(
+            "✓",
+            t("doctor.live_thinks" if trial.has_thought else "doctor.live_answers", dialect=_DIALECTS[trial.dialect]),
+        )
+    if trial.has_used_result:
+        yield finding("✓", t("doctor.live_tools"))
+    elif trial.failure:
+        yield finding("✗", t("doctor.live_second_failed", cause=trial.failure) if trial.replies else trial.failure)
+    elif trial.has_called:
+        yield finding("✗", t("doctor.live_result_unused"), t("doctor.fix_live_model"))
+    else:
+        yield finding("✗", t("doctor.live_no_call"), t("doctor.fix_live_tools"))
+    yield from (finding("!", notice) for notice in trial.notices)
+    meter = Meter()
+    for usage in trial.usage:
+        meter.add(usage)
+    tokens = f"{meter.prompt_tokens + meter.output_tokens:,}"
+    if meter.unpriced and endpoint.is_paid:
+        yield finding("!", t("doctor.live_unpriced", tokens=tokens), t("doctor.fix_price"))
+    elif trial.usage:
+        yield finding("✓", t("doctor.live_cost", tokens=tokens, cost=meter.cost))
 
 
 async def _extensions(config: Config) -> list[Finding]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from nexforge.cli.console import agrees, show, tell
 from nexforge.config.loading import Config
 from nexforge.config.places import typed_path
-from nexforge.config.providers import LOCAL, PRESETS
+from nexforge.config.presets import LOCAL, PRESETS
 from nexforge.config.toml_files import save_values
 from nexforge.errors import UserError
 from nexforge.figures import size

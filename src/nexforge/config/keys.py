@@ -11,7 +11,8 @@ from typing import Any
 import msgspec
 
 from nexforge.config.places import Places
-from nexforge.config.providers import PRESETS, Provider, provider_id, read_providers
+from nexforge.config.presets import PRESETS, Provider
+from nexforge.config.providers import provider_id, read_providers
 from nexforge.config.settings import McpServer
 from nexforge.config.toml_files import plain_key, read_toml, save_values
 from nexforge.errors import UserError
@@ -24,7 +25,13 @@ GENERIC_VARIABLE = "NEXFORGE_API_KEY"
 SEARCH_VARIABLES = {"tavily": "TAVILY_API_KEY", "brave": "BRAVE_API_KEY", "bocha": "BOCHA_API_KEY"}
 # Shorter values are placeholders for local servers ("ollama", "none"); masking them would garble ordinary text.
 SHORTEST_SECRET = 12
-_VARIABLES = [GENERIC_VARIABLE, *SEARCH_VARIABLES.values(), *filter(None, (p.key_variable for p in PRESETS.values()))]
+# No command gets these variables. Any other provider's is withheld only while NexForge uses that provider,
+# since the project may need it.
+_ALWAYS_WITHHELD = [
+    GENERIC_VARIABLE,
+    *SEARCH_VARIABLES.values(),
+    *(PRESETS[name].key_variable for name in ("deepseek", "qwen", "anthropic", "openai")),
+]
 _NAMES_A_SECRET = re.compile(
     r"(?:TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|COOKIE|AUTHORIZATION|(?:API|ACCESS|SECRET|PRIVATE)_?KEY|_PASS|_PAT)$"
 )
@@ -52,13 +59,19 @@ class Keys:
 
     @classmethod
     def load(
-        cls, places: Places, providers: Mapping[str, Provider], at_start: str, servers: Iterable[McpServer]
+        cls,
+        places: Places,
+        providers: Mapping[str, Provider],
+        at_start: str,
+        servers: Iterable[McpServer],
+        in_use: Iterable[str] = (),
     ) -> "Keys":
         """`NEXFORGE_API_KEY` is the key of the provider `at_start`, and never goes to another."""
         saved = _saved_keys(places.key_file)
-        variables = {name: value for name in _VARIABLES if (value := os.environ.get(name, "").strip())}
         declared = {name: expanded(each.api_key).strip() for name, each in providers.items()}
         usual = {name: each.key_variable for name, each in providers.items()} | SEARCH_VARIABLES
+        variables = {name: os.environ.get(name, "").strip() for name in [*_ALWAYS_WITHHELD, *usual.values()] if name}
+        withheld = [variables.get(name, "") for name in [*_ALWAYS_WITHHELD, *(usual.get(each, "") for each in in_use)]]
         found = {}
         for name, variable in usual.items():
             generic = (variables.get(GENERIC_VARIABLE, "") if name == at_start else "", GENERIC_VARIABLE)
@@ -73,7 +86,7 @@ class Keys:
         given = [
             (name, expanded(value)) for each in servers for name, value in (*each.env.items(), *each.headers.items())
         ]
-        own = {*saved.values(), *variables.values(), *declared.values(), *secrets_among(given)}
+        own = {*saved.values(), *withheld, *declared.values(), *secrets_among(given)}
         others = secrets_among(os.environ.items()) - own
         settings = {value.removeprefix("Bearer ") for _, value in given}
         return cls(found, _longest_first(own), _longest_first(others), _longest_first(settings))
@@ -133,7 +146,7 @@ class Keys:
         return {
             name: value
             for name, value in os.environ.items()
-            if name not in _VARIABLES and not any(secret in value for secret in self.secrets)
+            if name not in _ALWAYS_WITHHELD and not any(secret in value for secret in self.secrets)
         }
 
 

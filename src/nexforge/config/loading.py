@@ -12,7 +12,8 @@ from nexforge.config.keys import Keys
 from nexforge.config.layer import read_checked
 from nexforge.config.outdated import is_deepseek, update_providers_models, update_retired_models
 from nexforge.config.places import Places
-from nexforge.config.providers import PRESETS, Provider, known_provider, provider_id, read_providers
+from nexforge.config.presets import PRESETS, Provider
+from nexforge.config.providers import known_provider, provider_id, read_providers
 from nexforge.config.settings import Settings
 from nexforge.config.trust import ProjectRequest, plugins_request, remove_untrusted, trust_of
 from nexforge.errors import UserError
@@ -100,7 +101,8 @@ def load_config(places: Places, flags: Layer | None = None, choices: Layer | Non
     if models.get("director_provider"):
         models["director_provider"] = known_provider(models["director_provider"], providers)
     settings = msgspec.convert(values, Settings, strict=False)
-    keys = Keys.load(places, providers, at_start, settings.mcp.servers)
+    in_use = (settings.models.provider, settings.models.director_provider)
+    keys = Keys.load(places, providers, at_start, settings.mcp.servers, in_use)
     has_plugins = plugins is not None and plugins not in untrusted
     return Config(settings, places, keys, providers, tuple(warnings), tuple(untrusted), has_plugins, flags, choices)
 

@@ -5,7 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from nexforge.config.providers import PRESETS, Provider, host_of
+from nexforge.config.presets import PRESETS, Provider
+from nexforge.config.providers import host_of
 from nexforge.config.toml_files import editing, plain_key
 from nexforge.errors import UserError
 from nexforge.wording import t

@@ -1,8 +1,8 @@
-"""The providers: those known by name, and those of `models.toml`."""
+"""The providers of `models.toml`, and finding a provider by its name or its address."""
 
 import unicodedata
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
@@ -11,66 +11,21 @@ import msgspec
 from msgspec import Meta, Struct
 
 from nexforge.config.layer import read_checked
+from nexforge.config.presets import PRESETS, DialectName, Provider
 from nexforge.config.settings import Names, Tokens
 from nexforge.errors import UserError
 from nexforge.wording import t
 
 MODELS_FILE_VERSION = 1
 
-# Which of the fields beyond the common core a server takes. Anthropic has a format of its own.
-Dialect = Literal["deepseek", "qwen", "openai", "llamacpp", "plain", "anthropic"]
-
-LOCAL = "local"
-OUR_SERVER = "http://127.0.0.1:0/v1"  # its real port is known only once it runs
-
-
-@dataclass(frozen=True)
-class Provider:
-    """A server of models, built in or from `models.toml`."""
-
-    title: str
-    base_url: str
-    dialect: Dialect = "plain"
-    key_variable: str = ""  # empty where a request may go without a key
-    default_model: str = ""
-    # Behind another address, models that begin so still mean this provider (a proxy); any other means another server.
-    own_models: tuple[str, ...] = ()
-    models: tuple[str, ...] = ()
-    free: bool = False
-    context_window: int = 0
-    api_key: str = field(default="", repr=False)
-
-    @property
-    def is_served_by_us(self) -> bool:
-        return self.base_url == OUR_SERVER
-
-
-PRESETS = {
-    "deepseek": Provider(
-        "DeepSeek",
-        "https://api.deepseek.com",
-        "deepseek",
-        "DEEPSEEK_API_KEY",
-        "deepseek-flash",
-        ("deepseek-flash", "deepseek-v4", "deepseek-chat", "deepseek-reasoner"),
-        ("deepseek-flash", "deepseek-v4-pro"),
-    ),
-    "qwen": Provider(
-        "Qwen", "https://dashscope.aliyuncs.com/compatible-mode/v1", "qwen", "DASHSCOPE_API_KEY", "qwen-plus", ("qwen",)
-    ),
-    "anthropic": Provider(
-        "Anthropic", "https://api.anthropic.com", "anthropic", "ANTHROPIC_API_KEY", "claude-sonnet-5-5", ("claude",)
-    ),
-    "openai": Provider("OpenAI", "https://api.openai.com/v1", "openai", "OPENAI_API_KEY", "", ("gpt-4", "gpt-5")),
-    "ollama": Provider("Ollama", "http://127.0.0.1:11434/v1", free=True),
-    "llamacpp": Provider("llama.cpp", "http://127.0.0.1:8080/v1", free=True),
-    LOCAL: Provider("Local", OUR_SERVER, "llamacpp", default_model="unsloth/Qwen3.5-4B-GGUF", free=True),
-}
+_DIALECTS: dict[str, DialectName | None] = {"openai": None, "responses": "responses", "anthropic": "anthropic"}
+# Any program may listen on these, a paid gateway too, so the address alone does not say that it is free.
+_COMMON_PORTS = ("vllm",)
 
 
 class _Entry(Struct, frozen=True):
     name: Annotated[str, Meta(min_length=1, max_length=100)]
-    type: Literal["openai", "anthropic"] | None = None
+    type: Literal["openai", "responses", "anthropic"] | None = None
     base_url: str = ""
     api_key: str = ""
     models: Names = ()
@@ -115,20 +70,27 @@ def read_providers(path: Path, warnings: list[str]) -> dict[str, Provider]:
     return providers
 
 
+def preset_at(base_url: str) -> Provider | None:
+    """The preset whose address this is."""
+    host = host_of(base_url)
+    presets = (preset for name, preset in PRESETS.items() if name not in _COMMON_PORTS)
+    return next(
+        (each for each in presets if host and (host_of(each.base_url) == host or host.endswith(each.domains))), None
+    )
+
+
 def _provider_from(entry: _Entry) -> Provider:
     preset = PRESETS.get(provider_id(entry.name))
     if preset and preset.is_served_by_us and entry.base_url:  # the user's own server, by the same name
         preset = None
     base_url = entry.base_url or (preset or PRESETS["anthropic"]).base_url
     # A provider's usual variable is used under its own name or at its own address, and nowhere else.
-    base = preset or next((each for each in PRESETS.values() if host_of(each.base_url) == host_of(base_url)), None)
-    base = base or Provider(entry.name, base_url)
-    if entry.type and (entry.type == "anthropic") != (base.dialect == "anthropic"):
-        base = replace(base, dialect="anthropic" if entry.type == "anthropic" else "plain")
+    base = preset or preset_at(base_url) or Provider(entry.name, base_url)
     return replace(
         base,
         title=entry.name,
         base_url=base_url,
+        dialect=_DIALECTS[entry.type] if entry.type else base.dialect,
         default_model=entry.default_model or next(iter(entry.models), base.default_model),
         models=entry.models or base.models,
         context_window=entry.context_window,

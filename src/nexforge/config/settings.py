@@ -59,6 +59,7 @@ class Price(Struct, frozen=True):
     input_cache_hit: Dollars | None = None
     input_cache_miss: Dollars | None = None
     output: Dollars | None = None
+    input_cache_write: Dollars | None = None
 
 
 class Models(Struct, frozen=True):
@@ -69,7 +70,7 @@ class Models(Struct, frozen=True):
     director_model: str = ""
     thinking: bool = True
     reasoning_effort: Literal["low", "high", "max"] = "high"
-    max_output_tokens: Annotated[int, Meta(ge=1, le=10_000_000)] = 32768
+    max_output_tokens: Annotated[int, Meta(ge=0, le=10_000_000)] = 0
     context_window: Tokens = 0
     tools_as_text: bool = False
     pricing: dict[str, Price] = {}
@@ -102,11 +103,11 @@ class Web(Struct, frozen=True):
 class Voice(Struct, frozen=True):
     mode: Literal["off", "brief", "full"] = "off"
     max_chars: Annotated[int, Meta(ge=1, le=100_000)] = 1500
-    cosyvoice_url: str = "http://127.0.0.1:9880"
+    cosyvoice_url: str = "http://127.0.0.1:50000"
     cosyvoice_voice: str = "中文女"
     cosyvoice_timeout_s: Seconds = 90
     cosyvoice_resident: bool = False
-    cosyvoice_sample_rate: Annotated[int, Meta(ge=8000, le=192_000)] = 22050
+    cosyvoice_sample_rate: Annotated[int, Meta(ge=8000, le=192_000)] = 24000
     stream: bool = True
     instruct: str = ""
 

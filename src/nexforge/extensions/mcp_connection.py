@@ -18,7 +18,7 @@ from mcp.shared.exceptions import MCPError
 
 from nexforge.config.keys import expanded
 from nexforge.config.settings import McpServer
-from nexforge.connection import may_use_proxy
+from nexforge.connection import route_to
 from nexforge.tools.tool import ToolError
 from nexforge.version import __version__
 from nexforge.wording import t
@@ -74,7 +74,7 @@ async def connected(
     async with contextlib.AsyncExitStack() as stack:
         if url := expanded(server.url):
             headers = {name: expanded(value) for name, value in server.headers.items()}
-            http = httpx2.AsyncClient(headers=headers, timeout=None, trust_env=may_use_proxy(url))
+            http = httpx2.AsyncClient(headers=headers, timeout=None, **route_to(url))
             await stack.enter_async_context(http)
             transport = streamable_http_client(url, http_client=http, max_sse_event_size=50_000_000)
         else:

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from nexforge.extensions.mcp_server import Listed, Server
+from nexforge.providers.tool_schemas import OUTSIDE_PREFIX, as_one_object
 from nexforge.text import clip
 from nexforge.tools.tool import Access, Ask, Tool, call_text
 from nexforge.tools.workspace import Workspace
@@ -28,8 +29,7 @@ class McpTool(Tool, frozen=True):
 
     @property
     def parameters(self) -> dict[str, Any]:
-        schema = {key: value for key, value in self.listed.schema.items() if key not in ("$schema", "title")}
-        return {"properties": {}, **schema, "type": "object"}
+        return as_one_object(self.listed.schema)
 
     def parse(self, given: dict[str, Any]) -> dict[str, Any]:
         """The server checks them."""
@@ -43,7 +43,7 @@ def tools_of(server: Server, taken: set[str]) -> list[Tool]:
 
 
 def _tool(server: Server, listed: Listed, taken: set[str]) -> Tool:
-    whole = f"mcp__{server.settings.name}__{listed.name}"
+    whole = f"{OUTSIDE_PREFIX}{server.settings.name}__{listed.name}"
     name = re.sub(r"[^A-Za-z0-9_-]", "_", whole)
     if len(name) > MAX_NAME or name in taken or not whole.isascii():
         name = f"{name[: MAX_NAME - 7]}_{hashlib.sha256(f'{whole}{name in taken}'.encode()).hexdigest()[:6]}"

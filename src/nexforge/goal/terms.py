@@ -14,7 +14,7 @@ from nexforge.config.places import Places
 from nexforge.config.worktrees import record_of
 from nexforge.errors import UserError
 from nexforge.events import TermsShown
-from nexforge.figures import parse_dollars, parse_duration
+from nexforge.figures import parse_dollars, parse_duration, token_limit
 from nexforge.goal.machine.facts import Fact, LimitSet, Rule, TermsSet
 from nexforge.goal.machine.state import State
 from nexforge.goal.proof.globs import plain_glob
@@ -174,7 +174,9 @@ def terms_shown(config: Config, state: State) -> TermsShown:
     is_confined = sandbox not in ("none", "off")
     outside = outside_command(state.developer, is_confined)
     off_peak = state.off_peak and has_peak_hours(config, state)
-    warnings = [*_price_warnings(config, state), *_project_warnings(config, state), *_test_warnings(state)]
+    unpriced = _unpriced_models(config, state)
+    warnings = [t("terms.unpriced", model=model, tokens=f"{token_limit(1):,}") for model in unpriced]
+    warnings += [*_project_warnings(config, state), *_test_warnings(state)]
     baseline = [result for result in state.baseline if result.command in state.checks]
     allowed = [test for result in baseline for test in result.allowed]
     if state.off_peak and not off_peak:
@@ -209,14 +211,15 @@ def terms_shown(config: Config, state: State) -> TermsShown:
         uncommitted=branch.uncommitted if branch else 0,
         borrowed=record_of(config.places).borrowed if config.places.worktree else (),
         setup=state.setup,
+        token_limit=token_limit(state.budget_usd) if unpriced else 0,
     )
 
 
-def _price_warnings(config: Config, state: State) -> Iterator[str]:
+def _unpriced_models(config: Config, state: State) -> list[str]:
+    """The paid ones, for which the budget is a token limit."""
     used = [director_endpoint(config)] if state.developer else [director_endpoint(config), developer_endpoint(config)]
-    for model, endpoint in {each.model: each for each in used}.items():
-        if state.budget_usd and not (endpoint.free or is_priced(model, config.settings.models)):
-            yield t("terms.unpriced", model=model)
+    unpriced = (each.model for each in used if state.budget_usd and each.is_paid and not is_priced(each, config))
+    return list(dict.fromkeys(unpriced))
 
 
 def _project_warnings(config: Config, state: State) -> Iterator[str]:

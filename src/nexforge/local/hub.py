@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import urllib.request
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,10 +10,11 @@ from typing import Any
 
 import gguf
 import httpx2
-from huggingface_hub import HfApi, get_hf_file_metadata, hf_hub_download, hf_hub_url
+from huggingface_hub import HfApi, constants, get_hf_file_metadata, hf_hub_download, hf_hub_url, set_client_factory
 from huggingface_hub.utils.tqdm import tqdm
 from safetensors import SafetensorError
 
+from nexforge.connection import route_to
 from nexforge.errors import UserError
 from nexforge.local.conversion import DESCRIPTIONS, QUANTS, can_convert, convert
 from nexforge.local.installed import InstalledModel
@@ -57,6 +59,8 @@ class Offer:
 def look_up(name: str) -> Offer:
     """`OWNER/REPOSITORY`, or with `:QUANT` after it."""
     repository, _, quant = name.partition(":")
+    if urllib.request.getproxies() and not constants.HF_HUB_OFFLINE:  # its own client fails on some of their forms
+        set_client_factory(lambda: httpx2.Client(follow_redirects=True, timeout=None, **route_to(constants.ENDPOINT)))
     with _hub_errors(repository):
         found = HfApi().model_info(repository, files_metadata=True, timeout=HUB_SECONDS)
     sizes = dict(sorted((each.rfilename, each.size or 0) for each in found.siblings or []))

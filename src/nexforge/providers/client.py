@@ -10,22 +10,20 @@ from collections.abc import AsyncIterator, Callable
 
 import httpx
 from httpx_sse import EventSource
-from msgspec.structs import replace
 
 from nexforge.config.loading import Config
-from nexforge.connection import body_of, connect
+from nexforge.config.presets import DialectName
+from nexforge.connection import body_of, connect, is_on_this_machine
 from nexforge.errors import UserError
 from nexforge.events import Balance, Emit, Notice, Retrying, Role, Usage
 from nexforge.log import debug
-from nexforge.providers import prices
-from nexforge.providers.balance import parse_balance
 from nexforge.providers.endpoint import Endpoint, require_usable
-from nexforge.providers.failures import Fault, ModelError, error_from_response
-from nexforge.providers.llama_cpp import properties_of
+from nexforge.providers.failures import Fault, ModelError, ServerError
+from nexforge.providers.held_calls import HeldCalls
 from nexforge.providers.messages import AssistantMessage, Request
 from nexforge.providers.reply_builder import MAX_REPLY_BYTES, ReplyBuilder
 from nexforge.providers.request_adapter import BYTES_PER_TOKEN, RequestAdapter
-from nexforge.providers.text_tools import without_written_calls
+from nexforge.providers.token_counts import TokenCounts
 from nexforge.providers.window import Window
 from nexforge.wording import t
 
@@ -46,10 +44,11 @@ class ModelClient:
         self._config, self._role, self._emit, self._patience = config, role, emit, patience
         self._http = connect(endpoint.base_url, config.settings.network.idle_timeout)
         self.window = Window(config.places.home, endpoint)
-        self._adapter = RequestAdapter(endpoint, config.settings.models, self.window, self.say_once)
+        self._adapter = RequestAdapter(endpoint, config.settings.models, config.places.home, self.window, self.say_once)
         self._said: set[str] = set()
         self.counted = 0  # the last request's tokens, if the provider told them
-        self._has_properties_to_ask = endpoint.is_llama_cpp
+        is_unknown_and_local = self.window.source in ("assumed", "learned") and is_on_this_machine(endpoint.base_url)
+        self._has_properties_to_ask = bool(endpoint.traits.program) or (is_unknown_and_local and not endpoint.key)
         self._server = None
         if endpoint.installed:
             from nexforge.local.server import LocalServer
@@ -60,6 +59,10 @@ class ModelClient:
     @property
     def has_tools_as_text(self) -> bool:
         return self._adapter.has_tools_as_text
+
+    @property
+    def dialect(self) -> DialectName:
+        return self._adapter.endpoint.dialect
 
     async def close(self) -> None:
         if self._server:
@@ -73,7 +76,7 @@ class ModelClient:
 
     async def complete(self, request: Request, quiet: bool = False) -> AssistantMessage:
         """Returns a reply that the model finished, or raises `ModelError`. A `quiet` one is not shown as it streams."""
-        deadline = None
+        deadline, doubtful_tries = None, 0
         for attempt in itertools.count(1):
             if objection := self.objection():
                 raise ModelError(Fault.MONEY, objection)
@@ -81,19 +84,19 @@ class ModelClient:
                 target = await self._target()
                 reply = await self._attempt(target, request, (lambda _: None) if quiet else self._emit)
                 self._log("reply", repr(reply))
-                return replace(reply, provider=self.endpoint.provider) if reply.reasoning or reply.blocks else reply
+                return self._adapter.accepted(reply)
             except ModelError as error:
                 cause = self._config.keys.mask(error.cause)
                 self._log(f"attempt {attempt} failed ({error.fault.name.lower()})", cause)
-                if error.fault is Fault.REJECTED and self._adapter.gives_up_field_for(cause):
-                    continue
-                if error.fault is Fault.TOO_LONG and self._adapter.makes_room(error.window):
+                if self._adapter.mends(error):
                     continue
                 if error.fault is not Fault.PASSING:
+                    self._adapter.forget_unproven()
                     raise ModelError(error.fault, cause) from None
+                doubtful_tries += bool(error.most_tries)
                 deadline = deadline or time.monotonic() + self._patience
                 left = deadline - time.monotonic()
-                if left <= error.retry_after:
+                if left <= error.retry_after or 0 < error.most_tries <= doubtful_tries:
                     raise ModelError(error.fault, t("provider.gave_up", cause=cause, tries=attempt)) from None
                 seconds = max(error.retry_after, min(self._back_off(attempt), left))
                 self._emit(Retrying(self._role, cause, seconds, attempt))
@@ -102,11 +105,13 @@ class ModelClient:
 
     async def balance(self) -> Balance | None:
         """None where the provider has no balance, or it cannot be read."""
-        if self.endpoint.dialect != "deepseek":
+        if not self.endpoint.traits.has_balance:
             return None
+        from nexforge.providers.balance import parse_balance
+
         with contextlib.suppress(httpx.HTTPError, TimeoutError):
             async with asyncio.timeout(BALANCE_TIMEOUT):
-                response = await self._http.get("/user/balance", headers=self.endpoint.headers)
+                response = await self._http.get(self.endpoint.url("/user/balance"), headers=self.endpoint.headers)
             if response.is_success and (balance := parse_balance(response.content)):
                 self._emit(balance)
                 return balance
@@ -121,35 +126,41 @@ class ModelClient:
 
     async def _target(self) -> Endpoint:
         """Where the server is now, once it is ready and has said what it can do."""
-        target = self.endpoint
+        target = self._adapter.endpoint
         if self._server:
             try:
                 await self._server.ready_for(self, lambda: self._emit(Notice(t("local.loading", name=target.model))))
             except UserError as error:
                 raise ModelError(Fault.REJECTED, str(error)) from None
             target = dataclasses.replace(target, base_url=f"{self._server.url}/v1", key=self._server.key)
-        if self._has_properties_to_ask and (properties := await properties_of(self._http, target)):
+        if self._has_properties_to_ask:
+            await self._ask_properties(target)
+        return target
+
+    async def _ask_properties(self, target: Endpoint) -> None:
+        from nexforge.providers.local_servers import properties_of
+
+        if properties := await properties_of(self._http, target):
             self._has_properties_to_ask = False
             self.window.note_stated(properties.window)
             if properties.lacks_tools:
-                self._adapter.takes_grammar = properties.bears_grammar
+                self._adapter.takes_grammar = properties.takes_grammar
                 self._adapter.use_tools_as_text()
-        return target
 
     async def _attempt(self, target: Endpoint, request: Request, emit: Emit) -> AssistantMessage:
         body = self._config.keys.mask_json(self._adapter.body(request))
         self._log(f"request to {target.base_url}", body)
-        emit = without_written_calls(emit) if self._adapter.has_tools_as_text else emit
-        if target.dialect == "anthropic":
-            from nexforge.providers.anthropic_stream import AnthropicReplyBuilder
-
-            reply: ReplyBuilder = AnthropicReplyBuilder(self._role, emit)
-        else:
-            reply = ReplyBuilder(self._role, emit, may_run_away=target.free)
+        held = HeldCalls(self._role, emit, self._adapter.has_tools_as_text)
+        reply = self._adapter.dialect.Builder(self._role, held, may_run_away=target.free)
         idle = self._config.settings.network.idle_timeout
         delivered = True  # a request that then goes unanswered, or is cancelled, may still be billed
         try:
             await self._stream(target, body, reply, longest_gap=max(idle, LONGEST_KEEP_ALIVE))
+        except ServerError as error:
+            from nexforge.providers.server_errors import sorted_error
+
+            delivered = False
+            raise sorted_error(error, target.traits) from None
         except ModelError:
             delivered = False
             raise
@@ -162,20 +173,24 @@ class ModelClient:
                 self._account(reply)
         from nexforge.providers.written_calls import with_calls_made_plain  # not before the first request
 
-        return with_calls_made_plain(reply.message(), () if request.json_reply else request.tools)
+        message = with_calls_made_plain(reply.message(), () if request.json_reply else request.tools)
+        if not message.calls:
+            held.release()
+        return message
 
     async def _stream(self, target: Endpoint, body: bytes, reply: ReplyBuilder, longest_gap: float) -> None:
         headers = {**target.headers, "Content-Type": "application/json"}
-        if self.endpoint.is_llama_cpp:  # it hangs up after a stream without saying so, and the next request would fail
+        # llama.cpp hangs up after a stream without saying so, and the next request would fail.
+        if target.traits.program == "llamacpp":
             headers["Connection"] = "close"
-        path = "/messages" if self.endpoint.dialect == "anthropic" else "/chat/completions"
+        url = target.url(self._adapter.dialect.PATH)
         async with (
             asyncio.timeout(longest_gap) as gap,
-            self._http.stream("POST", target.base_url + path, content=body, headers=headers) as response,
+            self._http.stream("POST", url, content=body, headers=headers) as response,
         ):
             if not response.is_success:
                 retry_after = response.headers.get("Retry-After", "")
-                raise error_from_response(response.status_code, await body_of(response), retry_after)
+                raise ServerError(response.status_code, await body_of(response), retry_after)
             if "text/event-stream" not in response.headers.get("Content-Type", ""):
                 reply.add(await body_of(response))
                 return
@@ -183,6 +198,7 @@ class ModelClient:
             async with contextlib.aclosing(EventSource(_with_event_limit(response)).aiter_sse()) as events:
                 async for event in events:
                     if event.data.strip() == "[DONE]":
+                        reply.note_end_mark()
                         # Reading on to the end keeps the connection for the next request, if the end comes at once.
                         gap.reschedule(loop.time() + 1)
                     elif event.data.strip():
@@ -199,20 +215,20 @@ class ModelClient:
 
     def _account(self, reply: ReplyBuilder) -> None:
         """A broken or cancelled attempt is billed too, so it is estimated rather than left out."""
-        if counts := reply.counts:
-            prompt, output = max(counts.prompt_tokens or 0, 0), max(counts.completion_tokens or 0, 0)
-            cached = min(max(counts.cached, 0), prompt)
-            self.window.note_passed(prompt)
-            self._adapter.note_count(prompt)
-        else:
-            prompt, output = self._adapter.estimated_tokens, round(reply.bytes_written / BYTES_PER_TOKEN)
-            cached = 0
-            if reply.finish_reason:
-                self.say_once(t("provider.usage_estimated"))
-        model, self.counted = self.endpoint.model, prompt if counts else 0
-        rates = prices.rates_for(model, self._config.settings.models.pricing, prices.is_peak(prices.now()))
-        cost = rates.cost(prompt, cached, output) if rates else 0.0 if self.endpoint.free else None
-        self._emit(Usage(self._role, model, prompt, cached, output, cost, estimated=counts is None))
+        from nexforge.providers import prices  # not before the first request
+
+        counts = reply.counts or TokenCounts(
+            self._adapter.estimated_tokens, 0, round(reply.bytes_written / BYTES_PER_TOKEN)
+        )
+        self.counted = counts.prompt if reply.counts else 0
+        self.window.note_passed(self.counted)
+        self._adapter.note_count(self.counted)
+        if reply.finish_reason and not reply.counts:
+            self.say_once(t("provider.usage_estimated"))
+        cost = prices.cost_of(counts, self.endpoint, self._config)
+        unpriced = prices.tokens_toward_limit(counts) if cost is None and self.endpoint.is_paid else 0
+        tokens = counts.prompt, counts.cached, counts.output
+        self._emit(Usage(self._role, self.endpoint.model, *tokens, cost, not reply.counts, unpriced))
 
     def say_once(self, text: str) -> None:
         if text not in self._said:

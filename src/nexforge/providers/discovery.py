@@ -10,11 +10,13 @@ import msgspec
 from msgspec import Struct
 
 from nexforge.config.keys import MASK
-from nexforge.config.providers import PRESETS, host_of
+from nexforge.config.presets import PRESETS
+from nexforge.config.providers import host_of
 from nexforge.connection import connect
 from nexforge.errors import UserError
 from nexforge.providers.endpoint import Endpoint, is_sendable
-from nexforge.providers.failures import error_from_response
+from nexforge.providers.failures import Fault, ServerError
+from nexforge.providers.server_errors import sorted_error
 from nexforge.wording import t
 
 # The variables by which each server is moved off its usual port.
@@ -53,17 +55,18 @@ async def list_models(endpoint: Endpoint, timeout: float = 15) -> list[str]:
         return []
     try:
         async with asyncio.timeout(timeout), connect(endpoint.base_url, timeout) as http:
-            response = await http.get("/models", headers=endpoint.headers)
+            response = await http.get(endpoint.url("/models"), headers=endpoint.headers)
     except (httpx.HTTPError, TimeoutError) as error:
         detail = str(error) or type(error).__name__
         raise UserError(t("provider.network", host=host_of(endpoint.base_url), error=detail)) from None
-    if response.status_code in (401, 403):
-        raise KeyRefused(t("setup.key_refused", status=response.status_code))
     if not response.is_success and response.status_code not in (404, 405):
-        cause = error_from_response(response.status_code, response.content).cause
-        raise UserError(t("setup.key_unchecked", cause=cause.replace(endpoint.key or MASK, MASK)))
+        failure = sorted_error(ServerError(response.status_code, response.content), endpoint.traits)
+        if failure.fault is Fault.KEY:
+            raise KeyRefused(t("setup.key_refused", status=response.status_code))
+        raise UserError(t("setup.key_unchecked", cause=failure.cause.replace(endpoint.key or MASK, MASK)))
     try:
-        return [model.id for model in msgspec.json.decode(response.content, type=_ModelList).data or []]
+        listed = msgspec.json.decode(response.content, type=_ModelList).data or []
+        return [model.id.removeprefix("models/") for model in listed]  # Gemini's prefix
     except (ValueError, RecursionError):
         return []
 

@@ -9,6 +9,8 @@ ANY_TEXT = r"[^<\[ \n] .*"
 # In a call written as text, a file's content follows in a code block. Inside a JSON string a small model only copies.
 FILE_TOOL, FILE_FOLLOWS = "write_file", "\nThe new file:\n"
 
+Block = dict[str, Any]
+
 
 class ToolCall(Struct, frozen=True):
     id: str
@@ -37,7 +39,10 @@ class AssistantMessage(Struct, frozen=True, omit_defaults=True, tag="assistant")
     cut_off: bool = False
     # Who wrote it, if it has reasoning: that goes back to no other provider.
     provider: str = ""
-    blocks: tuple[dict[str, Any], ...] = ()  # Anthropic's own form of it
+    # What the server wants back as it gave it, such as signatures. Only its dialect's module looks inside.
+    blocks: tuple[Block, ...] = ()
+    origin: str = ""  # the dialect, server and model that made the blocks. Empty in a record from before this field
+    bound_to: str = ""  # a digest of all that came before, where the blocks hold only after exactly that
 
 
 class ToolMessage(Struct, frozen=True, omit_defaults=True, tag="tool"):

@@ -1,25 +1,21 @@
-"""What a request cost."""
+"""What a request cost. The server's own figure wins; then come the user's prices, our own file, and the library."""
 
 import functools
 import tomllib
-from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
+import msgspec
+from msgspec.structs import asdict, replace
 
-from nexforge.config.settings import Models, Price
+from nexforge.config.loading import Config
+from nexforge.config.settings import Price
+from nexforge.providers.endpoint import Endpoint
+from nexforge.providers.rates import Rates, tier_for
+from nexforge.providers.token_counts import TokenCounts
 
-
-class Rates(Struct, frozen=True):
-    input_cache_hit: float
-    input_cache_miss: float
-    output: float
-
-    def cost(self, prompt_tokens: int, cached_tokens: int, output_tokens: int) -> float:
-        prompt = cached_tokens * self.input_cache_hit + (prompt_tokens - cached_tokens) * self.input_cache_miss
-        return (prompt + output_tokens * self.output) / 1_000_000
+CACHED_TOKENS_PER_TOKEN = 10  # toward a token limit, since a cache hit costs about a tenth
 
 
 @functools.cache
@@ -43,25 +39,57 @@ def end_of_peak(moment: datetime) -> datetime:
     return max(hour, moment)
 
 
-def is_priced(model: str, settings: Models) -> bool:
-    return rates_for(model, settings.pricing, at_peak=True) is not None
+def cost_of(counts: TokenCounts, endpoint: Endpoint, config: Config) -> float | None:
+    """None when no price is known."""
+    if counts.stated_cost is not None:
+        return counts.stated_cost
+    rates = rates_for(endpoint, config, is_peak(now()), counts.prompt)
+    return rates.cost(counts) if rates else None
 
 
-def varies_by_hour(model: str, settings: Models) -> bool:
-    return rates_for(model, settings.pricing, at_peak=True) != rates_for(model, settings.pricing, at_peak=False)
+def tokens_toward_limit(counts: TokenCounts) -> int:
+    """For a request with no known cost."""
+    return counts.prompt - counts.cached + counts.cached // CACHED_TOKENS_PER_TOKEN + counts.output
 
 
-def rates_for(model: str, declared: Mapping[str, Price], at_peak: bool) -> Rates | None:
-    """A price that the user declared holds at all hours. None when no price is known."""
-    names = [model.lower()]
-    rates: dict[str, float] = {}
-    for name, entry in _table()["models"].items():
-        if names[0] in (name, *entry["aliases"]):
-            names += [name, entry["short_name"]]
-            factor = 1 if at_peak else _table()["off_peak_factor"]
-            rates = {field: entry[field] * factor for field in Price.__struct_fields__}
+def is_priced(endpoint: Endpoint, config: Config) -> bool:
+    return rates_for(endpoint, config, at_peak=True) is not None
+
+
+def varies_by_hour(endpoint: Endpoint, config: Config) -> bool:
+    return rates_for(endpoint, config, at_peak=True) != rates_for(endpoint, config, at_peak=False)
+
+
+def rates_for(endpoint: Endpoint, config: Config, at_peak: bool, prompt_tokens: int = 0) -> Rates | None:
+    """A price that the user declared holds at all hours, and replaces only what it names."""
+    declared, entry = config.settings.models.pricing, _entry_for(endpoint.model)
+    names = [endpoint.model.lower(), *entry.get("names", ()), entry.get("short_name")]
     price = next((declared[name] for name in names if name in declared), Price())
-    rates |= {field: value for field in Price.__struct_fields__ if (value := getattr(price, field)) is not None}
-    if "input_cache_miss" not in rates or "output" not in rates:
-        return None
-    return Rates(**{"input_cache_hit": rates["input_cache_miss"], **rates})
+    given = {name: rate for name, rate in asdict(price).items() if rate is not None}
+    is_whole = "input_cache_miss" in given and "output" in given
+    if endpoint.free:
+        return Rates(**{"input_cache_miss": 0, "output": 0, **given})
+    if entry:
+        known = own_rates(endpoint.model, at_peak, prompt_tokens)
+    elif is_whole:
+        return Rates(**given)
+    else:
+        from nexforge.providers.price_library import listing_of
+
+        known = tier_for(prompt_tokens, listing_of(endpoint, config.places.home).tiers)
+    return known and replace(known, **given)
+
+
+def own_rates(model: str, at_peak: bool, prompt_tokens: int = 0) -> Rates | None:
+    """From `prices.toml`."""
+    entry = _entry_for(model)
+    factor = 1 if at_peak else entry.get("off_peak_factor", 1)
+    tiers = [
+        {name: rate if name == "above" else rate * factor for name, rate in tier.items()}
+        for tier in entry.get("tiers", ())
+    ]
+    return tier_for(prompt_tokens, msgspec.convert(tiers, list[Rates]))
+
+
+def _entry_for(model: str) -> dict[str, Any]:
+    return next((entry for entry in _table()["model"] if model.lower() in entry["names"]), {})

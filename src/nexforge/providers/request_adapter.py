@@ -1,53 +1,90 @@
 """Makes a request that its server takes, and gives up what the server turns out to refuse."""
 
+import dataclasses
+import re
 from collections.abc import Callable
+from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
 from nexforge.config.settings import Models
-from nexforge.providers.anthropic_body import CONCESSIONS, anthropic_body
+from nexforge.providers.dialects import Body, Dialect, Options, dialect_named
 from nexforge.providers.endpoint import Endpoint
-from nexforge.providers.failures import NO_TOOLS
-from nexforge.providers.messages import Message, Request, UserMessage
-from nexforge.providers.request_body import OPTIONAL_FIELDS, request_body
-from nexforge.providers.text_tools import with_tools_as_text
+from nexforge.providers.failures import Fault, ModelError, Refusal
+from nexforge.providers.known_models import binds_thinking, is_blind, reply_cap_of
+from nexforge.providers.messages import AssistantMessage, Message, Request, UserMessage
+from nexforge.providers.refusals import remember, remembered
+from nexforge.providers.returned_data import ReturnedData
 from nexforge.providers.window import Window
 from nexforge.wording import t
 
 BYTES_PER_TOKEN = 3.5
 TOKENS_PER_IMAGE = 1500
 SMALLEST_REPLY_TOKENS = 1024
+SMALLEST_AFFORDED_REPLY = 8192  # with less the account is as good as empty
+UNKNOWN_MODELS_CAP = 32_768
+HIGHEST_OWN_CAP = 131_072  # of a model that allows more, so that a reply without end stays cheap
 MARGIN = 1.1
-_BLIND_MODELS = ("deepseek-v4-pro",)
+_ABOUT_RETURNED_DATA = r"signature|encrypted.content|reasoning.details|extra_content|of type 'reasoning'|Item with id"
+_ABOUT_RESPONSES = r"/responses|Responses API"
 
 
 class RequestAdapter:
     """What one server has turned out to accept, and the maker of requests that fit that."""
 
-    def __init__(self, endpoint: Endpoint, models: Models, window: Window, say: Callable[[str], None]) -> None:
-        self._endpoint, self._models, self._window, self._say = endpoint, models, window, say
-        self._refused: set[str] = set()
-        self._is_blind = endpoint.model.startswith(_BLIND_MODELS)
+    def __init__(
+        self, endpoint: Endpoint, models: Models, home: Path, window: Window, say: Callable[[str], None]
+    ) -> None:
+        self._endpoint, self._models, self._home, self._window, self._say = endpoint, models, home, window, say
+        # What is given up counts as refused only once a request without it has passed.
+        self._refused = self._proven = remembered(home, endpoint.name)
+        self._afforded = 0  # the longest reply that the balance allows, if the server has said
+        self._returned = ReturnedData()
+        self._is_blind = is_blind(endpoint.model)
         self.has_tools_as_text = models.tools_as_text
         self.takes_grammar = False
-        self._fields_sent: set[str] = set()
-        self._images_sent = 0
         self._margin = MARGIN
+        # All these are of the last body.
+        self._request = Request("", ())
+        self._sent: Body = {}
         self._reply_tokens_sent = 0
-        self.estimated_tokens = 0  # of the last body
+        self.estimated_tokens = 0
+
+    @property
+    def endpoint(self) -> Endpoint:
+        """With the dialect that the server has turned out to want."""
+        given = self._endpoint
+        if not given.may_change_dialect or f"dialect {given.dialect}" not in self._refused.parts:
+            return given
+        return dataclasses.replace(given, dialect="chat_completions" if given.dialect == "responses" else "responses")
+
+    @property
+    def dialect(self) -> Dialect:
+        return dialect_named(self.endpoint.dialect)
 
     def body(self, request: Request) -> bytes:
-        if self.has_tools_as_text:
-            request = with_tools_as_text(request, self.takes_grammar)
+        endpoint = self.endpoint
         if self._is_blind:
             request = replace(request, messages=[self._without_images(message) for message in request.messages])
-        images = [image for each in request.messages if isinstance(each, UserMessage) for image in each.images]
-        self._images_sent = len(images)
-        body = self._encoded(request, self._models.max_output_tokens)
-        text_bytes = len(body) - len(request.grammar) - sum(len(image.data) for image in images)
-        self.estimated_tokens = round(text_bytes / BYTES_PER_TOKEN) + TOKENS_PER_IMAGE * len(images)
+        self._request = request
+        request = self._with_tools_as_taken(request)
+        request = self._returned.only_own(request, endpoint, binds_thinking(endpoint))
+        body = self._encoded(request, self._reply_cap)
+        self.estimated_tokens = _estimate(request, len(body))
         return body if self._reply_tokens == self._reply_tokens_sent else self._encoded(request, self._reply_tokens)
+
+    def accepted(self, reply: AssistantMessage) -> AssistantMessage:
+        """The reply to the last body, marked with its origin. What that body did without is now remembered."""
+        if self._refused != self._proven:
+            self._tell_given_up()
+            self._proven = self._refused
+            remember(self._home, self._endpoint.name, self._refused)
+        return self._returned.signed(reply, self.endpoint)
+
+    def forget_unproven(self) -> None:
+        """After a request that failed whatever was given up for it."""
+        self._refused = self._proven
 
     def use_tools_as_text(self) -> None:
         if not self.has_tools_as_text:
@@ -59,45 +96,103 @@ class RequestAdapter:
         if tokens:
             self._margin = MARGIN * min(max(tokens / self.estimated_tokens, 0.5), 2)
 
-    def makes_room(self, stated_window: int) -> bool:
-        """After a refusal for length: whether asking for a shorter reply may help, since servers count that too."""
-        self._window.note_refused(stated_window, self.estimated_tokens)
-        if self.estimated_tokens >= stated_window:
+    def mends(self, error: ModelError) -> bool:
+        """Whether the next body will differ from the last in the way that this error asks for."""
+        refusal = error.refusal
+        match error.fault:
+            case Fault.TOO_LONG:
+                return self._makes_room(refusal)
+            case Fault.CAP_TOO_HIGH if self._is_below_cap_sent(refusal.tokens):
+                self._refused = replace(self._refused, reply_cap=refusal.tokens)
+                return True
+            case Fault.MONEY if refusal.tokens >= SMALLEST_AFFORDED_REPLY and self._is_below_cap_sent(refusal.tokens):
+                self._afforded = refusal.tokens
+                self._say(t("provider.low_balance", tokens=f"{refusal.tokens:,}"))
+                return True
+            case Fault.REJECTED | Fault.CAP_TOO_HIGH if refusal.status:
+                return self._gives_up_something(refusal)
+        return False
+
+    def _is_below_cap_sent(self, tokens: int) -> bool:
+        return tokens < self._reply_tokens_sent or not self._reply_tokens_sent
+
+    def _makes_room(self, refusal: Refusal) -> bool:
+        """Whether asking for a shorter reply may help, since servers count that too."""
+        self._window.note_refused(refusal.tokens, self.estimated_tokens, refusal.is_lasting)
+        if self.estimated_tokens >= refusal.tokens:
             return False
         if self._reply_tokens >= self._reply_tokens_sent > SMALLEST_REPLY_TOKENS:
             self._margin *= 1.5  # the estimate was too low
         return self._reply_tokens < self._reply_tokens_sent
 
-    def gives_up_field_for(self, cause: str) -> bool:
-        """After any other refusal: whether something that it names can be left out."""
-        if self._images_sent and any(word in cause.lower() for word in ("image", "multimodal", "vision")):
+    def _gives_up_something(self, refusal: Refusal) -> bool:
+        from nexforge.providers.server_errors import NO_TOOLS
+        from nexforge.providers.tool_schemas import refused_schemas
+
+        words, refused = refusal.words, self._refused.parts
+        if _images_in(self._request) and re.search("image|multimodal|vision", words, re.IGNORECASE):
             self._is_blind = True
             return True
-        if "tools" in self._fields_sent and NO_TOOLS.search(cause):
+        if "tools" in self._sent and NO_TOOLS.search(words):
             self.use_tools_as_text()
             return True
-        if self._endpoint.dialect == "anthropic":
-            fresh = [name for word, name in CONCESSIONS.items() if word in cause and name not in self._refused]
-            named = set(fresh[:1])
+        if self._wants_other_dialect(refusal):
+            parts = {f"dialect {self._endpoint.dialect}"}
+        elif re.search(_ABOUT_RETURNED_DATA, words, re.IGNORECASE) and self._returned.gives_up_sent():
+            return True
         else:
-            named = {name for name in OPTIONAL_FIELDS if name in self._fields_sent and name in cause}
-        if not named or self._endpoint.dialect == "deepseek":
+            schemas = refused_schemas(words, self._request.tools, refused) if "tools" in self._sent else set()
+            parts = schemas or {self.dialect.refused_part(words, self._sent)} - {""}
+        self._refused = replace(self._refused, parts=refused | parts)
+        return not parts <= refused
+
+    def _wants_other_dialect(self, refusal: Refusal) -> bool:
+        if not self._endpoint.may_change_dialect or self.endpoint != self._endpoint:
             return False
-        self._refused |= named
-        if named != {"adaptive"}:  # it still thinks
-            self._say(t("provider.field_dropped", fields=", ".join(sorted(named))))
-        return True
+        if self._endpoint.dialect == "responses":
+            return refusal.status in (404, 405)
+        return bool(re.search(_ABOUT_RESPONSES, refusal.words))
+
+    def _tell_given_up(self) -> None:
+        """Only fields and the cap. Another dialect or a plainer schema changes nothing for the user."""
+        if fields := sorted(part for part in self._refused.parts - self._proven.parts if " " not in part):
+            self._say(t("provider.field_dropped", fields=", ".join(fields)))
+        if self._refused.reply_cap != self._proven.reply_cap:
+            self._say(t("provider.cap_lowered", tokens=f"{self._refused.reply_cap:,}"))
+
+    @property
+    def _reply_cap(self) -> int:
+        """0 leaves it to the server."""
+        chosen = self._models.max_output_tokens
+        is_optional = self._endpoint.traits.reserves_cap and self._endpoint.dialect != "anthropic"
+        known = reply_cap_of(self._endpoint)
+        wanted = chosen or (0 if is_optional else min(known or UNKNOWN_MODELS_CAP, HIGHEST_OWN_CAP))
+        limits = (wanted, known if wanted else 0, self._refused.reply_cap, self._afforded)
+        return min(filter(None, limits), default=0)
 
     @property
     def _reply_tokens(self) -> int:
         room = max(self._window.tokens - round(self.estimated_tokens * self._margin), SMALLEST_REPLY_TOKENS)
-        return min(self._models.max_output_tokens, room)
+        return min(self._reply_cap, room)
 
     def _encoded(self, request: Request, reply_tokens: int) -> bytes:
-        build = anthropic_body if self._endpoint.dialect == "anthropic" else request_body
-        body = build(request, self._endpoint, replace(self._models, max_output_tokens=reply_tokens), self._refused)
-        self._fields_sent, self._reply_tokens_sent = set(body), reply_tokens
-        return msgspec.json.encode(body)
+        thinking = self._models.reasoning_effort if self._models.thinking else "off"
+        self._sent = self.dialect.body(request, self.endpoint, Options(thinking, reply_tokens, self._refused.parts))
+        self._reply_tokens_sent = reply_tokens
+        return msgspec.json.encode(self._sent)
+
+    def _with_tools_as_taken(self, request: Request) -> Request:
+        if self.has_tools_as_text:
+            from nexforge.providers.text_tools import with_tools_as_text
+
+            return with_tools_as_text(request, self.takes_grammar)
+        if not self._refused.parts:
+            return request
+        from nexforge.providers.tool_schemas import as_taken, left_out
+
+        if names := left_out(request.tools, self._refused.parts):
+            self._say(t("provider.tools_left_out", names=", ".join(names)))
+        return replace(request, tools=as_taken(request.tools, self._refused.parts))
 
     def _without_images(self, message: Message) -> Message:
         if not (isinstance(message, UserMessage) and message.images):
@@ -105,3 +200,13 @@ class RequestAdapter:
         self._say(t("provider.blind", model=self._endpoint.model))
         names = ", ".join(image.name for image in message.images)
         return UserMessage(f"{message.text}\n\n[Not shown, since you cannot be sent images: {names}]")
+
+
+def _images_in(request: Request) -> list[str]:
+    return [image.data for each in request.messages if isinstance(each, UserMessage) for image in each.images]
+
+
+def _estimate(request: Request, body_bytes: int) -> int:
+    images = _images_in(request)
+    text_bytes = body_bytes - len(request.grammar) - sum(map(len, images))
+    return round(text_bytes / BYTES_PER_TOKEN) + TOKENS_PER_IMAGE * len(images)

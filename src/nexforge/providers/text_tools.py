@@ -5,7 +5,6 @@ import json
 
 import msgspec
 
-from nexforge.events import Emit, Event, TextPiece
 from nexforge.prompts import prompt
 from nexforge.providers.call_grammar import call_grammar
 from nexforge.providers.loose_json import as_json
@@ -35,23 +34,6 @@ def with_tools_as_text(request: Request, takes_grammar: bool) -> Request:
         run = list(group)
         messages += map(_calls_as_text, run) if is_model else [_as_one(run)]
     return Request(f"{request.system}\n\n{offer}".strip(), messages, json_reply=request.json_reply, grammar=grammar)
-
-
-def without_written_calls(emit: Emit) -> Emit:
-    """For one reply. If it opens as a call it is not streamed to the screen, where the call gets its own line."""
-    held: str | None = ""
-
-    def pass_on(event: Event) -> None:
-        nonlocal held
-        if held is None or not isinstance(event, TextPiece):
-            return emit(event)
-        held += event.text
-        if not "<tool_call>".startswith(held.lstrip()[: len("<tool_call>")]):
-            text, held = held, None
-            emit(TextPiece(event.role, text))
-        return None
-
-    return pass_on
 
 
 def _calls_as_text(message: Message) -> Message:

@@ -1,54 +1,19 @@
 """A model's context window: declared, learned from the server, or taken from a table."""
 
 import contextlib
-import re
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
 from nexforge.providers.endpoint import Endpoint
+from nexforge.providers.known_models import window_of
 from nexforge.storage import read_or_empty, write_json
 
 ASSUMED_TOKENS = 1_000_000
 SMALL_TOKENS = 16_384
-# By the start of a model's name, from the providers' documentation.
-BUILT_IN = {
-    "deepseek-flash": 1_000_000,
-    "deepseek-v4": 1_000_000,
-    "claude-opus-5-5": 1_000_000,
-    "claude-sonnet-5-5": 1_000_000,
-    "claude-haiku-4-5": 200_000,
-    "gpt-4o": 128_000,
-}
-
-_NUMBER = r"(\d[\d,]{2,12})"
-_STATED = [
-    re.compile(wording, re.IGNORECASE)
-    for wording in (
-        rf"maximum (?:context|model) length (?:is|of) (?:only )?{_NUMBER}",  # DeepSeek, OpenAI, vLLM
-        rf"range of input length should be \[1, ?{_NUMBER}\]",  # Qwen
-        rf"context size \({_NUMBER} tokens\)",  # llama.cpp
-        rf"\"n_ctx\": ?{_NUMBER}",
-        rf"too long: [\d,]+ tokens > {_NUMBER}",  # Anthropic
-        rf"context limit: [\d, +]+> {_NUMBER}",
-        rf"model token limit: {_NUMBER}",  # Kimi
-    )
-]
-_UNSTATED = re.compile(
-    r"context.length.exceeded|exceeds? (the )?(available |maximum |model's )*context|(prompt|input) is too long",
-    re.IGNORECASE,
-)
 
 Source = Literal["declared", "learned", "built_in", "assumed"]
-
-
-def window_in(refusal: str) -> int | None:
-    """None if the refusal is about something else, and 0 if it says "too long" without the number."""
-    for wording in _STATED:
-        if match := wording.search(refusal):
-            return int(match[1].replace(",", ""))
-    return 0 if _UNSTATED.search(refusal) else None
 
 
 class _LearnedWindow(Struct, frozen=True):
@@ -67,8 +32,8 @@ class Window:
 
     def __init__(self, home: Path, endpoint: Endpoint) -> None:
         self._file, self._declared = home / "windows.json", endpoint.declared_window
-        self._name = f"{endpoint.base_url.rpartition('@')[2].rpartition('//')[2]} {endpoint.model}"
-        self._built_in = next((size for name, size in BUILT_IN.items() if endpoint.model.startswith(name)), 0)
+        self._name = endpoint.name
+        self._built_in = 0 if self._declared else window_of(endpoint, home)
         learned = read_or_empty(self._file, _LearnedWindows).models.get(self._name)
         self._learned = learned if learned and learned.declared == self._declared else None
         self._largest_passed = 0
@@ -94,9 +59,13 @@ class Window:
         if tokens and tokens != self.tokens:
             self._learn(tokens, is_limit=True)
 
-    def note_refused(self, stated: int, estimated_tokens: int) -> None:
+    def note_refused(self, stated: int, estimated_tokens: int, is_lasting: bool) -> None:
         """Without a stated figure the window is at most the request, which is only estimated."""
-        self._learn(stated or max(min(estimated_tokens, self.tokens), self._largest_passed), is_limit=True)
+        tokens = stated or max(min(estimated_tokens, self.tokens), self._largest_passed)
+        if is_lasting:
+            self._learn(tokens, is_limit=True)
+        else:
+            self._learned = _LearnedWindow(tokens, True, self._declared)
 
     @property
     def _known(self) -> tuple[int, Source]:

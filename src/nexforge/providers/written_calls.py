@@ -14,10 +14,13 @@ from nexforge.providers.reply_builder import new_call_id
 MAX_WRITTEN_CALLS = 20
 UNREADABLE = "unreadable"  # the name of a call whose own cannot be made out
 
-_OWN = r"(?:[｜|]DSML[｜|] ?)?"  # DeepSeek's prefix
+_DSML = r"[｜|]{1,2}DSML[｜|]{1,2}[ ]?"  # DeepSeek's prefix
+_OWN = rf"(?:{_DSML})?"
+_MARKUP = re.compile(rf"(?=</?{_DSML})")
 _WRAPPER = rf"{_OWN}(?:tool_calls?|function_calls?|calls)"
 _OPENER = rf"<{_WRAPPER}>|<function=|<{_OWN}invoke name=|\[TOOL_CALLS\]|<\|python_tag\|>"
 _FENCE = re.compile(r"[ \t]*(```|~~~)")
+# In the middle of a sentence, a tag is only spoken of.
 _START = re.compile(rf"(?:^[ \t]*|(?<=[.:!。：！])[ \t]*)(?={_OPENER})")
 _BLOCK = re.compile(
     rf"""\s*(?:(?:</?{_WRAPPER}>\s*)*+
@@ -38,24 +41,29 @@ Written = tuple[str, str]  # a name, and arguments that may be no JSON
 
 
 def with_calls_made_plain(reply: AssistantMessage, tools: Sequence[ToolSchema]) -> AssistantMessage:
-    """As if the model had called its tools properly."""
+    """As if the model had called its tools properly. DeepSeek's markup is a call even where no tool was offered."""
+    markup = _first_outside_code(reply.text, _MARKUP) if "DSML" in reply.text else None
     if reply.calls:
         calls = (replace(call, arguments=strict_arguments(call.arguments)) for call in reply.calls)
-        return replace(reply, calls=tuple(calls))
-    if not tools or reply.blocks:
-        return reply
+        return replace(reply, text=reply.text[:markup], calls=tuple(calls))
     known = {tool.name: tool for tool in tools}
-    text, written = _tagged(reply.text, known) or ("", _whole_reply(reply.text, known))
+    if markup is not None:
+        text, written = reply.text[:markup].strip(), _tagged(reply.text, markup, known)[1]
+        written = written or [(UNREADABLE, reply.text[markup:])]
+    elif not tools or reply.blocks:
+        return reply
+    elif (start := _first_outside_code(reply.text, _START)) is not None:
+        text, written = _tagged(reply.text, start, known)
+    else:
+        text, written = "", _whole_reply(reply.text, known)
     if not written and not text:
         return reply
     unique = list(dict.fromkeys(written))[:MAX_WRITTEN_CALLS]
     return replace(reply, text=text, calls=tuple(ToolCall(new_call_id(), *each) for each in unique))
 
 
-def _tagged(text: str, known: Mapping[str, ToolSchema]) -> tuple[str, list[Written]] | None:
+def _tagged(text: str, start: int, known: Mapping[str, ToolSchema]) -> tuple[str, list[Written]]:
     """The text before the calls, and the calls. What follows them is the model's guess at their results."""
-    if (start := _first_opener(text)) is None:
-        return None
     written: list[Written] = []
     position = start
     while len(written) < MAX_WRITTEN_CALLS and (block := _BLOCK.match(text, position)):
@@ -76,16 +84,20 @@ def _with_content(arguments: str, content: str) -> str:
     return arguments
 
 
-def _first_opener(text: str) -> int | None:
-    """One in a code block, a quotation or the middle of a sentence is only spoken of."""
+def _first_outside_code(text: str, place: re.Pattern[str]) -> int | None:
+    """Where a match ends. One in a code block or a quotation is only spoken of."""
     position, fence = 0, ""
     for line in text.splitlines(keepends=True):
         if edge := _FENCE.match(line):
             fence = "" if edge[1] == fence else fence or edge[1]
-        elif not fence and (found := _START.search(line)) and not re.match(r"\s*>|.*`", line[: found.end()]):
+        elif not fence and (found := place.search(line)) and not _is_quoted(line[: found.end()]):
             return position + found.end()
         position += len(line)
     return None
+
+
+def _is_quoted(start_of_line: str) -> bool:
+    return start_of_line.lstrip().startswith(">") or start_of_line.count("`") % 2 == 1
 
 
 def _calls_in(text: str) -> list[Written]:

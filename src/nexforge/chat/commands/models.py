@@ -60,7 +60,7 @@ async def _think(context: CommandContext, level: str) -> None:
     context.save("models", values)
     effort = context.config.settings.models.reasoning_effort
     context.tell(t("model.thinking_off") if level == "off" else t("model.thinking_on", effort=effort))
-    if context.chat.client.endpoint.dialect in ("plain", "openai"):
+    if not context.chat.client.endpoint.can_switch_thinking:
         context.emit(Notice(t("model.thinking_not_sent"), "warning"))
 
 

@@ -100,7 +100,8 @@ def _at_any_time(state: State, fact: Fact) -> State | None:
             tokens = Tokens(
                 old.prompt + usage.prompt_tokens, old.cached + usage.cached_tokens, old.output + usage.output_tokens
             )
-            return replace(state, cost_usd=state.cost_usd + (usage.cost_usd or 0), tokens=tokens)
+            cost, unpriced = state.cost_usd + (usage.cost_usd or 0), state.unpriced_tokens + usage.unpriced_tokens
+            return replace(state, cost_usd=cost, unpriced_tokens=unpriced, tokens=tokens)
         case facts.Timed(seconds):
             return replace(state, seconds=state.seconds + seconds)
         case facts.TermsSet() if not state.ending or state.ending.status != "achieved":

@@ -4,7 +4,7 @@ import enum
 
 from msgspec import Struct
 
-from nexforge.events import EndCause, Findings, Proof, Required, Status
+from nexforge.events import TOKENS_PER_DOLLAR, EndCause, Findings, Proof, Required, Status
 from nexforge.goal.machine.facts import (
     Baselined,
     CheckResult,
@@ -114,6 +114,7 @@ class State(Struct, frozen=True):
     idle_rounds: int = 0
 
     cost_usd: float = 0.0
+    unpriced_tokens: int = 0
     tokens: Tokens = Tokens()
     seconds: float = 0.0
 
@@ -138,7 +139,7 @@ class State(Struct, frozen=True):
 
     @property
     def is_over_budget(self) -> bool:
-        return 0 < self.budget_usd <= self.cost_usd
+        return 0 < self.budget_usd <= self.cost_usd + self.unpriced_tokens / TOKENS_PER_DOLLAR
 
     @property
     def best_round(self) -> int | None:

@@ -17,6 +17,7 @@ from nexforge.events import (
     RoundStarted,
     Verdict,
 )
+from nexforge.figures import token_limit
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.milestones import as_shown, count_done
 from nexforge.goal.machine.rules import MAX_DEVELOPER_FAILURES
@@ -125,12 +126,15 @@ def result_for(state: State, archive: str | None = None) -> GoalResult:
         if ending.reason
         else t(f"ending.{ending.cause}", detail=one_line(ending.detail, 800))
     )
+    if ending.cause == "budget" and state.unpriced_tokens:
+        reason = t("ending.token_limit", tokens=f"{token_limit(state.budget_usd):,}", budget=f"{state.budget_usd:g}")
     is_achieved = ending.status == "achieved"
     if ending.cause in ("rounds", "budget", "time", "stalled", "blocked"):
         reason = " ".join([reason, *_in_the_way(state)])
     best, findings = (None, state.findings) if is_achieved else (state.best_round, None)
     cost = round(state.cost_usd, 6)
     result = GoalResult(ending.status, reason, state.round, state.proof, cost, archive, best, ending.cause, findings)
+    result = replace(result, unpriced_tokens=state.unpriced_tokens) if state.unpriced_tokens else result
     return replace(result, branch=state.start.branch.name) if state.start.branch else result
 
 

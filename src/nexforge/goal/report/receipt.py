@@ -15,7 +15,7 @@ from nexforge.config.keys import Keys
 from nexforge.config.places import Places
 from nexforge.errors import UserError
 from nexforge.events import ChangedTest, FailedTest, Findings, Lack, Proof, UnnoticedLine
-from nexforge.figures import best_round_line, dollars, duration, ending_title, run_verdict
+from nexforge.figures import Meter, best_round_line, duration, ending_title, run_verdict
 from nexforge.goal.machine.facts import CheckResult
 from nexforge.goal.machine.state import State, Tokens, result_of
 from nexforge.goal.proof.descriptions import objection_text
@@ -76,6 +76,7 @@ class Receipt(Struct):
     changes: list[FileSummary] | None = None  # None if the snapshots are gone
     tokens: Tokens = Tokens()
     cost_usd: float = 0.0
+    unpriced_tokens: int = 0  # which `cost_usd` leaves out
     seconds: float = 0.0
     developer: str = ""  # an outside one's program
     # These are the fields of `Findings`.
@@ -150,6 +151,7 @@ def receipt_of(places: Places, state: State, developer: str) -> Receipt:
         changes=_changes(places, state),
         tokens=state.tokens,
         cost_usd=result.cost_usd,
+        unpriced_tokens=state.unpriced_tokens,
         seconds=round(state.seconds, 1),
         developer=developer,
         not_done=not_done_in(state.report),
@@ -208,7 +210,7 @@ def _page(receipt: Receipt, in_project: bool) -> str:
             cached=f"{tokens.cached:,}",
             output=f"{tokens.output:,}",
         ),
-        t("receipt.cost"): dollars(receipt.cost_usd),
+        t("receipt.cost"): Meter(receipt.cost_usd, unpriced=bool(receipt.unpriced_tokens)).cost,
         t("receipt.ended"): receipt.ended,
     }
     parts.append("\n".join(f"- {name}: {value}" for name, value in figures.items()))

@@ -27,7 +27,7 @@ from nexforge.tools.builtin import ALL_TOOLS
 # At this size that is more than the next round would spend on reading again the files that it needs.
 MAX_CARRIED_CHARACTERS = 200_000
 MAX_HANDOFF_CHARACTERS = 4000
-_REFUSALS = (Fault.REJECTED, Fault.TOO_LONG)
+_REFUSALS = (Fault.REJECTED, Fault.TOO_LONG, Fault.CAP_TOO_HIGH)
 
 
 class BuiltInDeveloper:

@@ -15,7 +15,7 @@ POLL_SECONDS = 1  # the wall clock is asked again, since a timer stands still wh
 
 def has_peak_hours(config: Config, state: State) -> bool:
     used = [director_endpoint(config)] if state.developer else [director_endpoint(config), developer_endpoint(config)]
-    return any(prices.varies_by_hour(endpoint.model, config.settings.models) for endpoint in used)
+    return any(prices.varies_by_hour(endpoint, config) for endpoint in used)
 
 
 async def wait_for_off_peak(config: Config, state: State, is_wanted: Callable[[], bool], emit: Emit) -> bool:

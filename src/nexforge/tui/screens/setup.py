@@ -11,7 +11,7 @@ from textual.widgets import Input, OptionList, Static
 
 from nexforge.config.keys import save_key
 from nexforge.config.loading import Config, Layer, load_config
-from nexforge.config.providers import PRESETS
+from nexforge.config.presets import PRESETS
 from nexforge.config.toml_files import save_values
 from nexforge.errors import DownloadWanted, UserError
 from nexforge.local.installed import server_program
@@ -60,9 +60,14 @@ class Setup(Screen[Layer | None]):
         self._ask_for_key()
         self.action_look()
 
-    def action_other_provider(self) -> None:
-        if not self._is_address_fixed:
-            self._provider = self._keyed[(self._keyed.index(self._provider) + 1) % len(self._keyed)]
+    @work(exclusive=True, group="provider")
+    async def action_other_provider(self) -> None:
+        if self._is_address_fixed:
+            return
+        titles = [self._config.providers[name].title for name in self._keyed]
+        picker = Picker(t("model.providers"), titles, self._keyed.index(self._provider))
+        if (picked := await self.app.push_screen_wait(picker)) is not None:
+            self._provider = self._keyed[picked]
             self._ask_for_key()
 
     def action_download(self) -> None:
