@@ -1,4 +1,6 @@
+import contextlib
 import os
+import sys
 from pathlib import Path
 
 import pytest
@@ -20,7 +22,7 @@ def english():
 @pytest.fixture
 def world(tmp_path, tmp_path_factory, monkeypatch):
     for name in list(os.environ):
-        if name.startswith(("NEXFORGE_", "GIT_", "LC_", "XDG_", "NO_COLOR")) or name.upper().endswith(
+        if name.startswith(("NEXFORGE_", "GIT_", "LC_", "XDG_", "NO_COLOR", "PYTHONUTF8")) or name.upper().endswith(
             ("_KEY", "_PROXY")
         ):
             monkeypatch.delenv(name)
@@ -45,9 +47,25 @@ def world(tmp_path, tmp_path_factory, monkeypatch):
             "CARGO_NET_OFFLINE": "true",
             "npm_config_update_notifier": "false",
         }
+        if sys.platform == "win32":
+            variables |= {"USERPROFILE": str(world.root), "NEXFORGE_SHELL": os.getenv("TESTS_SHELL", "bash")}
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
         monkeypatch.chdir(world.project)
         yield world
         world.close()
     assert not model.faults, "a real provider would have refused a request"
+
+
+@pytest.fixture(scope="session")
+def has_symlinks(tmp_path_factory):
+    link = tmp_path_factory.mktemp("links") / "link"
+    with contextlib.suppress(OSError):
+        link.symlink_to("target")
+    return link.is_symlink()
+
+
+@pytest.fixture(autouse=True)
+def skip_at_the_first_symlink(has_symlinks, tmp_path, monkeypatch):
+    if not has_symlinks:
+        monkeypatch.setattr(os, "symlink", lambda *_, **__: pytest.skip("Wine makes no symbolic links"))

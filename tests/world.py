@@ -40,9 +40,12 @@ GOAL = "Make greet() greet by name"
 WRONG = 'def greet(name):\n    return "Hello"\n'
 RIGHT = 'def greet(name):\n    return f"Hello, {name}"\n'
 TEST = 'from greeting import greet\n\n\ndef test_greet():\n    assert greet("Ada") == "Hello, Ada"\n'
-PYTEST = f"{shlex.quote(sys.executable)} -m pytest -q -p no:cacheprovider"
+PYTHON = shlex.quote(Path(sys.executable).as_posix())
+PYTEST = f"{PYTHON} -m pytest -q -p no:cacheprovider"
 CHECK = "grep -c 'Hello, ' greeting.py"  # as strict as the test, and much quicker
 SAMPLE_SERVER = {"name": "sample", "command": sys.executable, "args": [str(ROOT / "tests/extensions/sample_server.py")]}
+
+WORKER = "nexforge.goal.worker"
 
 PLAN = say("One step: use the name.\nNEXT: Put the name in the greeting.")
 GO_ON = say("NEXT: Keep going.")
@@ -100,6 +103,14 @@ async def until(condition, seconds=30):
             await asyncio.sleep(0.02)
 
 
+def running():
+    """Each process, with its words and its folder."""
+    for process in psutil.process_iter():
+        with contextlib.suppress(psutil.Error, OSError):
+            if words := process.cmdline():
+                yield process, words, Path(process.cwd())
+
+
 class World:
     def __init__(self, root, model):
         self.root, self.model = root, model
@@ -120,7 +131,7 @@ class World:
         return file
 
     def read(self, name):
-        return (self.project / name).read_text()
+        return (self.project / name).read_text(encoding="utf-8")
 
     def has(self, name):
         return (self.project / name).exists()
@@ -132,7 +143,7 @@ class World:
     def configure(self, **tables):
         for table, values in tables.items():
             self._settings.setdefault(table, {}).update(values)
-        self.places.user_config.write_text(tomlkit.dumps(self._settings))
+        self.places.user_config.write_text(tomlkit.dumps(self._settings), encoding="utf-8")
 
     def config(self):
         return load_config(self.places)
@@ -247,14 +258,11 @@ class World:
 
     def sleepers(self):
         """The `sleep` commands that run in this project."""
-        processes = psutil.process_iter(["name", "cwd"])
-        return [each for each in processes if each.info == {"name": "sleep", "cwd": os.fspath(self.project)}]
+        return [each for each, words, folder in running() if Path(words[0]).stem == "sleep" and folder == self.project]
 
     def workers(self):
         """The processes of this project's detached goals."""
-        processes = psutil.process_iter(["cmdline", "cwd"])
-        ours = (each for each in processes if Path(each.info["cwd"] or "/").is_relative_to(self.root))
-        return [each for each in ours if (each.info["cmdline"] or [])[-1:] == ["nexforge.goal.worker"]]
+        return [each for each, words, folder in running() if words[-1] == WORKER and folder.is_relative_to(self.root)]
 
     def close(self):
         for process in [*self._started, *self.workers(), *self.sleepers()]:

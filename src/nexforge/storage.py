@@ -6,8 +6,10 @@ import re
 import shutil
 import stat
 import sys
+import time
+from collections.abc import Callable
 from pathlib import Path
-from typing import TextIO, TypeVar
+from typing import Any, TextIO, TypeVar
 
 import msgspec
 
@@ -16,6 +18,9 @@ from nexforge.text import decode, is_binary
 from nexforge.wording import t
 
 DRAFT_NAME = re.compile(r"\.nf-[0-9a-f]{12}\.tmp")
+BUSY_SECONDS = 2  # to wait for another program to close a file
+_LOCKS_OPEN_FILES = os.name == "nt"
+_LINK_TAGS = (0xA000000C, 0xA0000003)  # of Windows' reparse points: a symbolic link, and a junction
 
 Stored = TypeVar("Stored", bound=msgspec.Struct)
 
@@ -43,16 +48,61 @@ def write_atomically(path: Path, data: bytes, mode: int | None = None) -> None:
                 os.chown(draft, old.st_uid, old.st_gid)
         if mode is not None:
             draft.chmod(mode)
-        draft.replace(path)
+        rename(draft, path)
     finally:
-        draft.unlink(missing_ok=True)
+        remove(draft)
+
+
+def rename(source: Path, target: Path) -> None:
+    """A file at the target is replaced."""
+    _when_free(lambda: source.replace(target), target)
 
 
 def remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
+    if path.is_dir() and not is_link(path):
+        shutil.rmtree(path, onerror=_remove_again)
     else:
-        path.unlink(missing_ok=True)
+        _when_free(lambda: path.unlink(missing_ok=True), path)
+
+
+def discard(folder: Path) -> None:
+    """As much of it as can be removed."""
+
+    def go_on(*failure: Any) -> None:
+        with contextlib.suppress(OSError):
+            _remove_again(*failure)
+
+    shutil.rmtree(folder, onerror=go_on)
+
+
+def is_link(path: Path | os.DirEntry[str]) -> bool:
+    """A junction is one too, though Python takes it for a plain folder."""
+    if sys.platform == "win32":
+        with contextlib.suppress(OSError):
+            return path.stat(follow_symlinks=False).st_reparse_tag in _LINK_TAGS
+    return path.is_symlink()
+
+
+def _remove_again(action: Callable[[str], object], name: str, failure: Any) -> None:
+    if not (_LOCKS_OPEN_FILES and isinstance(failure[1], PermissionError)):
+        raise failure[1]
+    _when_free(lambda: action(name), Path(name))
+
+
+def _when_free(action: Callable[[], object], path: Path) -> None:
+    """Windows neither replaces nor removes a file that is read-only, or that a reader or a virus scanner has open."""
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            action()
+            return
+        except PermissionError:
+            if not _LOCKS_OPEN_FILES or time.monotonic() > deadline:
+                raise
+        with contextlib.suppress(OSError):
+            if not is_link(path):
+                path.chmod(stat.S_IWRITE)
+        time.sleep(0.02)
 
 
 def read_or_empty(path: Path, kind: type[Stored]) -> Stored:

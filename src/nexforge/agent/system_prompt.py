@@ -2,12 +2,11 @@
 
 import platform
 from collections.abc import Sequence
-from pathlib import PurePath
 
 from nexforge.events import Emit, Notice
 from nexforge.prompts import prompt
 from nexforge.text import AGENTS_FILE, clip
-from nexforge.tools.process import shell_path
+from nexforge.tools.shells import current_shell
 from nexforge.tools.tool import ToolError
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
@@ -38,5 +37,5 @@ def system_prompt(workspace: Workspace, rules: str, parts: Sequence[str], is_sma
         parts = _SHORT_PARTS.get(parts[0], parts)
     system = platform.system().replace("Darwin", "macOS")
     root = "`.`" if is_small else workspace.root_for_commands
-    surroundings = prompt("surroundings", root=root, system=system, shell=PurePath(shell_path()).name)
+    surroundings = prompt("surroundings", root=root, system=system, shell=current_shell().title)
     return workspace.keys.mask("\n\n".join(filter(None, [*map(prompt, parts), surroundings, rules])))

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import shutil
 from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any, Protocol
@@ -23,7 +22,7 @@ from nexforge.config.places import Places
 from nexforge.events import Event, GoalResult, Notice, TextPiece, ThinkingPiece, Usage
 from nexforge.goal.service import Goal, Goals
 from nexforge.log import explain
-from nexforge.storage import write_atomically
+from nexforge.storage import discard, write_atomically
 from nexforge.text import listed
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t, use_language
@@ -129,7 +128,7 @@ class _JobRun:
                 write_atomically(achieved, msgspec.msgpack.encode(outcome))
                 await asyncio.to_thread(goals.delete_archives, goals.archives())
                 for folder in (self._clone.root, config.places.private):
-                    await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+                    await asyncio.to_thread(discard, folder)
             return outcome
 
     @contextlib.asynccontextmanager

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import shutil
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -15,6 +14,7 @@ from nexforge.batch.results import Results
 from nexforge.batch.source import source_of
 from nexforge.config.loading import Config
 from nexforge.events import Event, Notice
+from nexforge.storage import discard
 from nexforge.wording import language, t
 
 EventData = dict[str, Any]  # an event as `--json` prints it
@@ -100,7 +100,7 @@ class BatchRun:
             return failure(entry.name, error, self._config.keys).ended
         if ended.status == "achieved" and not ended.clone:
             job_id = self._results.status(entry).job_id
-            shutil.rmtree(work_folder(self._config.places.home, job_id), ignore_errors=True)
+            discard(work_folder(self._config.places.home, job_id))
         return ended
 
     def _on_event(self, entry: Entry, event: EventData, worker: str) -> None:

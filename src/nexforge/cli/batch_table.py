@@ -15,7 +15,7 @@ from nexforge.batch.events import BatchEnded
 from nexforge.batch.file import Batch, Entry
 from nexforge.batch.results import Results
 from nexforge.batch.run import EventData
-from nexforge.cli.console import STDOUT, show, tell, write
+from nexforge.cli.console import STDOUT, is_terminal, show, tell, write
 from nexforge.figures import dollars
 from nexforge.text import listed, visible
 from nexforge.wording import t
@@ -51,7 +51,7 @@ class BatchTable:
 
     @contextlib.contextmanager
     def shown(self) -> Iterator[None]:
-        if self._is_quiet or not sys.stderr.isatty():
+        if self._is_quiet or not is_terminal(sys.stderr):
             yield
             return
         with Live(console=Console(stderr=True), auto_refresh=False, transient=True) as self._live:
@@ -88,7 +88,7 @@ class BatchTable:
                 troubles.setdefault(row.ended["reason"], []).append(name)
             if row.ended and (names := row.ended["left_out"]):
                 troubles[t("batch.left_out", names=listed(names, 10), path=row.ended["clone"])] = [name]
-        console = Console(file=STDOUT, width=None if STDOUT.isatty() else 200)
+        console = Console(file=STDOUT, width=None if is_terminal(STDOUT) else 200)
         with console.capture() as page:
             console.print(self._table(list(self._rows), console.width))
             for reason, names in troubles.items():

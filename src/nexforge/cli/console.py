@@ -22,6 +22,16 @@ stdout_errors: list[OSError] = []  # the process must not exit 0 after one
 _abandoned: list[TextIO] = []
 
 
+def is_terminal(stream: TextIO) -> bool:
+    if sys.platform == "win32" and stream.isatty():  # which there says so of NUL too
+        import ctypes
+        import msvcrt
+
+        handle = ctypes.c_void_p(msvcrt.get_osfhandle(stream.fileno()))
+        return bool(ctypes.windll.kernel32.GetConsoleMode(handle, ctypes.byref(ctypes.c_ulong())))
+    return stream.isatty()
+
+
 def write(stream: TextIO, text: str) -> None:
     """A reader that has gone away (`| head`, a closed terminal) must not take the work down with it."""
     try:
@@ -50,7 +60,7 @@ def tell(text: str, end: str = "\n") -> None:
 
 def show(text: str, end: str = "\n") -> None:
     """Answers. A pipe gets them as they are, a terminal with control codes made harmless."""
-    write(STDOUT, (visible(text) if STDOUT.isatty() else text) + end)
+    write(STDOUT, (visible(text) if is_terminal(STDOUT) else text) + end)
 
 
 def show_json(value: object) -> None:
@@ -73,7 +83,7 @@ def read_line() -> str | None:
 def agrees(question: str) -> bool:
     from nexforge.wording.replies import is_approval
 
-    if not sys.stdin.isatty():
+    if not is_terminal(sys.stdin):
         raise UserError(t("cli.needs_yes"), "needs_approval")
     tell(f"{question} [y/N] ", end="")
     return is_approval(read_line() or "")
@@ -84,7 +94,8 @@ def on_signals(interrupted: Callable[[], object], terminated: Callable[[], objec
     import asyncio
 
     loop = asyncio.get_running_loop()
-    for name, action in {"SIGINT": interrupted, "SIGTERM": terminated, "SIGHUP": terminated}.items():
+    # SIGBREAK is Windows' Ctrl+Break, and the closing of its console.
+    for name, action in {"SIGINT": interrupted, **dict.fromkeys(("SIGTERM", "SIGHUP", "SIGBREAK"), terminated)}.items():
         number = getattr(signal, name, None)
         if number is None or (name == "SIGHUP" and signal.getsignal(number) == signal.SIG_IGN):
             continue

@@ -11,7 +11,7 @@ import threading
 from msgspec.structs import replace
 
 from nexforge.cli.arguments import parse_arguments, settings_from
-from nexforge.cli.console import STDOUT, stdout_errors, tell, write
+from nexforge.cli.console import STDOUT, is_terminal, stdout_errors, tell, write
 from nexforge.config.keys import Keys
 from nexforge.config.loading import Config, choose_language, load_config
 from nexforge.config.places import Places
@@ -31,7 +31,7 @@ _NEED_NO_MODEL = (
 def run(words: list[str]) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="replace")
+            stream.reconfigure(encoding="utf-8", errors="replace", newline="\n")
     threading.excepthook = lambda failure: _tell_failure(failure.exc_value or failure.exc_type())
     try:
         choose_language()
@@ -167,7 +167,7 @@ def _dispatch(words: list[str]) -> int:
 
 
 def _open_app(config: Config, login: bool) -> int:
-    if not (sys.stdin.isatty() and STDOUT.isatty()):
+    if not (is_terminal(sys.stdin) and is_terminal(STDOUT)):
         raise UserError(t("cli.needs_terminal"))
     # The Kitty keyboard protocol loses or doubles input-method text in several terminals.
     os.environ.setdefault("TEXTUAL_DISABLE_KITTY_KEY", "1")
@@ -185,4 +185,4 @@ def _open_app(config: Config, login: bool) -> int:
 
 def _opens_app(arguments: argparse.Namespace) -> bool:
     other_wish = any(vars(arguments)[name] for name in ("words", "print", "json", "config", "repl", "trust", "untrust"))
-    return arguments.local is None and bool(arguments.login or (sys.stdin.isatty() and not other_wish))
+    return arguments.local is None and bool(arguments.login or (is_terminal(sys.stdin) and not other_wish))

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from nexforge.cli.console import STDOUT, show
+from nexforge.cli.console import STDOUT, is_terminal, show
 from nexforge.config.loading import Config
 from nexforge.errors import UserError
 from nexforge.events import Notice
@@ -22,6 +22,7 @@ from nexforge.providers.endpoint import Endpoint, developer_endpoint, director_e
 from nexforge.providers.trial import Trial, try_model
 from nexforge.text import listed
 from nexforge.tools.sandbox import available_sandbox
+from nexforge.tools.shells import current_shell
 from nexforge.voice.system import system_voice
 from nexforge.wording import t
 
@@ -52,6 +53,7 @@ def doctor(load: Callable[[], Config], is_live: bool) -> int:
             *_settings(config),
             *asyncio.run(_servers(config, is_live)),
             _sandbox(config),
+            *_shell(),
             *_voice(config),
             *_terminal(),
         ]
@@ -178,6 +180,18 @@ def _sandbox(config: Config) -> Finding:
     return Finding("✗" if wanted == "on" else "!", "sandbox", t("doctor.no_sandbox"), t(f"doctor.fix_sandbox_{cause}"))
 
 
+def _shell() -> Iterator[Finding]:
+    """Only on Windows is there a choice."""
+    if os.name == "nt":
+        try:
+            shell = current_shell()
+        except UserError as error:
+            yield Finding("✗", "shell", str(error))
+        else:
+            mark: Mark = "✓" if shell.kind in ("bash", "pwsh") else "!"
+            yield Finding(mark, "shell", f"{shell.title} · {shell.path}", t("doctor.fix_shell") if mark == "!" else "")
+
+
 def _voice(config: Config) -> Iterator[Finding]:
     if config.settings.voice.mode != "off":
         voice = system_voice()
@@ -185,7 +199,7 @@ def _voice(config: Config) -> Iterator[Finding]:
 
 
 def _terminal() -> list[Finding]:
-    if not STDOUT.isatty():
+    if not is_terminal(STDOUT):
         return [Finding("!", "terminal", t("doctor.no_terminal"))]
     columns, lines = os.get_terminal_size(STDOUT.fileno())
     kind, findings = os.environ.get("TERM", ""), []

@@ -6,7 +6,7 @@ import contextlib
 import sys
 
 from nexforge import events
-from nexforge.cli.console import on_signals, show, show_json, tell
+from nexforge.cli.console import is_terminal, on_signals, show, show_json, tell
 from nexforge.cli.goal_ending import tell_ending
 from nexforge.cli.goal_replies import ask_for_approval, send_or_tell
 from nexforge.cli.progress import ProgressPrinter, print_json, speak_to_the_end
@@ -20,7 +20,7 @@ from nexforge.wording import t
 
 
 def run_goal(config: Config, arguments: argparse.Namespace) -> int:
-    can_ask, is_new = arguments.yes or arguments.detach or sys.stdin.isatty(), arguments.command != "resume"
+    can_ask, is_new = arguments.yes or arguments.detach or is_terminal(sys.stdin), arguments.command != "resume"
     if is_new and not can_ask:
         raise UserError(t("cli.needs_yes"), "needs_approval")
     text = _goal_text(arguments) if is_new else ""
@@ -38,7 +38,7 @@ def _goal_text(arguments: argparse.Namespace) -> str:
     parts = [arguments.text]
     if arguments.file and arguments.file != "-":
         parts.append(read_text(arguments.file, MAX_GOAL_FILE_BYTES))
-    elif arguments.file or not (arguments.text or sys.stdin.isatty()):
+    elif arguments.file or not (arguments.text or is_terminal(sys.stdin)):
         parts.append(read_text(sys.stdin, MAX_GOAL_FILE_BYTES))
     return "\n\n".join(part for part in parts if part.strip())
 

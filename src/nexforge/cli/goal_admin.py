@@ -7,7 +7,7 @@ import os
 import shutil
 
 from nexforge.cli import goal_watching
-from nexforge.cli.console import STDOUT, agrees, run_until_signal, show, show_json, tell, write
+from nexforge.cli.console import STDOUT, agrees, is_terminal, run_until_signal, show, show_json, tell, write
 from nexforge.cli.progress import ProgressPrinter, print_json
 from nexforge.commands import NEXT_STEPS, Approve, Command, NextStep, Pause, Rollback, Say, Stop
 from nexforge.config.loading import Config, load_config
@@ -149,7 +149,7 @@ def _show_diff(diff: GoalDiff) -> None:
     if not diff.files:
         tell(t("diff.empty"))
     for file in diff.files:
-        if not STDOUT.isatty() or os.getenv("NO_COLOR"):
+        if not is_terminal(STDOUT) or os.getenv("NO_COLOR"):
             show(file.text())
             continue
         for number, line in enumerate(visible(file.text()).split("\n")):

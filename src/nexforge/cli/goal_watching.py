@@ -4,7 +4,7 @@ import asyncio
 import sys
 
 from nexforge import events
-from nexforge.cli.console import has_reader, run_until_signal, show, tell
+from nexforge.cli.console import has_reader, is_terminal, run_until_signal, show, tell
 from nexforge.cli.goal_ending import tell_ending
 from nexforge.cli.goal_replies import approval_prompt, pass_lines_on
 from nexforge.cli.progress import ProgressPrinter, notify, print_json
@@ -54,7 +54,7 @@ def wait(goal: Goal, as_json: bool, names_id: bool) -> int:
 
 def attach(goal: Goal, names_id: bool) -> int:
     tell(t("away.goal_line", id=short_id(goal.id), text=one_line(goal.text, 300)))
-    if goal.has_worker and sys.stdin.isatty():
+    if goal.has_worker and is_terminal(sys.stdin):
         tell(t("away.attached"))
     result = run_until_signal(_follow(goal))
     return tell_ending(result, False, names_id) if result else _left_running(goal)
@@ -66,7 +66,7 @@ async def _follow(goal: Goal) -> events.GoalResult:
     after = recent[0].seq if len(recent) > EVENTS_SHOWN_ON_ATTACHING else 0
     if after:
         tell(t("away.earlier", id=short_id(goal.id)))
-    reading = asyncio.create_task(pass_lines_on(goal, typed_here)) if sys.stdin.isatty() else None
+    reading = asyncio.create_task(pass_lines_on(goal, typed_here)) if is_terminal(sys.stdin) else None
     try:
         async for event in goal.events(after):
             is_news = not recent or event.seq >= recent[-1].seq

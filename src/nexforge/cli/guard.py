@@ -7,7 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
-from nexforge.cli.console import agrees, read_line, show, tell
+from nexforge.cli.console import agrees, is_terminal, read_line, show, tell
 from nexforge.config.loading import load_config
 from nexforge.config.places import Places
 from nexforge.errors import UserError
@@ -37,7 +37,7 @@ def _install(project: Path, arguments: argparse.Namespace) -> None:
     """Every file is read, and every question asked, before any is written."""
     hosts = [HOST_TABLE[arguments.host]] if arguments.host else _hosts_in_use(project)
     files = [SettingsFile(project, host, arguments.force) for host in hosts]
-    can_ask, is_first = sys.stdin.isatty(), not any(settings.events for settings in files)
+    can_ask, is_first = is_terminal(sys.stdin), not any(settings.events for settings in files)
     for settings in files:
         threshold = arguments.threshold
         if can_ask and settings.threshold and not (threshold or settings.events):

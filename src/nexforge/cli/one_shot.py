@@ -11,7 +11,7 @@ from nexforge.agent.turn import TurnFailure
 from nexforge.chat.conversation import MAX_MESSAGE_CHARACTERS, Answer, Chat
 from nexforge.chat.session import Session
 from nexforge.chat.session_store import SessionStore
-from nexforge.cli.console import STDOUT, on_signals, show, tell
+from nexforge.cli.console import STDOUT, is_terminal, on_signals, show, tell
 from nexforge.cli.progress import AnswerPrinter, print_json, speak_to_the_end
 from nexforge.config.loading import Config
 from nexforge.errors import UserError
@@ -32,7 +32,7 @@ def one_shot(config: Config, prompt: str, as_json: bool, resume: bool) -> int:
 
 
 def _piped_input() -> str:
-    if sys.stdin.isatty():
+    if is_terminal(sys.stdin):
         return ""
     # A pipe that nobody closes looks like a hang, but a slow one must not be cut short.
     reminder = threading.Timer(SILENT_STDIN_SECONDS, tell, [t("cli.waiting_for_stdin")])
@@ -56,7 +56,7 @@ def _session(sessions: SessionStore, resume: bool, emit: events.Emit) -> Session
 
 async def _answer(config: Config, prompt: str, piped: str, as_json: bool, resume: bool) -> int:
     # A pipe gets the last message only, since a retry can void the others.
-    printer, meter = AnswerPrinter(streams=STDOUT.isatty() and not as_json), Meter()
+    printer, meter = AnswerPrinter(streams=is_terminal(STDOUT) and not as_json), Meter()
 
     def emit(event: events.Event) -> None:
         if isinstance(event, events.Usage):

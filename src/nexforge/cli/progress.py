@@ -6,7 +6,7 @@ import sys
 import time
 
 from nexforge import events
-from nexforge.cli.console import on_signals, show, show_json, tell, write
+from nexforge.cli.console import is_terminal, on_signals, show, show_json, tell, write
 from nexforge.config.loading import Config
 from nexforge.event_text import line_for
 from nexforge.events import Event
@@ -21,7 +21,7 @@ def print_json(event: Event) -> None:
 
 
 def notify(text: str) -> None:
-    if sys.stderr.isatty():
+    if is_terminal(sys.stderr):
         write(sys.stderr, f"{notification_codes(text)}\a")
 
 
@@ -35,7 +35,7 @@ class ProgressPrinter:
         self.clear_countdown()
         if (line := line_for(event)) is not None:
             tell(line)
-        if isinstance(event, events.Retrying | events.OffPeakWait) and sys.stderr.isatty():
+        if isinstance(event, events.Retrying | events.OffPeakWait) and is_terminal(sys.stderr):
             self._count_down(time.time() + event.seconds, isinstance(event, events.Retrying))
 
     def clear_countdown(self) -> None:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from nexforge.cli.console import STDOUT, run_until_signal, show, tell, write
+from nexforge.cli.console import STDOUT, is_terminal, run_until_signal, show, tell, write
 from nexforge.cli.progress import ProgressPrinter, print_json
 from nexforge.commands import Terms
 from nexforge.config.loading import Config
@@ -37,7 +37,7 @@ def prove(config: Config, arguments: argparse.Namespace) -> int:
 
 def _show_markdown(text: str) -> None:
     """A terminal gets it drawn, and a file or a pipe gets its source."""
-    if not STDOUT.isatty():
+    if not is_terminal(STDOUT):
         show(text)
         return
     from rich.console import Console

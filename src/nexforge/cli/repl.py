@@ -19,7 +19,7 @@ from nexforge.chat.completion import FileNames
 from nexforge.chat.conversation import Answer
 from nexforge.chat.session import Session
 from nexforge.chat.typed import OWN_CALL
-from nexforge.cli.console import STDOUT, on_signals, show, tell, write
+from nexforge.cli.console import STDOUT, is_terminal, on_signals, show, tell, write
 from nexforge.cli.progress import AnswerPrinter
 from nexforge.cli.repl_input import Keyboard, Pipe
 from nexforge.config.loading import Config
@@ -37,9 +37,9 @@ class Repl(CommandContext):
 
     def __init__(self, config: Config) -> None:
         self._is_over = self._has_failed = False
-        self._printer = AnswerPrinter(streams=STDOUT.isatty())
+        self._printer = AnswerPrinter(streams=is_terminal(STDOUT))
         self._waiting: asyncio.Task[Any] | None = None
-        at_keyboard = sys.stdin.isatty() and STDOUT.isatty()
+        at_keyboard = is_terminal(sys.stdin) and is_terminal(STDOUT)
         self._input = Keyboard(self._command_names, FileNames(config.places.project)) if at_keyboard else Pipe()
         if at_keyboard:
             tell(f"NexForge {__version__} · {t('repl.welcome')}")
@@ -134,7 +134,7 @@ class Repl(CommandContext):
             await self.switch_to(found[picked].id)
 
     def copy_by_terminal(self, text: str) -> None:
-        if STDOUT.isatty():
+        if is_terminal(STDOUT):
             write(STDOUT, f"\x1b]52;c;{base64.b64encode(text.encode()).decode()}\a")
 
     async def stop_work(self) -> None:

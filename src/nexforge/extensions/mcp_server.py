@@ -8,7 +8,7 @@ import os
 import tempfile
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Literal, TextIO
+from typing import TYPE_CHECKING, Any, Literal, TextIO, cast
 
 import msgspec
 from msgspec import Struct
@@ -18,7 +18,7 @@ from nexforge.config.settings import McpServer
 from nexforge.storage import read_or_empty, write_json
 from nexforge.text import one_line
 from nexforge.threads import run_in_daemon_thread
-from nexforge.tools.process import MARK_VARIABLE, kill_leftover_processes
+from nexforge.tools.process_tree import MARK_VARIABLE, kill_leftover_processes
 from nexforge.tools.tool import ToolError
 from nexforge.wording import t
 
@@ -116,7 +116,7 @@ class Server:
             await asyncio.wait([earlier])
         with tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace") as errors:
             try:
-                await self._stay_connected(errors)
+                await self._stay_connected(cast(TextIO, errors))
             except Exception as error:
                 size = errors.seek(0, os.SEEK_END)
                 errors.seek(max(size - 400, 0))

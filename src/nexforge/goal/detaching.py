@@ -1,5 +1,6 @@
 """Starts a worker: a process of its own for one run of a goal, which no terminal's end reaches."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -50,18 +51,7 @@ class Report(Struct, frozen=True):
 def start_worker(config: Config, opening: Opening) -> Report:
     """Blocks until the goal runs."""
     order = msgspec.json.encode(Order(opening, dict(config.flags), dict(config.choices), language()))
-    options: dict[str, Any] = {
-        "cwd": config.places.project,
-        "env": os.environ | {"NEXFORGE_HOME": str(config.places.home)},
-    }
-    if sys.platform == "win32":
-        options["creationflags"] = subprocess.DETACHED_PROCESS | subprocess.CREATE_NEW_PROCESS_GROUP
-    else:
-        options["start_new_session"] = True
-    words = [sys.executable, "-P", "-m", "nexforge.goal.worker"]
-    worker = subprocess.Popen(
-        words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, **options
-    )
+    worker = _start_process(config)
     threading.Thread(target=worker.wait, daemon=True).start()  # so that it leaves no zombie
     assert worker.stdin and worker.stdout
     try:
@@ -77,3 +67,19 @@ def start_worker(config: Config, opening: Opening) -> Report:
             error.add_note(note)
         raise error
     return report
+
+
+def _start_process(config: Config) -> subprocess.Popen[bytes]:
+    def start(**options: Any) -> subprocess.Popen[bytes]:
+        words, pipe = [sys.executable, "-P", "-m", "nexforge.goal.worker"], subprocess.PIPE
+        options |= {"cwd": config.places.project, "env": os.environ | {"NEXFORGE_HOME": str(config.places.home)}}
+        return subprocess.Popen(words, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, **options)
+
+    if sys.platform == "win32":
+        # It gets a hidden console. With none at all, each git that it starts would open a window.
+        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+        # An SSH server or an editor ends all the processes of its job object at its own end. Some let none leave it.
+        with contextlib.suppress(PermissionError):
+            return start(creationflags=flags | subprocess.CREATE_BREAKAWAY_FROM_JOB)
+        return start(creationflags=flags)
+    return start(start_new_session=True)

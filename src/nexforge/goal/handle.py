@@ -47,7 +47,7 @@ from nexforge.goal.stored import StoredGoal, running_status
 from nexforge.goal.terms import changes_for, terms_shown, well_formed
 from nexforge.goal.worktree.commits import is_merged
 from nexforge.threads import finish_in_thread
-from nexforge.tools.process import MARK_VARIABLE
+from nexforge.tools.process_tree import MARK_VARIABLE
 from nexforge.tools.sandbox import Sandbox
 from nexforge.wording import language, own_language, t
 

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import os
-import shutil
 from collections.abc import Iterator
 
 import msgspec
@@ -39,7 +38,7 @@ from nexforge.goal.worktree.commits import take_branch
 from nexforge.goal.worktree.creating import check_out_files, count_uncommitted, create_worktree
 from nexforge.goal.worktree.removing import remove_worktree
 from nexforge.providers.endpoint import director_endpoint, require_usable
-from nexforge.storage import write_atomically
+from nexforge.storage import discard, write_atomically
 from nexforge.text import clip
 from nexforge.wording import t
 
@@ -84,7 +83,7 @@ def start_goal(setup: RunSetup, given: Terms, previous: State | None = None) -> 
         try:
             return _runner(setup, lock)
         except UserError:
-            shutil.rmtree(folder.path, ignore_errors=True)  # it never began
+            discard(folder.path)  # it never began
             raise
 
 
@@ -107,7 +106,7 @@ def resume_goal(setup: RunSetup, given: Terms, message: str, archive: str | None
         if config.places.worktree:
             take_branch(config.places, state.start.id)
         if source != folder.path:
-            shutil.rmtree(folder.path, ignore_errors=True)  # at most the draft of a journal that was never begun
+            discard(folder.path)  # at most the draft of a journal that was never begun
             with changing_archive(config.places, source):
                 move(source, folder.path)
             setup.emit(Notice(t("goal.reopened", name=source.name)))

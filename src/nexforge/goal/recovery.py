@@ -12,7 +12,7 @@ from nexforge.goal.snapshots.view import discard_view
 from nexforge.goal.store.backup import StateBackup
 from nexforge.goal.store.folder import GoalFolder
 from nexforge.goal.store.lock import GoalLock
-from nexforge.tools.process import kill_leftover_processes
+from nexforge.tools.process_tree import kill_leftover_processes
 from nexforge.wording import t
 
 LOCK_SECONDS = 0.5

@@ -13,7 +13,7 @@ from nexforge.tools.tool import ToolError
 # Its input closes when this program dies, even by `kill -9`.
 _WATCHDOG = (
     "import sys; sys.stdin.read();"
-    " from nexforge.tools.process import kill_leftover_processes; kill_leftover_processes(sys.argv[1])"
+    " from nexforge.tools.process_tree import kill_leftover_processes; kill_leftover_processes(sys.argv[1])"
 )
 
 
@@ -53,14 +53,15 @@ class JobTable:
         return [job for job in self.jobs.values() if not job.task.done()]
 
     def add(self, job: Job, owner: str, environment: dict[str, str]) -> int:
-        self._watchdog = self._watchdog or subprocess.Popen(
-            [sys.executable, "-P", "-c", _WATCHDOG, owner],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            env=environment,
-            start_new_session=True,
-        )
+        if not self._watchdog and sys.platform != "win32":  # Windows itself ends a command's processes with ours
+            self._watchdog = subprocess.Popen(
+                [sys.executable, "-P", "-c", _WATCHDOG, owner],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                env=environment,
+                start_new_session=True,
+            )
         self.jobs[len(self.jobs) + 1] = job
         return len(self.jobs)
 

@@ -3,12 +3,14 @@
 import asyncio
 import itertools
 import locale
+import sys
 
 from msgspec import Struct
 
-from nexforge.text import ESCAPE_CODE, unix_lines
+from nexforge.text import ESCAPE_CODE, encoding_of, unix_lines
 
 MANY_REPEATS = 4
+_CONTINUATIONS, _LEADS = bytes(range(0x80, 0xC0)), bytes(range(0xC0, 0x100))  # of a character in UTF-8
 
 
 class Finished(Struct, frozen=True):
@@ -29,7 +31,9 @@ class Finished(Struct, frozen=True):
 
     @property
     def _text(self) -> str:
-        return self.data.decode(locale.getpreferredencoding(False), errors="replace")
+        """On Windows some programs write UTF-8 and others the old code page."""
+        encoding = encoding_of(self.data) if sys.platform == "win32" else locale.getpreferredencoding(False)
+        return self.data.decode(encoding, errors="replace")
 
 
 class Collector(asyncio.SubprocessProtocol):
@@ -60,8 +64,12 @@ class Collector(asyncio.SubprocessProtocol):
 
     @property
     def data(self) -> bytes:
-        gap = f"\n[{self._dropped:,} bytes not kept]\n" if self._dropped else ""
-        return bytes(self._head + gap.encode() + self._tail)
+        if not self._dropped:
+            return bytes(self._head + self._tail)
+        # Half a character at the cut would hide that all the rest is UTF-8.
+        head = self._head.rstrip(_CONTINUATIONS).rstrip(_LEADS)
+        gap = f"\n[{self._dropped:,} bytes not kept]\n"
+        return bytes(head + gap.encode() + self._tail.lstrip(_CONTINUATIONS))
 
 
 def terse(output: str) -> str:

@@ -3,8 +3,6 @@
 import asyncio
 import contextlib
 import os
-import shutil
-import signal
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
@@ -12,24 +10,15 @@ from typing import IO, Any
 
 from nexforge.clock import LONGEST_STEP, AwakeClock
 from nexforge.tools.output import Collector, Finished
+from nexforge.tools.process_tree import MARK_VARIABLE, ProcessTree
 from nexforge.tools.sandbox import around_view, in_view
+from nexforge.tools.shells import Launch, launch_for
 from nexforge.tools.workspace import Workspace
 from nexforge.tools.worktree_mount import worktree_variables
 
-# Inherited by every descendant, so it finds those that left the process group.
-MARK_VARIABLE = "NEXFORGE_COMMAND"
-SWEEPS = 10  # a process can fork between being listed and being frozen
 KEPT_BYTES = 1_000_000  # of the output's head, and again of its tail
-
-
-def shell_path() -> str:
-    if sys.platform == "win32":
-        return os.environ.get("COMSPEC", "cmd.exe")
-    return shutil.which("bash") or "/bin/sh"
-
-
-def has_bash() -> bool:
-    return shell_path().endswith("/bash")
+# Into a pipe, Python on Windows would write in the old code page, and fail on a character outside it.
+_WINDOWS_DEFAULTS = {"PYTHONIOENCODING": "utf-8"} if sys.platform == "win32" else {}
 
 
 async def run_process(
@@ -49,8 +38,6 @@ async def run_process(
     Whoever passes the collector can read the output while the command runs, and have the errors `apart`.
     `view` is bubblewrap's words for a private view of the project.
     """
-    import psutil
-
     mark = f"{workspace.owner}:{os.urandom(6).hex()}"
     sandbox = workspace.sandbox if workspace.sandbox and workspace.sandbox.active else None
     own = {
@@ -58,34 +45,36 @@ async def run_process(
         **(sandbox.variables() if sandbox else {}),
         **worktree_variables(workspace.places),
     }
-    options: dict[str, Any] = {
-        "cwd": workspace.root,
-        "env": {**workspace.keys.environment(), **own, **(variables or {}), MARK_VARIABLE: mark},
-        "stdin": stdin or subprocess.DEVNULL,
-        "stdout": subprocess.PIPE,
-        "stderr": subprocess.PIPE if apart else subprocess.STDOUT,
-    }
-    if sys.platform == "win32":
-        options["creationflags"] = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-    else:
-        options["start_new_session"] = True
+    environment = {**_WINDOWS_DEFAULTS, **workspace.keys.environment(), **own, **(variables or {}), MARK_VARIABLE: mark}
+    with launch_for(command) if isinstance(command, str) else contextlib.nullcontext(Launch([*command])) as launch:
+        words = launch.words
+        if sandbox and isinstance(words, list):
+            words = await asyncio.to_thread(sandbox.around, words, view)
+        elif (view or workspace.places.is_mounted) and isinstance(words, list):
+            words = in_view(words, await asyncio.to_thread(around_view, workspace.places, view))
+        options = {
+            "cwd": workspace.root,
+            "env": environment | launch.variables,
+            "stdin": stdin or subprocess.DEVNULL,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE if apart else subprocess.STDOUT,
+        }
+        tree = ProcessTree(mark, is_short_lived=bool(timeout))
+        return await _run(words, options | tree.start_options, tree, collector or Collector(kept_bytes), timeout)
 
-    words = [shell_path(), "-c", command] if isinstance(command, str) else [*command]
-    if sandbox:
-        command = await asyncio.to_thread(sandbox.around, words, view)
-    elif view or workspace.places.is_mounted:
-        command = in_view(words, await asyncio.to_thread(around_view, workspace.places, view))
 
-    older = set(psutil.pids()) if timeout else set()  # over a job's life, process ids come round again
-    output = collector or Collector(kept_bytes)
+async def _run(
+    words: list[str] | str, options: dict[str, Any], tree: ProcessTree, output: Collector, timeout: float | None
+) -> Finished:
     loop = asyncio.get_running_loop()
-    if isinstance(command, str):
-        start = loop.create_task(loop.subprocess_shell(lambda: output, command, executable=shell_path(), **options))
+    if isinstance(words, str):
+        start = loop.create_task(loop.subprocess_shell(lambda: output, words, **options))
     else:
-        start = loop.create_task(loop.subprocess_exec(lambda: output, *command, **options))
+        start = loop.create_task(loop.subprocess_exec(lambda: output, *words, **options))
     try:
         # Cancelled in mid-start, asyncio would kill the command alone and leave its children.
         transport, _ = await asyncio.shield(start)
+        tree.adopt(transport.get_pid())
         has_slept = await _wait(output.exited, timeout)
         exit_code = transport.get_returncode()
     finally:
@@ -93,52 +82,13 @@ async def run_process(
             with contextlib.suppress(asyncio.CancelledError):  # the first one is still on its way up
                 await asyncio.wait([start])
         transport, _ = start.result()
-        # Frozen first: a shell whose child dies before it would go on to its next command.
-        _signal_group(transport.get_pid(), "SIGSTOP")
-        left_running = _kill_marked(mark, spared=older)
-        _signal_group(transport.get_pid(), "SIGKILL")
+        left_running = tree.end(transport.get_pid())
         try:
             await _wait(output.exited, 2)
             await _wait(output.drained, 1)
         finally:
             transport.close()
     return Finished(exit_code, output.data, left_running, has_slept)
-
-
-def kill_leftover_processes(owner: str) -> int:
-    """Ends what a killed NexForge left running."""
-    return _kill_marked(f"{owner}:", spared={os.getpid()})
-
-
-def _signal_group(leader: int, name: str) -> None:
-    if sys.platform != "win32":
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(leader, signal.Signals[name])
-
-
-def _kill_marked(mark: str, spared: set[int]) -> int:
-    import psutil
-
-    to_remove: set[psutil.Process] = set()
-    looked_at = set(spared)
-    for _ in range(SWEEPS):
-        count = len(to_remove)
-        for pid in set(psutil.pids()) - looked_at:
-            looked_at.add(pid)
-            with contextlib.suppress(psutil.Error, OSError):
-                process = psutil.Process(pid)
-                if process.environ().get(MARK_VARIABLE, "").startswith(mark):
-                    to_remove.add(process)
-                    process.suspend()
-                    to_remove.update(process.children(recursive=True))
-        if len(to_remove) == count:
-            break
-    ended = 0
-    for process in to_remove:
-        with contextlib.suppress(psutil.Error):
-            ended += process.name() != "bwrap"  # the sandbox's own process is not the command's
-            process.kill()
-    return ended
 
 
 async def _wait(event: asyncio.Event, seconds: float | None) -> bool:

@@ -12,7 +12,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from nexforge.config.places import Places
-from nexforge.storage import read_or_empty, remove, write_atomically, write_json
+from nexforge.storage import discard, read_or_empty, remove, write_atomically, write_json
 
 KEPT_TURNS = 20
 _STEPS = "steps.json"
@@ -82,7 +82,7 @@ class UndoLog:
             names += {step.source or step.name} - set(names)
         turns[-1].unlink()
         if not undone.left:
-            shutil.rmtree(folder, ignore_errors=True)
+            discard(folder)
         return undone
 
     def _take_back(self, step: _Step, stash: Path) -> bool:
@@ -113,7 +113,7 @@ class UndoLog:
             self._places.make_private()
             self._open.mkdir(parents=True)
             for old in sorted(self._folder.iterdir())[:-KEPT_TURNS]:
-                shutil.rmtree(old, ignore_errors=True)
+                discard(old)
         stash = self._open / str(len(self._turn.steps))
         remove(stash)  # left by a step that failed
         return stash

@@ -6,13 +6,13 @@ import hashlib
 import os
 import re
 import shutil
-import sys
 from pathlib import Path
 
 from nexforge.goal.proof.ecosystems import ECOSYSTEMS, any_pattern
 from nexforge.goal.proof.ecosystems.installed import file_bytes
 from nexforge.goal.proof.scope import CheckScope, simple_commands
 from nexforge.goal.snapshots.scanning import Signature, signature_of
+from nexforge.tools.shells import current_shell
 
 MAX_HASHED_BYTES = 5_000_000  # a larger file is known by its size and times
 
@@ -51,7 +51,7 @@ def missing_program(command: str, exit_code: int | None, output: str, root: Path
             return word
         in_project = "/" in word and Path(os.path.normpath(root / word)).is_relative_to(root)
         if (
-            exit_code in ((1, 9009) if sys.platform == "win32" else (127,))
+            exit_code in ((127,) if current_shell().is_posix else (1, 127, 9009))
             and not in_project
             and not shutil.which(word)
         ):

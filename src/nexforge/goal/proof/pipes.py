@@ -5,7 +5,7 @@ import shlex
 import sys
 from pathlib import Path
 
-from nexforge.tools.process import has_bash
+from nexforge.tools.shells import current_shell
 from nexforge.wording import t
 
 # How long a writer may go on after `head` has had enough. Tests get all the time that the check has.
@@ -27,12 +27,17 @@ _CAN_END_EARLY = re.compile(r"\bset\s+-\w*e|\bexit\b(?!\s+0)")
 def with_pipes_watched(command: str, runs_tests: bool) -> str:
     """The command line to run for a check, so that a failure inside a pipe fails it."""
     bare = _without_quoted(command)
-    if not (_PIPE.search(bare) and has_bash()):
+    if not (_PIPE.search(bare) and current_shell().kind == "bash"):
         return command
     if "<<" not in bare:  # the text of a here-document must stay as it is
         for reader in reversed(list(_BEFORE_EARLY_READER.finditer(bare))):
             command = f"{command[: reader.end()]} nf_reading_on {command[reader.end() :]}"
-    watcher = [".", str(_WATCHER), sys.executable, str(A_YEAR if runs_tests else ENDLESS_AFTER_SECONDS)]
+    watcher = [
+        ".",
+        _WATCHER.as_posix(),
+        Path(sys.executable).as_posix(),
+        str(A_YEAR if runs_tests else ENDLESS_AFTER_SECONDS),
+    ]
     # The last line is for a check that sets an EXIT trap of its own.
     return f'set -o functrace; {shlex.join(watcher)}; {command}\n\nnf_end $? "${{PIPESTATUS[@]}}"'
 
@@ -42,7 +47,7 @@ def warning_about(command: str) -> str:
     inner_lines = [match[2] for match in _INNER_SHELL.finditer(command)]
     if any(map(_swallows_failure, [command, *inner_lines])):
         return t("terms.cannot_fail", command=command)
-    unwatched = inner_lines if has_bash() else [command]
+    unwatched = inner_lines if current_shell().kind == "bash" else [command]
     if "pipefail" not in command and any(_PIPE.search(_without_quoted(line)) for line in unwatched):
         return t("terms.pipe_unwatched", command=command)
     return ""

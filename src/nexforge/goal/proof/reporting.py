@@ -1,7 +1,6 @@
 """Has whichever runners a check starts report each test, and gathers their reports into one."""
 
 import os
-import sys
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from nexforge.goal.proof.results.files import junit_reader, read_files, read_own
 from nexforge.goal.proof.results.orders import Orders
 from nexforge.goal.proof.results.report import Report
 from nexforge.goal.proof.scope import CheckScope
+from nexforge.tools.shells import current_shell
 
 _BUILDING_LINTERS = {"tsc"}  # what the tests run may be its output
 
@@ -18,10 +18,11 @@ def command_and_variables(scope: CheckScope, orders: Orders) -> tuple[str, dict[
     if scope.only_inspects:
         return scope.command, {}
     command, variables = scope.command, orders.write()
+    is_posix = current_shell().is_posix
     for ecosystem in ECOSYSTEMS:
         variables |= ecosystem.reporting_variables(scope, orders)
-        command = command if sys.platform == "win32" else ecosystem.reporting_command(command, orders)
-    if orders.only_tests and sys.platform != "win32":
+        command = ecosystem.reporting_command(command, orders) if is_posix else command
+    if orders.only_tests and is_posix:
         variables["PATH"] = f"{_idle_linters(scope, orders.folder)}{os.pathsep}{os.getenv('PATH', '')}"
     return command, variables
 
@@ -55,6 +56,6 @@ def _idle_linters(scope: CheckScope, scratch: Path) -> Path:
     folder = scratch / "linters"
     folder.mkdir()
     for name in scope.linters - _BUILDING_LINTERS:
-        (folder / name).write_text("#!/bin/sh\n")
+        (folder / name).write_bytes(b"#!/bin/sh\n")
         (folder / name).chmod(0o755)
     return folder

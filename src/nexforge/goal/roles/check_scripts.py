@@ -1,14 +1,14 @@
 """Checks as a director or a plan writes them: how many there may be, how lines become one command, and its syntax."""
 
+import os
 import re
 import subprocess
-import sys
 import textwrap
 from collections.abc import Sequence
 
 from nexforge.errors import UserError
 from nexforge.text import one_line
-from nexforge.tools.process import shell_path
+from nexforge.tools.shells import current_shell
 from nexforge.wording import t
 
 _GOES_ON = re.compile(r"(?:\\|&&|\|\|?)$")
@@ -34,23 +34,31 @@ def as_one_command(script: str) -> str:
     """It fails as soon as one of its lines does."""
     lines = [line.strip().removeprefix("$ ") for line in script.replace("\\\n", " ").split("\n")]
     lines = [line for line in lines if line and not line.startswith("#")]
-    if len(lines) > 1 and any(_NEEDS_OWN_LINE.search(_QUOTED.sub("", line)) for line in lines):
+    if (shell := current_shell()).kind in ("pwsh", "powershell") and len(lines) > 1:
+        return "\nif (-not $?) { exit 1 }\n".join(lines) if all(map(_stands_alone, lines)) else script.strip()
+    if shell.is_posix and len(lines) > 1 and any(_NEEDS_OWN_LINE.search(_QUOTED.sub("", line)) for line in lines):
         return f"set -e\n{textwrap.dedent(script).strip()}"
     return " && ".join(lines)
 
 
+def _stands_alone(line: str) -> bool:
+    """In PowerShell: it is no part of a block, a string or a pipe that spans lines."""
+    return not re.search(r"""['"{}@]|[|`,(]$|^\)""", _QUOTED.sub("", line))
+
+
 def syntax_error_in(command: str) -> str:
     """Empty if there is none. Nothing of the command runs. Blocking."""
-    if sys.platform == "win32":  # its shell cannot be asked
-        return "cmd.exe takes only one line" if "\n" in command else ""
+    if not (shell := current_shell()).is_posix:  # it cannot be asked
+        return ""
     if command.endswith("\\"):
         return "it ends in a backslash"
+    bare = {name: os.environ[name] for name in ("SYSTEMROOT",) if name in os.environ}  # Windows needs that one
     try:
-        asked = subprocess.run([shell_path(), "-n"], input=command.encode(), capture_output=True, env={}, timeout=10)
+        asked = subprocess.run([shell.path, "-n"], input=command.encode(), capture_output=True, env=bare, timeout=10)
     except subprocess.TimeoutExpired:
         return "the shell took too long to read it"
     # A here-document without its end is only a warning.
-    return one_line(asked.stderr.decode(errors="replace").replace(f"{shell_path()}: ", ""), 200)
+    return one_line(asked.stderr.decode(errors="replace").replace(f"{shell.path}: ", ""), 200)
 
 
 def require_within_limits(checks: Sequence[str], globs: int = 0) -> None:

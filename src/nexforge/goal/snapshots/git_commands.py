@@ -18,7 +18,7 @@ def try_git(
 ) -> subprocess.CompletedProcess[bytes]:
     if not (program := shutil.which("git")):
         raise UserError(t("worktree.no_git"), "git")
-    options = ["--no-optional-locks", "-c", "core.fsmonitor=false"]
+    options = ["--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "core.longpaths=true"]
     options += [] if hooks else ["-c", f"core.hooksPath={os.devnull}"]
     inherited = {name: value for name, value in os.environ.items() if name not in _OF_ANOTHER_REPOSITORY}
     words, environment = [program, *options, *arguments], inherited | dict(variables or {})

@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 
 from nexforge.config.places import Places
-from nexforge.storage import remove
+from nexforge.storage import is_link, remove, rename
 
 PLAIN_FILE = stat.S_IFREG | 0o644
 
@@ -30,7 +30,7 @@ def parents_of(name: str) -> list[str]:
 def obstacle_to(root: Path, name: str) -> str | None:
     """The link or file that stands where one of this name's folders should be."""
     for parent in parents_of(name):
-        if (root / parent).is_symlink() or (os.path.lexists(root / parent) and not (root / parent).is_dir()):
+        if is_link(root / parent) or (os.path.lexists(root / parent) and not (root / parent).is_dir()):
             return parent
     return None
 
@@ -67,18 +67,18 @@ def move(source: Path, target: Path) -> None:
     """After a crash, even between two disks, a target that exists is whole, and otherwise the source is."""
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
-        source.rename(target)
+        rename(source, target)
     except OSError:
         draft = target.with_name(f"{target.name}.nf-part")
         remove(draft)
-        if source.is_dir() and not source.is_symlink():
+        if source.is_dir() and not is_link(source):
             shutil.copytree(source, draft, symlinks=True)
         else:
             shutil.copy2(source, draft, follow_symlinks=False)
             if not draft.is_symlink() and os.access(draft, os.W_OK):
                 with draft.open("r+b") as file:
                     os.fsync(file.fileno())
-        draft.rename(target)
+        rename(draft, target)
         remove(source)
 
 

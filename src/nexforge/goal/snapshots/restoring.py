@@ -9,7 +9,7 @@ from nexforge.goal.snapshots.placing import Content, SetAsideFolder, create, obs
 from nexforge.goal.snapshots.scanning import Watch
 from nexforge.goal.snapshots.store import Difference
 from nexforge.goal.snapshots.taking import Snapshots
-from nexforge.storage import draft_beside
+from nexforge.storage import draft_beside, rename
 from nexforge.wording import t
 
 
@@ -55,7 +55,7 @@ def _put_back(snapshots: Snapshots, change: Difference) -> None:
     draft = draft_beside(path)
     try:
         create(draft, Content(snapshots.content(change.after) or b"", change.after.mode))
-        draft.replace(path)
+        rename(draft, path)
     finally:
         draft.unlink(missing_ok=True)
 

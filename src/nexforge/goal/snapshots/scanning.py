@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from nexforge.config.places import Places
 from nexforge.errors import UserError
-from nexforge.storage import DRAFT_NAME
+from nexforge.storage import DRAFT_NAME, is_link
 from nexforge.tools.walking import ALWAYS_SKIPPED, IGNORE_FILES, Rules, is_ignored, with_own_rules
 from nexforge.wording import t
 
@@ -196,7 +196,7 @@ class Scanner:
         if old and old.status == status and self._is_large:
             return old
         with os.scandir(path) as listing:
-            names = {entry.name: entry.is_dir(follow_symlinks=False) for entry in listing}
+            names = {entry.name: entry.is_dir(follow_symlinks=False) and not is_link(entry) for entry in listing}
         folder = self._folders[prefix] = old or _Folder(None, {})
         folder.status = None if is_too_fresh(status) else status
         if names != folder.names:

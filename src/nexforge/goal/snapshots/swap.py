@@ -115,7 +115,7 @@ def swap_back(places: Places, set_aside: SetAsideFolder) -> None:
 def _clear(root: Path, name: str, digest: str | None, set_aside: SetAsideFolder) -> None:
     data = data_at(root / name)
     if data is not None and (not data or _digest(Content(data)) == digest):  # empty: killed while it was laid
-        (root / name).unlink()
+        remove(root / name)
     elif os.path.lexists(root / name):
         set_aside.take(name)
 

@@ -23,7 +23,7 @@ from pathlib import Path
 from nexforge.config.places import FOLDER, Places
 from nexforge.goal.snapshots.placing import SetAsideFolder, create, data_at, obstacle_to
 from nexforge.goal.snapshots.swap import Overlay, swapped
-from nexforge.storage import remove
+from nexforge.storage import discard, remove
 from nexforge.threads import finish_in_thread
 from nexforge.tools.sandbox import available_sandbox, in_view
 
@@ -100,7 +100,7 @@ def discard_folder(scratch: Path) -> None:
         for folder in (Path(at, name) for name in folders):
             if not folder.is_symlink() and not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
                 folder.chmod(stat.S_IRWXU)
-    shutil.rmtree(scratch, ignore_errors=True)
+    discard(scratch)
 
 
 def _mounted(places: Places, scratch: Path, overlay: Overlay, outside: list[Path]) -> View | None:
@@ -142,7 +142,8 @@ def _layer_over(folder: Path, scratch: Path, overlay: Overlay, shown_at: Path) -
     for name in sorted(name for name, content in overlay.items() if not content):
         if not (obstacle_to(files, name) or os.path.lexists(files / name)):
             (files / name).parent.mkdir(parents=True, exist_ok=True)
-            os.mknod(files / name, stat.S_IFCHR)  # the kernel's mark for a file that a layer hides
+            if sys.platform == "linux":
+                os.mknod(files / name, stat.S_IFCHR)  # the kernel's mark for a file that a layer hides
     return ["--overlay-src", str(folder), "--overlay", str(files), str(work), str(shown_at)]
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import shutil
 from datetime import datetime
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from nexforge.goal.store.backup import StateBackup
 from nexforge.goal.store.event_log import run_folder
 from nexforge.goal.store.folder import unseen_folder
 from nexforge.goal.store.journal import goal_id_in
+from nexforge.storage import discard, remove
 from nexforge.wording import t
 
 _NAME = re.compile(r"(?P<stamp>\d{8}-\d{6})-(?P<label>[a-z]+)(?:-(?P<count>\d+))?")
@@ -87,9 +87,9 @@ def delete_archive(places: Places, folder: Path) -> None:
     if goal_id := goal_id_in(folder):
         store_of(places, goal_id).unlink(missing_ok=True)
         (unseen_folder(places) / goal_id).unlink(missing_ok=True)
-        shutil.rmtree(run_folder(places, goal_id), ignore_errors=True)
+        discard(run_folder(places, goal_id))
     with changing_archive(places, folder):
-        shutil.rmtree(folder)
+        remove(folder)
 
 
 def _status_of(folder: Path) -> str:

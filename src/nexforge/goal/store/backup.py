@@ -14,7 +14,7 @@ from pathlib import Path
 
 from nexforge.config.places import FOLDER, Places
 from nexforge.goal.snapshots.placing import SetAsideFolder, data_at
-from nexforge.storage import DRAFT_NAME, remove
+from nexforge.storage import DRAFT_NAME, remove, rename
 from nexforge.wording import t
 
 _ARCHIVES_AND_SETTINGS = ("config.toml", "goal_archive")
@@ -72,7 +72,7 @@ class StateBackup:
         draft.mkdir(parents=True)
         for name in names:
             _copy(self._places.local / name, draft / name)
-        draft.rename(folder)
+        rename(draft, folder)
 
     def _restore(self, true: Path, name: str, set_aside: SetAsideFolder) -> list[str]:
         copy = self._places.local / name

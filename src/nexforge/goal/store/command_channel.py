@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import os
-import shutil
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -14,7 +13,7 @@ from nexforge.commands import Steering
 from nexforge.errors import ErrorCause, UserError
 from nexforge.events import Notice
 from nexforge.goal.store.event_log import POLL_SECONDS, EventLog
-from nexforge.storage import draft_beside
+from nexforge.storage import discard, draft_beside
 from nexforge.threads import until
 from nexforge.wording import t
 
@@ -36,7 +35,7 @@ class CommandChannel:
 
     def open(self) -> None:
         """What was meant for an earlier run is dropped."""
-        shutil.rmtree(self._folder, ignore_errors=True)
+        discard(self._folder)
         self._folder.mkdir(mode=0o700, exist_ok=True)
 
     async def serve(self, obey: Callable[[Steering], Notice | None]) -> None:

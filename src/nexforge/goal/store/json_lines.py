@@ -87,5 +87,10 @@ class JsonLines:
         with contextlib.suppress(OSError):
             if self._copy:
                 status = self._copy.lstat()
-                return status.st_ino, status.st_size, status.st_ctime_ns
+                return (
+                    status.st_ino,
+                    status.st_size,
+                    status.st_mtime_ns,
+                    status.st_ctime_ns,
+                )  # on Windows the last is its birth
         return None

@@ -1,14 +1,12 @@
 """Removes a worktree, unless it holds work that is on no branch."""
 
-import shutil
-
 from nexforge.config.places import Places
 from nexforge.config.worktrees import beside_worktree, record_of
 from nexforge.goal.snapshots.git_commands import commit_named, git, git_line, git_names, try_git
 from nexforge.goal.snapshots.view import discard_folder
 from nexforge.goal.worktree.commits import is_work, undo_trial_merge
 from nexforge.goal.worktree.finding import is_there
-from nexforge.storage import remove
+from nexforge.storage import discard, remove
 from nexforge.tools.worktree_mount import OWN_GIT, OWN_GIT_POINTER, SHARED_GIT
 
 
@@ -41,4 +39,4 @@ def remove_worktree(places: Places, with_branch: bool = False) -> None:
     for ending in (OWN_GIT, OWN_GIT_POINTER, SHARED_GIT, ".json"):
         remove(beside_worktree(places, ending))
     if not (places.private / "set_aside").exists():  # which may hold the only copy of a file
-        shutil.rmtree(places.private, ignore_errors=True)
+        discard(places.private)
