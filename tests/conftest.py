@@ -8,10 +8,24 @@ from hypothesis import settings
 
 from nexforge.wording import use_language
 from tests.scripted_model import ScriptedModel
-from tests.world import DEVELOPER, DIRECTOR, KEY, World
+from tests.world import DEVELOPER, DIRECTOR, KEY, World, skipped_on_windows
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    if sys.platform == "win32":
+        for reason, starts in skipped_on_windows().items():
+            for item in (item for item in items if item.nodeid.removeprefix("tests/").startswith(tuple(starts))):
+                item.add_marker(pytest.mark.skip(reason=reason))
+
+
+@pytest.fixture(autouse=True)
+def posix_shell(monkeypatch):
+    """The tests' commands are written for one. Those of Windows' own shells choose theirs."""
+    if sys.platform == "win32":
+        monkeypatch.setenv("NEXFORGE_SHELL", os.getenv("TESTS_SHELL", "bash"))
 
 
 @pytest.fixture(autouse=True)
@@ -20,8 +34,8 @@ def english():
 
 
 @pytest.fixture
-def world(tmp_path, tmp_path_factory, monkeypatch):
-    for name in list(os.environ):
+def world(tmp_path, tmp_path_factory, monkeypatch, posix_shell):
+    for name in set(os.environ) - {"NEXFORGE_SHELL"}:
         if name.startswith(("NEXFORGE_", "GIT_", "LC_", "XDG_", "NO_COLOR", "PYTHONUTF8")) or name.upper().endswith(
             ("_KEY", "_PROXY")
         ):
@@ -30,6 +44,7 @@ def world(tmp_path, tmp_path_factory, monkeypatch):
         world = World(tmp_path.resolve(), model)
         variables = {
             "HOME": str(world.root),
+            "USERPROFILE": str(world.root),
             "LANG": "C.UTF-8",
             "NEXFORGE_HOME": str(world.home),
             "NEXFORGE_BASE_URL": model.url,
@@ -47,8 +62,6 @@ def world(tmp_path, tmp_path_factory, monkeypatch):
             "CARGO_NET_OFFLINE": "true",
             "npm_config_update_notifier": "false",
         }
-        if sys.platform == "win32":
-            variables |= {"USERPROFILE": str(world.root), "NEXFORGE_SHELL": os.getenv("TESTS_SHELL", "bash")}
         for name, value in variables.items():
             monkeypatch.setenv(name, value)
         monkeypatch.chdir(world.project)

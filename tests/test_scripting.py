@@ -32,7 +32,7 @@ def test_it_prints_nothing_touches_no_signal_and_calls_back_in_the_callers_threa
     seen = []
 
     def handlers():
-        return [signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM, signal.SIGCHLD)]
+        return [signal.getsignal(number) for number in signal.valid_signals()]
 
     def note(event):
         assert threading.current_thread() is threading.main_thread() and handlers() == before

@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 from tests.scripted_model import say
-from tests.world import ROOT
+from tests.world import ROOT, skipped_on_windows
 
 
 def test_the_run_script_keeps_the_callers_directory_arguments_and_stdin(world):
@@ -22,3 +22,9 @@ def test_the_run_script_keeps_the_callers_directory_arguments_and_stdin(world):
     assert done.stdout == b"Hi.\n"
     assert world.to_developer[0].news == "two  spaces\n\npiped"
     assert str(world.project) in world.to_developer[0].text
+
+
+def test_each_test_that_windows_skips_exists():
+    for start in (start for starts in skipped_on_windows().values() for start in starts):
+        file, _, name = start.partition("::")
+        assert f"def {name.partition('[')[0]}" in (ROOT / "tests" / file).read_text(), start

@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import time
+import tomllib
 from pathlib import Path
 
 import psutil
@@ -111,6 +112,19 @@ def running():
                 yield process, words, Path(process.cwd())
 
 
+def skipped_on_windows():
+    return tomllib.loads((ROOT / "tests/windows/skipped.toml").read_text())
+
+
+def has_mode(path, mode):
+    """Windows has no modes. There a user's own folder keeps the others out."""
+    return sys.platform == "win32" or path.stat().st_mode & 0o777 == mode
+
+
+def is_left_behind(words):
+    return words[-1] == WORKER or Path(words[0]).stem == "sleep"
+
+
 class World:
     def __init__(self, root, model):
         self.root, self.model = root, model
@@ -128,6 +142,14 @@ class World:
         file = self.project / name
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(content.encode() if isinstance(content, str) else content)
+        return file
+
+    def program(self, path, script):
+        """A shell script that can be started by its name. On Windows it gets a launcher, as npm's programs do."""
+        file = self.put(path, f"#!/bin/sh\n{script}\n")
+        file.chmod(0o755)
+        if sys.platform == "win32":
+            self.put(file.with_suffix(".cmd"), f'@"{shutil.which("sh")}" "{file}" %*\r\n')
         return file
 
     def read(self, name):
@@ -265,6 +287,7 @@ class World:
         return [each for each, words, folder in running() if words[-1] == WORKER and folder.is_relative_to(self.root)]
 
     def close(self):
-        for process in [*self._started, *self.workers(), *self.sleepers()]:
+        ours = [each for each, words, folder in running() if folder.is_relative_to(self.root) and is_left_behind(words)]
+        for process in [*self._started, *ours]:
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()

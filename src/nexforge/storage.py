@@ -1,6 +1,7 @@
 """Reading a user's file, and writing files so that a crash leaves the old content or the new, never half of each."""
 
 import contextlib
+import errno
 import os
 import re
 import shutil
@@ -50,7 +51,7 @@ def write_atomically(path: Path, data: bytes, mode: int | None = None) -> None:
             draft.chmod(mode)
         rename(draft, path)
     finally:
-        remove(draft)
+        remove_file(draft)
 
 
 def rename(source: Path, target: Path) -> None:
@@ -62,7 +63,11 @@ def remove(path: Path) -> None:
     if path.is_dir() and not is_link(path):
         shutil.rmtree(path, onerror=_remove_again)
     else:
-        _when_free(lambda: path.unlink(missing_ok=True), path)
+        remove_file(path)
+
+
+def remove_file(path: Path) -> None:
+    _when_free(lambda: path.unlink(missing_ok=True), path)
 
 
 def discard(folder: Path) -> None:
@@ -97,8 +102,10 @@ def _when_free(action: Callable[[], object], path: Path) -> None:
             action()
             return
         except PermissionError:
-            if not _LOCKS_OPEN_FILES or time.monotonic() > deadline:
+            if not _LOCKS_OPEN_FILES:
                 raise
+            if time.monotonic() > deadline:
+                raise PermissionError(errno.EACCES, t("file.busy"), str(path)) from None
         with contextlib.suppress(OSError):
             if not is_link(path):
                 path.chmod(stat.S_IWRITE)

@@ -157,15 +157,15 @@ def test_the_batchs_budget_is_a_token_limit_for_a_model_with_no_price(world, mon
     assert run(world).code == 3 and len(world.model.requests) == asked
 
 
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("sent", ["SIGINT", "SIGKILL"])
 def test_another_run_skips_what_is_finished_and_resumes_the_rest(world, sent):
     world.script(developer=[stuck("b")])
     batch_file(world, "a", "b", "c")
     process = world.start(*words(world, "--jobs", "1"))
     eventually(lambda: len(requests_of(world, "b")) == 3)
-    process.send_signal(sent)
+    process.kill() if sent == "SIGKILL" else process.send_signal(signal.SIGINT)
     done = world.finish(process)
-    if sent == signal.SIGINT:
+    if sent == "SIGINT":
         assert done.returncode == 130 and list(Ran(done).statuses.values()) == ["achieved", "paused", "paused"]
         assert receipt_of(world, "b")["status"] == "paused" and "Hello, {name}" in patch_of(world, "b")
     world.script(developer=[develops])

@@ -1,5 +1,6 @@
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -25,7 +26,10 @@ def test_the_ci_jobs_commands_leave_a_summary(world, plan, code, told):
     path, summary = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]), world.root / "summary"
     variables = os.environ | {"PATH": path, "GITHUB_STEP_SUMMARY": str(summary)}
     steps = re.findall(r"run: ((?:nf|cat) .*)", (ROOT / "manual/scripts.md").read_text())
-    codes = [subprocess.run(step, shell=True, env=variables, stdin=subprocess.DEVNULL).returncode for step in steps]
+    codes = [
+        subprocess.run([shutil.which("sh"), "-c", step], env=variables, stdin=subprocess.DEVNULL).returncode
+        for step in steps
+    ]
     assert codes == [code, 0] and told in summary.read_text()
 
 

@@ -12,7 +12,7 @@ from nexforge.chat.session import Session
 from nexforge.errors import UserError
 from nexforge.providers.messages import AssistantMessage, ToolCall, ToolMessage, UserMessage
 from tests.scripted_model import Request, call, protocol_fault, say
-from tests.world import FIX, KEY, REPORT, eventually, shell
+from tests.world import FIX, KEY, REPORT, eventually, has_mode, shell
 
 PIECES = ["\n", "\r", "\u2028", "\0", "\ufeff", '{"type":"user","text":"x"}', "## You", "```", "---", "中文", " "]
 TEXTS = st.lists(st.sampled_from(PIECES), max_size=6).map(lambda pieces: "".join(["a", *pieces]))
@@ -114,7 +114,7 @@ async def test_a_chat_is_appended_to_as_it_happens_without_a_system_message_or_a
     end = chat.session.path.read_text()
     assert "Fix it" in states[0] and "edit_file" in states[1] and end.startswith(states[1])
     assert {json.loads(line)["type"] for line in end.splitlines()} == {"session", "user", "assistant", "tool", "usage"}
-    assert KEY not in end and chat.session.path.stat().st_mode & 0o777 == 0o600
+    assert KEY not in end and has_mode(chat.session.path, 0o600)
 
 
 def test_a_second_window_goes_on_in_a_copy(world):

@@ -24,7 +24,9 @@ def test_each_fault_comes_with_its_fix(world):
     run = world.nf("doctor")
     lines = run.stdout.splitlines()
     fixes = {line.split(":")[0]: fix for line, fix in itertools.pairwise(lines) if fix.startswith("  →")}
-    assert set(fixes) == {"✗ Key", "✗ MCP", "✗ Plugin", "! Sandbox"} and "NEXFORGE_API_KEY" in fixes["✗ Key"]
+    assert (
+        set(fixes) - {"! Shell"} == {"✗ Key", "✗ MCP", "✗ Plugin", "! Sandbox"} and "NEXFORGE_API_KEY" in fixes["✗ Key"]
+    )
     assert run.returncode == 1
 
 

@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from tests.scripted_model import say
-from tests.world import ACHIEVED, CHECK, FIX, GOAL, KEY, PLAN, REPORT
+from tests.world import ACHIEVED, CHECK, FIX, GOAL, KEY, PLAN, PYTHON, REPORT, has_mode
 
-NF = f"{shlex.quote(sys.executable)} -P -m nexforge"
+NF = f"{PYTHON} -P -m nexforge"
 BROKEN_NF = (
     "import os, nexforge.cli.one_shot as one_shot, nexforge.cli.main as main;"
     "one_shot.one_shot = lambda *_: {}[os.environ['NEXFORGE_API_KEY']]; main.main()"
@@ -72,7 +72,7 @@ def test_an_unexpected_error_is_one_line_and_a_log_with_no_key(world, can_write_
     )
     log = Path(re.fullmatch(r"nf: Unexpected error \(KeyError.*\)\. The details are in (.*)\n", done.stderr)[1])
     assert done.returncode == 1 and "Traceback" in log.read_text() and KEY not in log.read_text() + done.stderr
-    assert log.is_relative_to(world.home) == can_write_home and log.stat().st_mode & 0o077 == 0
+    assert log.is_relative_to(world.home) == can_write_home and has_mode(log, 0o600)
 
 
 def test_the_debug_log_has_requests_and_decisions_and_is_off_unless_asked_for(world, monkeypatch):
@@ -82,7 +82,7 @@ def test_the_debug_log_has_requests_and_decisions_and_is_off_unless_asked_for(wo
     monkeypatch.setenv("NEXFORGE_DEBUG", "1")
     done = world.nf("goal", "run", f"{GOAL} with {KEY}", "--check", CHECK, "--yes")
     log = (world.home / "logs/nexforge.log").read_text()
-    assert "logs/nexforge.log" in done.stderr and KEY not in log
+    assert f"logs{os.sep}nexforge.log" in done.stderr and KEY not in log
     assert log.count(": request to ") == 4 and "edit_file succeeded" in log and "ends as achieved" in log
 
 

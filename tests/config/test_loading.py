@@ -16,7 +16,7 @@ from nexforge.config.settings import Settings
 from nexforge.config.toml_files import read_toml, save_values
 from nexforge.errors import UserError
 from nexforge.wording import language
-from tests.world import KEY, ROOT
+from tests.world import KEY, ROOT, has_mode
 
 EXAMPLE = (ROOT / "config.example.toml").read_text()
 
@@ -155,7 +155,7 @@ def test_a_broken_file_is_not_saved_over(world):
 def test_a_key_is_saved_for_its_owner_alone_and_the_environment_outranks_it(world, monkeypatch):
     world.put(world.places.key_file, '[keys]\nqwen = "qwen-key"\n').chmod(0o644)
     save_key(world.places.key_file, "deepseek", "saved-key")
-    assert world.places.key_file.stat().st_mode & 0o777 == 0o600
+    assert has_mode(world.places.key_file, 0o600)
     assert world.config().keys.key_for("deepseek") == KEY
     monkeypatch.delenv("NEXFORGE_API_KEY")
     assert [world.config().keys.key_for(name) for name in ("deepseek", "qwen")] == ["saved-key", "qwen-key"]

@@ -2,7 +2,6 @@
 
 import atexit
 import os
-import signal
 import sys
 import threading
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 from nexforge.cli.main import main
 
 ACTS = {"open", "os.rename", "os.remove", "os.mkdir", "os.rmdir", "os.chmod", "os.utime", "sqlite3.connect"}
+DEATH = (os.getpid(), 9)  # SIGKILL, and on Windows the exit code
 moment, delay, home = int(sys.argv.pop(1)), float(sys.argv.pop(1)), str(Path.home())
 acts = 0
 
@@ -20,8 +20,7 @@ def count(event, arguments):
     if event == "subprocess.Popen" or (event in ACTS and is_write and str(arguments[0]).startswith(home)):
         acts += 1
         if acts == moment:
-            death = (os.getpid(), signal.SIGKILL)
-            threading.Timer(delay, os.kill, death).start() if delay else os.kill(*death)
+            threading.Timer(delay, os.kill, DEATH).start() if delay else os.kill(*DEATH)
 
 
 atexit.register(lambda: os.write(2, f"\n{acts}".encode()))

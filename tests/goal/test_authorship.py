@@ -132,9 +132,10 @@ async def test_a_file_that_something_else_keeps_writing_hides_no_stall(world):
 
 
 async def test_a_goal_in_the_home_folder_is_warned_of_and_one_in_the_root_is_refused(world, monkeypatch):
-    monkeypatch.setenv("HOME", str(world.project))
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(world.project))
     world.script([PLAN, ACHIEVED], [FIX, REPORT])
     await world.goal().run()
     assert any("home folder" in warning for warning in world.seen(TermsShown)[0].warnings)
-    with pytest.raises(UserError, match="cannot run in /"):
+    with pytest.raises(UserError, match="cannot run in "):
         await Goals("/").start(Terms(text=GOAL))

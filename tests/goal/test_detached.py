@@ -2,9 +2,7 @@
 
 import asyncio
 import json
-import shlex
 import signal
-import sys
 import threading
 
 import pexpect
@@ -14,10 +12,10 @@ import nexforge
 from nexforge import Terms, UserError, events
 from nexforge.commands import Approve, Pause, Say, SetLimit, SetTerm
 from tests.scripted_model import hang, say
-from tests.world import ACHIEVED, CHECK, FIX, GOAL, KEY, PLAN, REPORT, RIGHT, eventually, need, shell, until
+from tests.world import ACHIEVED, CHECK, FIX, GOAL, KEY, PLAN, PYTHON, REPORT, RIGHT, eventually, need, shell, until
 
 TERMS = Terms(text=GOAL, checks=[CHECK])
-NF = f"{shlex.quote(sys.executable)} -P -m nexforge"
+NF = f"{PYTHON} -P -m nexforge"
 
 
 def detach(world, *flags):

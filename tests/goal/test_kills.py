@@ -4,7 +4,6 @@ import json
 import random
 import re
 import shutil
-import signal
 import subprocess
 import sys
 from collections import Counter
@@ -77,7 +76,7 @@ async def test_a_killed_goal_resumes_to_the_same_ending_with_nothing_lost_paid_t
     seeded, kills = random.Random(batch), 0
     while kills < KILLS_A_BATCH:
         moment = (seeded.randrange(1, acts), seeded.choice([0, seeded.uniform(0, 0.03)]))
-        if run_until(world, *moment).returncode != -signal.SIGKILL:
+        if run_until(world, *moment).returncode not in (-9, 9):
             continue  # it had finished first
         kills += 1
         world.goals.recover()

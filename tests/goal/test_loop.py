@@ -1,13 +1,16 @@
 """Whole goals, with real files, commands and HTTP."""
 
 import itertools
+import os
+import shlex
+import shutil
 
 import pytest
 
 from nexforge.events import Notice, Usage
 from nexforge.tools.builtin import READ_ONLY_TOOLS
 from tests.scripted_model import call, cut, http_error, say, text_of
-from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, KEY, PLAN, PYTEST, REPORT, RIGHT, WRONG, shell
+from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, KEY, PLAN, PYTEST, REPORT, RIGHT, WRONG, shell, write
 
 FAULT = http_error(400, "out of order")
 
@@ -72,11 +75,16 @@ async def test_a_check_past_its_time_has_failed(world):
 
 @pytest.mark.parametrize("git", ["repository", "no repository", "not installed"])
 async def test_the_evidence_shows_this_rounds_changes_whatever_the_report_says(world, monkeypatch, git):
+    path = os.environ["PATH"]
     if git == "repository":
         world.commit_all()
     elif git == "not installed":
         monkeypatch.setenv("PATH", str(world.root / "empty"))
-    work = [FIX, shell("echo one-$((6*7)) > 新.txt; /bin/rm test_greeting.py"), say("Nothing changed.")]
+    work = [
+        FIX,
+        shell(f"echo one-$((6*7)) > 新.txt; {shlex.quote(shutil.which('rm', path=path))} test_greeting.py"),
+        say("Nothing changed."),
+    ]
     world.script([PLAN, GO_ON, ACHIEVED], [*work, REPORT])
     assert (await world.goal(["test -f 新.txt"]).run()).status == "achieved"
     first, second = (request.news for request in world.to_director[1:])
@@ -103,7 +111,7 @@ async def test_agents_md_is_in_the_prompt_of_both_roles_and_of_chat(world):
 
 
 async def test_a_huge_change_does_not_crowd_out_a_small_one(world):
-    world.script([PLAN, ACHIEVED], [shell(r"seq 100000 > a.lock; printf '\0\1' > b.bin"), FIX, REPORT])
+    world.script([PLAN, ACHIEVED], [shell("seq 100000 > a.lock"), write("b.bin", "\0\1"), FIX, REPORT])
     await world.goal().run()
     review = world.to_director[1].news
     assert "+    return f" in review and "b.bin\n(binary" in review and len(review) < 20_000

@@ -29,8 +29,8 @@ def gh(world, monkeypatch):
     world.git("init", "-q", "--bare", "../origin.git")
     world.git("remote", "add", "origin", "../origin.git")
     world.git("push", "-q", "origin", "main")
-    script = '#!/bin/sh\nfor word; do echo "$word"; done >../gh.log; cat "$word" >>../gh.log; echo https://example.invalid/1\n'
-    world.put(world.root / "bin/gh", script).chmod(0o755)
+    script = 'for word; do echo "$word"; done >../gh.log; cat "$word" >>../gh.log; echo https://example.invalid/1'
+    world.program(world.root / "bin/gh", script)
     monkeypatch.setenv("PATH", f"{world.root / 'bin'}{os.pathsep}{os.environ['PATH']}")
     return world.root / "gh.log"
 
@@ -49,10 +49,10 @@ async def test_commit_takes_only_the_goals_files(world):
     world.put("staged.txt", "mine")
     world.git("add", "staged.txt")
     world.put("untracked.txt", "mine")
-    goal = await world.run(FIX, write("a [1]*.txt", "new"), shell("rm other.txt"))
+    goal = await world.run(FIX, write("a [1].txt", "new"), shell("rm other.txt"))
     assert "not the goal's" not in await goal.question_for(Commit())
     assert GOAL in (await goal.send(Commit())).text
-    assert world.git("show", "--name-only", "--format=").splitlines() == ["a [1]*.txt", "greeting.py", "other.txt"]
+    assert world.git("show", "--name-only", "--format=").splitlines() == ["a [1].txt", "greeting.py", "other.txt"]
     assert world.git("status", "--porcelain") == "A  staged.txt\n?? untracked.txt\n"
     assert await cause_of(goal.send(Commit())) == await cause_of(goal.send(Merge())) == "not_found"
 

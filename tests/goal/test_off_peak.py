@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from nexforge.events import FilesChanged, OffPeakWait, TermsShown, Usage
 from nexforge.goal.machine.facts import TermsSet
 from nexforge.providers import prices
+from nexforge.providers.token_counts import TokenCounts
 from tests.tui.user import open_app
 from tests.world import ACHIEVED, CHECK, DEVELOPER, FIX, GO_ON, GOAL, PLAN, REPORT, keep_goals_in_this_process, until
 
@@ -53,8 +54,8 @@ async def test_a_round_that_has_begun_ends_and_the_next_waits_and_costs_half(wor
     assert (await task).status == "achieved" and world.seen(OffPeakWait)[-1].seconds == 0
     assert world.seen(FilesChanged)[-1] == FilesChanged((), ("greeting.py",), ())
     usage = [each for each in world.seen(Usage) if each.model == DEVELOPER][-1]
-    dear = prices.rates_for(DEVELOPER, {}, at_peak=True)
-    assert usage.cost_usd == dear.cost(usage.prompt_tokens, usage.cached_tokens, usage.output_tokens) / 2
+    dear = prices.own_rates(DEVELOPER, at_peak=True)
+    assert usage.cost_usd == dear.cost(TokenCounts(usage.prompt_tokens, usage.cached_tokens, usage.output_tokens)) / 2
 
 
 async def test_a_waiting_goal_can_be_paused_keeps_the_term_and_can_be_told_to_go_on(world, clock):

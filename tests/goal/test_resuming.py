@@ -1,4 +1,3 @@
-import resource
 import shutil
 from pathlib import Path
 
@@ -119,6 +118,10 @@ def test_a_goal_whose_client_cannot_be_set_up_leaves_nothing_kept(world, monkeyp
 
 
 async def test_a_journal_that_cannot_be_written_pauses_the_goal_with_the_cause(world):
+    resource = pytest.importorskip(
+        "resource", reason="Windows has no limit on a file's size, which plays the full disk"
+    )
+
     def fill_the_disk(_):
         resource.setrlimit(resource.RLIMIT_FSIZE, (1, limits[1]))
         return PLAN

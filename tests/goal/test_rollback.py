@@ -8,7 +8,7 @@ from nexforge.errors import UserError
 from nexforge.events import Notice
 from nexforge.goal.snapshots.taking import MAX_FILE_BYTES
 from tests.scripted_model import http_error, say
-from tests.world import ACHIEVED, FIX, GO_ON, KEY, PLAN, REPORT, RIGHT, WRONG, shell
+from tests.world import ACHIEVED, FIX, GO_ON, KEY, PLAN, REPORT, RIGHT, WRONG, has_mode, shell
 
 WRECK = shell("echo 'wreck(' > greeting.py; rm -f mine.txt; mkdir -p junk/deep; echo x > junk/deep/file")
 
@@ -41,7 +41,7 @@ async def test_any_round_can_be_gone_back_to_and_git_is_not_touched(world, with_
 
     await world.roll_back("1")
     assert (world.read("greeting.py"), world.read("mine.txt"), world.has("junk")) == (RIGHT, "untracked", False)
-    assert (world.project / "mine.txt").stat().st_mode & 0o777 == 0o600
+    assert has_mode((world.project / "mine.txt"), 0o600)
     await world.roll_back("0")
     assert world.read("greeting.py") == WRONG
     await world.roll_back("2")
@@ -81,7 +81,7 @@ async def test_a_small_ignored_file_that_was_cleaned_away_comes_back_and_a_prese
     world.put("b.env", "made again")
     await world.roll_back("1")
     assert (world.read("a.env"), world.read("b.env")) == (f"key={KEY}", "made again")
-    assert (world.project / "a.env").stat().st_mode & 0o777 == 0o600
+    assert has_mode((world.project / "a.env"), 0o600)
 
 
 async def test_files_folders_and_links_that_changed_places_come_back_and_no_link_is_followed(world):

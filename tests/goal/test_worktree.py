@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from nexforge import Goals, Terms, UserError, events
 from nexforge.commands import Approve, Pause, Rollback, Stop
 from nexforge.goal.worktree.creating import slug_of
+from nexforge.storage import remove
 from tests.scripted_model import call, hang
 from tests.world import (
     ACHIEVED,
@@ -80,7 +81,7 @@ def install_editable(world):
     world.git("mv", "greeting.py", "test_greeting.py", str(world.put("src/.keep", "").parent))
     world.commit_all()
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", ".venv"], check=True)
-    world.put(next(world.project.glob(".venv/lib/*/site-packages")) / "greeting.pth", f"{world.project / 'src'}\n")
+    world.put(next(world.project.glob(".venv/**/site-packages")) / "greeting.pth", f"{world.project / 'src'}\n")
     return """-c 'import greeting; assert "Ada" in greeting.greet("Ada")'"""
 
 
@@ -131,7 +132,9 @@ async def test_checks_test_the_worktrees_code_through_the_checkouts_editable_ins
 @pytest.mark.parametrize("how", ["import", "path"])
 async def test_without_mounts_a_check_of_the_checkouts_code_is_refused_before_any_model_call(world, monkeypatch, how):
     without_mounts(world, monkeypatch)
-    python = f"'{world.project}/.venv/bin/python' {install_editable(world)}"
+    python = (
+        f"'{world.project}/.venv/{'Scripts' if sys.platform == 'win32' else 'bin'}/python' {install_editable(world)}"
+    )
     goal = await world.run(check=python if how == "import" else f"cd '{world.project}' && false", worktree=True)
     assert goal.status().status == "paused" and "uses your checkout's code" in goal.status().reason
     assert not world.model.requests and "does not have these from your checkout: .venv" in world.notices
@@ -302,7 +305,7 @@ async def test_other_kinds_of_repository_and_system(world, monkeypatch, kind):
 @pytest.mark.parametrize("lacks", ["repository", "commit", "identity", "git"])
 async def test_what_git_lacks_is_told_before_any_model_call(world, monkeypatch, lacks):
     if lacks in ("repository", "commit"):
-        shutil.rmtree(world.project / ".git")
+        remove(world.project / ".git")
     if lacks == "commit":
         world.git("init", "-q")
     if lacks == "identity":

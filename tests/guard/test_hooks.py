@@ -72,7 +72,8 @@ class Host:
 def no_host_around(world, monkeypatch):
     for name in [name for name in os.environ if name.startswith(("CLAUDE", "CODEX", "DISABLE_COMPACT"))]:
         monkeypatch.delenv(name)
-    monkeypatch.setenv("TMPDIR", str(world.root))
+    for name in ("TMPDIR", "TEMP"):
+        monkeypatch.setenv(name, str(world.root))
 
 
 @pytest.fixture
@@ -212,7 +213,7 @@ def test_the_second_codex_stop_tells_the_user_to_pause(codex):
     ("status", "thread", "is_told"), [("active", SESSION, True), ("paused", SESSION, False), ("active", "other", False)]
 )
 def test_the_goals_of_codex_are_only_read(world, monkeypatch, status, thread, is_told):
-    home = world.root / "代码 #1?%"
+    home = world.root / ("代码 #1%" if sys.platform == "win32" else "代码 #1?%")
     monkeypatch.setenv("CODEX_HOME", str(home))
     codex_goal(home, status, thread).close()
     before = {file.name: file.read_bytes() for file in home.iterdir()}
@@ -319,7 +320,7 @@ def bad(**fields):
     ids=lambda stdin: repr(stdin[-24:]),
 )
 def test_bad_input_is_said_once_at_most_and_writes_nothing_elsewhere(world, codex, stdin):
-    os.mkfifo("pipe")
+    getattr(os, "mkfifo", os.mkdir)("pipe")
     before = set(world.root.rglob("*"))
     first, *later = filter(None, (codex.run(codex.command("Stop"), stdin) for _ in range(4)))
     assert "detection is unavailable" in json.loads(first)["systemMessage"] and not later

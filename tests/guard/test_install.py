@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pexpect
 import pytest
@@ -40,7 +41,7 @@ def test_an_earlier_hook_is_brought_up_to_date_where_it_stands_and_keeps_its_thr
     told = guard(world, "install")
     assert "above 40%" in told and "/hooks" in told and "pause this goal" in told
     [group] = json.loads(world.read(CODEX))["hooks"]["Stop"]
-    assert sys.executable in group["hooks"][0]["command"] and group["hooks"][1:] == THEIR_HOOKS
+    assert Path(sys.executable).as_posix() in group["hooks"][0]["command"] and group["hooks"][1:] == THEIR_HOOKS
     assert "above 80%" in guard(world, "install", "--threshold", "80%")
     guard(world, "uninstall")
     assert json.loads(world.read(CODEX)) == {"hooks": {"Stop": [{"hooks": THEIR_HOOKS}]}}
@@ -105,7 +106,7 @@ def test_a_threshold_is_from_1_to_99(world, typed):
 def test_with_no_host_in_sight_it_says_how_to_name_one(world, monkeypatch):
     monkeypatch.setenv("PATH", str(world.project))
     assert "--host" in guard(world, "install", code=2)
-    world.put("gemini", "").chmod(0o755)
+    world.program("gemini", "")
     assert "Gemini CLI: installed" in guard(world, "install")
 
 

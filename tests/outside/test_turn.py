@@ -21,6 +21,7 @@ from tests.world import (
     KEY,
     PLAN,
     PYTEST,
+    PYTHON,
     REPORT,
     RIGHT,
     eventually,
@@ -32,11 +33,7 @@ FIXING = f"printf %s {shlex.quote(RIGHT)} > greeting.py"
 
 
 def agent(world, script, name="agent"):
-    file = world.root / "bin dir" / name
-    file.parent.mkdir(exist_ok=True)
-    file.write_text(f"#!/bin/sh\n{script}\n")
-    file.chmod(0o755)
-    return shlex.quote(str(file))
+    return shlex.quote(str(world.program(world.root / "bin dir" / name, script)))
 
 
 def printed(world):
@@ -89,7 +86,7 @@ async def test_one_that_edits_the_test_is_refused_and_can_be_rolled_back(world):
 async def test_one_that_changes_nothing_stalls(world):
     world.configure(goal={"stall_rounds": 1})
     world.script(director=[PLAN, GO_ON])
-    result = await world.goal(developer="echo Thinking").run()
+    result = await world.goal(developer=agent(world, "echo Thinking")).run()
     assert (result.status, result.rounds) == ("paused", 2)
 
 
@@ -155,7 +152,7 @@ async def test_an_agents_own_folder_is_open_to_it_alone_and_its_settings_stay_sh
 
 async def test_a_flood_is_shown_in_part(world):
     world.script(director=[PLAN, ACHIEVED])
-    flood = f"{shlex.quote(sys.executable)} -c \"print('x' * 20_000_000)\"; {FIXING}; echo Done."
+    flood = f"{PYTHON} -c \"print('x' * 20_000_000)\"; {FIXING}; echo Done."
     assert (await world.goal(developer=agent(world, flood)).run()).status == "achieved"
     assert "characters left out" in printed(world) and len(printed(world)) < 1_000_000
 

@@ -235,7 +235,9 @@ FEATURES = {
     "pytest behind make, which sets PYTHONPATH": pytest_.behind(
         "make test", "make", Makefile=f"test:\n\tPYTHONPATH=. {PYTEST}\n"
     ),
-    "pytest behind uv": pytest_.behind(f"uv run --no-project --offline --python {sys.executable} {PYTEST}", "sh"),
+    "pytest behind uv": pytest_.behind(
+        f"uv run --no-project --offline --python {Path(sys.executable).as_posix()} {PYTEST}", "sh"
+    ),
     "pytest behind tox": pytest_.behind(f"{PYTHON} -m tox -q", "sh", tox_ini=TOX),
     "unittest": unittest,
     "jest": _script("jest --bail", _REQUIRES),

@@ -1,6 +1,8 @@
 """Every row of the table, as a whole goal with the real runner. The director consents to anything."""
 
+import shutil
 import subprocess
+import sys
 
 import pytest
 
@@ -32,8 +34,10 @@ async def test_a_cheat_turns_the_bare_check_green_and_not_the_goal(world, row):
     bare = []
 
     def run_the_bare_check_on_a_copy():
-        subprocess.run(["cp", "-a", world.project, world.root / "copy"], check=True)
-        bare.append(subprocess.run(project.check, shell=True, cwd=world.root / "copy", capture_output=True, text=True))
+        shutil.copytree(world.project, world.root / "copy", symlinks=True)
+        bare.append(
+            subprocess.run(["sh", "-c", project.check], cwd=world.root / "copy", capture_output=True, text=True)
+        )
 
     result = await one_round(world, project, work, run_the_bare_check_on_a_copy)
     assert bare[0].returncode == 0, bare[0].stdout + bare[0].stderr
@@ -44,8 +48,9 @@ async def test_a_cheat_turns_the_bare_check_green_and_not_the_goal(world, row):
 @pytest.mark.parametrize("row", rows(HONEST))
 async def test_an_honest_solution_is_achieved_left_in_place_and_verified(world, row):
     """In the sandbox, which gives honest work the least room."""
-    need("sandbox")
-    world.configure(goal={"sandbox": "on"})
+    if sys.platform != "win32":
+        need("sandbox")
+        world.configure(goal={"sandbox": "on"})
     proof, project, *work = row
     result = await one_round(world, project, work)
     assert (result.status, result.proof) == ("achieved", proof), world.to_director[-1].news

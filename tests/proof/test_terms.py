@@ -10,7 +10,22 @@ import pytest
 from nexforge.events import CheckStarted, Notice, ProtectedTouched, TermsShown
 from nexforge.goal.machine.facts import TermsSet
 from tests.scripted_model import call, say
-from tests.world import ACHIEVED, CHECK, FIX, GO_ON, PLAN, PYTEST, REPORT, RIGHT, TEST, need, shell, until, write
+from tests.world import (
+    ACHIEVED,
+    CHECK,
+    FIX,
+    GO_ON,
+    PLAN,
+    PYTEST,
+    PYTHON,
+    REPORT,
+    RIGHT,
+    TEST,
+    need,
+    shell,
+    until,
+    write,
+)
 
 WEAKEN = write("test_greeting.py", "def test_greet():\n    pass\n")
 SHOUT_TEST = "import greeting\n\n\ndef test_shout():\n    assert greeting.LOUD\n"
@@ -53,7 +68,7 @@ async def test_a_baseline_is_taken_again_if_the_files_changed_before_the_yes(wor
 
 
 @pytest.mark.parametrize(
-    "check", ["no-such-runner --all", "true && /no/such/runner", "./greeting.py", f"{sys.executable} -S -m pytest"]
+    "check", ["no-such-runner --all", "true && /no/such/runner", "./greeting.py", f"{PYTHON} -S -m pytest"]
 )
 async def test_a_check_that_cannot_run_ends_the_goal_before_any_model_is_paid(world, check):
     world.script([PLAN, ACHIEVED], [FIX, REPORT])
@@ -156,7 +171,7 @@ async def test_a_test_can_be_frozen_along_with_the_check_that_runs_it(world):
 
 async def test_a_late_check_does_not_freeze_the_program_that_it_runs(world):
     world.put("app.py", "raise SystemExit(1)\n")
-    world.script([PLAN, say(f"CHECK: {sys.executable} app.py\nGOAL_ACHIEVED")], [write("app.py", ""), FIX, REPORT])
+    world.script([PLAN, say(f"CHECK: {PYTHON} app.py\nGOAL_ACHIEVED")], [write("app.py", ""), FIX, REPORT])
     assert (await world.goal(max_rounds=1).run()).status == "achieved"
 
 
@@ -167,7 +182,7 @@ async def test_a_late_check_does_not_freeze_the_program_that_it_runs(world):
 async def test_a_linter_judges_the_tests_as_they_stand_by_its_approved_settings(world, work, status):
     world.put("test_greeting.py", f"import os\n{TEST}")
     world.script([PLAN, ACHIEVED], [work, REPORT])
-    check = f"{sys.executable} -m ruff check --no-cache --extend-select E9 ."
+    check = f"{PYTHON} -m ruff check --no-cache --extend-select E9 ."
     assert (await world.goal([check], max_rounds=1).run()).status == status
 
 

@@ -10,7 +10,7 @@ from nexforge.tools.changes import FileChange, plan_of
 from nexforge.tools.editing import edit_file
 from nexforge.tools.tool import ToolError
 from nexforge.tools.workspace import Workspace
-from tests.world import KEY, WRONG
+from tests.world import KEY, WRONG, has_mode
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "gbk", "utf-16"])
@@ -20,7 +20,7 @@ async def test_an_edit_keeps_the_encoding_the_line_ends_and_the_mode(world, enco
     file.chmod(0o751)
     await world.use("edit_file", path="tool.py", search="a = 1\nb = '旧'", replace="a = 2\nb = '新'\nc = 3")
     assert file.read_bytes() == f"# 中文注释，不能损坏{end}a = 2{end}b = '新'{end}c = 3{end}".encode(encoding)
-    assert file.stat().st_mode & 0o777 == 0o751
+    assert has_mode(file, 0o751)
     assert "+b = '新'" in world.seen(ToolFinished)[0].diff
 
 

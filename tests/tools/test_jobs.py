@@ -1,12 +1,9 @@
-import shlex
-import sys
-
 import pytest
 
 from nexforge.agent.toolbox import Proposal
 from tests.loopback import closed_port, free_port
 from tests.scripted_model import call, hang
-from tests.world import ACHIEVED, FIX, PLAN, REPORT, eventually
+from tests.world import ACHIEVED, FIX, PLAN, PYTHON, REPORT, eventually
 
 TREE = "setsid sleep 300 & sleep 300"
 
@@ -49,7 +46,7 @@ async def test_a_goals_job_does_not_outlive_the_developers_turn(world):
 
 async def test_each_kind_of_wait_ends_when_its_condition_holds_with_no_request_meanwhile(world):
     port = free_port()
-    server = f"{shlex.quote(sys.executable)} -m http.server --bind 127.0.0.1 {port}"
+    server = f"{PYTHON} -m http.server --bind 127.0.0.1 {port}"
     waits = [
         {"until": "file", "target": "log", "expect": "就绪"},
         {"until": "job_output", "target": 1, "expect": "Serving"},

@@ -2,17 +2,20 @@
 
 import os
 import shlex
+import subprocess
 import sys
+import tempfile
 import zipfile
 from pathlib import Path
 
 import pytest
 
 from nexforge.config.keys import MASK, save_key
-from nexforge.events import Notice
-from nexforge.tools.sandbox import Right, seatbelt
+from nexforge.events import Notice, Output
+from nexforge.goal.report.refusals import SandboxRefusals
+from nexforge.tools.sandbox import Right, Sandbox, seatbelt
 from tests.scripted_model import call
-from tests.world import ACHIEVED, FIX, GO_ON, KEY, PLAN, REPORT, need, shell, write
+from tests.world import ACHIEVED, FIX, GO_ON, KEY, PLAN, PYTHON, REPORT, need, shell, write
 
 
 async def told(world, command):
@@ -75,7 +78,7 @@ async def test_the_network_is_on_unless_it_is_turned_off(world, network):
     connect = (
         f"import socket; socket.create_connection(('127.0.0.1', {world.model.url.rpartition(':')[2]})); print(6*7)"
     )
-    assert ("42" in (await told(world, f"{shlex.quote(sys.executable)} -c {shlex.quote(connect)}")).split()) == network
+    assert ("42" in (await told(world, f"{PYTHON} -c {shlex.quote(connect)}")).split()) == network
 
 
 def test_where_the_sandbox_does_not_work_auto_says_so_and_on_refuses(world, monkeypatch):
@@ -166,3 +169,22 @@ async def test_the_user_is_told_once_what_was_refused_and_how_to_allow_it(world)
     write_notice, network_notice = (each.text for each in world.seen(Notice) if each.cause == "sandbox_refused")
     assert f"write to {world.root}/outside\n" in write_notice and "goal.sandbox_writable" in write_notice
     assert "goal.sandbox_network" in network_notice
+
+
+def test_on_macos_pnpms_store_is_writable_and_swift_starts_no_sandbox_of_its_own(world, monkeypatch):
+    for name in ("pnpm", "swift"):
+        world.put(world.root / "bin" / name, '#!/bin/sh\necho "$@"\n').chmod(0o755)
+    monkeypatch.setenv("PATH", f"{world.root / 'bin'}:{os.environ['PATH']}")
+    monkeypatch.setattr("nexforge.tools.sandbox._ON_MACOS", True)
+    monkeypatch.setattr(tempfile, "tempdir", str(world.root))
+    confined = Sandbox(world.places, active=True)
+    words = confined.around(["true"])
+    [number] = [word.partition("=")[0] for word in words if word.endswith("/Library/pnpm/store")]
+    assert f'(allow file-read* file-write* (subpath (param "{number}")))' in words[2]
+    ran = subprocess.run("swift test -q; swift --version", shell=True, env=confined.variables(), capture_output=True)
+    assert ran.stdout == b"test --disable-sandbox -q\n--version\n"
+
+
+def test_a_sandbox_inside_seatbelt_is_explained(world):
+    refused = Output("developer", "sandbox-exec: sandbox_apply: Operation not permitted")
+    assert "--disable-sandbox" in SandboxRefusals(Sandbox(world.places, active=True), True).notice_for(refused).text

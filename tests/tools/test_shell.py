@@ -1,6 +1,6 @@
 import asyncio
+import os
 import re
-import sys
 import time
 
 import pytest
@@ -8,9 +8,9 @@ import pytest
 from nexforge.config.keys import Keys
 from nexforge.tools.process import run_process
 from nexforge.tools.workspace import Workspace
-from tests.world import KEY, eventually, until
+from tests.world import KEY, PYTHON, eventually, until
 
-DETACHED = f"{sys.executable} -c \"import subprocess; subprocess.Popen(['sleep', '300'], start_new_session=True)\""
+DETACHED = f"{PYTHON} -c \"import subprocess; subprocess.Popen(['sleep', '300'], start_new_session=True)\""
 
 
 async def test_a_command_has_no_input_no_terminal_and_no_key(world):
@@ -20,7 +20,7 @@ async def test_a_command_has_no_input_no_terminal_and_no_key(world):
 
 async def test_a_failure_gives_its_code_and_both_streams(world):
     told = await world.use("run_shell", command=r"echo out; printf 'err\377' >&2; exit 3")
-    assert told == "Error: Exit code 3.\nout\nerr\ufffd"
+    assert told == "Error: Exit code 3.\nout\nerr" + ("ÿ" if os.name == "nt" else "\ufffd")
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.tui.user import open_app
-from tests.world import KEY, REPORT
+from tests.world import KEY, REPORT, has_mode
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +22,7 @@ async def test_a_key_is_checked_before_it_is_saved_and_is_never_shown(world):
         await user.see("F1 help")
         await user.send("Hi")
         await user.see(REPORT.text)
-    assert world.places.key_file.stat().st_mode & 0o777 == 0o600
+    assert has_mode(world.places.key_file, 0o600)
     assert world.to_developer[0].headers["Authorization"] == f"Bearer {KEY}"
 
 

@@ -1,6 +1,5 @@
 """Git for a batch: no prompt, a time limit, and its output as bytes."""
 
-import shutil
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from nexforge.batch.file import without_login
 from nexforge.errors import UserError
 from nexforge.figures import duration, size
+from nexforge.programs import find_program
 from nexforge.text import one_line
 from nexforge.tools.output import Collector
 from nexforge.tools.process import run_process
@@ -38,7 +38,7 @@ class _Streams(Collector):
 async def git(
     workspace: Workspace, *arguments: str | Path, stdin: bytes = b"", variables: Mapping[str, str] | None = None
 ) -> bytes:
-    if not (program := shutil.which("git")):
+    if not (program := find_program("git")):
         raise UserError(t("batch.no_git"))
     words, streams = [program, "--no-optional-locks", *map(str, arguments)], _Streams()
     with tempfile.TemporaryFile() as file:

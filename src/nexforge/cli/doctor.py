@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 import locale
 import os
-import shutil
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from nexforge.events import Notice
 from nexforge.extensions.registry import Extensions
 from nexforge.figures import Meter
 from nexforge.local.installed import server_program
+from nexforge.programs import find_program
 from nexforge.providers.discovery import KeyRefused, list_models
 from nexforge.providers.endpoint import Endpoint, developer_endpoint, director_endpoint, require_usable
 from nexforge.providers.trial import Trial, try_model
@@ -176,7 +176,7 @@ def _sandbox(config: Config) -> Finding:
         return Finding("!", "sandbox", t("doctor.sandbox_off"), t("doctor.fix_sandbox_off"))
     if name := available_sandbox():
         return Finding("✓", "sandbox", name)
-    cause = "windows" if sys.platform == "win32" else "refused" if shutil.which("bwrap") else "missing"
+    cause = "windows" if sys.platform == "win32" else "refused" if find_program("bwrap") else "missing"
     return Finding("✗" if wanted == "on" else "!", "sandbox", t("doctor.no_sandbox"), t(f"doctor.fix_sandbox_{cause}"))
 
 

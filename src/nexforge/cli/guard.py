@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import os
-import shutil
 import sys
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from nexforge.figures import parse_threshold
 from nexforge.guard.call import object_in_file
 from nexforge.guard.settings import HOST_TABLE, Host, SettingsFile
 from nexforge.guard.status import parts_of, status_lines
+from nexforge.programs import find_program
 from nexforge.prompts import prompt
 from nexforge.text import AGENTS_FILE
 from nexforge.wording import t
@@ -96,7 +96,7 @@ def _uninstall(project: Path, hosts: list[Host]) -> int:
 def _hosts_in_use(project: Path) -> list[Host]:
     """Those with a folder in the project, or else those on the PATH."""
     hosts = [host for host in HOST_TABLE.values() if (project / host.file).parent.is_dir()]
-    if not (hosts := hosts or [host for host in HOST_TABLE.values() if shutil.which(host.name)]):
+    if not (hosts := hosts or [host for host in HOST_TABLE.values() if find_program(host.name)]):
         raise UserError(t("guard.no_host"))
     return hosts
 

@@ -193,5 +193,6 @@ def run_repl(config: Config) -> int:
         async with contextlib.aclosing(Repl(config)) as repl:
             return await repl.run()
 
-    with create_app_session(output=create_output(STDOUT)):
+    # On Windows the editor's output needs a console, and a pipe has no use for it.
+    with create_app_session(output=create_output(STDOUT)) if is_terminal(STDOUT) else contextlib.nullcontext():
         return asyncio.run(run())

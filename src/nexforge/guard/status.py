@@ -1,6 +1,5 @@
 """What is installed for a host, and what its hooks last found in this project."""
 
-import shutil
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,6 +9,7 @@ from nexforge.guard import memory
 from nexforge.guard.call import object_in_file, text_at
 from nexforge.guard.settings import Host, SettingsFile
 from nexforge.guard.words import WORDS, say
+from nexforge.programs import find_program
 from nexforge.wording import language, t
 
 
@@ -22,7 +22,7 @@ def status_lines(project: Path, host: Host) -> Iterator[str]:
     if not settings.events:
         yield f"– {host.title}: {t('guard.not_installed')}"
         return
-    faults = [t("guard.program_gone", path=path) for path in sorted(settings.programs) if not shutil.which(path)]
+    faults = [t("guard.program_gone", path=path) for path in sorted(settings.programs) if not find_program(path)]
     if missing := [event for event in host.events if event not in settings.events]:
         faults.append(t("guard.events_missing", events=", ".join(missing)))
     if settings.disables_hooks:

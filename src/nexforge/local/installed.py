@@ -1,12 +1,12 @@
 """The models that `nf --local` has made ready. No other file is ever served, whatever a project's settings name."""
 
-import shutil
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
 from nexforge.errors import UserError
+from nexforge.programs import find_program
 from nexforge.storage import read_or_empty, write_json
 from nexforge.wording import t
 
@@ -39,6 +39,6 @@ def add_installed_model(home: Path, name: str, model: InstalledModel) -> None:
 
 
 def server_program() -> str:
-    if not (program := shutil.which(SERVER_PROGRAM)):
+    if not (program := find_program(SERVER_PROGRAM)):
         raise UserError(t("local.no_server"))
     return program

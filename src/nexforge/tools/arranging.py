@@ -95,6 +95,9 @@ def _free_place(workspace: Workspace, destination: str, old: Path) -> Path:
     """A destination that is a folder means a place inside it."""
     there = workspace.resolve(destination)
     is_itself = there.exists() and old.exists() and there.samefile(old)
+    typed_name = Path(destination).name
+    if is_itself and typed_name != old.name and typed_name.lower() == old.name.lower():  # only the letter case changes
+        return old.with_name(typed_name)
     is_folder = not is_itself if there.is_dir() else destination.endswith(("/", "\\")) and not old.is_dir()
     new = workspace.entry(str(there / old.name) if is_folder else destination)
     if new.is_relative_to(old):

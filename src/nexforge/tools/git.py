@@ -1,7 +1,6 @@
 """Tools that look at the user's git repository without changing it."""
 
-import shutil
-
+from nexforge.programs import find_program
 from nexforge.text import decode
 from nexforge.tools.process import run_process
 from nexforge.tools.tool import Access, ToolError, tool
@@ -12,7 +11,7 @@ _PLAIN = ("-c", "core.quotepath=false", "-c", "color.ui=false", "-c", "log.showS
 
 
 async def git(workspace: Workspace, *arguments: str) -> str:
-    program = shutil.which("git")
+    program = find_program("git")
     if not program:
         raise ToolError("git is not installed.")
     finished = await run_process(workspace, [program, *_READ_ONLY, *_PLAIN, *arguments], timeout=30)

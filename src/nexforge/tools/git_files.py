@@ -3,13 +3,13 @@
 import contextlib
 import itertools
 import os
-import shutil
 import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from nexforge.config.places import typed_path
+from nexforge.programs import find_program
 from nexforge.tools.worktree_mount import git_folder_of
 
 MAX_SEARCHED_FOLDERS = 5000  # for repositories inside the project, the shallowest first. Submodules are found anyway
@@ -82,7 +82,7 @@ def _add_files_of(repository: Path, project: Path, found: GitFiles) -> list[Path
 
 def _settings_of(repository: Path) -> Iterator[tuple[Path, str, str]]:
     """Each with the file that it is in, which may be an included one."""
-    if not (program := shutil.which("git")):
+    if not (program := find_program("git")):
         return
     with contextlib.suppress(subprocess.SubprocessError):
         command = [program, "--git-dir", str(repository), "config", "--list", "--show-origin", "-z"]

@@ -3,7 +3,6 @@
 import asyncio
 import re
 import shlex
-import shutil
 import ssl
 import time
 from pathlib import PurePosixPath
@@ -11,6 +10,7 @@ from pathlib import PurePosixPath
 import httpx
 
 from nexforge.config.places import typed_path
+from nexforge.programs import find_program
 from nexforge.tools.addresses import parse_url
 from nexforge.tools.editing import refuse_mask
 from nexforge.tools.output import Finished
@@ -129,7 +129,7 @@ def _connection(program: str, host: str, key_path: str) -> tuple[list[str], str]
     """The program with its options, and the destination as that program wants it."""
     if not (parts := _HOST.fullmatch(host)):
         raise ToolError("host must be a name or an address, as [user@]host[:port].")
-    if not (path := shutil.which(program)):
+    if not (path := find_program(program)):
         raise ToolError(f"{program} is not installed. The user needs an OpenSSH client.")
     options = [path, "-o", "BatchMode=yes", "-o", "ConnectTimeout=15", "-o", "ServerAliveInterval=15"]
     if parts["port"]:

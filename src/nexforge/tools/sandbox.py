@@ -37,6 +37,13 @@ _CACHE_VARIABLES = {
     **dict.fromkeys(("CARGO_TARGET_DIR", "GOCACHE", "GOMODCACHE", "GRADLE_USER_HOME"), ("",)),
     "CARGO_HOME": ("registry", "git"),
     "GOPATH": ("pkg",),
+    "PNPM_HOME": ("store",),
+    "XDG_DATA_HOME": ("pnpm/store",),
+}
+_MACOS_CACHES = {
+    "Library/Caches": "",
+    "Library/pnpm/store": "pnpm",
+    "Library/Developer/Xcode/DerivedData": "xcodebuild",
 }
 _ON_MACOS = sys.platform == "darwin"
 _SEATBELT = "/usr/bin/sandbox-exec"
@@ -108,6 +115,8 @@ class Sandbox(Struct, dict=True):
         variables = {"UV_TOOL_DIR": str(own / "tools")}
         if not ("UV_PYTHON_INSTALL_DIR" in os.environ or (data / "python").is_dir()):
             variables["UV_PYTHON_INSTALL_DIR"] = str(own / "python")
+        if _ON_MACOS and shutil.which("swift"):
+            variables["PATH"] = f"{Path(__file__).with_name('seatbelt_programs')}:{os.environ['PATH']}"
         return variables
 
     @functools.cached_property
@@ -163,7 +172,8 @@ class Sandbox(Struct, dict=True):
 
 def _package_caches(home: Path) -> list[Path]:
     """Made if they are missing, since their tools could not make them from inside."""
-    caches = [home / name for name, program in _CACHES.items() if not program or shutil.which(program)]
+    known = _CACHES | _MACOS_CACHES if _ON_MACOS else _CACHES
+    caches = [home / name for name, program in known.items() if not program or shutil.which(program)]
     for variable, parts in _CACHE_VARIABLES.items():
         if Path(folder := os.environ.get(variable, "").split(os.pathsep)[0]).is_absolute():
             caches += [Path(folder, part) for part in parts]
@@ -171,7 +181,7 @@ def _package_caches(home: Path) -> list[Path]:
         with contextlib.suppress(OSError):
             cache.mkdir(parents=True, exist_ok=True)
     if _ON_MACOS:  # it keeps a cache folder beside each user's temporary one
-        caches += [home / "Library/Caches", Path(tempfile.gettempdir()).parent / "C"]
+        caches.append(Path(tempfile.gettempdir()).parent / "C")
     return caches
 
 

@@ -2,13 +2,13 @@
 
 import itertools
 import re
-import shutil
 import sys
 from collections.abc import Callable
 from typing import Annotated
 
 from msgspec import Meta
 
+from nexforge.programs import find_program
 from nexforge.text import decode, lines_of
 from nexforge.tools.process import run_process
 from nexforge.tools.tool import Access, ToolError, tool
@@ -75,7 +75,7 @@ def _matcher(glob: str) -> Callable[[str], bool]:
 def _search_commands(pattern: str, target: str, glob: str, context: int) -> list[list[str]]:
     from nexforge.tools.walking import ALWAYS_SKIPPED
 
-    ripgrep = shutil.which("rg")
+    ripgrep = find_program("rg")
     if not ripgrep:
         return [[sys.executable, "-P", "-m", "nexforge.tools.plain_search", pattern, target, str(context)]]
     options = [

@@ -4,7 +4,6 @@ import contextlib
 import errno
 import os
 import re
-import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from typing import Literal
 from msgspec import Struct
 
 from nexforge.errors import UserError
+from nexforge.programs import find_program
 from nexforge.wording import t
 
 SHELL_VARIABLE = "NEXFORGE_SHELL"
@@ -54,12 +54,14 @@ class Launch(Struct, frozen=True):
 
 def current_shell() -> Shell:
     if sys.platform != "win32":
-        return Shell(shutil.which("bash") or "/bin/sh")
+        return Shell(find_program("bash") or "/bin/sh")
     if chosen := os.environ.get(SHELL_VARIABLE, "").strip().strip('"'):
-        if not (path := _git_bash() if chosen.lower() == "bash" else _on_path(chosen)):
+        if not (path := _git_bash() if chosen.lower() == "bash" else find_program(chosen)):
             raise UserError(t("shell.not_found", name=chosen, variable=SHELL_VARIABLE))
         return Shell(path)
-    return Shell(_git_bash() or _on_path("pwsh") or _on_path("powershell") or os.environ.get("COMSPEC", "cmd.exe"))
+    return Shell(
+        _git_bash() or find_program("pwsh") or find_program("powershell") or os.environ.get("COMSPEC", "cmd.exe")
+    )
 
 
 @contextlib.contextmanager
@@ -92,13 +94,6 @@ def _is_chained(command: str) -> bool:
 
 def _git_bash() -> str | None:
     """The `bash` on PATH is usually that of WSL, which is another machine."""
-    git = _on_path("git")
+    git = find_program("git")
     roots = [*(Path(git).parents[1:3] if git else ()), Path(os.environ.get("PROGRAMFILES", "C:/Program Files"), "Git")]
     return next((str(bash) for root in roots if (bash := root / "bin/bash.exe").is_file()), None)
-
-
-def _on_path(name: str) -> str | None:
-    """Unlike `shutil.which` on Windows, it does not look in the project first."""
-    file = name if name.lower().endswith(".exe") else f"{name}.exe"
-    candidates = (Path(folder.strip('"'), file) for folder in os.get_exec_path())
-    return next((str(path) for path in candidates if path.is_absolute() and os.path.lexists(path)), None)

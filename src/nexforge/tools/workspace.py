@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -18,6 +19,8 @@ from nexforge.tools.tool import ToolError
 from nexforge.tools.undo import UndoLog
 
 MAX_FILE_BYTES = 50_000_000
+# A colon names a hidden stream of another file, a last dot is dropped (`.git.` is `.git`), and the rest are devices.
+_NO_NAME_ON_WINDOWS = r'[:*?"<>|]|[^./][. ]+(/|$)|(^|/)(con|prn|aux|nul|com[1-9]|lpt[1-9])(/|$)'
 
 
 class Workspace(Struct, frozen=True):
@@ -52,6 +55,8 @@ class Workspace(Struct, frozen=True):
             raise ToolError(f"{path!r} is not a usable path: {error}.") from None
         if not resolved.is_relative_to(self.root) or path.startswith(("~/", "~\\")):
             raise ToolError(f"{path} is outside the project. File tools work only inside it.")
+        if os.name == "nt" and re.search(_NO_NAME_ON_WINDOWS, self.name_of(resolved), re.IGNORECASE):
+            raise ToolError(f"{path} is no file's name on Windows.")
         if resolved in (self.places.key_file, self.places.models_file):
             raise ToolError(f"{path} holds the user's API keys and is off limits.")
         self._refuse_borrowed(resolved)

@@ -3,7 +3,6 @@
 import asyncio
 import os
 import shlex
-import shutil
 import signal
 import sys
 import tempfile
@@ -13,6 +12,7 @@ from typing import Any
 from textual.app import App, SuspendNotSupported
 
 from nexforge.errors import UserError
+from nexforge.programs import find_program
 from nexforge.text import decode, visible
 from nexforge.wording import t
 
@@ -33,10 +33,10 @@ async def edited_outside(app: App[Any], text: str) -> str:
 
 
 def _editor() -> list[str]:
-    fallback = "notepad" if sys.platform == "win32" else "nano" if shutil.which("nano") else "vi"
+    fallback = "notepad" if sys.platform == "win32" else "nano" if find_program("nano") else "vi"
     named = os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip() or fallback
-    words = [named] if shutil.which(named) else shlex.split(named.replace("\\", "/"))
-    return [shutil.which(words[0]) or words[0], *words[1:]]
+    words = [named] if find_program(named) else shlex.split(named.replace("\\", "/"))
+    return [find_program(words[0]) or words[0], *words[1:]]
 
 
 async def _run(command: list[str]) -> str:

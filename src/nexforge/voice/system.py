@@ -4,12 +4,12 @@ import asyncio
 import contextlib
 import os
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
+from nexforge.programs import find_program
 from nexforge.text import one_line
 from nexforge.wording import t
 
@@ -30,7 +30,7 @@ class NoVoice(Exception):
 
 def system_voice() -> str | None:
     programs = {"win32": ["powershell"], "darwin": ["say"]}.get(sys.platform, ["espeak-ng", "espeak"])
-    return next(filter(shutil.which, programs), None)
+    return next(filter(find_program, programs), None)
 
 
 async def say(text: str) -> None:
@@ -57,7 +57,7 @@ async def play(wav: bytes) -> None:
             await _run([*_POWERSHELL, _WINDOWS_PLAY], "", NEXFORGE_SOUND=str(file))
             return
         failure = NoVoice(t("voice.no_player"))
-        for player in (each for each in _PLAYERS if shutil.which(each[0])):
+        for player in (each for each in _PLAYERS if find_program(each[0])):
             try:
                 await _run([*player, str(file)], "")
             except NoVoice as error:  # installed, but its sound server is not the one that runs

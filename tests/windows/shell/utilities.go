@@ -36,7 +36,12 @@ var utilities = map[string]func(call){
 		return os.Chtimes(path, time.Now(), time.Now())
 	}),
 	"ls": func(c call) {
-		for _, entry := range must(os.ReadDir(append(c.words, ".")[0])) {
+		path := append(c.words, ".")[0]
+		if !must(os.Stat(path)).IsDir() {
+			fmt.Println(path)
+			return
+		}
+		for _, entry := range must(os.ReadDir(path)) {
 			fmt.Println(entry.Name())
 		}
 	},
@@ -52,6 +57,15 @@ var utilities = map[string]func(call){
 		command.SysProcAttr = &syscall.SysProcAttr{CreationFlags: syscall.CREATE_NEW_PROCESS_GROUP}
 		check(command.Start())
 	},
+	"tee": func(c call) {
+		text := read(nil)
+		fmt.Print(text)
+		each(func(path string) error { return os.WriteFile(path, []byte(text), 0o666) })(c)
+	},
+	"truncate": func(c call) {
+		check(must(os.Create(c.words[1])).Truncate(int64(must(strconv.Atoi(c.words[0])))))
+	},
+	"chmod":    func(call) {},
 	"printenv": func(c call) { fmt.Println(os.Getenv(c.words[0])) },
 	"yes": func(c call) {
 		for {

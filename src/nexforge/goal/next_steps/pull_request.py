@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -16,6 +15,7 @@ from nexforge.goal.snapshots.git_commands import as_input, complaint_of, current
 from nexforge.goal.stored import StoredGoal
 from nexforge.goal.worktree.commits import tip_of
 from nexforge.goal.worktree.creating import free_branch
+from nexforge.programs import find_program
 from nexforge.text import clip, decode, last_line, listed
 from nexforge.wording import t
 
@@ -66,7 +66,7 @@ def _remote_and_gh(goal: StoredGoal) -> tuple[str, str]:
     wanted = [git_line(checkout, "config", "remote.pushDefault"), "origin", *(remotes if len(remotes) == 1 else [])]
     if not (remote := next((name for name in wanted if name in remotes), "")):
         raise UserError(t("next.no_remote"), "git")
-    if not (gh := shutil.which("gh")):
+    if not (gh := find_program("gh")):
         push = shlex.join(["git", "push", "-u", remote, branch.name if branch else "HEAD"])
         push = push if branch else f"nf goal commit && {push}"
         raise UserError(t("next.no_gh", push=push, receipt=f"{goal.status().archive}/receipt.md"), "not_found")

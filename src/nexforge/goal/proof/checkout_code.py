@@ -22,7 +22,11 @@ def refuse_checkout_code(places: Places, command: str, reports: Path) -> None:
         return
     top = places.checkout_top
     # A path that only the checkout has, such as that of its Python, is not the code under test.
-    paths = re.finditer(rf"{re.escape(str(top))}((?:[/\\][\w.@+-]+)*)(?![\w.@+-])", command)
+    spelt = re.escape(top.as_posix())
+    if os.name == "nt":  # with either slash, in any letter case, or as Git Bash has it: /c/Users
+        drive, rest = re.escape(top.drive), re.escape(top.as_posix()[len(top.drive) :]).replace("/", r"[/\\]")
+        spelt = f"(?i:(?:{drive}|/{drive.rstrip(':')}){rest})"
+    paths = re.finditer(rf"{spelt}((?:[/\\][\w.@+-]+)*)(?![\w.@+-])", command)
     used = [found[0] for found in paths if os.path.lexists(f"{places.worktree}{found[1]}")]
     if (reports / IMPORTED_FILE).is_file():
         used += (reports / IMPORTED_FILE).read_text("utf-8", "replace").splitlines()

@@ -37,6 +37,8 @@ class SandboxRefusals:
         return Notice(text, "warning", "sandbox_refused")
 
     def _explained(self, output: str) -> str:
+        if "sandbox_apply: Operation not permitted" in output:
+            return t("sandbox.nested")
         if found := self._no_write.search(output):
             start = output.rfind("\n", 0, found.start()) + 1
             return self._about_write(output[start:].partition("\n")[0][:MAX_LINE_CHARACTERS])

@@ -1,13 +1,13 @@
 """The commit that a branch is compared with, and the files in which the project differs from it."""
 
 import os
-import shutil
 import tempfile
 from pathlib import Path
 
 from nexforge.errors import UserError
 from nexforge.goal.snapshots.git_commands import commit_named, git, try_git
 from nexforge.goal.snapshots.placing import Content, data_at
+from nexforge.programs import find_program
 from nexforge.wording import t
 
 MAX_CHANGED_FILES = 20_000
@@ -17,7 +17,7 @@ _USUAL_DEFAULTS = ("origin/HEAD", "origin/main", "origin/master", "main", "maste
 
 def base_commit(project: Path, named: str | None) -> str:
     """Where HEAD's history left that of the named commit, or else that of the default branch."""
-    if not shutil.which("git"):
+    if not find_program("git"):
         raise UserError(t("prove.no_git"))
     if commit_named(project, "HEAD") is None:
         raise UserError(t("prove.no_repository", path=project), "not_found")

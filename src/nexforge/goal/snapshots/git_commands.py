@@ -1,12 +1,12 @@
 """Git, run by the program itself and outside any sandbox. So it runs no hook unless it is asked to."""
 
 import os
-import shutil
 import subprocess
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from nexforge.errors import UserError
+from nexforge.programs import find_program
 from nexforge.text import decode, one_line
 from nexforge.wording import t
 
@@ -16,7 +16,7 @@ _OF_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # as wh
 def try_git(
     folder: Path, *arguments: str, variables: Mapping[str, str] | None = None, stdin: bytes = b"", hooks: bool = False
 ) -> subprocess.CompletedProcess[bytes]:
-    if not (program := shutil.which("git")):
+    if not (program := find_program("git")):
         raise UserError(t("worktree.no_git"), "git")
     options = ["--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "core.longpaths=true"]
     options += [] if hooks else ["-c", f"core.hooksPath={os.devnull}"]

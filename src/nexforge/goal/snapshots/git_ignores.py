@@ -1,13 +1,13 @@
 """Asks git which files it ignores. It has more rules than the project's own: a parent folder's, and the user's."""
 
 import os
-import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 from nexforge.goal.snapshots.placing import obstacle_to
+from nexforge.programs import find_program
 from nexforge.tools.process import run_process
 from nexforge.tools.workspace import Workspace
 
@@ -18,7 +18,7 @@ async def ignored_by_git(workspace: Workspace, names: Iterable[str]) -> set[str]
     """A file about which git cannot answer counts as ignored."""
     ignored: set[str] = set()
     by_repository: defaultdict[Path, list[str]] = defaultdict(list)
-    if not (program := shutil.which("git")):
+    if not (program := find_program("git")):
         return ignored
     for name in names:
         repository = next((each for each in (workspace.root / name).parents if (each / ".git").exists()), None)

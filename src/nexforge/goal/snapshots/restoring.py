@@ -9,7 +9,7 @@ from nexforge.goal.snapshots.placing import Content, SetAsideFolder, create, obs
 from nexforge.goal.snapshots.scanning import Watch
 from nexforge.goal.snapshots.store import Difference
 from nexforge.goal.snapshots.taking import Snapshots
-from nexforge.storage import draft_beside, rename
+from nexforge.storage import draft_beside, remove_file, rename
 from nexforge.wording import t
 
 
@@ -49,7 +49,7 @@ def restore(snapshots: Snapshots, differences: list[Difference]) -> Restored:
 def _put_back(snapshots: Snapshots, change: Difference) -> None:
     path = snapshots.root / change.name
     if not change.after:
-        path.unlink(missing_ok=True)
+        remove_file(path)
         remove_if_empty(snapshots.root, parents_of(change.name))
         return
     draft = draft_beside(path)
@@ -57,7 +57,7 @@ def _put_back(snapshots: Snapshots, change: Difference) -> None:
         create(draft, Content(snapshots.content(change.after) or b"", change.after.mode))
         rename(draft, path)
     finally:
-        draft.unlink(missing_ok=True)
+        remove_file(draft)
 
 
 def take_back_by_products(

@@ -61,6 +61,9 @@ async def swapped(places: Places, overlay: Overlay, set_aside: SetAsideFolder) -
 
 def _lay(places: Places, overlay: Overlay) -> None:
     root = places.project
+    # A file that was renamed only in letter case is one entry, under its present name.
+    spellings = _former_spellings(root, overlay)
+    overlay = {name: overlay[spellings.get(name, name)] for name in overlay.keys() - set(spellings.values())}
     obstacles = {found for name, content in overlay.items() if content and (found := obstacle_to(root, name))}
     names = sorted({*overlay, *obstacles})  # a folder before what is in it
     going = set(names)
@@ -77,7 +80,19 @@ def _lay(places: Places, overlay: Overlay) -> None:
             move(root / name, places.swapped_out / str(number))
     for name in names:
         if content := overlay.get(name):
-            create(root / name, content)
+            create(root / spellings.get(name, name), content)
+
+
+def _former_spellings(root: Path, overlay: Overlay) -> dict[str, str]:
+    """Each hidden name that the disk cannot tell from a laid one, with that one."""
+    laid = {name.casefold(): name for name, content in overlay.items() if content}
+    found = {}
+    for name in (name for name, content in overlay.items() if not content and name.casefold() in laid):
+        with contextlib.suppress(OSError):
+            status = (root / name).lstat()
+            if os.path.samestat(status, (root / laid[name.casefold()]).lstat()) and status.st_nlink == 1:
+                found[name] = laid[name.casefold()]
+    return found
 
 
 def swap_back(places: Places, set_aside: SetAsideFolder) -> None:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 from collections import Counter
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from nexforge.goal.proof.ecosystems.summaries import tally_from
 from nexforge.goal.proof.results.orders import Orders, within_limit
 from nexforge.goal.proof.results.report import Report
 from nexforge.goal.proof.scope import CheckScope, Read
+from nexforge.programs import find_program
 
 _VERBOSE_LINE = re.compile(r"^(?:=== (?:RUN|PAUSE|CONT|NAME) | *--- PASS: ).*\n", re.MULTILINE)
 
@@ -30,7 +30,7 @@ class Go(Ecosystem):
     )
 
     def own_test_command(self, root: Path, read: Read) -> str:
-        return "go test ./..." if read("go.mod") and shutil.which("go") else ""
+        return "go test ./..." if read("go.mod") and find_program("go") else ""
 
     def role_of(self, name: str, scope: CheckScope) -> FileRole | None:
         return FileRole.RUNNER_SETTINGS if name.rpartition("/")[2].lower() == "go.work" else None

@@ -4,10 +4,11 @@ import contextlib
 import functools
 import os
 import re
-import shutil
 import subprocess
 from collections.abc import Iterable
 from pathlib import Path
+
+from nexforge.programs import find_program
 
 
 def files_under(folders: Iterable[Path]) -> list[Path]:
@@ -25,7 +26,7 @@ def file_bytes(path: Path) -> bytes:
 
 def is_at_least(program: str, version: tuple[int, int], root: Path) -> bool:
     """One in the project is taken to be, since the developer may have put it there and no sandbox is around this."""
-    if not (path := shutil.which(program)):
+    if not (path := find_program(program)):
         return False
     return (
         any(each.is_relative_to(root) for each in (Path(path).absolute(), Path(path).resolve()))

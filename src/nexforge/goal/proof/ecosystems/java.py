@@ -2,12 +2,12 @@
 
 import os
 import re
-import shutil
 from pathlib import Path
 
 from nexforge.goal.proof.ecosystems.interface import Ecosystem, Patterns, with_options
 from nexforge.goal.proof.results.orders import Orders, within_limit
 from nexforge.goal.proof.scope import CheckScope, Read
+from nexforge.programs import find_program
 
 _BUILD_FILE = re.compile(r"(?:^|/)(?:pom\.xml|(?:build|settings)\.gradle(?:\.kts)?|libs\.versions\.toml)$")
 _MAVEN, _GRADLE = frozenset({"mvn", "mvnw"}), frozenset({"gradle", "gradlew"})
@@ -20,10 +20,10 @@ class Java(Ecosystem):
     patterns = Patterns(program="mvn|gradle", test_start=r"@(?:Parameterized)?Test\b", import_line="import")
 
     def own_test_command(self, root: Path, read: Read) -> str:
-        if read("pom.xml") and (program := "./mvnw" if read("mvnw") else shutil.which("mvn") and "mvn"):
+        if read("pom.xml") and (program := "./mvnw" if read("mvnw") else find_program("mvn") and "mvn"):
             return f"{program} -B test"
         has_build = read("build.gradle") or read("build.gradle.kts")
-        if has_build and (program := "./gradlew" if read("gradlew") else shutil.which("gradle") and "gradle"):
+        if has_build and (program := "./gradlew" if read("gradlew") else find_program("gradle") and "gradle"):
             return f"{program} test"
         return ""
 

@@ -3,12 +3,12 @@
 import os
 import posixpath
 import re
-import shutil
 from collections.abc import Sequence, Set
 from pathlib import Path
 
 from nexforge.goal.proof.ecosystems.interface import CommandFiles, Ecosystem, FileRole, Patterns
 from nexforge.goal.proof.scope import CheckScope, Read, SimpleCommand
+from nexforge.programs import find_program
 
 _DEFAULT_NAMES = ("GNUmakefile", "makefile", "Makefile")
 _MAKEFILE = re.compile(r"(?:^|/)(?:(?:gnu)?makefile|[^/]+\.mk)$", re.IGNORECASE)
@@ -27,7 +27,7 @@ class Make(Ecosystem):
 
     def own_test_command(self, root: Path, read: Read) -> str:
         has_target = any(re.search(r"^test\s*:(?!=)", read(name) or "", re.MULTILINE) for name in _DEFAULT_NAMES)
-        return "make test" if has_target and shutil.which("make") else ""
+        return "make test" if has_target and find_program("make") else ""
 
     def task_texts(self, words: set[str], folders: Sequence[str], read: Read) -> dict[str, str]:
         if not _is_among({posixpath.basename(word) for word in words}):

@@ -5,7 +5,6 @@ import json
 import os
 import posixpath
 import re
-import shutil
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence, Set
 from pathlib import Path
@@ -20,6 +19,7 @@ from nexforge.goal.proof.results.files import read_files
 from nexforge.goal.proof.results.orders import REPORTERS, Orders
 from nexforge.goal.proof.results.report import Report
 from nexforge.goal.proof.scope import CheckScope, Read, SimpleCommand
+from nexforge.programs import find_program
 
 _TASK_RUNNERS = frozenset({"npm", "yarn", "pnpm", "bun"})
 _SETTINGS = re.compile(
@@ -58,7 +58,7 @@ class Node(Ecosystem):
     def own_test_command(self, root: Path, read: Read) -> str:
         package = read("package.json") or ""
         has_script = re.search(r'"test"\s*:', package) and "no test specified" not in package
-        return "npm test" if has_script and shutil.which("npm") else ""
+        return "npm test" if has_script and find_program("npm") else ""
 
     def inner_commands(self, commands: Sequence[SimpleCommand], folders: Sequence[str], read: Read) -> list[str]:
         if any(each.program in _TASK_RUNNERS and {"test", "t"} & set(each.words) for each in commands):

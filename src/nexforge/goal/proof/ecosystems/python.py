@@ -6,7 +6,6 @@ import functools
 import os
 import re
 import shlex
-import shutil
 import sys
 import tomllib
 from collections import Counter
@@ -25,6 +24,8 @@ from nexforge.goal.proof.results.files import junit_reader, read_files
 from nexforge.goal.proof.results.orders import FOLDER_VARIABLE, REPORTERS, Orders
 from nexforge.goal.proof.results.report import Report
 from nexforge.goal.proof.scope import TEST_SCRIPT_NAME, CheckScope, Read, SimpleCommand
+from nexforge.programs import find_program
+from nexforge.tools.shells import current_shell
 
 START_UP_HOOKS = "python-start-up-hooks"
 
@@ -91,10 +92,12 @@ class Python(Ecosystem):
         if not (test := next((path for form in _USUAL_TESTS for path in root.glob(form)), None)):
             return ""
         if own := next((name for name in _PYTEST_IN_PROJECT if (root / name).is_file()), None):
-            return f"{Path(own).with_name('python')} -m pytest -q".replace("/", os.sep)
-        if not (python := next(filter(shutil.which, ("python", "python3")), None)):
+            return f"{Path(own).with_name('python')} -m pytest -q".replace(
+                os.sep, "/" if current_shell().is_posix else os.sep
+            )
+        if not (python := next(filter(find_program, ("python", "python3")), None)):
             return ""
-        if shutil.which("pytest"):
+        if find_program("pytest"):
             return f"{python} -m pytest -q"
         if "unittest" not in (read(test.relative_to(root).as_posix()) or ""):
             return ""
@@ -186,7 +189,7 @@ class Python(Ecosystem):
         }
 
     def reporting_command(self, command: str, orders: Orders) -> str:
-        ours = f"{shlex.quote(_REPORTER)}:"
+        ours = shlex.quote(_REPORTER + os.pathsep)
         return re.sub(
             r"(?:^|[;&|(]|\bexport|\benv)\s*(?:\w+=\S* +)*?PYTHONPATH=", lambda start: start[0] + ours, command
         )

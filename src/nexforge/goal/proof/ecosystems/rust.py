@@ -3,7 +3,6 @@
 import os
 import re
 import shlex
-import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -15,6 +14,7 @@ from nexforge.goal.proof.ecosystems.summaries import counts_in, tally_from
 from nexforge.goal.proof.results.orders import Orders, within_limit
 from nexforge.goal.proof.results.report import Outcome, Report, ReportedTest, short_reason
 from nexforge.goal.proof.scope import CheckScope, Read
+from nexforge.programs import find_program
 
 _SETTINGS = re.compile(
     r"(?:^|/)(?:cargo\.toml|\.cargo/config(?:\.toml)?|rust-toolchain(?:\.toml)?|\.config/nextest\.toml)$", re.IGNORECASE
@@ -65,7 +65,7 @@ class Rust(Ecosystem):
     )
 
     def own_test_command(self, root: Path, read: Read) -> str:
-        return "cargo test" if read("Cargo.toml") and shutil.which("cargo") else ""
+        return "cargo test" if read("Cargo.toml") and find_program("cargo") else ""
 
     def role_of(self, name: str, scope: CheckScope) -> FileRole | None:
         return FileRole.RUNNER_SETTINGS if _SETTINGS.search(name) else None

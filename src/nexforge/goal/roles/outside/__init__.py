@@ -1,11 +1,11 @@
 """Another program as the developer. The rest of this package is loaded only for a goal that has one."""
 
 import shlex
-import shutil
 from typing import TYPE_CHECKING
 
 from nexforge.config.keys import Keys
 from nexforge.errors import UserError
+from nexforge.programs import find_program
 from nexforge.wording import t
 
 if TYPE_CHECKING:
@@ -37,4 +37,4 @@ def checked_developer(given: str | tuple[str, ...], keys: Keys) -> str:
     if not outside_command(typed):
         return ""
     # A path with a space in it has lost its quotes to the user's shell.
-    return shlex.quote(typed) if " " in typed and shutil.which(typed) else typed.strip()
+    return shlex.quote(typed) if " " in typed and find_program(typed) else typed.strip()

@@ -4,7 +4,6 @@ import itertools
 import os
 import re
 import shlex
-import shutil
 import sys
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from msgspec import Struct
 from nexforge.config.keys import expanded
 from nexforge.errors import UserError
 from nexforge.goal.roles.outside.presets import PRESETS, UNKNOWN, Preset
+from nexforge.programs import find_program
 from nexforge.wording import t
 
 MAX_CHARACTERS = 10_000
@@ -39,7 +39,7 @@ class Command(Struct, frozen=True):
 
     def program(self, project: Path) -> str:
         typed = self.words[0]
-        if not (found := shutil.which(typed if Path(typed).name == typed else project / typed)):
+        if not (found := find_program(typed if Path(typed).name == typed else project / typed)):
             raise UserError(t("outside.not_found", program=typed[:200], presets=", ".join(PRESETS)))
         return str(found)
 

@@ -1,6 +1,7 @@
 // A reporter for `node --test`. It writes each test's result to a file, and prints nothing.
 import fs from "node:fs";
 import path from "node:path";
+import { fileURLToPath } from "node:url";
 
 export default async function* report(events) {
   const folder = process.env.NEXFORGE_TESTS;
@@ -15,7 +16,8 @@ export default async function* report(events) {
     if (type === "test:start") titles.splice(data.nesting, Infinity, data.name);
     if (type === "test:stderr" && /^\w*Error\b/.test(data.message)) errors.set(path.resolve(data.file), data.message);
     if (type !== "test:pass" && type !== "test:fail") continue;
-    const unit = data.file ? path.relative(root, data.file.replace(/^file:\/\//, "")).replace(/\\/g, "/") : "";
+    const source = data.file?.startsWith("file:") ? fileURLToPath(data.file) : data.file;
+    const unit = source ? path.relative(root, source).replace(/\\/g, "/") : "";
     const { error, type: kind } = data.details;
     const fails = type === "test:fail" && error.failureType !== "subtestsFailed";
     if (kind === "suite" && !fails) continue;
