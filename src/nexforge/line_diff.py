@@ -53,7 +53,7 @@ def _shared_start(old: list[str], new: list[str]) -> int:
 
 def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
     for group in _QuickMatcher(old, new).get_grouped_opcodes(CONTEXT_LINES):
-        yield f"`shutil.which` -{_range(group[0][1], group[-1][2])} +{_range(group[0][3], group[-1][4])} `shutil.which`"
+        yield f"@@ -{_range(group[0][1], group[-1][2])} +{_range(group[0][3], group[-1][4])} @@"
         for kind, old_start, old_end, new_start, new_end in group:
             if kind == "equal":
                 yield from (f" {line}" for line in old[old_start:old_end])

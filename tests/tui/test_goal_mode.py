@@ -111,10 +111,9 @@ async def test_a_pause_shows_its_cause_and_outlives_the_app(world):
         await user.see("Paused. Your next message")
         assert "director down" in user.screen
     world.script([ACHIEVED])
-    async with open_app(world) as user:
+    async with open_app(world, size=(130, 50)) as user:
         await user.see("director down")
-        await user.see(GOAL)
-        assert "Use the name." in user.screen and "🎯" in user.status_bar
+        assert GOAL in user.screen and "Use the name." in user.screen and "🎯" in user.status_bar
         await user.send("Try again")
         await user.see("Achieved and proved")
     assert (len(world.to_director), len(world.to_developer)) == (4, 2) and "Try again" in world.to_director[3].news

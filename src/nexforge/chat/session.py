@@ -5,13 +5,13 @@ import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec import Struct
 
 from nexforge.agent.history import Restartable
 from nexforge.chat.handoffs import background
+from nexforge.chat.session_lock import Release, take_lock
 from nexforge.config.keys import Keys
 from nexforge.errors import UserError
 from nexforge.events import Emit, Notice, Usage
@@ -20,9 +20,6 @@ from nexforge.prompts import prompt
 from nexforge.providers.messages import AssistantMessage, Message, UserMessage
 from nexforge.text import one_line
 from nexforge.wording import t
-
-if TYPE_CHECKING:
-    from filelock import BaseFileLock
 
 SESSION_VERSION = 1
 MAX_SESSION_BYTES = 500_000_000
@@ -77,7 +74,7 @@ class Session(Restartable):
         self.damaged = 0  # lines that the user has not been told of
         self._all_damaged = 0
         self._title = ""
-        self._lock: BaseFileLock | None = None
+        self._release_lock: Release | None = None
         self._unsaved: list[bytes] = []
         self._has_warned = False
         for record in self._read():
@@ -144,13 +141,13 @@ class Session(Restartable):
 
     def claim(self) -> bool:
         """False if another window has it. The system releases the lock when its process dies."""
-        self._lock = self._lock or lock_of(self.path)
-        return self._lock is not None
+        self._release_lock = self._release_lock or take_lock(self.path)
+        return self._release_lock is not None
 
     def release(self) -> None:
-        if self._lock:
-            self._lock.release()
-            self._lock = None
+        if self._release_lock:
+            self._release_lock()
+            self._release_lock = None
 
     def _append(self, lines: bytes) -> None:
         with open(self.path, "a+b", 0, opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
@@ -212,15 +209,3 @@ class Session(Restartable):
 
 def new_id() -> str:
     return f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(3).hex()}"
-
-
-def lock_of(path: Path) -> "BaseFileLock | None":
-    from filelock import FileLock, Timeout
-
-    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    lock = FileLock(path.with_suffix(".lock"), thread_local=False)
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        return None
-    return lock

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from nexforge.chat.session import TITLE_CHARACTERS, Session, Titled, lock_of, new_id
+from nexforge.chat.session import TITLE_CHARACTERS, Session, Titled, new_id
+from nexforge.chat.session_lock import take_lock
 from nexforge.config.places import Places
 from nexforge.errors import UserError
 from nexforge.events import Emit, Notice
@@ -107,10 +108,10 @@ class SessionStore:
 
     def delete(self, session_id: str) -> None:
         path = self._path(session_id)
-        if not (lock := lock_of(path)):
+        if not (release_lock := take_lock(path)):
             raise UserError(t("session.in_use"))
         path.unlink(missing_ok=True)
-        lock.release()
+        release_lock()
         with contextlib.suppress(OSError):
             path.with_suffix(".lock").unlink()
 

@@ -4,11 +4,11 @@ import functools
 import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from nexforge.config.places import Places
 from nexforge.config.presets import PRESETS, Provider
@@ -44,18 +44,20 @@ _PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:([^/\s]+)@")
 _SCHEME = re.compile(r"^(?:Bearer|Basic|Token) +", re.IGNORECASE)
 
 
-@dataclass(frozen=True)
-class Keys:
+class Keys(Struct, frozen=True, dict=True):
     """The providers' keys, and every other secret that must be masked."""
 
     # By provider or search service: the key in force, and the variable or file that it came from.
-    found: Mapping[str, tuple[str, str]] = field(default_factory=dict, repr=False)
+    found: Mapping[str, tuple[str, str]] = {}
     # NexForge's own and its MCP servers'. They are masked, and no command gets them.
-    secrets: tuple[str, ...] = field(default=(), repr=False)
+    secrets: tuple[str, ...] = ()
     # What the environment holds for other programs. These are masked too, but commands get them.
-    other_secrets: tuple[str, ...] = field(default=(), repr=False)
+    other_secrets: tuple[str, ...] = ()
     # Every value that an MCP server is given, secret or not.
-    server_settings: tuple[str, ...] = field(default=(), repr=False)
+    server_settings: tuple[str, ...] = ()
+
+    def __repr__(self) -> str:
+        return "Keys()"
 
     @classmethod
     def load(

@@ -1,9 +1,10 @@
 """Outdated values in the user's files become today's, once, with a notice."""
 
 import contextlib
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+from msgspec.structs import replace
 
 from nexforge.config.presets import PRESETS, Provider
 from nexforge.config.providers import host_of

@@ -1,9 +1,9 @@
 """The providers that are known by name. Adding one is adding an entry to `PRESETS`."""
 
-from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 # The wire formats: OpenAI's Chat Completions and Responses, and Anthropic's Messages.
 DialectName = Literal["chat_completions", "responses", "anthropic"]
@@ -32,8 +32,7 @@ class Traits(Struct, frozen=True):
     program: LocalProgram | None = None  # which can be asked for its window
 
 
-@dataclass(frozen=True)
-class Provider:
+class Provider(Struct, frozen=True):
     """A server of models, built in or from `models.toml`."""
 
     title: str
@@ -43,14 +42,18 @@ class Provider:
     # Behind another address, models that begin so still mean this provider (a proxy); any other means another server.
     # With none listed, the provider is itself at any address.
     own_models: tuple[str, ...] = ()
-    traits: Traits = field(default_factory=Traits)
+    traits: Traits = Traits()
     dialect: DialectName | None = None  # None lets the model decide
     models: tuple[str, ...] = ()
     free: bool = False
     address_variable: str = ""  # where each customer has an address, and all of those end in one of `domains`
     domains: tuple[str, ...] = ()
     context_window: int = 0
-    api_key: str = field(default="", repr=False)
+    api_key: str = ""
+
+    def __repr__(self) -> str:
+        """Without the key."""
+        return f"Provider({self.title!r})"
 
     @property
     def is_served_by_us(self) -> bool:

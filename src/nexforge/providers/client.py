@@ -2,14 +2,13 @@
 
 import asyncio
 import contextlib
-import dataclasses
 import itertools
 import random
 import time
 from collections.abc import AsyncIterator, Callable
 
 import httpx
-from httpx_sse import EventSource
+from msgspec.structs import replace
 
 from nexforge.config.loading import Config
 from nexforge.config.presets import DialectName
@@ -132,7 +131,7 @@ class ModelClient:
                 await self._server.ready_for(self, lambda: self._emit(Notice(t("local.loading", name=target.model))))
             except UserError as error:
                 raise ModelError(Fault.REJECTED, str(error)) from None
-            target = dataclasses.replace(target, base_url=f"{self._server.url}/v1", key=self._server.key)
+            target = replace(target, base_url=f"{self._server.url}/v1", key=self._server.key)
         if self._has_properties_to_ask:
             await self._ask_properties(target)
         return target
@@ -194,6 +193,8 @@ class ModelClient:
             if "text/event-stream" not in response.headers.get("Content-Type", ""):
                 reply.add(await body_of(response))
                 return
+            from httpx_sse import EventSource  # not before the first request
+
             loop = asyncio.get_running_loop()
             async with contextlib.aclosing(EventSource(_with_event_limit(response)).aiter_sse()) as events:
                 async for event in events:

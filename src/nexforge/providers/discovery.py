@@ -3,11 +3,12 @@
 import asyncio
 import os
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import httpx
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nexforge.config.keys import MASK
 from nexforge.config.presets import PRESETS

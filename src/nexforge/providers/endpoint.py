@@ -2,8 +2,9 @@
 
 import os
 import re
-from dataclasses import dataclass, field
 from urllib.parse import urlsplit
+
+from msgspec import Struct
 
 from nexforge.config.loading import Config
 from nexforge.config.presets import OUR_SERVER, PRESETS, DialectName, Provider, Traits
@@ -19,8 +20,7 @@ _NEEDS_RESPONSES = r"gpt-(5\.[6-9]|[6-9]|5.*-(codex|pro))|o[1-9]-pro|codex"
 _SIGN_IN_TOKEN = "eyJ"  # how a JSON Web Token begins, which is a bearer token everywhere
 
 
-@dataclass(frozen=True)
-class Endpoint:
+class Endpoint(Struct, frozen=True):
     """One model on one server, with its key."""
 
     provider: str
@@ -28,13 +28,17 @@ class Endpoint:
     model: str
     dialect: DialectName
     traits: Traits
-    key: str = field(repr=False)
+    key: str
     needs_key: bool
     free: bool
     declared_window: int
     installed: InstalledModel | None = None  # the model that we serve
-    query: str = field(default="", repr=False)  # of the address, such as Azure's `api-version`
+    query: str = ""  # of the address, such as Azure's `api-version`
     may_change_dialect: bool = False  # between OpenAI's two, since neither the user nor the preset chose one
+
+    def __repr__(self) -> str:
+        """Without the key."""
+        return f"Endpoint({self.name!r})"
 
     @property
     def is_served_by_us(self) -> bool:

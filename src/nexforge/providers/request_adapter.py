@@ -1,6 +1,5 @@
 """Makes a request that its server takes, and gives up what the server turns out to refuse."""
 
-import dataclasses
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -57,7 +56,7 @@ class RequestAdapter:
         given = self._endpoint
         if not given.may_change_dialect or f"dialect {given.dialect}" not in self._refused.parts:
             return given
-        return dataclasses.replace(given, dialect="chat_completions" if given.dialect == "responses" else "responses")
+        return replace(given, dialect="chat_completions" if given.dialect == "responses" else "responses")
 
     @property
     def dialect(self) -> Dialect:

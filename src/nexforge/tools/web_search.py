@@ -1,6 +1,5 @@
 """The tool that searches the web, through the service that the user has chosen."""
 
-import html
 import re
 from typing import Annotated, Any
 
@@ -76,4 +75,6 @@ def _ask(name: str, query: str, count: int, key: str) -> dict[str, Any]:
 
 
 def _plain(snippet: object) -> str:
+    import html
+
     return one_line(html.unescape(re.sub(r"</?(strong|b|em)>", "", str(snippet or ""))), 400)

@@ -167,6 +167,15 @@ class Scanner:
         """At the last scan."""
         return self.files.get(name[: name.rfind("/") + 1], {}).get(name)
 
+    def is_spelt_otherwise(self, name: str) -> bool:
+        """Whether the last scan found it only in another letter case, which many disks take for the same name."""
+        prefix = ""
+        for part in name.split("/"):
+            if (folder := self._folders.get(prefix)) and part not in folder.names:
+                return part.casefold() in map(str.casefold, folder.names)
+            prefix += f"{part}/"
+        return False
+
     def look_closely_at(self, names: Iterable[str]) -> None:
         """No later scan hurries past these."""
         for name in names:

@@ -239,7 +239,8 @@ class Snapshots(SnapshotStore):
         if not signature and is_followed and not obstacle_to(self.root, name):
             with contextlib.suppress(OSError):
                 status = (self.root / name).lstat()
-                signature = signature_of(status) if is_storable(status.st_mode) else None
+                is_there = is_storable(status.st_mode) and not self._scanner.is_spelt_otherwise(name)
+                signature = signature_of(status) if is_there else None
                 self._to_look_at.add(name)  # no scan will
         if not signature or is_original:
             return signature

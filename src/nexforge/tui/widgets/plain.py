@@ -32,7 +32,7 @@ def numbered_diff(diff: str, limit: int) -> list[Content]:
     shown: list[Content] = []
     old = new = 0
     for line in diff.split("\n")[2 : limit + 3]:
-        if hunk := re.match(r"`shutil.which` -(\d+)\S* \+(\d+)", line):
+        if hunk := re.match(r"@@ -(\d+)\S* \+(\d+)", line):
             old, new = int(hunk[1]), int(hunk[2])
             if shown:
                 shown.append(plain("    ⋮", "$quiet"))
