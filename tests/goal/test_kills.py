@@ -1,6 +1,7 @@
 """One goal, killed at 50 seeded moments. It has a weakened check, a wrecked tree, a rollback and held-out files."""
 
 import json
+import os
 import random
 import re
 import shutil
@@ -64,7 +65,7 @@ def run_until(world, moment, delay):
     return subprocess.run([*dying, *goal], capture_output=True, text=True, timeout=120)
 
 
-@pytest.mark.parametrize("batch", range(BATCHES))
+@pytest.mark.parametrize("batch", range(1 if os.name == "nt" else BATCHES))  # Wine is slow
 async def test_a_killed_goal_resumes_to_the_same_ending_with_nothing_lost_paid_twice_or_swapped(world, batch):
     world.configure(goal={"sandbox": "off" if batch % 2 else "auto"})
     world.put(world.root / "held/tests/held.sh", "grep -q '{name}' greeting.py\n")

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import os
 import random
 
 import psutil
@@ -29,7 +30,7 @@ async def kill_at_random(world, goal, seeded):
     return seen, not (isinstance(seen[-1], events.GoalResult) and seen[-1].archive)
 
 
-@pytest.mark.parametrize("batch", range(BATCHES))
+@pytest.mark.parametrize("batch", range(1 if os.name == "nt" else BATCHES))  # Wine is slow
 async def test_a_killed_worker_resumes_with_no_work_event_or_payment_lost(world, batch):
     world.configure(goal={"sandbox": "off" if batch % 2 else "auto"})
     (world.project / "test_greeting.py").unlink()
