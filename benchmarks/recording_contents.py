@@ -61,7 +61,7 @@ def _chat(events):
 def _responses(events):
     """From the closing event, which repeats the whole reply, where the client goes by the pieces."""
     whole = events[-1].get("response", events[-1])
-    if whole.get("status") not in ("completed", "incomplete"):
+    if whole.get("status") not in ("complete", "completed", "incomplete"):
         return Contents(is_failure=True)
     found = Contents()
     for item in whole["output"]:

@@ -1,5 +1,6 @@
 import contextlib
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -26,6 +27,14 @@ def posix_shell(monkeypatch):
     """The tests' commands are written for one. Those of Windows' own shells choose theirs."""
     if sys.platform == "win32":
         monkeypatch.setenv("NEXFORGE_SHELL", os.getenv("TESTS_SHELL", "bash"))
+
+
+@pytest.fixture(autouse=True)
+def roomy_pipes(monkeypatch):
+    """A test reads a program's output only at its end. Windows' pipes hold 4 KB, where those of Linux hold 64."""
+    if sys.platform == "win32":
+        create = subprocess._winapi.CreatePipe
+        monkeypatch.setattr(subprocess._winapi, "CreatePipe", lambda attributes, _size: create(attributes, 1 << 16))
 
 
 @pytest.fixture(autouse=True)

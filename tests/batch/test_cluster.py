@@ -71,7 +71,7 @@ def test_a_hundred_goals_finish_while_a_worker_is_killed(world, dask):
     process = world.start(*words(world, "--scheduler", dask.address))
     out, err = process.communicate(timeout=400)
     ran = Ran(subprocess.CompletedProcess([], process.returncode, out.decode(), err.decode()))
-    assert to_remove.poll() == -signal.SIGKILL and min(keys_used(world).values()) > 20
+    assert to_remove.poll() not in (None, 0) and min(keys_used(world).values()) > 20
     assert ran.code == 0 and sorted(report["goal"] for report in ran.reports) == sorted(names)
     assert all(receipt_of(world, name)["proof"] == "proved" and "{name}" in patch_of(world, name) for name in names)
     assert "begins again" in str(ran.events) and "Traceback" not in err.decode()
@@ -111,17 +111,17 @@ def test_one_budget_covers_all_workers(world, dask):
     assert 8 <= sum(costs) < 8 + 2 * max(costs) and len(costs) == len(world.model.requests)
 
 
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("sent", ["SIGINT", "SIGKILL"])
 def test_workers_pause_with_their_batch_and_go_on_where_they_stood(world, dask, sent):
     dask.worker("a", 1)
     world.script(developer=[stuck("one")])
     batch_file(world, "one")
     process = world.start(*words(world, "--scheduler", dask.address))
     eventually(lambda: len(requests_of(world, "one")) == 3)
-    process.send_signal(sent)
+    process.kill() if sent == "SIGKILL" else process.send_signal(signal.SIGINT)
     world.finish(process)
     eventually(lambda: list(world.root.glob("home of a/batches/*/clone/.nexforge/goal/receipt.json")), 60)
-    assert sent == signal.SIGKILL or "{name}" in patch_of(world, "one")
+    assert sent == "SIGKILL" or "{name}" in patch_of(world, "one")
     dask.worker("b", 1)
     world.script(developer=[develops])
     assert run(world, "--scheduler", dask.address).code == 0 and keys_used(world) == {"a": 5}

@@ -73,7 +73,7 @@ def test_a_project_may_be_a_url_at_a_ref_a_part_of_a_repository_or_a_plain_folde
     (world.root / "plain").mkdir()
     (world.root / "plain/greeting.py").write_text(WRONG)
     first, second = world.git("rev-parse", "other", "next").split()
-    url = world.project.as_uri()
+    url = f"file://{world.project.as_posix()}"
     refs = {"branch": "other", "commit": first[:8], "pull": "refs/pull/1/head"}
     goals = [{"name": name, "project": url, "ref": ref} for name, ref in refs.items()]
     batch_file(world, *goals, {"project": "a project/part"}, {"project": "plain"})
@@ -188,7 +188,9 @@ def test_a_higher_limit_goes_on_and_another_task_begins_again_beside_the_old_res
 
 
 def test_a_clones_own_settings_run_nothing(world):
-    world.put(".nexforge/config.toml", f'[goal]\non_finish = "touch {world.root}/owned"\n[ui]\nlang = "zh"\n')
+    world.put(
+        ".nexforge/config.toml", f'[goal]\non_finish = "touch {world.root.as_posix()}/owned"\n[ui]\nlang = "zh"\n'
+    )
     world.put(".nexforge/goal/journal.jsonl", "a stranger's")
     world.commit_all()
     batch_file(world, "one")

@@ -99,7 +99,7 @@ async def test_a_rollback_that_fails_midway_says_what_it_did_and_can_be_undone(w
         return replace(path, target)
 
     monkeypatch.setattr(Path, "replace", refusing_docs)
-    with pytest.raises(UserError, match=r"(?s)Only partly.*back: 1.*docs/a.txt \(Permission denied\).*rollback u1"):
+    with pytest.raises(UserError, match=r"(?s)Only partly.*back: 1.*docs/a.txt \((Permission|another).*rollback u1"):
         await world.roll_back("0")
     assert (world.read("greeting.py"), world.read("docs/a.txt")) == (WRONG, "two")
     await world.roll_back("u1")

@@ -53,6 +53,13 @@ def test_a_declared_server_on_vllms_port_is_not_taken_for_a_free_one(world, monk
     assert not endpoint(world, monkeypatch, provider="lab", model="gpt-4.1").free
 
 
+def test_the_users_own_server_under_a_presets_name_needs_no_key(world, monkeypatch):
+    monkeypatch.delenv("NEXFORGE_API_KEY")
+    world.put(world.places.models_file, '[[provider]]\nname = "GLM"\nbase_url = "http://lab.invalid/v1"\n')
+    assert not endpoint(world, monkeypatch, provider="glm", model="glm-4.7").lacks_key
+    assert endpoint(world, monkeypatch, provider="glm-cn").lacks_key
+
+
 def test_a_providers_variable_is_withheld_from_commands_only_while_it_is_in_use(world, monkeypatch):
     monkeypatch.setenv("GEMINI_API_KEY", secret := KEY[::-1])
     assert "GEMINI_API_KEY" in world.config().keys.environment() and secret not in world.config().keys.mask(secret)

@@ -110,7 +110,9 @@ def endpoint_of(config: Config, name: str, model: str = "") -> Endpoint:
     window = (is_chosen and models.context_window) or provider.context_window
     if installed := installed_models(config.places.home).get(model) if base_url == OUR_SERVER else None:
         window = installed.window(window)
-    needs_key = bool(provider.key_variable and (is_proxied or (at_address and at_address.key_variable)))
+    # A server that the user has declared under a preset's name may well be their own, and want no key.
+    is_preset = name in PRESETS and provider.base_url == PRESETS[name].base_url
+    needs_key = bool(provider.key_variable and ((is_proxied and is_preset) or (at_address and at_address.key_variable)))
     return Endpoint(
         provider=name,
         base_url=base_url,

@@ -29,6 +29,7 @@ _FINISHED = {
     "stop_sequence",
     "eos",
     "eos_token",
+    "complete",
     "completed",
 }
 _CUT_OFF = {"length", "model_length", "max_tokens", "max_output_tokens", "model_context_window_exceeded"}

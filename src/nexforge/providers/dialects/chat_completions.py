@@ -76,7 +76,8 @@ def _assistant(message: AssistantMessage, endpoint: Endpoint) -> Body:
         wire["reasoning_content"] = message.reasoning
     elif message.reasoning_field == _IN_CONTENT:
         thought = {"type": "thinking", "thinking": [{"type": "text", "text": message.reasoning}]}
-        wire["content"] = [thought, *([{"type": "text", "text": message.text}] if message.text else [])]
+        text = [{"type": "text", "text": message.text}] if message.text else []
+        wire["content"] = [thought, *text] if message.reasoning else message.text
     elif message.reasoning_field and "reasoning_details" not in wire:
         wire[message.reasoning_field] = message.reasoning
     elif message.reasoning and not message.blocks and _KEEPS_THINK_TAGS in endpoint.model.lower():
