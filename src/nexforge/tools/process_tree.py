@@ -56,13 +56,11 @@ if sys.platform == "win32":
             running = []
             for pid in win32job.QueryInformationJobObject(self._job, win32job.JobObjectBasicProcessIdList):
                 with contextlib.suppress(psutil.Error, OSError):
-                    # One that is in mid-exit is still listed, with no command line.
-                    if (process := psutil.Process(pid)).cmdline() and not _is_helper(process):
-                        running.append(process)
+                    running += [] if _is_helper(process := psutil.Process(pid)) else [process]
             win32job.TerminateJobObject(self._job, 1)
             self._job.Close()
             psutil.wait_procs(running, 2)  # until then they hold their files
-            return sum(process.pid != leader for process in running)
+            return len(running)
 
 else:
 

@@ -47,7 +47,7 @@ def warning_about(command: str) -> str:
     inner_lines = [match[2] for match in _INNER_SHELL.finditer(command)]
     if any(map(_swallows_failure, [command, *inner_lines])):
         return t("terms.cannot_fail", command=command)
-    unwatched = inner_lines if current_shell().kind == "bash" else [command]
+    unwatched = inner_lines if current_shell().kind == "bash" else [command, *inner_lines]
     if "pipefail" not in command and any(_PIPE.search(_without_quoted(line)) for line in unwatched):
         return t("terms.pipe_unwatched", command=command)
     return ""
