@@ -39,6 +39,11 @@ TERM_ARGUMENTS = {
     "require": "proved|guarded",
     "junit": "FILE",
     "holdout": "DIR",
+    "minimize": "CMD",
+    "maximize": "CMD",
+    "faster": "CMD",
+    "target": "N|N%|off",
+    "unmeasure": "",
     "budget": "USD",
     "time": "8h",
     "sandbox": "on|off",
@@ -75,6 +80,11 @@ class Terms(Struct, frozen=True, kw_only=True):
     junit: Sequence[str] = []  # JUnit files that a check writes, for a runner that is not known
     worktree: bool | None = None
     setup: str | None = None  # a command that runs once, before any check
+    # At most one of these three: a command whose last number is to fall, or to rise, or that is to take less time.
+    minimize: str | None = None
+    maximize: str | None = None
+    faster: str | None = None
+    target: float | str | None = None  # a value, with or without its unit, or a share of improvement such as "30%"
 
 
 class _Command(Struct, frozen=True, tag_field="type"):

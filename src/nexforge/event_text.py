@@ -5,6 +5,7 @@ import math
 from nexforge import events
 from nexforge.events import Event
 from nexforge.figures import failure_lines, off_peak_line, result_lines, round_title, run_verdict, terms_lines
+from nexforge.metric_text import confirmation_lines, measured_line
 from nexforge.text import last_line, listed, one_line
 from nexforge.wording import t
 
@@ -44,6 +45,12 @@ def line_for(event: Event) -> str | None:
             return "\n      ".join([verdict, *failure_lines(event)])
         case events.ProofStep(step, _, count):
             return f"  · {t(f'proof.step_{step}', count=count)}"
+        case events.MeasureStarted(command, series):
+            return f"  $ {command}  ({t(f'number.series_{series}')})"
+        case events.Measured():
+            return f"    {measured_line(event)}"
+        case events.GainTried(metric):
+            return "\n".join(f"    {line}" for line in confirmation_lines(metric))
         case events.FilesChanged(added, changed, removed):
             return "  " + t("goal.files", added=len(added), changed=len(changed), removed=len(removed))
     return None

@@ -13,6 +13,9 @@ Verdict = Literal["passed", "failed"]
 Required = Literal["guarded", "proved"]
 # Why a change has no witness.
 Lack = Literal["no_change", "no_test", "passes_before", "unsteady", "no_breaks", "unnoticing", "out_of_time"]
+MeasureKind = Literal["minimize", "maximize", "faster"]
+# What came of measuring a round. Only with `kept` does its work stay.
+RoundOutcome = Literal["start", "kept", "no_gain", "worse", "checks_fail", "unchanged", "measure_failed", "rejected"]
 EndCause = Literal[
     "achieved",
     "achieved_unchecked",
@@ -35,6 +38,7 @@ EndCause = Literal[
     "cannot_run",
     "user_stopped",
     "setup_failed",
+    "cannot_measure",
     "unknown",  # a journal of an earlier release has only the sentence
 ]
 # Where a paid model's cost is unknown, a dollar of a budget stands for so many tokens: a dear model's price.
@@ -199,6 +203,40 @@ class CheckView(Struct, frozen=True):
     latest_timed_out: bool = False
 
 
+class Metric(Struct, frozen=True):
+    """A goal's number: where it began, where it stands, and how sure that is. Every value is in `unit`."""
+
+    before: float | None  # None until the measure has given a number
+    after: float | None
+    improved: bool  # true only for a gain that is not noise
+    kept_rounds: tuple[int, ...]
+    command: str
+    kind: MeasureKind
+    unit: str = ""
+    target: float | None = None
+    confirmed: bool | None = None  # by fresh runs against the start. None if there have been none
+    interval: tuple[float, float] | None = None  # in which `after - before` lies, with 95% confidence
+    runs: int = 0  # that `before` and `after` rest on
+    held_out: tuple[float, float] | None = None  # before and after, on the held-out inputs
+
+
+class MeasureShown(Struct, frozen=True):
+    """The measure, as the user approves it."""
+
+    command: str
+    kind: MeasureKind
+    start: float | None  # None if it has not run, or has failed
+    unit: str
+    noise: float  # the standard deviation of its runs
+    smallest_gain: float  # that is seen nine times in ten
+    runs: int
+    seconds: float  # that one run takes
+    line: str  # from which the number was read
+    files: tuple[str, ...]  # that are protected as the measure's own
+    target: float | None = None
+    target_share: float | None = None  # 0.3 for 30%
+
+
 class Progress(Event, frozen=True, tag="progress"):
     """Where the goal stands. Sent whenever one of these fields changes."""
 
@@ -209,6 +247,7 @@ class Progress(Event, frozen=True, tag="progress"):
     unanswered: int  # messages of the user's that the director has yet to reply to
     milestones_done: int = 0
     milestones: int = 0  # 0 until there is a plan
+    metric: Metric = _LEFT_OUT  # of a goal with a number
 
 
 class PlanProposed(Event, frozen=True, tag="plan"):
@@ -246,6 +285,7 @@ class TermsShown(Event, frozen=True, tag="terms"):
     borrowed: tuple[str, ...] = ()  # the checkout's folders that its commands can read
     setup: str = ""
     token_limit: int = 0  # that the budget stands for, where a paid model has no known price
+    measure: MeasureShown = _LEFT_OUT  # of a goal with a number
 
 
 class AwaitingApproval(Event, frozen=True, tag="awaiting_approval"):
@@ -301,6 +341,33 @@ class ProofStep(Event, frozen=True, tag="proof_step"):
     count: int
 
 
+class MeasureStarted(Event, frozen=True, tag="measure_started"):
+    """The start of a series of runs of the measure."""
+
+    command: str
+    series: Literal["start", "round", "confirm", "held_out"]
+
+
+class Measured(Event, frozen=True, tag="measured"):
+    """What came of one round, or of the start as round 0. It is sent again if a kept round is rejected after all."""
+
+    round: int
+    outcome: RoundOutcome
+    value: float | None  # None if there is no number
+    best: float  # of the state that it was compared with
+    smallest_gain: float  # half the height of the noise band around `best`
+    unit: str
+    runs: int
+    idea: str = ""
+    detail: str = ""  # why the measure failed, or why the round was rejected
+
+
+class GainTried(Event, frozen=True, tag="gain"):
+    """The outcome of measuring the best state against the start, with fresh runs."""
+
+    metric: Metric
+
+
 class FilesChanged(Event, frozen=True, tag="changes"):
     added: tuple[str, ...]
     changed: tuple[str, ...]
@@ -334,6 +401,7 @@ class GoalResult(Event, frozen=True, tag="result"):
     branch: str = _LEFT_OUT  # these two, of a goal in a worktree
     worktree: str = _LEFT_OUT
     unpriced_tokens: int = _LEFT_OUT  # if there are any. `cost_usd` leaves them out
+    metric: Metric = _LEFT_OUT  # of a goal with a number
 
 
 class GoalSummary(GoalResult, frozen=True, tag="result"):
@@ -356,6 +424,7 @@ class ProofTried(Event, frozen=True, tag="verified"):
     archive: str
     cause: Literal["checks_fail", "never_proved", "no_checks", "weaker"] | None = None  # if it does not hold
     witnesses: tuple[str, ...] = ()  # those that still hold
+    metric: Metric = _LEFT_OUT  # of a goal with a number, as measured today
 
 
 class CheckOutcome(Struct, frozen=True):
@@ -422,6 +491,9 @@ GoalEvent = (
     | CheckStarted
     | CheckFinished
     | ProofStep
+    | MeasureStarted
+    | Measured
+    | GainTried
     | FilesChanged
     | ProtectedTouched
     | FilesRolledBack

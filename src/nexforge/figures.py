@@ -20,6 +20,7 @@ from nexforge.events import (
     TermsShown,
     Usage,
 )
+from nexforge.metric_text import measure_lines, metric_lines
 from nexforge.proof_text import failing_lines, findings_lines
 from nexforge.text import listed
 from nexforge.wording import t
@@ -172,7 +173,8 @@ def check_state(check: CheckView) -> str:
 
 def terms_lines(terms: TermsShown) -> list[str]:
     """Without the warnings."""
-    lines = [*_worktree_lines(terms), t("goal.checks_heading") if terms.checks else t("goal.no_checks")]
+    lines = [*_worktree_lines(terms), *(measure_lines(terms.measure) if terms.measure else [])]
+    lines += [t("goal.checks_heading") if terms.checks else t("goal.no_checks")]
     for number, check in enumerate(terms.checks, 1):
         is_waiting = terms.needs_approval and not check.baseline
         command = check.command.replace("\n", "\n     ")
@@ -240,6 +242,7 @@ def result_lines(result: GoalResult, command: str = SHELL_COMMAND) -> list[str]:
         return [result.reason]
     figures = t("result.figures", rounds=result.rounds, cost=cost_of_goal(result))
     lines = [f"{ending_title(result.status, result.proof)} · {figures}", result.reason]
+    lines += metric_lines(result.metric) if result.metric and result.rounds else []
     lines += findings_lines(result.proof, result.findings)
     if result.best_round is not None:
         # Other goals may have ended since one in a worktree did.

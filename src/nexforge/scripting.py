@@ -37,6 +37,10 @@ def run_goal(
     developer: str | None = None,
     worktree: bool | None = None,
     setup: str | None = None,
+    minimize: str | None = None,
+    maximize: str | None = None,
+    faster: str | None = None,
+    target: float | str | None = None,
     detach: bool = False,
     model: str | None = None,
     director: str | None = None,
@@ -69,6 +73,10 @@ def run_goal(
         developer=developer,
         worktree=worktree,
         setup=setup,
+        minimize=minimize,
+        maximize=maximize,
+        faster=faster,
+        target=target,
     )
     events: queue.SimpleQueue[Event] = queue.SimpleQueue()
     must_stop = threading.Event()

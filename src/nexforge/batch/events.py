@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from nexforge.events import TOKENS_PER_DOLLAR, EndCause, Event, Proof, Status
+from nexforge.events import TOKENS_PER_DOLLAR, EndCause, Event, Metric, Proof, Status
 
 
 class Charged(Event, frozen=True, tag="cost"):
@@ -31,6 +31,7 @@ class GoalEnded(Event, frozen=True, tag="goal_result"):
     left_out: tuple[str, ...] = ()  # of the patch
     skipped: bool = False  # an earlier run finished it
     cause: EndCause | None = None
+    metric: Metric | None = None  # of a goal with a number
 
 
 class BatchEnded(Event, frozen=True, tag="result"):

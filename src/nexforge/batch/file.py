@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import typing
 import unicodedata
 from pathlib import Path
 from typing import Annotated, Literal
@@ -17,6 +18,7 @@ from nexforge.config.loading import Config
 from nexforge.config.places import typed_path
 from nexforge.config.settings import Dollars, Names
 from nexforge.errors import UserError
+from nexforge.events import MeasureKind
 from nexforge.figures import MAX_COUNT, parse_duration
 from nexforge.goal.service import Goals
 from nexforge.wording import t
@@ -44,6 +46,10 @@ class Defaults(Struct, frozen=True):
     allow_failing: Names = ()
     require: Literal["guarded", "proved"] | None = None
     junit: Names = ()
+    minimize: str | None = None
+    maximize: str | None = None
+    faster: str | None = None
+    target: str | float | None = None
 
 
 class Entry(Defaults, frozen=True):
@@ -59,7 +65,8 @@ class Entry(Defaults, frozen=True):
     def task(self) -> str:
         """A digest. When it changes, earlier work no longer counts."""
         parts = (without_login(self.project), self.ref, self.text, self.checks, self.protect, self.unprotect)
-        return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:16]
+        measure = (self.minimize, self.maximize, self.faster)
+        return hashlib.sha256(msgspec.json.encode((*parts, measure) if any(measure) else parts)).hexdigest()[:16]
 
     def folder_from(self, start: Path) -> Path:
         return start / typed_path(self.project.replace("\\", "/"))
@@ -79,6 +86,10 @@ class Entry(Defaults, frozen=True):
             allow_failing=self.allow_failing,
             require=self.require,
             junit=self.junit,
+            minimize=self.minimize,
+            maximize=self.maximize,
+            faster=self.faster,
+            target=self.target,
         )
 
 
@@ -110,7 +121,8 @@ def read_batch(path: Path, config: Config) -> Batch:
     entries: dict[str, Entry] = {}
     for number, table in enumerate(given["goal"], 1):
         try:
-            entry = _checked(msgspec.convert(given.get("defaults", {}) | table, Entry, strict=False), start, config)
+            merged = _with_defaults(table, given.get("defaults", {}))
+            entry = _checked(msgspec.convert(merged, Entry, strict=False), start, config)
             if entries.setdefault(entry.name.casefold(), entry) is not entry:
                 raise UserError(t("batch.name_twice", name=entry.name))
         except UserError as error:
@@ -121,6 +133,13 @@ def read_batch(path: Path, config: Config) -> Batch:
 
 def without_login(text: str) -> str:
     return re.sub(r"(https?://)[^/\s]+@", r"\1", text, flags=re.IGNORECASE)
+
+
+def _with_defaults(table: dict[str, object], defaults: dict[str, object]) -> dict[str, object]:
+    """A goal's own measure takes the place of the default one, whichever kind each is."""
+    kinds = typing.get_args(MeasureKind)
+    replaced = kinds if any(kind in table for kind in kinds) else ()
+    return {key: value for key, value in defaults.items() if key not in replaced} | table
 
 
 def _checked(entry: Entry, start: Path, config: Config) -> Entry:

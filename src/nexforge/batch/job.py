@@ -201,6 +201,7 @@ class _JobRun:
             base=begun.base,
             cause=result.cause,
             id=goal.id,
+            metric=result.metric or None,
         )
         if left_out or result.status != "achieved":
             ended = replace(ended, clone=str(config.places.project), left_out=tuple(left_out))

@@ -21,7 +21,7 @@ from nexforge.storage import write_atomically
 from nexforge.wording import t
 
 STATUS_FILE, STATUS_VERSION = "batch.json", 1
-_RESULT_FILE = re.compile(r"changes\.patch|receipt\.(json|md)|plan\.md|rounds/\d+\.md")
+_RESULT_FILE = re.compile(r"changes\.patch|receipt\.(json|md)|chart\.svg|plan\.md|rounds/\d+\.md")
 
 
 class SavedStatus(Struct):
@@ -126,7 +126,7 @@ class Results:
     def _set_aside(self, entry: Entry) -> None:
         status, folder = self.status(entry), self.folder / entry.name
         earlier = next(each for n in itertools.count(1) if not (each := folder / f"earlier-{n}").exists())
-        for name in (PATCH, "receipt.json", "receipt.md", "plan.md", "rounds"):
+        for name in (PATCH, "receipt.json", "receipt.md", "chart.svg", "plan.md", "rounds"):
             if status.ended and status.ended.base and (folder / name).exists():
                 earlier.mkdir(exist_ok=True)
                 (folder / name).rename(earlier / name)

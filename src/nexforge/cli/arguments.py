@@ -182,6 +182,9 @@ def _add_goal_commands(parser: argparse.ArgumentParser) -> argparse.ArgumentPars
     for command in (run, follow_up, resume):
         _add_check_flags(command, t("flag.require"))
         command.add_argument("--holdout", metavar="DIR", help=t("flag.holdout"))
+        for kind in ("minimize", "maximize", "faster"):
+            command.add_argument(f"--{kind}", metavar="CMD", help=t(f"flag.{kind}"))
+        command.add_argument("--target", metavar="N", help=t("flag.target"))
         command.add_argument("--budget", type=parse_dollars, metavar="USD", help=t("flag.budget"))
         command.add_argument("--time-limit", type=parse_duration, metavar="8h", help=t("flag.time_limit"))
         command.add_argument("--off-peak", action=argparse.BooleanOptionalAction, help=t("flag.off_peak"))

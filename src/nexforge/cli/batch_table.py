@@ -5,6 +5,7 @@ import contextlib
 import sys
 from collections.abc import Iterator
 
+import msgspec
 from msgspec import Struct
 from rich.console import Console, Group
 from rich.live import Live
@@ -16,7 +17,9 @@ from nexforge.batch.file import Batch, Entry
 from nexforge.batch.results import Results
 from nexforge.batch.run import EventData
 from nexforge.cli.console import STDOUT, is_terminal, show, tell, write
+from nexforge.events import Metric
 from nexforge.figures import dollars
+from nexforge.metric_text import metric_lines
 from nexforge.text import listed, visible
 from nexforge.wording import t
 
@@ -91,6 +94,12 @@ class BatchTable:
         console = Console(file=STDOUT, width=None if is_terminal(STDOUT) else 200)
         with console.capture() as page:
             console.print(self._table(list(self._rows), console.width))
+            for name, row in self._rows.items():
+                metric = row.ended and row.ended["metric"]
+                if metric and (lines := metric_lines(msgspec.convert(metric, Metric))):
+                    console.print(
+                        Text.assemble("\n", (name, "bold"), ": ", lines[0]), soft_wrap=not console.is_terminal
+                    )
             for reason, names in troubles.items():
                 told = Text.assemble("\n", (listed(names, 5), "bold"), ": ", visible(reason))
                 console.print(told, soft_wrap=not console.is_terminal)

@@ -101,6 +101,10 @@ async def _open(config: Config, arguments: argparse.Namespace, text: str, can_as
         junit=arguments.junit,
         worktree=getattr(arguments, "worktree", None),
         setup=arguments.setup,
+        minimize=arguments.minimize,
+        maximize=arguments.maximize,
+        faster=arguments.faster,
+        target=arguments.target,
     )
     if arguments.command == "run":
         return await goals.start(terms, approved=approved, detach=detach)

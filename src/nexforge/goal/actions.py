@@ -15,8 +15,9 @@ from nexforge.events import Emit, Event, Notice
 from nexforge.extensions.registry import Extensions
 from nexforge.goal.limits import Limits
 from nexforge.goal.machine import facts
-from nexforge.goal.machine.rules import Action, due
+from nexforge.goal.machine.rules import Action, due, step
 from nexforge.goal.machine.state import Stage, State
+from nexforge.goal.number_actions import NumberActions
 from nexforge.goal.proof.evidence import Evidence
 from nexforge.goal.proof.sandbox import confine, sandbox_for
 from nexforge.goal.record import Record
@@ -67,6 +68,7 @@ class Actions:
 
         self._snapshots = Snapshots(self._workspace)
         self._evidence = Evidence(self._workspace, self._snapshots, config.settings.goal.check_timeout, emit)
+        self._number_actions = NumberActions(self._evidence, self._snapshots, self._add_way_back)
         self._authorship = Authorship(self._workspace, self._snapshots)
         self._transcript = DeveloperHistory(record.open_file(TRANSCRIPT))
         self._developer_setup = DeveloperSetup(
@@ -94,7 +96,8 @@ class Actions:
         if not self._sandbox.active:
             async with self._copying_lock:
                 await finish_in_thread(self._record.backup.keep_archives_and_settings)
-        await (self._working_client if action is Action.DEVELOP else self._director_client).ask_window()
+        if not state.ending:  # what is left to do then needs no model
+            await (self._working_client if action is Action.DEVELOP else self._director_client).ask_window()
         match action:
             case Action.PLAN:
                 self._copy_files()  # while the director thinks
@@ -113,6 +116,12 @@ class Actions:
                 case Action.SET_UP:
                     timeout = self._config.settings.goal.check_timeout
                     return await set_up(self._workspace, state.setup, timeout, self._emit)
+                case Action.MEASURE if await self._evidence.is_stale(state):
+                    return await self._evidence.gather(state, self._transcript.tried_new)
+                case Action.MEASURE | Action.PUT_BEST_BACK | Action.BRING_ATTEMPT_BACK | Action.CONFIRM:
+                    return await self._number_actions.perform(action, state)
+                case Action.TAKE_BASELINE | Action.VERIFY if state.number:
+                    return await self._number_actions.perform(action, state)
                 case Action.TAKE_BASELINE:
                     return await self._evidence.take_baseline(state)
                 case Action.BEGIN_ROUND:
@@ -128,7 +137,8 @@ class Actions:
 
     async def final_snapshot(self, state: State) -> facts.Fact | None:
         """So that a round that was cut short has a diff too, and can be gone back to."""
-        if state.stage in (Stage.DEVELOP, Stage.GATHER):
+        is_set_aside = state.number and state.number.set_aside is not None  # the files are not the round's
+        if state.stage in (Stage.DEVELOP, Stage.GATHER) and not is_set_aside:
             return facts.RoundCutShort(await self._evidence.snapshot(state))
         return None
 
@@ -208,10 +218,15 @@ class Actions:
             return facts.RolledBack("", 0, note=prompt("not_rolled_back", round=state.rollback))
         watch = await self._evidence.watch(state)
         if plan.changes:
-            self._add_fact(facts.Saved(present))  # the way back is on disk before a file is touched
-            if self._record.state.saved == state.saved:  # it could not be written, and that has paused the goal
-                return facts.Halted("paused", t("rollback.not_done"), "unwritable")
+            self._add_way_back(facts.Saved(present))
         return await finish_in_thread(roll_back, self._snapshots, watch, plan, by_user=False)
+
+    def _add_way_back(self, fact: facts.Fact) -> None:
+        """It is on disk before a file is touched."""
+        expected = step(self._record.state, fact)
+        self._add_fact(fact)
+        if (self._record.state.saved, self._record.state.number) != (expected.saved, expected.number):
+            raise UserError(t("rollback.not_done"), "unwritable")
 
 
 def _with_refusals_told(emit: Emit, refusals: SandboxRefusals) -> Emit:

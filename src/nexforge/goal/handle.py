@@ -27,6 +27,7 @@ from nexforge.events import (
     GoalResult,
     GoalSummary,
     HandedOff,
+    Measured,
     Notice,
     Progress,
     ProofTried,
@@ -37,6 +38,7 @@ from nexforge.goal.machine.state import State
 from nexforge.goal.proof.sandbox import confine, sandbox_for
 from nexforge.goal.report.diff import GoalDiff
 from nexforge.goal.report.events import progress_of, with_worktree
+from nexforge.goal.report.metric import measurements_of
 from nexforge.goal.report.plan_page import plan_page
 from nexforge.goal.report.stream import EventStream
 from nexforge.goal.snapshots.rollback import target_named
@@ -87,7 +89,7 @@ class Goal:
     @property
     def is_running(self) -> bool:
         """Whether it runs in this process, and has not yet reached an ending."""
-        return bool(self._run and self._run.runner and not self._run.runner.state.ending)
+        return bool(self._run and self._run.runner and self._run.runner.is_running)
 
     def status(self) -> GoalResult:
         """Where it stands now. It is no part of the stream, so its `seq` is 0."""
@@ -208,6 +210,11 @@ class Goal:
     @property
     def progress(self) -> Progress:
         return progress_of(self._state)
+
+    @property
+    def measurements(self) -> list[Measured]:
+        """Of a goal with a number: the start's, and each round's."""
+        return measurements_of(self._state.number)
 
     @property
     def plan_page(self) -> str:

@@ -32,8 +32,14 @@ from nexforge.goal.store.archive import archive_to_reopen, changing_archive
 from nexforge.goal.store.folder import GoalFolder
 from nexforge.goal.store.journal import JOURNAL, replay
 from nexforge.goal.store.lock import GoalLock
-from nexforge.goal.stored import archive_kept_goal, keep_on_branch
-from nexforge.goal.terms import check_named, checked_terms, require_developer, require_short_enough
+from nexforge.goal.stored import archive_kept_goal, keep_on_branch, settle_number
+from nexforge.goal.terms import (
+    check_named,
+    checked_terms,
+    require_developer,
+    require_fitting_measure,
+    require_short_enough,
+)
 from nexforge.goal.worktree.commits import take_branch
 from nexforge.goal.worktree.creating import check_out_files, count_uncommitted, create_worktree
 from nexforge.goal.worktree.removing import remove_worktree
@@ -70,7 +76,9 @@ def start_goal(setup: RunSetup, given: Terms, previous: State | None = None) -> 
             ending = (kept := replay(folder.path)).ending
             if not ending or ending.status == "paused":
                 raise UserError(t("goal.paused_here"), "goal_paused")
-            keep_on_branch(config.places, kept)  # it ended, and was killed before the move
+            with contextlib.closing(Record(config.places, config.keys)) as record:  # it was killed before the move
+                settle_number(config.places, record)
+            keep_on_branch(config.places, kept)
             archive_kept_goal(config.places, ending.status)
         config.places.make_local()
         if not start.checks:
@@ -132,6 +140,7 @@ def _first_fact(setup: RunSetup, given: Terms) -> facts.Started:
     """The user's terms, completed from the settings."""
     config, settings = setup.config, setup.config.settings.goal
     terms = checked_terms(config, given)
+    require_fitting_measure(terms, None)
     text, plan = read_plan(config.keys.mask(given.text.strip()))
     if not text:
         raise UserError(t("goal.empty"))
@@ -193,6 +202,7 @@ def _require_own(setup: RunSetup, state: State) -> None:
 
 def _require_resumable(setup: RunSetup, state: State, terms: facts.TermsSet, can_ask: bool) -> None:
     _require_own(setup, state)
+    require_fitting_measure(terms, state)
     if not (can_ask or state.approved or state.start.approved_in_advance):
         raise UserError(t("cli.needs_yes"), "needs_approval")
     require_developer(setup.config, state.developer if terms.developer is None else terms.developer)

@@ -17,8 +17,9 @@ from nexforge.extensions.registry import Extensions
 from nexforge.goal.actions import Actions
 from nexforge.goal.limits import Limits, SharedBudget
 from nexforge.goal.machine import facts
-from nexforge.goal.machine.rules import DIRECTOR_ACTIONS, Action, due, step
+from nexforge.goal.machine.rules import DIRECTOR_ACTIONS, Action, due, due_at_ending, step
 from nexforge.goal.machine.state import Stage, State
+from nexforge.goal.measuring.descriptions import problem_sentence
 from nexforge.goal.record import Record
 from nexforge.goal.report.events import events_of_step, opening_events, result_for, with_worktree
 from nexforge.goal.store.folder import GoalFolder
@@ -57,7 +58,8 @@ class Runner:
         )
         self._tasks: dict[Action, asyncio.Task[facts.Fact]] = {}
         self._changed = asyncio.Event()
-        self._is_closed = False
+        self._is_closed = self._have_actions_ended = False
+        self._confirming: asyncio.Task[facts.Fact] | None = None  # after the ending
         self._is_just_approved = (
             False  # and the director has said nothing since, to which a bare yes could be the reply
         )
@@ -68,6 +70,11 @@ class Runner:
     def state(self) -> State:
         return self._record.state
 
+    @property
+    def is_running(self) -> bool:
+        """Whether a pause or a stop would still cut something short."""
+        return not self.state.ending or bool(self._confirming)
+
     async def run(self) -> GoalResult:
         """If it is cancelled, the goal is left as a kill would leave it."""
         try:
@@ -77,6 +84,8 @@ class Runner:
                     self._start_due_actions()
                     self._ask_for_approval()
                     await self._wait_for_change()
+                await self._end_actions()
+                await self._settle_number()
             finally:
                 await self._shut_down()
             return await self._conclude()
@@ -85,6 +94,9 @@ class Runner:
 
     def obey(self, command: Steering) -> Notice | None:
         """If it had no effect, that is told in the events, and returned too."""
+        if self._confirming and isinstance(command, Pause | Stop):
+            self._confirming.cancel()
+            return None
         if self.state.ending:
             raise UserError(t("goal.not_running"), "not_running")
         match command:
@@ -203,6 +215,8 @@ class Runner:
         self._asked_in = state
         if not self._approves_itself:
             self._emit(AwaitingApproval())
+        elif self._has_approved_itself and state.number and state.number.problem:
+            self.pause(problem_sentence(state.number), "cannot_measure")
         elif self._has_approved_itself and state.unrunnable:  # another yes would only come back here
             self.pause(t("ending.cannot_run", detail=state.unrunnable[0].command), "cannot_run")
         else:
@@ -240,14 +254,38 @@ class Runner:
             return facts.DeveloperFailed(cause)
         return facts.DirectorFailed(cause) if action in DIRECTOR_ACTIONS else facts.Halted("paused", cause, "error")
 
-    async def _shut_down(self) -> None:
+    async def _end_actions(self) -> None:
         for task in self._tasks.values():
             task.cancel()
-        try:
-            await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+        if not self._have_actions_ended:
+            self._have_actions_ended = True
             with contextlib.suppress(UserError, OSError):  # it was reported when it paused the goal
                 if fact := await self._actions.final_snapshot(self.state):
                     self.record(fact)
+
+    async def _settle_number(self) -> None:
+        """The ending stands whatever comes of this. A pause or a stop only cuts the confirming runs short."""
+        for action in due_at_ending(self.state):
+            task = self._tasks[action] = asyncio.create_task(self._actions.perform(action, self.state))
+            self._confirming = task if action is Action.CONFIRM else None
+            clock = AwakeClock()
+            while not (await asyncio.wait([task], timeout=STOP_POLL_SECONDS))[0]:
+                if self._confirming and self._lock.stop_request.exists():
+                    task.cancel()
+                clock.read()
+            self._confirming = None
+            self.limits.count_time(clock.read())
+            if task.cancelled():
+                return
+            if error := task.exception():
+                self._emit(Notice(explain(error, self._config.places, self._config.keys), "error", "error"))
+                return
+            self.record(task.result())
+
+    async def _shut_down(self) -> None:
+        try:
+            await self._end_actions()
             self.limits.record_time()
             await self._actions.close()
         finally:

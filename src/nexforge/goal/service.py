@@ -40,7 +40,7 @@ from nexforge.goal.store.folder import GoalFolder, unseen_folder
 from nexforge.goal.store.journal import goal_id_in
 from nexforge.goal.store.lock import GoalLock
 from nexforge.goal.stored import StoredGoal
-from nexforge.goal.terms import checked_terms, well_formed
+from nexforge.goal.terms import checked_terms, require_fitting_measure, well_formed
 from nexforge.goal.worktree.finding import is_there, worktrees_of
 from nexforge.goal.worktree.removing import remove_worktree
 from nexforge.goal_text import goal_table
@@ -198,7 +198,7 @@ class Goals:
     @staticmethod
     def check_terms(config: Config, terms: Terms) -> None:
         """Raises what `start` would raise for the checks, the globs and the developer's command."""
-        checked_terms(config, well_formed(terms, Terms))
+        require_fitting_measure(checked_terms(config, well_formed(terms, Terms)), None)
 
     @staticmethod
     def outside_program(developer: str | None) -> str:

@@ -11,16 +11,20 @@ from nexforge.config.keys import Keys
 from nexforge.config.loading import Config
 from nexforge.config.places import Places
 from nexforge.errors import UserError
-from nexforge.events import Emit, FilesRolledBack, GoalResult, ProofTried
+from nexforge.events import Emit, FilesRolledBack, GainTried, GoalResult, ProofTried
 from nexforge.goal.machine.facts import Fact, Halted, RoundCutShort, Saved
-from nexforge.goal.machine.rules import step
+from nexforge.goal.machine.number import confirmed
+from nexforge.goal.machine.rules import due_at_ending, step
 from nexforge.goal.machine.state import State
+from nexforge.goal.measuring.best_state import ReturnToBest
+from nexforge.goal.measuring.measurer import Measurer
 from nexforge.goal.proof.protection import Protection
-from nexforge.goal.proof.verification import try_proof
+from nexforge.goal.proof.verification import checker_for, try_proof
 from nexforge.goal.record import Record
 from nexforge.goal.recovery import LOCK_SECONDS, locked, recover
 from nexforge.goal.report.diff import GoalDiff, diff_between
 from nexforge.goal.report.events import result_for, with_worktree
+from nexforge.goal.report.metric import metric_of
 from nexforge.goal.report.receipt import Receipt, bare_receipt, receipt_files, receipt_of, write_receipt
 from nexforge.goal.report.rollback import nothing_to_roll_back, rollback_question, rollback_text
 from nexforge.goal.roles.outside import outside_name
@@ -36,6 +40,7 @@ from nexforge.goal.store.journal import add_facts, first_line_of, goal_id_in, jo
 from nexforge.goal.store.lock import GoalLock
 from nexforge.goal.worktree.commits import commit_work, release_branch, take_branch
 from nexforge.goal.worktree.finding import is_there, worktree_of_goal
+from nexforge.metric_text import witness_id
 from nexforge.text import listed
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
@@ -120,6 +125,8 @@ class StoredGoal:
             with contextlib.suppress(UserError), contextlib.closing(Record(self.places, Keys())) as record:
                 record.add(Halted("stopped", t("ending.user_stopped"), "user_stopped"))
                 label, state = result_for(record.state).status, record.state
+                settle_number(self.places, record)
+                state = record.state
             left_out = keep_on_branch(self.places, state) if state else ""
             archived = t("result.archive", path=archive_kept_goal(self.places, label))
             return f"{t('goal.stopped')} {archived} {left_out}".rstrip()
@@ -142,6 +149,8 @@ class StoredGoal:
         if end is None and not GoalLock(self.places).is_taken():
             with locked(self.places):
                 end = snapshots.take(_watch_of(state, snapshots))
+        if number is None and state.number and end is not None:
+            end = max(end, state.last_snapshot)
         if span and end is None and number is None:
             end = span.start
         if end is None:
@@ -183,7 +192,14 @@ class StoredGoal:
         with locked(self.places):
             state, snapshots = self.open()
             self._kept.mark_as_run_here(state.start.id)
-            return await try_proof(replace(config, places=self.places), state, snapshots, self.folder.name, emit)
+            checker = await checker_for(replace(config, places=self.places), state, snapshots, emit)
+            if not (state.number and state.number.best):
+                return await try_proof(checker, self.folder.name)
+            await checker.take()
+            number = confirmed(state.number, await Measurer(checker, state.number).confirm())
+            emit(GainTried(metric := metric_of(state, number)))
+            gain = witness_id(metric.command) if metric.improved else ""
+            return replace(await try_proof(checker, self.folder.name, gain), metric=metric)
 
     def export(self, reason: str) -> tuple[dict[str, bytes], list[str] | None]:
         """Its receipt with this reason and its pages, by name. Also the files that it added or changed, if known."""
@@ -222,6 +238,21 @@ class StoredGoal:
 
 def running_status(state: State) -> GoalResult:
     return replace(result_for(state), status="running", reason=t(f"stage.{state.stage}"), best_round=None, cause=None)
+
+
+def settle_number(places: Places, record: Record) -> None:
+    """Puts the best state back for a goal that ends with no run, as after a kill. Call it with the lock held."""
+    if not due_at_ending(state := record.state):
+        return
+    snapshots = Snapshots(Workspace(places, Keys.to_mask(places), state.start.id))
+    if not snapshots.exists:  # it came with a clone
+        return
+    if state.spans[state.round].end is None:
+        record.add(RoundCutShort(snapshots.take(_watch_of(state, snapshots))))
+    going_back = ReturnToBest(record.state, snapshots)
+    for way_back in going_back.ways_back:
+        record.add(way_back)
+    record.add(going_back.carry_out())
 
 
 def keep_on_branch(places: Places, state: State, ends_a_run: bool = False) -> str:

@@ -7,22 +7,25 @@ from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from nexforge.commands import MAX_TEXT_CHARACTERS, TERM_ARGUMENTS, SetLimit, SetTerm, Terms
 from nexforge.config.loading import Config
 from nexforge.config.places import Places
 from nexforge.config.worktrees import record_of
 from nexforge.errors import UserError
-from nexforge.events import TermsShown
+from nexforge.events import MeasureKind, TermsShown
 from nexforge.figures import parse_dollars, parse_duration, token_limit
-from nexforge.goal.machine.facts import Fact, LimitSet, Rule, TermsSet
+from nexforge.goal.machine.facts import Fact, LimitSet, Measure, Rule, TermsSet
 from nexforge.goal.machine.state import State
+from nexforge.goal.measuring.reading import parse_target
 from nexforge.goal.proof.globs import plain_glob
 from nexforge.goal.proof.holdout import holdout_at
 from nexforge.goal.proof.pipes import warning_about
 from nexforge.goal.proof.results.report import is_named
 from nexforge.goal.proof.sandbox import sandbox_state
 from nexforge.goal.report.events import progress_of
+from nexforge.goal.report.metric import measure_shown, measure_warnings
 from nexforge.goal.roles.check_scripts import require_within_limits
 from nexforge.goal.roles.off_peak import has_peak_hours
 from nexforge.goal.roles.outside import checked_developer, outside_command
@@ -81,7 +84,33 @@ def checked_terms(config: Config, given: Terms) -> TermsSet:
         require=given.require,
         junit=tuple(_report_glob(typed, config.places.of_checkout) for typed in given.junit),
         setup=setup,
+        measure=_checked_measure(config, given),
+        target=None if given.target is None else parse_target(given.target),
     )
+
+
+def _checked_measure(config: Config, given: Terms) -> Measure | None:
+    commands: dict[MeasureKind, str | None] = {
+        "minimize": given.minimize,
+        "maximize": given.maximize,
+        "faster": given.faster,
+    }
+    measures = [Measure(command.strip(), kind) for kind, command in commands.items() if command is not None]
+    if len(measures) > 1 or not all(each.command for each in measures):
+        raise UserError(t("number.one_measure"))
+    require_within_limits([each.command for each in measures])
+    if any(config.keys.mask(each.command) != each.command for each in measures):
+        raise UserError(t("goal.key_in_check"))
+    return measures[0] if measures else None
+
+
+def require_fitting_measure(terms: TermsSet, state: State | None) -> None:
+    """`state` is None for a new goal."""
+    measure = state.number.measure if state and state.number else None
+    if terms.measure and state and state.round and not (measure and replace(measure, by_user=True) == terms.measure):
+        raise UserError(t("number.measure_is_fixed"))
+    if terms.target and terms.target.value is not None and not (terms.measure or measure):
+        raise UserError(t("number.target_alone"))
 
 
 def _report_glob(typed: str, places: Places) -> str:
@@ -107,7 +136,9 @@ def require_developer(config: Config, developer: str) -> None:
 
 def changes_for(config: Config, state: State, command: SetLimit | SetTerm) -> list[Fact]:
     if isinstance(command, SetTerm):
-        return [_typed_term(config, state, command.name.lower(), command.value)]
+        terms = _typed_term(config, state, command.name.lower(), command.value)
+        require_fitting_measure(terms, state)
+        return [terms]
     changes: list[Fact] = []
     if command.max_rounds is not None:
         changes.append(LimitSet(command.max_rounds))
@@ -143,6 +174,16 @@ def _typed_term(config: Config, state: State, name: str, argument: str) -> Terms
             return checked_terms(config, Terms(setup=unquoted))
         case "holdout":
             return checked_terms(config, Terms(holdout=unquoted))
+        case "minimize":
+            return checked_terms(config, Terms(minimize=unquoted))
+        case "maximize":
+            return checked_terms(config, Terms(maximize=unquoted))
+        case "faster":
+            return checked_terms(config, Terms(faster=unquoted))
+        case "target":
+            return checked_terms(config, Terms(target=unquoted))
+        case "unmeasure":
+            return TermsSet(measure=Measure(""))
         case "budget":
             return TermsSet(budget_usd=parse_dollars(argument))
         case "time":
@@ -177,6 +218,7 @@ def terms_shown(config: Config, state: State) -> TermsShown:
     unpriced = _unpriced_models(config, state)
     warnings = [t("terms.unpriced", model=model, tokens=f"{token_limit(1):,}") for model in unpriced]
     warnings += [*_project_warnings(config, state), *_test_warnings(state)]
+    warnings += measure_warnings(state, state.number) if state.number else []
     baseline = [result for result in state.baseline if result.command in state.checks]
     allowed = [test for result in baseline for test in result.allowed]
     if state.off_peak and not off_peak:
@@ -185,7 +227,7 @@ def terms_shown(config: Config, state: State) -> TermsShown:
         warnings.append(t("outside.spending", name=outside.name))
     warnings += _sandbox_warnings(config, state, sandbox, outside.name if outside else "")
     branch = state.start.branch
-    return TermsShown(
+    shown = TermsShown(
         checks=progress_of(state).checks,
         protected=state.origin.protected,
         protected_count=state.origin.protected_count,
@@ -213,6 +255,7 @@ def terms_shown(config: Config, state: State) -> TermsShown:
         setup=state.setup,
         token_limit=token_limit(state.budget_usd) if unpriced else 0,
     )
+    return replace(shown, measure=measure_shown(state.number)) if state.number else shown
 
 
 def _unpriced_models(config: Config, state: State) -> list[str]:

@@ -6,6 +6,7 @@ from nexforge import events
 from nexforge.events import Event
 from nexforge.figures import short_id
 from nexforge.goal.service import Goal
+from nexforge.tui.screen_events import EarlierMeasurements
 from nexforge.wording import t
 
 SHOWN_EVENTS = 24  # each costs a widget, and an attach should feel instant
@@ -28,4 +29,4 @@ def backlog_of(goal: Goal, with_events: bool = True) -> tuple[list[Event], int]:
             shown.append(events.TextPiece(event.role, event.text))
         if not (is_over or isinstance(event, events.GoalResult)):
             shown.append(event)
-    return [*shown, progress], recent[-1].seq if recent else 0
+    return [*shown, EarlierMeasurements(tuple(goal.measurements)), progress], recent[-1].seq if recent else 0

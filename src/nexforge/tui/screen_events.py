@@ -1,6 +1,6 @@
 """Events of the app's own. They share a queue with the program's, so that all is shown in order."""
 
-from nexforge.events import Event, GoalResult
+from nexforge.events import Event, GoalResult, Measured
 from nexforge.providers.messages import Message
 
 
@@ -10,6 +10,12 @@ class UserWrote(Event, frozen=True):
 
 class GoalOpened(Event, frozen=True):
     text: str
+
+
+class EarlierMeasurements(Event, frozen=True):
+    """For the chart of a goal that was not watched from its start."""
+
+    points: tuple[Measured, ...]
 
 
 class GoalEndedElsewhere(Event, frozen=True):

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct, field
 
-from nexforge.events import EndCause, FailedTest, Findings, Required, Usage
+from nexforge.events import EndCause, FailedTest, Findings, MeasureKind, Required, RoundOutcome, Usage
 from nexforge.providers.messages import AssistantMessage
 
 JOURNAL_VERSION = 1
@@ -92,6 +92,30 @@ class Holdout(Struct, frozen=True):
     files: int
 
 
+class Measure(Struct, frozen=True):
+    """The command that gives a goal's number."""
+
+    command: str  # in `TermsSet`, empty takes the measure away
+    kind: MeasureKind = "minimize"
+    by_user: bool = True
+
+
+class Unit(Struct, frozen=True):
+    """What a number counts. Those of one family convert into each other by their sizes."""
+
+    name: str = ""
+    family: str = ""
+    size: float = 1
+
+
+class Target(Struct, frozen=True):
+    """The number at which a goal is achieved."""
+
+    value: float | None  # in `TermsSet`, None takes the target away
+    unit: Unit = Unit()
+    is_share: bool = False  # of improvement. The value is then 0.3 for 30%
+
+
 class TermsSet(Struct, frozen=True, omit_defaults=True, tag="terms"):
     """What the user sets, at the start or later. None leaves a term as it is."""
 
@@ -110,6 +134,8 @@ class TermsSet(Struct, frozen=True, omit_defaults=True, tag="terms"):
     require: Required | None = None
     junit: tuple[str, ...] = ()
     setup: str | None = None
+    measure: Measure | None = None
+    target: Target | None = None
 
 
 NO_TERMS = TermsSet()
@@ -195,6 +221,52 @@ class SetUp(Struct, frozen=True, tag="set_up"):
     command: str
 
 
+class MeasureFailure(Struct, frozen=True):
+    """Why a measure gave no number, or why a goal cannot use the one that it gave."""
+
+    kind: Literal[
+        "crashed", "timed_out", "no_number", "not_finite", "ambiguous", "other_unit", "target_met", "target_unfit"
+    ]
+    detail: str = ""
+
+
+class MeasureFiles(Struct, frozen=True):
+    """The files that belong to the measure, and not to what it measures."""
+
+    own: tuple[str, ...] = ()  # a folder ends in a slash
+    shadows: tuple[str, ...] = ()  # none of these exists. One that did would be loaded in place of a library
+    unbuilt: tuple[str, ...] = ()  # what a build has made, where the measure builds nothing
+    builds: bool = False
+
+    def holds(self, name: str) -> bool:
+        folders = tuple(each for each in self.own + self.shadows if each.endswith("/"))
+        return name in self.own or name in self.shadows or name.startswith(folders)
+
+
+class StartMeasured(Struct, frozen=True):
+    """The measure's runs before the work."""
+
+    snapshot: int
+    values: tuple[float, ...] = ()
+    unit: Unit = Unit()
+    seconds: float = 0  # of one run
+    line: str = ""  # from which the first value was read
+    doubt: Literal["", "several", "comma"] = ""  # about that reading
+    failure: MeasureFailure | None = None
+
+
+class Comparison(Struct, frozen=True):
+    """Two states of the files, measured in turn."""
+
+    reference: float
+    candidate: float
+    runs: int
+    is_gain: bool
+    interval: tuple[float, float]  # of `candidate - reference`, with 95% confidence
+    noise: float = 0  # the standard deviation of the candidate's runs
+    is_exact: bool = False  # each state has always given the same number
+
+
 class Baselined(Struct, frozen=True, tag="baselined"):
     """The checks and the files as they were before the work."""
 
@@ -206,6 +278,8 @@ class Baselined(Struct, frozen=True, tag="baselined"):
     unmatched: tuple[str, ...] = ()  # the user's globs that name no file
     survey: str = ""
     not_kept: tuple[str, ...] = ()  # files and folders that no rollback could bring back; a short list
+    measure_files: MeasureFiles | None = None
+    measured: StartMeasured | None = None
 
 
 class Planned(Struct, frozen=True, tag="planned"):
@@ -220,6 +294,8 @@ class Planned(Struct, frozen=True, tag="planned"):
     guards: tuple[str, ...] = ()  # the project's own test commands, where nobody gave a check
     test_changes: tuple[TestChange, ...] = ()
     no_test: str = ""
+    measure: Measure | None = None
+    target: Target | None = None
 
 
 class Approved(Struct, frozen=True, tag="approved"):
@@ -254,6 +330,56 @@ class Gathered(Struct, frozen=True, tag="gathered"):
     idle: bool = False  # no file changed, and the developer tried nothing new
 
 
+class RoundMeasured(Struct, frozen=True, tag="measured"):
+    """A round's work against the best state."""
+
+    outcome: RoundOutcome
+    idea: str = ""
+    comparison: Comparison | None = None
+    failure: MeasureFailure | None = None
+    has_touched_measure: bool = False
+
+
+class Confirmed(Struct, frozen=True, tag="confirmed"):
+    """The best state against the start, with fresh runs."""
+
+    comparison: Comparison | None  # None if the measure failed
+    held_out: Comparison | None = None
+    failure: MeasureFailure | None = None
+
+    @property
+    def is_gain(self) -> bool:
+        return not self.failure and all(each.is_gain for each in (self.comparison, self.held_out) if each)
+
+
+class FellShort(Struct, frozen=True, tag="fell_short"):
+    """The record that the number does not let the goal end yet. `refusal` is what the developer gets."""
+
+    refusal: str
+
+
+class SetAside(Struct, frozen=True, tag="set_aside"):
+    """The unfinished attempt that an ending is about to take out of the files, and that resuming brings back."""
+
+    snapshot: int
+
+
+class BestPutBack(Struct, frozen=True, tag="best_put_back"):
+    """The record that the files are the best state again."""
+
+    snapshot: int
+    note: str = ""  # for the developer
+    names: tuple[str, ...] = ()  # a short list, as are the next two
+    edited_since: tuple[str, ...] = ()  # put back, although someone else had changed them too
+    left: tuple[str, ...] = ()  # for want of a copy
+
+
+class BroughtBack(Struct, frozen=True, tag="brought_back"):
+    """The record that the attempt that was set aside is in the files again, unless the user has edited some of them."""
+
+    edited_since: tuple[str, ...] = ()
+
+
 class Reviewed(Struct, frozen=True, tag="reviewed"):
     """The director's verdict on a round."""
 
@@ -268,6 +394,8 @@ class Reviewed(Struct, frozen=True, tag="reviewed"):
     marks: tuple[Mark, ...] = ()
     test_changes: tuple[TestChange, ...] = ()
     no_test: str = ""
+    carry: bool = False
+    discard: str = ""  # why the round's gain must not stand
 
 
 class Frozen(Struct, frozen=True, tag="frozen"):
@@ -296,6 +424,7 @@ class RolledBack(Struct, frozen=True, tag="rolled_back"):
     not_the_goals: tuple[str, ...] = ()  # left alone
     never_kept: tuple[str, ...] = ()
     is_saved: bool = False  # the last saved state is the way back
+    snapshot: int = 0  # afterwards. An earlier release, which had no goals with a number, left it out
 
 
 class RoundCutShort(Struct, frozen=True, tag="stood"):
@@ -371,6 +500,12 @@ Fact = (
     | HandedOver
     | DeveloperFailed
     | Gathered
+    | RoundMeasured
+    | Confirmed
+    | FellShort
+    | SetAside
+    | BestPutBack
+    | BroughtBack
     | Reviewed
     | Verified
     | UserSaid

@@ -4,6 +4,8 @@
                  ^          ^          |                      ^                             |         |
                  +- a reply +- a term -+                      +------- NEXT ----------------+---------+ a check fails
 
+With a number there is a stage MEASURE between GATHER and REVIEW. `number.py` has its rules.
+
 `due` says what must be done now. Each action ends in exactly one fact, and `step` gives the state after it.
 A fact that does not fit the stage changes nothing, so no order of facts can skip a check or pass a limit.
 
@@ -19,6 +21,10 @@ What happens when something goes wrong:
                            2nd                 achieved, as guarded; never under `--require proved`
     idle rounds in a row   `stall_rounds`      the director is told to change course
                            twice as many       paused
+    the measure fails      at the start        as for a check that cannot run
+                           in a round          the round is discarded
+    consent, with a number no confirmed gain   back to the developer; so too short of the target
+                           a check fails       back to the developer, and that state is no longer the best
 """
 
 import enum
@@ -26,11 +32,13 @@ import enum
 from msgspec.structs import replace
 
 from nexforge.goal.machine import facts, milestones
+from nexforge.goal.machine import number as numbers
 from nexforge.goal.machine.facts import Fact
 from nexforge.goal.machine.state import Ending, Span, Stage, State, Tokens
 
 MAX_DEVELOPER_FAILURES = 3
 MAX_DIRECTOR_FAILURES = 2
+_HURRIED_ENDINGS = ("user_stopped", "user_paused", "asked_to_pause", "terminated", "error", "unwritable")
 
 
 class Action(enum.Enum):
@@ -47,6 +55,10 @@ class Action(enum.Enum):
     ANSWER = enum.auto()
     FREEZE = enum.auto()
     ROLL_BACK = enum.auto()
+    MEASURE = enum.auto()
+    PUT_BEST_BACK = enum.auto()
+    BRING_ATTEMPT_BACK = enum.auto()
+    CONFIRM = enum.auto()
 
 
 DIRECTOR_ACTIONS = (Action.PLAN, Action.REVIEW, Action.ANSWER)
@@ -58,6 +70,7 @@ _ACTIONS = {
     Stage.READY: (Action.BEGIN_ROUND,),
     Stage.DEVELOP: (Action.DEVELOP,),
     Stage.GATHER: (Action.GATHER,),
+    Stage.MEASURE: (Action.MEASURE,),
     Stage.REVIEW: (Action.REVIEW,),
     Stage.VERIFY: (Action.VERIFY,),
 }
@@ -65,7 +78,7 @@ _ACTIONS = {
 
 def begin(start: facts.Started) -> State:
     state = _amended(State(start, start.max_rounds, (), Stage.PLAN), replace(start.terms, checks=start.checks))
-    stage = Stage.BASELINE if start.checks or start.survey else Stage.PLAN
+    stage = Stage.BASELINE if start.checks or start.survey or state.number else Stage.PLAN
     return replace(state, stage=stage, is_set_up=not (start.branch or state.setup))
 
 
@@ -81,9 +94,35 @@ def _first_task(state: State) -> tuple[Action, ...]:
     """What comes before the stage's own action."""
     if not state.is_set_up:
         return (Action.SET_UP,)
+    if task := _settling_task(state):
+        return (task,)
     if state.rollback is not None:
         return (Action.ROLL_BACK,)
-    return (Action.FREEZE,) if any(rule.snapshot is None for rule in state.rules) else ()
+    if any(rule.snapshot is None for rule in state.rules):
+        return (Action.FREEZE,)
+    number = state.number
+    is_worth_confirming = number and number.best and (number.seems_reached or not number.target)
+    wants_runs = state.stage is Stage.VERIFY and number and is_worth_confirming and not number.confirmation
+    return (Action.CONFIRM,) if wants_runs else ()
+
+
+def _settling_task(state: State) -> Action | None:
+    """What makes the files of a goal with a number those that its stage expects."""
+    if not (number := state.number):
+        return None
+    if number.set_aside is not None:
+        return Action.BRING_ATTEMPT_BACK
+    needs_best = state.stage is Stage.VERIFY or (state.stage is Stage.READY and not number.is_carried)
+    return Action.PUT_BEST_BACK if needs_best and not number.is_settled else None
+
+
+def due_at_ending(state: State) -> tuple[Action, ...]:
+    """The best state stands at any ending. Its gain is confirmed too, unless the user is waiting for the end."""
+    if not (state.ending and state.number and state.round) or state.ending.status == "achieved":
+        return ()
+    is_hurried = state.ending.cause in _HURRIED_ENDINGS
+    wants_runs = state.number.best and not (state.number.confirmation or is_hurried)
+    return (Action.PUT_BEST_BACK, Action.CONFIRM) if wants_runs else (Action.PUT_BEST_BACK,)
 
 
 def step(state: State, fact: Fact) -> State:
@@ -109,10 +148,19 @@ def _at_any_time(state: State, fact: Fact) -> State | None:
         case facts.SetUp(command):
             return replace(state, is_set_up=command == state.setup)
         case facts.Saved(snapshot):
-            return replace(state, saved=(*state.saved, snapshot))
+            number = state.number
+            number = number and replace(number, best_when_saved=(*number.best_when_saved, number.best))
+            return replace(state, saved=(*state.saved, snapshot), number=number)
         case facts.RolledBack(target, note=note, by_user=by_user):
             state = replace(state, milestones=milestones.rolled_back(state, target), handoff="")
+            state = replace(state, number=state.number and numbers.rolled_back(state.number, fact))
             return replace(state, rollback=state.rollback if by_user else None, rollback_note=note)
+        case facts.SetAside(snapshot) if state.number and state.number.set_aside is None:
+            return replace(state, number=replace(state.number, set_aside=snapshot))
+        case facts.BestPutBack() if state.number:
+            return _best_put_back(state, state.number, fact)
+        case facts.Confirmed() if state.number:
+            return replace(state, number=numbers.confirmed(state.number, fact))
         case facts.RoundCutShort(snapshot):
             return _round_ends_at(state, snapshot)
         case facts.LimitSet(max_rounds):
@@ -128,7 +176,7 @@ def _at_any_time(state: State, fact: Fact) -> State | None:
             failures = state.developer_failures % MAX_DEVELOPER_FAILURES
             idle = 0 if state.ending and state.ending.cause == "stalled" else state.idle_rounds
             state = replace(state, ending=None, developer_failures=failures, director_failures=0, idle_rounds=idle)
-            return _round_ends_at(state, None)
+            return state if state.number and state.number.set_aside is not None else _round_ends_at(state, None)
     return None
 
 
@@ -163,8 +211,22 @@ def _in_stage(state: State, fact: Fact) -> State:
         case Stage.DEVELOP, facts.GuidancePassed():
             return replace(state, guidance=())
 
-        case Stage.GATHER | Stage.REVIEW, facts.Gathered():
+        case Stage.GATHER | Stage.MEASURE | Stage.REVIEW, facts.Gathered():
             return milestones.rechecked(_gathered(state, fact))
+
+        case Stage.MEASURE, facts.RoundMeasured() if state.number:
+            is_broken = fact.outcome == "kept" and not _all_pass(state, state.latest)
+            fact = replace(fact, outcome="checks_fail") if is_broken else fact
+            number = numbers.measured(state.number, state.round, fact, state.snapshot, state.latest)
+            return replace(state, stage=Stage.REVIEW, number=number)
+
+        case _, facts.BroughtBack(edited_since) if state.number:
+            note = state.rollback_note if edited_since else ""
+            number = replace(state.number, set_aside=None, is_settled=False)
+            return _round_ends_at(replace(state, number=number, rollback_note=note), None)
+
+        case Stage.VERIFY, facts.FellShort(refusal):
+            return replace(state, stage=Stage.READY, instruction=f"{refusal}\n\n{state.instruction}".strip())
 
         case Stage.REVIEW, facts.Reviewed():
             return _reviewed(state, fact)
@@ -204,6 +266,12 @@ def _amended(state: State, terms: facts.TermsSet) -> State:
     void = state.checks if changes_results and not state.round else terms.dropped_checks
     if terms.setup is not None:
         state = replace(state, setup=terms.setup, is_set_up=False)
+    number = numbers.amended(state.number, terms, has_begun=bool(state.round))
+    stage = Stage.BASELINE if not state.round and state.stage in (Stage.APPROVAL, Stage.READY) else state.stage
+    if terms.target and stage is Stage.READY and number and number.seems_reached:
+        stage = Stage.VERIFY
+    if number and not number.start and stage is Stage.PLAN and number.measure.by_user:
+        stage = Stage.BASELINE
     return replace(
         state,
         checks=kept(state.checks),
@@ -215,7 +283,8 @@ def _amended(state: State, terms: facts.TermsSet) -> State:
         rules=state.rules + rules,
         run_checks=state.run_checks or terms.run_checks,
         revision=state.revision + 1,
-        stage=Stage.BASELINE if not state.round and state.stage in (Stage.APPROVAL, Stage.READY) else state.stage,
+        stage=stage,
+        number=number,
     )
 
 
@@ -225,14 +294,26 @@ def _baselined(state: State, fact: facts.Baselined) -> State:
     baseline = state.baseline + fact.results if fact.revision is None else fact.results
     state = replace(state, baseline=baseline, origin=fact, snapshot=fact.snapshot, spans={0: Span(0, fact.snapshot)})
     state = replace(state, scores={0: _score(state, baseline)})
-    if not state.unrunnable:
+    if number := state.number:
+        files = fact.measure_files or facts.MeasureFiles()
+        state = replace(state, number=replace(number, files=files, start=fact.measured, since=fact.snapshot))
+    if not (obstacle := _obstacle(state)):
         return replace(state, stage=Stage.READY if state.approved else Stage.APPROVAL if state.plan else Stage.PLAN)
-    first = state.unrunnable[0]
-    if first.command not in state.user_checks and not state.replanned:
+    ending, is_users = obstacle
+    if not is_users and not state.replanned:
         return replace(state, stage=Stage.PLAN, approved=False, replanned=True)
     if state.plan and not state.start.approved_in_advance:
         return replace(state, stage=Stage.APPROVAL, approved=False)
-    return replace(state, ending=_cannot_run(first))
+    return replace(state, ending=ending)
+
+
+def _obstacle(state: State) -> tuple[Ending, bool] | None:
+    """What keeps the work from beginning, and whether the user gave that term."""
+    if state.unrunnable:
+        return _cannot_run(state.unrunnable[0]), state.unrunnable[0].command in state.user_checks
+    if state.number and state.number.problem:
+        return Ending("blocked", "cannot_measure"), state.number.measure.by_user
+    return None
 
 
 def _planned(state: State, plan: facts.Planned) -> State:
@@ -252,6 +333,7 @@ def _planned(state: State, plan: facts.Planned) -> State:
         guards=() if checks else plan.guards,
         test_changes=plan.test_changes,
         no_test=plan.no_test,
+        number=numbers.planned(state.number, plan),
         rules=plan.rules + tuple(rule for rule in state.rules if rule.by_user),
         approved=state.start.approved_in_advance and all(message.is_question for message in state.inbox),
         run_checks=False,
@@ -271,7 +353,7 @@ def _gathered(state: State, fact: facts.Gathered) -> State:
         )
     return replace(
         state,
-        stage=Stage.REVIEW,
+        stage=Stage.MEASURE if state.number and state.number.best != state.round else Stage.REVIEW,
         evidence=fact.evidence,
         latest=fact.results,
         snapshot=fact.snapshot,
@@ -290,11 +372,15 @@ def _reviewed(state: State, review: facts.Reviewed) -> State:
         milestones=milestones.reviewed(state, review.marks),
         test_changes=tuple({each.test: each for each in state.test_changes + review.test_changes}.values()),
         no_test=review.no_test or state.no_test,
+        number=state.number and numbers.reviewed(state.number, state.round, review),
     )
     if review.blocked is not None:
         return replace(state, ending=Ending("blocked", "blocked", review.blocked))
     state = replace(state, rollback=review.rollback)
-    if review.achieved:
+    if state.number and (review.achieved or state.number.seems_reached):
+        instruction = "" if review.achieved else review.instruction  # in case the number falls short after all
+        state = replace(state, stage=Stage.VERIFY, instruction=instruction, rollback=None)
+    elif review.achieved:
         state = replace(state, stage=Stage.VERIFY)
     elif review.instruction:
         state = replace(state, stage=Stage.READY, instruction=review.instruction)
@@ -303,13 +389,32 @@ def _reviewed(state: State, review: facts.Reviewed) -> State:
 
 def _verified(state: State, fact: facts.Verified) -> State:
     state = milestones.rechecked(replace(state, latest=fact.results, findings=fact.findings))
-    if not set(state.checks) <= {result.command for result in fact.results if result.passed}:
+    if not _all_pass(state, fact.results):
+        # Carried, since the repair may cost a part of the gain, and would be discarded beside the broken state.
+        number = state.number and replace(numbers.best_rejected(state.number, "checks_fail"), is_carried=True)
+        return replace(state, stage=Stage.READY, instruction=fact.refusal, number=number)
+    if state.number and not state.number.is_met:
         return replace(state, stage=Stage.READY, instruction=fact.refusal)
     if state.inbox:  # the user spoke after the director's consent, and is heard before the end
         return replace(state, stage=Stage.REVIEW)
     if _wants_a_witness(state, fact):
         return replace(state, stage=Stage.READY, instruction=fact.refusal, was_asked_for_witness=True)
     return replace(state, ending=Ending("achieved", "achieved" if state.checks else "achieved_unchecked"))
+
+
+def _all_pass(state: State, results: tuple[facts.CheckResult, ...]) -> bool:
+    return set(state.checks) <= {result.command for result in results if result.passed}
+
+
+def _best_put_back(state: State, number: numbers.Number, fact: facts.BestPutBack) -> State:
+    comes_back = number.set_aside is not None  # on resuming
+    if fact.names:
+        best = number.measurements.get(number.best)
+        state = replace(state, latest=best.results if best else (), rollback_note=fact.note)
+    if fact.names and not comes_back:
+        state = replace(state, milestones=milestones.rolled_back(state, str(number.best)))
+    is_carried = number.is_carried and comes_back
+    return replace(state, number=replace(number, since=fact.snapshot, is_settled=True, is_carried=is_carried))
 
 
 def _wants_a_witness(state: State, fact: facts.Verified) -> bool:

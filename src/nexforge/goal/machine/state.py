@@ -17,6 +17,7 @@ from nexforge.goal.machine.facts import (
     TestChange,
     UserSaid,
 )
+from nexforge.goal.machine.number import Number
 
 
 class Stage(enum.StrEnum):
@@ -28,6 +29,7 @@ class Stage(enum.StrEnum):
     READY = "ready"
     DEVELOP = "develop"
     GATHER = "gather"
+    MEASURE = "measure"
     REVIEW = "review"
     VERIFY = "verify"
 
@@ -112,6 +114,7 @@ class State(Struct, frozen=True):
     rollback: int | None = None  # that the director has asked for
     rollback_note: str = ""
     idle_rounds: int = 0
+    number: Number | None = None
 
     cost_usd: float = 0.0
     unpriced_tokens: int = 0
@@ -138,6 +141,12 @@ class State(Struct, frozen=True):
         return tuple(result for result in self.baseline if result.missing and result.command in self.checks)
 
     @property
+    def last_snapshot(self) -> int:
+        """The files as the goal has left them, unless a kill cut its round short."""
+        span = self.spans.get(self.round)
+        return max(self.snapshot, (span and span.end) or 0, self.number.since if self.number else 0)
+
+    @property
     def is_over_budget(self) -> bool:
         return 0 < self.budget_usd <= self.cost_usd + self.unpriced_tokens / TOKENS_PER_DOLLAR
 
@@ -147,7 +156,7 @@ class State(Struct, frozen=True):
 
         A round has no score if it was cut short or a check ran out of time. Nothing then speaks against its work.
         """
-        if not (self.checks and self.round and self.scores):
+        if self.number or not (self.checks and self.round and self.scores):  # with a number the best state stands
             return None
         best = max(self.scores, key=lambda number: (self.scores[number], number))
         is_too_early = best == max(self.scores) != self.round

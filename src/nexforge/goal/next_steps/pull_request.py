@@ -11,6 +11,7 @@ from nexforge.errors import UserError
 from nexforge.goal.next_steps.commit import uncommitted_files
 from nexforge.goal.report.commit_message import commit_message, title_of
 from nexforge.goal.report.events import result_for
+from nexforge.goal.report.receipt import without_chart
 from nexforge.goal.snapshots.git_commands import as_input, complaint_of, current_branch, git, git_line
 from nexforge.goal.stored import StoredGoal
 from nexforge.goal.worktree.commits import tip_of
@@ -44,7 +45,7 @@ def open_pull_request(goal: StoredGoal) -> str:
         base = base if _make_branch(goal, branch) else ""  # else that branch has the work itself
     git(checkout, "push", "--quiet", "--set-upstream", remote, f"refs/heads/{branch}:refs/heads/{branch}", hooks=True)
     is_base_there = base and git_line(checkout, "ls-remote", "--heads", remote, f"refs/heads/{base}")
-    page = goal.export(result_for(state).reason)[0]["receipt.md"].decode()
+    page = without_chart(goal.export(result_for(state).reason)[0]["receipt.md"].decode())
     with tempfile.TemporaryDirectory(prefix="nf-") as scratch:
         (body := Path(scratch, "receipt.md")).write_bytes(clip(page, MAX_BODY_CHARACTERS).encode())
         words = [gh, "pr", "create", "--draft", "--head", branch, *(["--base", base] if is_base_there else [])]

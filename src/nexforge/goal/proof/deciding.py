@@ -1,8 +1,10 @@
 """The runs that are too slow for every round, or would give held-out tests away. They come when all else passes."""
 
 import asyncio
+import contextlib
 import os
 import tempfile
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -22,10 +24,10 @@ from nexforge.threads import finish_in_thread
 from nexforge.wording import t
 
 
-async def decide(checker: CheckRunner, checked: CheckRound) -> tuple[CheckResult, ...]:
+async def decide(checker: CheckRunner, checked: CheckRound, with_holdout: bool = True) -> tuple[CheckResult, ...]:
     if not all(result.passed for result in checked.results):
         return checked.results
-    holdout = checker.state.holdout
+    holdout = checker.state.holdout if with_holdout else None
     held = await asyncio.to_thread(held_out_files, holdout) if holdout else {}
     decided, may_have_run = [], any((checker.workspace.root / name).exists() for name in held)
     for result in checked.results:
@@ -38,7 +40,7 @@ async def decide(checker: CheckRunner, checked: CheckRound) -> tuple[CheckResult
             result, ran = await _run_again(checker, result, passed, held)
             may_have_run |= ran != result.ran_on_level
         decided.append(result)
-    if held and not may_have_run and all(result.passed for result in decided):
+    if held and not (may_have_run or checker.state.number) and all(result.passed for result in decided):
         checker.emit(Notice(t("holdout.not_run"), "warning"))
     return tuple(decided)
 
@@ -89,19 +91,24 @@ async def _run_held_out(
     checker: CheckRunner, attempts: Attempts, overlay: Overlay, variables: dict[str, str]
 ) -> CheckResult:
     """The run may write down what it sees, so it gets its own cache and temporary folder, and leaves nothing behind."""
-    before, ignored_before = await checker.take(), checker.snapshots.ignored
     caches = {folder + cache: None for folder in attempts.scope.folders for cache in CACHE_FOLDERS}
     was_in_place = True
     with tempfile.TemporaryDirectory(prefix="nf-", ignore_cleanup_errors=True) as scratch:
         variables = variables | dict.fromkeys(("TMPDIR", "TEMP", "TMP"), scratch)
-        try:
+        async with leaving_no_trace(checker, lambda: was_in_place):
             attempt = await attempts.make({**overlay, **caches}, variables=variables, has_held_out=True)
             was_in_place = attempt.run.was_in_place
             return attempt.result
-        finally:
-            if was_in_place:
-                set_aside, watch = SetAsideFolder(checker.workspace.places), checker.protection.watch
-                await finish_in_thread(
-                    take_back_by_products, checker.snapshots, watch, before, ignored_before, set_aside
-                )
-                checker.tell_of(set_aside, set_aside.names)
+
+
+@contextlib.asynccontextmanager
+async def leaving_no_trace(checker: CheckRunner, was_in_place: Callable[[], bool]) -> AsyncIterator[None]:
+    """Afterwards it sets aside what runs on the real files have written."""
+    before, ignored_before = await checker.take(), checker.snapshots.ignored
+    try:
+        yield
+    finally:
+        if was_in_place():
+            set_aside, watch = SetAsideFolder(checker.workspace.places), checker.protection.watch
+            await finish_in_thread(take_back_by_products, checker.snapshots, watch, before, ignored_before, set_aside)
+            checker.tell_of(set_aside, set_aside.names)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 from collections import Counter
 
 from nexforge.events import Emit, FilesChanged, ProtectedTouched
@@ -9,6 +10,7 @@ from nexforge.goal.machine.facts import Baselined, CheckResult, Frozen, Gathered
 from nexforge.goal.machine.state import State
 from nexforge.goal.proof.baseline import take_baseline, with_failures_sorted
 from nexforge.goal.proof.check_runner import CheckRunner, Memory
+from nexforge.goal.proof.deciding import decide
 from nexforge.goal.proof.descriptions import ask_for_witness, describe_checks, describe_findings
 from nexforge.goal.proof.ecosystems import own_test_commands
 from nexforge.goal.proof.new_forms import unnamed_edits
@@ -46,7 +48,7 @@ class Evidence:
         self._last_baseline: tuple[object, tuple[CheckResult, ...]] = (None, ())
 
     async def take_baseline(self, state: State) -> Baselined:
-        checker = await self._checker(state, origin=None)
+        checker = await self.checker(state, origin=None)
         snapshot = await checker.take()
         basis, known = self._last_baseline
         if basis != (snapshot, state.sandbox, state.junit, state.setup):
@@ -67,7 +69,7 @@ class Evidence:
         self._last_baseline = ((snapshot, state.sandbox, state.junit, state.setup), results)
         results = await asyncio.to_thread(lambda: tuple(with_failures_sorted(checker, each) for each in results))
 
-        protection, mask = (await self._checker(state, snapshot)).protection, self._workspace.keys.mask
+        protection, mask = (await self.checker(state, snapshot)).protection, self._workspace.keys.mask
         protected, count = await asyncio.to_thread(protection.listing)
         return Baselined(
             results,
@@ -101,24 +103,24 @@ class Evidence:
         return tuple(results.values()), survey
 
     async def watch(self, state: State) -> Watch:
-        return (await self._checker(state, state.origin.snapshot)).protection.watch
+        return (await self.checker(state, state.origin.snapshot)).protection.watch
 
     async def snapshot(self, state: State) -> int:
         self._checked = None
-        return await (await self._checker(state, state.origin.snapshot)).take()
+        return await (await self.checker(state, state.origin.snapshot)).take()
 
     async def start_of_round(self, state: State) -> int | None:
         """A snapshot, unless this process has just taken one: what the user did in a pause is no round's work."""
         return None if self._checked and self._checked[0] == state.snapshot else await self.snapshot(state)
 
     async def gather(self, state: State, tried_new: bool) -> Gathered:
-        checker, start = await self._checker(state, state.origin.snapshot), state.spans[state.round].start
+        checker, start = await self.checker(state, state.origin.snapshot), state.spans[state.round].start
         lost = not await asyncio.to_thread(self._snapshots.has, start)
         after_work, git_state = await asyncio.gather(checker.take(), self._git_state())
         differences = [] if lost else await asyncio.to_thread(self._snapshots.changes_by_goal, start, after_work)
         changes = self._grouped_by_change(differences)
         self._emit(changes)
-        parts = [state.rollback_note, prompt("snapshot_lost" if lost else "unchanged")]
+        parts = ["" if state.number else state.rollback_note, prompt("snapshot_lost" if lost else "unchanged")]
         if differences:
             ignored = await ignored_by_git(self._workspace, (each.name for each in excerpted(differences)))
             excerpt = await asyncio.to_thread(excerpt_of, self._snapshots, differences, ignored)
@@ -127,13 +129,11 @@ class Evidence:
             parts.append(f"Changed by the user or by another program: {listed(others, MAX_NAMED_FILES)}")
 
         # A write that a hurried look misses is found by `verify`, which then runs the checks again.
-        checked_round = await run_checks(checker, state.checks, after_work, self._is_confined, is_final=False)
+        checked_round = await self._check_round(checker, after_work)
         if unexpected := self._reruns.unexpected(checked_round.written):
             tell_of_rerun(checker, unexpected)
             checker.memory.clear()
-            checked_round = await run_checks(
-                checker, state.checks, await checker.take(), self._is_confined, is_final=False
-            )
+            checked_round = await self._check_round(checker, await checker.take())
             unexpected = self._reruns.unexpected(checked_round.written)
         self._checked = (checked_round.snapshot, (state.allow_failing, state.junit, state.sandbox))
         self._memory = [] if unexpected else checker.memory
@@ -157,18 +157,32 @@ class Evidence:
             idle,
         )
 
+    async def _check_round(self, checker: CheckRunner, snapshot: int) -> CheckRound:
+        """With a number, a round that passes may stand with no consent, so it gets the runs that else wait for that."""
+        is_final = bool(checker.state.number)
+        checked = await run_checks(checker, checker.state.checks, snapshot, self._is_confined, is_final)
+        return (
+            dataclasses.replace(checked, results=await decide(checker, checked, with_holdout=False))
+            if is_final
+            else checked
+        )
+
     async def is_stale(self, state: State) -> bool:
         """During a pause the user may have changed files, or fixed whatever a check was failing on."""
         if self._checked is not None:
             return False
         return not all(result.passed for result in state.latest) or await self.snapshot(state) != state.snapshot
 
+    def forget_checks(self) -> None:
+        """For when the program itself has changed the files."""
+        self._checked = None
+
     async def freeze(self, state: State) -> Frozen:
-        return Frozen(await (await self._checker(state, state.origin.snapshot)).take())
+        return Frozen(await (await self.checker(state, state.origin.snapshot)).take())
 
     async def verify(self, state: State) -> Verified:
         """A run counts only for the tree and the terms that it was made on; one that does is not made again."""
-        checker = await self._checker(state, state.origin.snapshot)
+        checker = await self.checker(state, state.origin.snapshot)
         snapshot = await checker.take()
         if (snapshot, (state.allow_failing, state.junit, state.sandbox)) == self._checked:
             checker.memory.extend(self._memory)
@@ -181,7 +195,7 @@ class Evidence:
         request = "" if verdict.findings.witnesses else ask_for_witness(verdict.findings, state.require)
         return Verified(verdict.results, request, state.revision, verdict.findings, has_test_runner)
 
-    async def _checker(self, state: State, origin: int | None) -> CheckRunner:
+    async def checker(self, state: State, origin: int | None) -> CheckRunner:
         protection = await asyncio.to_thread(Protection, state, self._snapshots, origin)
         return CheckRunner(self._workspace, self._snapshots, state, protection, self._check_timeout, self._emit)
 

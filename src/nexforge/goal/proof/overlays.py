@@ -52,11 +52,19 @@ class Overlays:
 
 def overlays_by_check(protection: Protection, now: int) -> dict[str, Overlays]:
     """With no checks there is one, so that touched tests are still told. It blocks."""
+    present, scopes = _changed_files(protection, now), protection.scopes or {"": ANY_RUNNER}
+    return {command: _Builder(protection, scope).build(present) for command, scope in scopes.items()}
+
+
+def overlays_for(protection: Protection, scope: CheckScope, now: int) -> Overlays:
+    """For a command that is no check. It blocks."""
+    return _Builder(protection, scope).build(_changed_files(protection, now))
+
+
+def _changed_files(protection: Protection, now: int) -> dict[str, Version | None]:
     marks = {protection.origin or 0, *(rule.snapshot for rule in protection.rules if rule.snapshot)}
     changes = [each for mark in marks for each in protection.snapshots.differences(mark, now, with_ignored=True)]
-    present = {each.name: each.after for each in changes}
-    scopes = protection.scopes or {"": ANY_RUNNER}
-    return {command: _Builder(protection, scope).build(present) for command, scope in scopes.items()}
+    return {each.name: each.after for each in changes}
 
 
 def added_lines(snapshots: Snapshots, differences: Iterable[Difference]) -> str:

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from nexforge.goal.machine.facts import Rule
+from nexforge.goal.machine.facts import MeasureFiles, Rule
 from nexforge.goal.machine.state import State, result_of
 from nexforge.goal.proof.conventions import inline_tests_of, marker_of_test, role_of, with_approved_settings
 from nexforge.goal.proof.ecosystems.interface import FileRole
@@ -27,11 +27,12 @@ class _Watch:
 
     scopes: tuple[CheckScope, ...]
     globs: tuple[str, ...]
+    measure_files: MeasureFiles
 
     def __call__(self, name: str) -> bool:
         roles = {role_of(name, scope) for scope in self.scopes}
         is_test = roles - {None, FileRole.TEST_DATA} or marker_of_test(name)
-        return bool(is_test) or any(matches(glob, name) for glob in self.globs)
+        return bool(is_test) or self.measure_files.holds(name) or any(matches(glob, name) for glob in self.globs)
 
 
 class Protection:
@@ -46,18 +47,30 @@ class Protection:
         root = snapshots.root_for_commands.as_posix()
         self.scopes = {each: scope_of(each, self.read, root, self.is_late(each)) for each in state.checks}
         globs = tuple(rule.glob for rule in state.rules if rule.protects)
-        self.watch = _Watch((ANY_RUNNER, *self.scopes.values()), globs)
+        self._measure_files = state.number.files if state.number else MeasureFiles()
+        # As if it were late, since `measuring/files.py` decides which of its scripts are its own.
+        measure = state.number.measure.command if state.number else ""
+        self.measure_scope = scope_of(measure, self.read, root, is_late=True) if measure else None
+        scopes = (ANY_RUNNER, *self.scopes.values(), *filter(None, [self.measure_scope]))
+        self.watch = _Watch(scopes, globs, self._measure_files)
 
     def is_late(self, command: str) -> bool:
         """Added after the work began, so that nobody approved the set-up that it needs."""
-        return bool(self._state.round) and not result_of(command, self._state.baseline)
+        number = self._state.number
+        is_measure = number and command == number.measure.command and command not in self._state.checks
+        return bool(self._state.round) and not (is_measure or result_of(command, self._state.baseline))
+
+    def is_measures(self, name: str) -> bool:
+        return self._measure_files.holds(name) and not self.is_freed(name)
 
     def is_freed(self, name: str) -> bool:
         return bool((rule := self.rule_for(name)) and not rule.protects)
 
     def rule_for(self, name: str) -> Rule | None:
-        """The user's last word, else the plan's, in which protecting wins."""
+        """The user's last word, else the plan's, in which protecting wins, else that the file is the measure's."""
         rules = [rule for rule in self.rules if (rule.by_user or rule.snapshot == 0) and matches(rule.glob, name)]
+        if not rules and self._measure_files.holds(name):
+            return Rule(name, protects=True, by_user=False)
         return max(reversed(rules), key=lambda rule: (rule.by_user, not rule.by_user and rule.protects), default=None)
 
     def freeze_for(self, name: str) -> Rule | None:

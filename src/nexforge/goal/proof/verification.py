@@ -23,7 +23,7 @@ from nexforge.wording import t
 
 async def failing_checks(config: Config, state: State, snapshots: Snapshots, emit: Emit) -> list[str]:
     """On the files as they stand, with no protection: after a merge the tests are other people's work too."""
-    checker, failing = await _checker(config, state, snapshots, emit), []
+    checker, failing = await checker_for(config, state, snapshots, emit), []
     for command in state.checks if state.approved else ():
         emit(CheckStarted(command))
         scope, start = checker.protection.scopes[command], await asyncio.to_thread(checker.start_report, command)
@@ -39,7 +39,7 @@ async def failing_checks(config: Config, state: State, snapshots: Snapshots, emi
     return failing
 
 
-async def _checker(config: Config, state: State, snapshots: Snapshots, emit: Emit) -> CheckRunner:
+async def checker_for(config: Config, state: State, snapshots: Snapshots, emit: Emit) -> CheckRunner:
     sandbox = sandbox_for(config)
     confine(sandbox, config, state)
     workspace = Workspace(config.places, config.keys, state.start.id, sandbox)
@@ -47,8 +47,9 @@ async def _checker(config: Config, state: State, snapshots: Snapshots, emit: Emi
     return CheckRunner(workspace, snapshots, state, protection, config.settings.goal.check_timeout, emit)
 
 
-async def try_proof(config: Config, state: State, snapshots: Snapshots, archive: str, emit: Emit) -> ProofTried:
-    checker = await _checker(config, state, snapshots, emit)
+async def try_proof(checker: CheckRunner, archive: str, gain: str = "") -> ProofTried:
+    """`gain` is the witness of a goal with a number, if fresh runs have confirmed it."""
+    state, emit = checker.state, checker.emit
     commands = state.checks if state.approved else ()  # a check that nobody approved is a model's command
     snapshot = await checker.take()
     # The system's programs have been the user's to upgrade since.
@@ -63,7 +64,9 @@ async def try_proof(config: Config, state: State, snapshots: Snapshots, archive:
         return ProofTried(False, "none", t(f"verify.{cause}"), archive, cause)
     if state.proof == "proved" and not state.findings and replace(state, latest=results).proof != "proved":
         return ProofTried(False, "none", t("verify.weaker"), archive, "weaker")
-    today = verdict.findings.witnesses if verdict.findings else ()
+    if state.number and not gain:
+        return ProofTried(False, "none", t("verify.no_gain"), archive, "weaker")
+    today = (gain, *verdict.findings.witnesses) if verdict.findings else ()
     then = state.findings.witnesses if state.findings else ()
     if then and not {*then} & {*today}:
         return ProofTried(False, "none", t("verify.no_witness", tests=listed(then, 3)), archive, "weaker")

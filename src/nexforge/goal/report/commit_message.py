@@ -4,6 +4,7 @@ import textwrap
 
 from nexforge.goal.machine.state import State
 from nexforge.goal.report.events import result_for
+from nexforge.metric_text import metric_lines
 from nexforge.proof_text import findings_lines
 from nexforge.text import ESCAPE_CODE, clip, command_in_one_line, one_line, visible
 from nexforge.wording import t
@@ -21,6 +22,8 @@ def title_of(state: State) -> str:
 def commit_message(state: State) -> str:
     result, goal, title = result_for(state), ESCAPE_CODE.sub("", state.start.goal).strip(), title_of(state)
     parts = [title] if title.endswith(goal) else [title, clip(goal, MAX_GOAL_CHARACTERS)]
+    if result.metric and (lines := metric_lines(result.metric)):
+        parts.append("\n".join(lines))
     if result.status == "achieved":
         parts.append("\n".join(findings_lines(result.proof, result.findings)) or result.reason)
         checks = [f"  {command_in_one_line(command, 200)}" for command in state.checks]

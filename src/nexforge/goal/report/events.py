@@ -22,8 +22,10 @@ from nexforge.goal.machine import facts
 from nexforge.goal.machine.milestones import as_shown, count_done
 from nexforge.goal.machine.rules import MAX_DEVELOPER_FAILURES
 from nexforge.goal.machine.state import Ending, Stage, State, result_of
+from nexforge.goal.measuring.descriptions import problem_sentence
 from nexforge.goal.proof.descriptions import failure_text
 from nexforge.goal.proof.pipes import warning_about
+from nexforge.goal.report.metric import metric_of, number_events
 from nexforge.goal.report.rollback import rollback_text
 from nexforge.proof_text import lack_sentence
 from nexforge.text import listed, one_line
@@ -52,7 +54,8 @@ def progress_of(state: State) -> Progress:
     )
     milestones = as_shown(state)
     counts = len(state.inbox), count_done(milestones), len(milestones)
-    return Progress(state.stage.value, state.round, state.max_rounds, tuple(checks), *counts)
+    progress = Progress(state.stage.value, state.round, state.max_rounds, tuple(checks), *counts)
+    return replace(progress, metric=metric_of(state, state.number)) if state.number else progress
 
 
 def opening_events(state: State) -> Iterator[Event]:
@@ -82,11 +85,15 @@ def _milestone_events(before: State, fact: facts.Fact, after: State) -> Iterator
 def events_of_step(before: State, fact: facts.Fact, after: State) -> Iterator[Event]:
     if progress_of(after) != progress_of(before):
         yield progress_of(after)
+    yield from number_events(before, fact, after)
     match fact:
         case facts.Planned() if after.stage is Stage.BASELINE:
             yield PlanProposed(after.plan, after.checks, needs_approval=not after.approved)
         case facts.Baselined() if after.replanned and not before.replanned:
-            yield Notice(t("goal.replanning", command=after.unrunnable[0].command), "warning", "cannot_run")
+            if after.number and not after.unrunnable:
+                yield Notice(t("number.replanning", why=problem_sentence(after.number)), "warning", "cannot_measure")
+            else:
+                yield Notice(t("goal.replanning", command=after.unrunnable[0].command), "warning", "cannot_run")
         case facts.Gathered() if after.idle_rounds == after.stall_rounds > before.idle_rounds:
             yield Notice(t("goal.stalling", count=after.idle_rounds), "warning", "stalling")
         case facts.RolledBack():
@@ -121,11 +128,7 @@ def events_of_step(before: State, fact: facts.Fact, after: State) -> Iterator[Ev
 def result_for(state: State, archive: str | None = None) -> GoalResult:
     """A goal with no ending, and no process, was killed."""
     ending = state.ending or Ending("paused", "interrupted")
-    reason = (
-        one_line(ending.reason, 800)
-        if ending.reason
-        else t(f"ending.{ending.cause}", detail=one_line(ending.detail, 800))
-    )
+    reason = _sentence_for(state, ending)
     if ending.cause == "budget" and state.unpriced_tokens:
         reason = t("ending.token_limit", tokens=f"{token_limit(state.budget_usd):,}", budget=f"{state.budget_usd:g}")
     is_achieved = ending.status == "achieved"
@@ -135,7 +138,19 @@ def result_for(state: State, archive: str | None = None) -> GoalResult:
     cost = round(state.cost_usd, 6)
     result = GoalResult(ending.status, reason, state.round, state.proof, cost, archive, best, ending.cause, findings)
     result = replace(result, unpriced_tokens=state.unpriced_tokens) if state.unpriced_tokens else result
+    result = replace(result, metric=metric_of(state, state.number)) if state.number else result
     return replace(result, branch=state.start.branch.name) if state.start.branch else result
+
+
+def _sentence_for(state: State, ending: Ending) -> str:
+    if ending.reason:
+        return one_line(ending.reason, 800)
+    if ending.cause == "cannot_measure":
+        return (state.number and problem_sentence(state.number)) or t("number.terms_changed")
+    if ending.status == "achieved" and state.number:
+        reason = t("ending.target_reached" if state.number.target else "ending.gain_confirmed")
+        return f"{reason} {t('ending.checks_pass' if state.checks else 'ending.nothing_checked')}"
+    return t(f"ending.{ending.cause}", detail=one_line(ending.detail, 800))
 
 
 def with_worktree(result: GoalResult, places: Places) -> GoalResult:

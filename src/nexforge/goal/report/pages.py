@@ -5,9 +5,11 @@ from pathlib import Path
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.state import Stage, State
 from nexforge.goal.report.events import result_for
+from nexforge.goal.report.metric import round_event
 from nexforge.goal.report.plan_page import PLAN_HEADER, plan_page
 from nexforge.goal.report.rollback import rollback_text
 from nexforge.goal.store.journal import replay
+from nexforge.metric_text import measured_line
 from nexforge.storage import write_atomically
 from nexforge.text import fenced
 from nexforge.wording import t
@@ -34,6 +36,10 @@ class PageWriter:
                 self._add(state, t("page.failure"), fact.cause)
             case facts.Gathered():
                 self._add(state, t("page.evidence"), fact.evidence)
+            case facts.RoundMeasured() if state.number and state.round in state.number.measurements:
+                self._add(state, t("number.heading"), measured_line(round_event(state.number, state.round)))
+            case facts.FellShort():
+                self._add(state, t("page.refused"), fact.refusal)
             case facts.Reviewed():
                 self._add(state, t("page.review"), fact.exchange.reply.text)
             case facts.Verified() if fact.refusal and state.stage is Stage.READY:

@@ -14,14 +14,16 @@ from msgspec.structs import replace
 from nexforge.config.keys import Keys
 from nexforge.config.places import Places
 from nexforge.errors import UserError
-from nexforge.events import ChangedTest, FailedTest, Findings, Lack, Proof, UnnoticedLine
+from nexforge.events import ChangedTest, FailedTest, Findings, Lack, Measured, Metric, Proof, UnnoticedLine
 from nexforge.figures import Meter, best_round_line, duration, ending_title, run_verdict
 from nexforge.goal.machine.facts import CheckResult
 from nexforge.goal.machine.state import State, Tokens, result_of
 from nexforge.goal.proof.descriptions import objection_text
 from nexforge.goal.report.events import result_for
+from nexforge.goal.report.metric import measurements_of
 from nexforge.goal.snapshots.diffs import FileSummary, summary_of
 from nexforge.goal.snapshots.taking import Snapshots
+from nexforge.metric_text import measured_line, metric_lines
 from nexforge.proof_text import failing_lines, findings_lines, findings_markdown, lack_sentence
 from nexforge.storage import write_atomically
 from nexforge.text import ESCAPE_CODE, clip, fenced, last_line, visible
@@ -29,7 +31,8 @@ from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
 
 RECEIPT_VERSION = 1
-RECEIPT_FILES = ("receipt.json", "receipt.md")
+CHART = "chart.svg"
+RECEIPT_FILES = ("receipt.json", "receipt.md", CHART)
 MAX_FILES_ON_PAGE = 200
 MAX_NOT_DONE_CHARACTERS = 4000
 
@@ -91,6 +94,8 @@ class Receipt(Struct):
     no_test: str = ""
     not_done: str = ""  # by the developer's last report
     branch: str = ""
+    metric: Metric | None = None  # these two, of a goal with a number
+    measurements: list[Measured] = []
 
 
 def bare_receipt(status: str, reason: str, goal: str = "", checks: Sequence[str] = ()) -> Receipt:
@@ -109,8 +114,20 @@ def write_receipt(folder: Path, receipt: Receipt) -> None:
 def receipt_files(receipt: Receipt, in_project: bool = True) -> dict[str, bytes]:
     """Away from its project, the page names no command that works only there."""
     receipt = msgspec.convert(_without_colours(msgspec.to_builtins(receipt)), Receipt)
-    contents = (msgspec.json.format(msgspec.json.encode(receipt)) + b"\n", _page(receipt, in_project).encode())
-    return dict(zip(RECEIPT_FILES, contents, strict=True))
+    files = {
+        "receipt.json": msgspec.json.format(msgspec.json.encode(receipt)) + b"\n",
+        "receipt.md": _page(receipt, in_project).encode(),
+    }
+    if receipt.metric and len(receipt.measurements) > 1:
+        from nexforge.goal.report.chart import chart_svg
+
+        files[CHART] = chart_svg(receipt.metric, receipt.measurements)
+    return files
+
+
+def without_chart(page: str) -> str:
+    """For a place where the page stands without its files."""
+    return re.sub(rf"^!\[.*\]\({re.escape(CHART)}\)\n\n", "", page, count=1, flags=re.MULTILINE)
 
 
 def _without_colours(value: Any) -> Any:
@@ -156,6 +173,8 @@ def receipt_of(places: Places, state: State, developer: str) -> Receipt:
         developer=developer,
         not_done=not_done_in(state.report),
         branch=state.start.branch.name if state.start.branch else "",
+        metric=result.metric or None,
+        measurements=measurements_of(state.number),
         **msgspec.structs.asdict(result.findings or Findings()),
     )
 
@@ -178,8 +197,7 @@ def _changes(places: Places, state: State) -> list[FileSummary] | None:
     with contextlib.suppress(UserError):
         snapshots = Snapshots(Workspace(places, Keys.to_mask(places), state.start.id))
         if snapshots.has(state.origin.snapshot):
-            end = max(state.snapshot, state.spans[state.round].end or 0)
-            summary = summary_of(snapshots, snapshots.changes_by_goal(state.origin.snapshot, end))
+            summary = summary_of(snapshots, snapshots.changes_by_goal(state.origin.snapshot, state.last_snapshot))
             return [replace(each, name=snapshots.mask(each.name)) for each in summary]
     return None
 
@@ -188,7 +206,7 @@ def _page(receipt: Receipt, in_project: bool) -> str:
     """Outside text stands in code blocks, where no Markdown in it can pass for a part of the receipt."""
     tokens = receipt.tokens
     parts = [f"# {t('receipt.title')}: {ending_title(receipt.status, receipt.proof)}", fenced(receipt.reason)]
-    parts += _proof_parts(receipt)
+    parts += _proof_parts(receipt) + _number_parts(receipt)
     parts += [f"## {t('page.goal')}", fenced(receipt.goal)]
     parts += [f"## {t('receipt.not_done')}", fenced(receipt.not_done)] if receipt.not_done else []
     parts += [f"## {t('page.checks')}"]
@@ -228,6 +246,16 @@ def _proof_parts(receipt: Receipt) -> list[str]:
     parts = [] if findings.witnesses else [f"{t('result.guarded')} {lack_sentence(findings)}"]
     parts += [fenced(t("proof.no_test", why=findings.no_test))] if findings.no_test and parts else []
     return parts + findings_markdown(findings, MAX_FILES_ON_PAGE)
+
+
+def _number_parts(receipt: Receipt) -> list[str]:
+    if not (receipt.metric and receipt.measurements):
+        return []
+    aim = t(f"number.aim_{receipt.metric.kind}", command=receipt.metric.command)
+    parts = [f"## {t('number.heading')}", fenced("\n".join([aim, *metric_lines(receipt.metric)]))]
+    parts += [f"![{t('number.heading')}]({CHART})"] if len(receipt.measurements) > 1 else []
+    rows = [f"{each.round:>3}  {measured_line(each)}\n     {each.idea}".rstrip() for each in receipt.measurements]
+    return [*parts, fenced("\n".join(rows))]
 
 
 def _check_lines(check: Check) -> str:

@@ -7,6 +7,7 @@ from nexforge.agent.shown_files import shown_file
 from nexforge.config.worktrees import record_of
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.state import State, result_of
+from nexforge.goal.measuring.descriptions import last_attempt_section, number_section
 from nexforge.goal.proof.descriptions import allowed_note, protected_section
 from nexforge.goal.roles.director_history import requests_section
 from nexforge.goal.roles.milestone_text import milestones_section
@@ -29,10 +30,11 @@ def briefing(state: State, background: str | None, is_short: bool = False) -> st
         f"- `{each}` {allowed_note(result_of(each, state.baseline))}".rstrip() + "\n" for each in state.checks
     )
     rolled_back = state.rollback_note and f"{state.rollback_note}\n\n"
+    number = last_attempt_section(state.number) if background is None else number_section(state.number, is_short)
     return prompt(
         "instruction_short" if is_short else "instruction",
         goal=prompt("same_evidence") if is_known else state.start.goal,
-        background=requests_section(state.requests) + (background or "") + rolled_back,
+        background=requests_section(state.requests) + (background or "") + number + rolled_back,
         round=state.round,
         instruction=state.instruction,
         checks=checks and f"The goal ends only when these pass:\n{checks}\n",

@@ -13,11 +13,12 @@ from nexforge.goal.machine import facts
 from nexforge.goal.machine.facts import Exchange, Fact
 from nexforge.goal.machine.rules import MAX_DEVELOPER_FAILURES
 from nexforge.goal.machine.state import State
+from nexforge.goal.measuring.descriptions import last_attempt_section, problem_section
 from nexforge.goal.proof.descriptions import describe_checks, protected_section
 from nexforge.goal.proof.globs import plain_glob
 from nexforge.goal.roles.briefing import named_files, previous_goal_section
 from nexforge.goal.roles.check_scripts import MAX_TERMS, syntax_error_in
-from nexforge.goal.roles.director_history import DirectorHistory
+from nexforge.goal.roles.director_history import DirectorHistory, number_rules
 from nexforge.goal.roles.failures import halt_for
 from nexforge.goal.roles.markers import PLAN_FORM, REVIEW_FORM, Directive, read_markers
 from nexforge.goal.roles.milestone_text import milestones_line, milestones_section
@@ -46,7 +47,7 @@ class Director:
             checks += results and f"# The user's checks, as they stand now\n{results}\n\n"
             checks += state.origin.survey and prompt("survey", results=state.origin.survey) + "\n\n"
             files = await asyncio.to_thread(self._listing)
-            checks += protected_section(state)
+            checks += protected_section(state) + self._number_rules(state)
             checks += f"{prompt('proof_required')}\n\n" if state.require == "proved" else ""
             if earlier:
                 checks += f"{milestones_section(earlier.milestones)}{prompt('earlier', notes=earlier.notes)}\n\n"
@@ -55,7 +56,8 @@ class Director:
             results = describe_checks(
                 each for each in state.baseline if each.command in {*state.checks} - {*state.user_checks}
             )
-            asked = prompt("replan", checks=results and f"# Your checks, as they stand now\n{results}\n\n")
+            checks = results and f"# Your checks, as they stand now\n{results}\n\n"
+            asked = prompt("replan", checks=checks + (problem_section(state.number) or self._number_rules(state)))
 
         def planned(exchange: Exchange, said: Directive) -> Fact:
             rules = [facts.Rule(glob, False, by_user=False) for glob in self._globs(said.unprotect)]
@@ -63,8 +65,9 @@ class Director:
             instruction = said.instruction or state.start.goal
             # A plan file's checks are proposed like the director's own, so none runs unseen.
             checks = (*(earlier.checks if earlier else ()), *said.checks)
+            number = said.number.measure, said.number.target
             tests = (_guards(state), said.test_changes, said.no_test)
-            return facts.Planned(exchange, instruction, checks, said.blocked, tuple(rules), said.marks, *tests)
+            return facts.Planned(exchange, instruction, checks, said.blocked, tuple(rules), said.marks, *tests, *number)
 
         return await self._turn(state, asked, planned, PLAN_FORM)
 
@@ -95,11 +98,14 @@ class Director:
                 said.marks,
                 said.test_changes,
                 said.no_test,
+                said.number.carry,
+                said.number.discard,
             )
 
-        open_ = milestones_line(state.milestones)
+        open_ = (self._number_rules(state) or last_attempt_section(state.number)) + milestones_line(state.milestones)
         asked = prompt("review", round=position, outcome=outcome, evidence=state.evidence, milestones=open_)
-        if self._agent.client.window.is_small and state.latest and all(each.passed for each in state.latest):
+        all_pass = state.latest and all(each.passed for each in state.latest)
+        if self._agent.client.window.is_small and all_pass and not state.number:
             asked += "\n\n" + prompt("all_pass")
         if self._wrote_no_marker:
             asked += "\n\n" + prompt("no_marker")
@@ -140,9 +146,15 @@ class Director:
 
     def _planning_task(self, state: State) -> str:
         if not self._agent.client.window.is_small:
-            return prompt("plan_task")
+            return prompt("plan_task") + ("" if state.number else f" {prompt('number/propose')}")
         task = prompt("plan_task_short", ask_for_check="" if state.checks else f"{prompt('ask_for_check')} ")
         return named_files(self._agent.toolbox.workspace, state.start.goal) + task
+
+    def _number_rules(self, state: State) -> str:
+        """Once, since the history keeps them."""
+        if not state.number or self._history.knows_measure(state.number.measure.command):
+            return ""
+        return number_rules(state.number, self._agent.client.window.is_small)
 
     def _globs(self, said: tuple[str, ...]) -> tuple[str, ...]:
         places = self._agent.toolbox.workspace.places

@@ -6,7 +6,9 @@ from collections.abc import Callable
 from nexforge.agent.history import History
 from nexforge.agent.token_estimates import estimated_tokens
 from nexforge.goal.machine import facts
+from nexforge.goal.machine.number import Number
 from nexforge.goal.machine.state import State
+from nexforge.goal.measuring.descriptions import number_section
 from nexforge.goal.roles.repetition import without_repetition
 from nexforge.prompts import prompt
 from nexforge.providers.messages import AssistantMessage, Message, UserMessage, characters_in
@@ -17,11 +19,16 @@ MAX_CHARACTERS = 60_000
 KEPT_OF_THRESHOLD = 0.7  # the third limit, for a small window. The rest is for the system prompt and the tool steps
 KEPT_SHARE = 0.4  # of each limit, after a cut
 MAX_REQUESTS_CHARACTERS = 8000
+SMALL_HISTORY_TOKENS = 20_000  # with less room, a cut keeps only the last attempts at a number
 
 
 def requests_section(requests: tuple[str, ...]) -> str:
     listed = clip("\n".join(f"- {request}" for request in requests), MAX_REQUESTS_CHARACTERS)
     return f"# What the user has said since\n{listed}\n\n" if requests else ""
+
+
+def number_rules(number: Number | None, is_short: bool) -> str:
+    return f"{number_section(number, is_short)}{prompt('number/director')}\n\n" if number else ""
 
 
 class DirectorHistory(History):
@@ -40,14 +47,20 @@ class DirectorHistory(History):
         self._left_out = 0
         self._plan: AssistantMessage | None = None
         self._goal, self._requests = "", ""
+        self._number: Number | None = None
 
     @property
     def is_empty(self) -> bool:
         return not (self._opening or self._past)
 
+    def knows_measure(self, command: str) -> bool:
+        told = (each.text for each in (*self._opening, *self._past) if isinstance(each, UserMessage))
+        return any(prompt("number/director") in text and f"`{command}`" in text for text in told)
+
     def observe(self, fact: facts.Fact, state: State) -> None:
         """Called for a live fact and for a replayed one alike, so that a resumed director has the same history."""
         self._goal, self._requests = state.start.goal, requests_section(state.requests)
+        self._number = state.number
         if isinstance(fact, facts.Planned | facts.Reviewed | facts.Answered):
             self._ask(fact.exchange.asked)
             self.trim()
@@ -69,11 +82,12 @@ class DirectorHistory(History):
         if not self._past or not self._plan or self._fits(1):
             return
         self.forget_count()
+        known = self._requests + number_rules(self._number, is_short=self.max_tokens() < SMALL_HISTORY_TOKENS)
         while self._past and not self._fits(KEPT_SHARE):
             del self._past[:2], self._whole[:2]
             self._left_out += 2
             # The first two are the goal and the plan, which stay.
-            note = prompt("trimmed", goal=self._goal, requests=self._requests, count=self._left_out - 2)
+            note = prompt("trimmed", goal=self._goal, requests=known, count=self._left_out - 2)
             self._opening = [UserMessage(note), AssistantMessage(self._plan.text, "", self._plan.reasoning_field)]
         self._reword()
         if self._left_out > 2:

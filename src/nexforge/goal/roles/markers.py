@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from nexforge.goal.machine.facts import Mark, TestChange
 from nexforge.goal.roles.check_scripts import as_one_command, continued_command
 from nexforge.goal.roles.milestone_text import marks_in
+from nexforge.goal.roles.number_markers import NumberMarkers, number_markers_in
 from nexforge.text import one_line, unix_lines
 
 # For a model that is held to a grammar. A small one would else repeat its prompt, or act out the whole loop.
@@ -76,6 +77,7 @@ class Directive:
     marks: tuple[Mark, ...]  # these end no other marker's text
     test_changes: tuple[TestChange, ...]
     no_test: str
+    number: NumberMarkers
 
     @property
     def instruction(self) -> str:
@@ -139,6 +141,7 @@ def read_markers(reply: str) -> Directive:
         marks=tuple(marks_in(unfenced)),
         test_changes=tuple(each for each in test_changes if each.test not in ("", "*"))[:MAX_TEST_CHANGES],
         no_test=no_test,
+        number=number_markers_in(unfenced),
     )
 
 

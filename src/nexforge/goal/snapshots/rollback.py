@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from nexforge.errors import UserError
 from nexforge.goal.machine.facts import RolledBack
 from nexforge.goal.machine.state import State
-from nexforge.goal.snapshots.restoring import can_restore, restore
+from nexforge.goal.snapshots.restoring import Restored, can_restore, restore
 from nexforge.goal.snapshots.scanning import Watch
 from nexforge.goal.snapshots.store import NOW, Difference, is_same
 from nexforge.goal.snapshots.taking import Snapshots
@@ -46,7 +46,11 @@ class RollbackPlan:
 def plan_rollback(state: State, snapshots: Snapshots, target: str, present: int) -> RollbackPlan:
     """Each file goes back to what it was before the goal first changed it after the target, so others' work stays."""
     since = _targets(state)[target]
-    since = present if since is None else since
+    return plan_return(state, snapshots, present if since is None else since, present, target)
+
+
+def plan_return(state: State, snapshots: Snapshots, since: int, present: int, target: str = "") -> RollbackPlan:
+    """The same, to any snapshot."""
     if not snapshots.has(since):
         raise UserError(t("rollback.no_snapshots"), "no_snapshots")
     # A store of an earlier release takes all for the goal's work, so there only the rounds tell.
@@ -70,12 +74,8 @@ def plan_rollback(state: State, snapshots: Snapshots, target: str, present: int)
 
 
 def roll_back(snapshots: Snapshots, watch: Watch, plan: RollbackPlan, by_user: bool) -> RolledBack:
-    """Call it once the present is saved. It counts as the goal's work, so that it can be rolled back in its turn."""
-    names = [each.name for each in plan.changes if can_restore(snapshots, each)]
-    snapshots.begin_writing(watch, names, only_those=True)
-    restored = restore(snapshots, plan.changes)
-    with contextlib.suppress(UserError, OSError):  # then the next snapshot has it
-        snapshots.end_writing(watch, names, only_those=True)
+    """Call it once the present is saved."""
+    restored = restore_as_goal(snapshots, watch, plan.changes)
 
     def shown(names: Iterable[str]) -> tuple[str, ...]:
         return tuple(map(snapshots.mask, first_of(list(names), MAX_NAMED_FILES)))
@@ -97,7 +97,18 @@ def roll_back(snapshots: Snapshots, watch: Watch, plan: RollbackPlan, by_user: b
         not_the_goals=shown(plan.not_the_goals),
         never_kept=shown(name for name in plan.never_kept if name not in restored.left),
         is_saved=bool(plan.changes),
+        snapshot=snapshots.newest,
     )
+
+
+def restore_as_goal(snapshots: Snapshots, watch: Watch, changes: list[Difference]) -> Restored:
+    """It counts as the goal's work, so that it can be rolled back in its turn."""
+    names = [each.name for each in changes if can_restore(snapshots, each)]
+    snapshots.begin_writing(watch, names, only_those=True)
+    restored = restore(snapshots, changes)
+    with contextlib.suppress(UserError, OSError):  # then the next snapshot has it
+        snapshots.end_writing(watch, names, only_those=True)
+    return restored
 
 
 def _targets(state: State) -> dict[str, int | None]:

@@ -145,6 +145,13 @@ class SnapshotStore:
             names = store.execute(query, (old, new)).fetchall()
             return [os.fsdecode(name) for (name,) in names if counts_for_checks(store, name)]
 
+    def changed_by_others_after_goal(self, since: int) -> list[str]:
+        """The files in which going back to this snapshot would take somebody else's edit away too."""
+        query = f"""select distinct name from versions as edit join others using (snapshot) where snapshot > (
+                        select min(snapshot) from versions where name = edit.name and snapshot > ? and {_BY_GOAL})"""
+        with self._open() as store:
+            return sorted(os.fsdecode(name) for (name,) in store.execute(query, (since,)))
+
     def is_written_by_others(self, name: str, since: int) -> bool:
         """Whether they have changed it twice in a row, as a program does that keeps a log."""
         query = f"select {_BY_GOAL} from versions where name = ? and snapshot > ? order by snapshot"

@@ -91,6 +91,12 @@ class Snapshots(SnapshotStore):
         """At the last take."""
         return self._scanner.files
 
+    @property
+    def newest(self) -> int:
+        """The last snapshot, whether or not its changes count."""
+        with self._open() as store:
+            return _last_in(store)
+
     def written_since(self, listing: Listing) -> dict[str, str]:
         """Up to the last take. It names a file that was changed and changed back too, which no difference shows."""
         with self._open() as store:

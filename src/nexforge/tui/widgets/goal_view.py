@@ -1,13 +1,16 @@
-"""Goal mode's split view: the director, the developer, and the checks."""
+"""Goal mode's split view: the director, the developer, the number and the checks."""
 
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 
 from nexforge import events
 from nexforge.figures import failure_lines, round_title, terms_lines
-from nexforge.text import listed
+from nexforge.metric_text import confirmation_lines, measured_line
+from nexforge.text import command_in_one_line, listed
+from nexforge.tui.screen_events import EarlierMeasurements
 from nexforge.tui.widgets.check_list import CheckList
 from nexforge.tui.widgets.note import Note
+from nexforge.tui.widgets.number_chart import NumberChart
 from nexforge.tui.widgets.plain import plain
 from nexforge.tui.widgets.tool_card import ToolCard
 from nexforge.tui.widgets.transcript import Transcript
@@ -31,12 +34,13 @@ class GoalView(Vertical):
     def __init__(self) -> None:
         super().__init__()
         self.director, self.developer = Transcript("director"), Transcript("developer")
-        self._checks = CheckList()
+        self._chart, self._checks = NumberChart(), CheckList()
         self._round = 0
         self._alone: Transcript | None = None
 
     def compose(self) -> ComposeResult:
         yield Container(self.director, self.developer, id="panes")
+        yield self._chart
         yield self._checks
 
     def on_resize(self) -> None:
@@ -46,6 +50,7 @@ class GoalView(Vertical):
         await self.director.clear()
         await self.developer.clear()
         self._alone = None
+        self._chart.clear()
         self.developer.border_title = plain(t("role.developer"))
         await self.director.add(Note(goal, "user", title=t("page.goal")))
 
@@ -68,6 +73,7 @@ class GoalView(Vertical):
                 title += f" · {t('plan.count', done=done, all=milestones)}" if milestones else ""
                 self.director.border_title = plain(title)
                 self._checks.show(checks)
+                self._chart.show(event.metric or None)
                 self._lay_out()
             case events.TermsShown():
                 await self._show_terms(event)
@@ -92,6 +98,18 @@ class GoalView(Vertical):
                 checks_pane.finish_card(command, passed, f"{output}\n{cause}".strip(), summary=summary)
             case events.ProofStep(step, _, count):
                 await checks_pane.add(Note(t(f"proof.step_{step}", count=count), "attached"))
+            case events.MeasureStarted(command, series):
+                await checks_pane.add(Note(f"{t(f'number.series_{series}')}: {command_in_one_line(command, 200)}"))
+            case events.Measured(_, outcome):
+                self._chart.add([event])
+                kind = {"start": "attached", "kept": "kept attached"}.get(outcome, "warning attached")
+                await self.director.add(Note(measured_line(event), kind))
+            case events.GainTried(metric):
+                await self.director.add(
+                    Note("\n".join(confirmation_lines(metric)), "kept" if metric.improved else "warning")
+                )
+            case EarlierMeasurements(points):
+                self._chart.add(points)
 
     async def _show_terms(self, terms: events.TermsShown) -> None:
         """Only the newest are shown, since older ones no longer hold."""
@@ -109,3 +127,4 @@ class GoalView(Vertical):
         alone = self._alone if self._round else self.director
         for pane in (self.director, self.developer):
             pane.display = alone in (None, pane)
+        self._chart.display = bool(self._chart.metric and not alone)

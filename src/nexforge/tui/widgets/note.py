@@ -13,6 +13,7 @@ class Note(Static):
     DEFAULT_CSS = """
     Note { margin-top: 1; color: $quiet; }
     Note.warning { color: $warning; }
+    Note.kept { color: $success; }
     Note.error { color: $error; }
     Note.user, Note.card { color: $foreground; background: $surface; padding: 0 1; border-left: outer $secondary; }
     Note.gold { border-left: outer $accent; background: $accent 9%; }

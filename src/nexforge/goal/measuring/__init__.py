@@ -1,0 +1,1 @@
+"""A goal's number: reading it, comparing two states by it, and keeping the files at the best one."""

@@ -1,0 +1,62 @@
+"""Keeps the files of a goal with a number at the best state. All here blocks."""
+
+from nexforge.errors import UserError
+from nexforge.goal.machine import facts
+from nexforge.goal.machine.state import Stage, State
+from nexforge.goal.measuring.states import measure_as_approved
+from nexforge.goal.proof.protection import Protection
+from nexforge.goal.snapshots.restoring import Restored
+from nexforge.goal.snapshots.rollback import MAX_NAMED_FILES, plan_return, restore_as_goal
+from nexforge.goal.snapshots.store import NOW, Difference
+from nexforge.goal.snapshots.taking import Snapshots
+from nexforge.prompts import prompt
+from nexforge.text import first_of, listed
+from nexforge.wording import t
+
+
+class ReturnToBest:
+    """One putting back of the best state. Record its `ways_back` before carrying it out."""
+
+    def __init__(self, state: State, snapshots: Snapshots) -> None:
+        assert state.number
+        self._snapshots, self._protection = snapshots, Protection(state, snapshots, state.origin.snapshot)
+        present, since = snapshots.take(self._protection.watch), state.number.since
+        attempt = plan_return(state, snapshots, since, present).changes
+        by_goal = {each.name for each in snapshots.changes_by_goal(state.origin.snapshot, NOW)}
+        of_measure = [each for each in measure_as_approved(self._protection) if each.name in by_goal]
+        self._changes = {each.name: each for each in [*attempt, *of_measure]}
+        self._edited_since = [name for name in snapshots.changed_by_others_after_goal(since) if name in self._changes]
+        self.ways_back: list[facts.Fact] = [facts.Saved(present)] if self._edited_since else []
+        if attempt and state.ending and (state.stage is not Stage.READY or state.number.is_carried):
+            self.ways_back.append(facts.SetAside(present))
+
+    def carry_out(self) -> facts.BestPutBack:
+        snapshots = self._snapshots
+        restored = _restore(snapshots, self._protection, list(self._changes.values()))
+        note = prompt("number/put_back", files=listed(restored.names, MAX_NAMED_FILES)) if restored.names else ""
+        shown = (_shown(snapshots, names) for names in (restored.names, self._edited_since, restored.left))
+        return facts.BestPutBack(snapshots.newest, snapshots.mask(note), *shown)
+
+
+def bring_attempt_back(state: State, snapshots: Snapshots) -> facts.BroughtBack:
+    """Not over the user's edits: then none of it, since a part would be a state that nobody has made."""
+    assert state.number and state.number.set_aside is not None
+    protection = Protection(state, snapshots, state.origin.snapshot)
+    plan = plan_return(state, snapshots, state.number.set_aside, snapshots.take(protection.watch))
+    if not plan.edited_since:
+        _restore(snapshots, protection, plan.changes)
+    return facts.BroughtBack(_shown(snapshots, plan.edited_since))
+
+
+def _restore(snapshots: Snapshots, protection: Protection, changes: list[Difference]) -> Restored:
+    if not changes:
+        return Restored()
+    restored = restore_as_goal(snapshots, protection.watch, changes)
+    if restored.failed:  # the next round would be measured against a state that never was
+        failed = [f"{name} ({reason})" for name, reason in restored.failed.items()]
+        raise UserError(t("number.not_put_back", names=snapshots.mask(listed(failed, 5))), "unwritable")
+    return restored
+
+
+def _shown(snapshots: Snapshots, names: list[str]) -> tuple[str, ...]:
+    return tuple(map(snapshots.mask, first_of(names, MAX_NAMED_FILES)))

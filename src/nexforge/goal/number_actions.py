@@ -1,0 +1,74 @@
+"""The actions that only a goal with a number has, and what a number adds to the baseline and to the proof."""
+
+import asyncio
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from nexforge.goal.machine import facts
+from nexforge.goal.machine.number import Number
+from nexforge.goal.machine.rules import Action
+from nexforge.goal.machine.state import State
+from nexforge.goal.measuring.best_state import ReturnToBest, bring_attempt_back
+from nexforge.goal.measuring.descriptions import shortfall
+from nexforge.goal.measuring.files import measure_files
+from nexforge.goal.measuring.measurer import Measurer
+from nexforge.goal.proof.evidence import Evidence
+from nexforge.goal.snapshots.taking import Snapshots
+from nexforge.metric_text import witness_id
+from nexforge.threads import finish_in_thread
+
+
+class NumberActions:
+    """For one run of a goal. Call its methods with the tree's lock held."""
+
+    def __init__(self, evidence: Evidence, snapshots: Snapshots, add_fact: Callable[[facts.Fact], None]) -> None:
+        self._evidence, self._snapshots, self._add_fact = evidence, snapshots, add_fact
+
+    async def perform(self, action: Action, state: State) -> facts.Fact:
+        assert state.number
+        match action:
+            case Action.TAKE_BASELINE:
+                return await self._take_baseline(state, state.number)
+            case Action.VERIFY:
+                return await self._verify(state, state.number)
+            case Action.PUT_BEST_BACK:
+                return await self._put_best_back(state)
+            case Action.BRING_ATTEMPT_BACK:
+                return await finish_in_thread(bring_attempt_back, state, self._snapshots)
+        checker = await self._evidence.checker(state, state.origin.snapshot)
+        await checker.take()
+        measurer = Measurer(checker, state.number)
+        return await (measurer.confirm() if action is Action.CONFIRM else measurer.measure_round())
+
+    async def _take_baseline(self, state: State, number: Number) -> facts.Baselined:
+        is_freed = (await self._evidence.checker(state, origin=None)).protection.is_freed
+        root, shown_at = self._snapshots.root, self._snapshots.root_for_commands
+        files = await asyncio.to_thread(measure_files, root, shown_at, number.measure, state.start.goal, is_freed)
+        known, number = number.start, replace(number, files=files, start=None)
+        state = replace(state, number=number)
+        fact = replace(await self._evidence.take_baseline(state), measure_files=files)
+        if known and known.values and known.snapshot == fact.snapshot:
+            return replace(fact, measured=known)
+        if not (number.measure.by_user or state.approved or state.run_checks):  # a model's command waits for a yes
+            return fact
+        measured = await Measurer(await self._evidence.checker(state, fact.snapshot), number).measure_start()
+        return replace(fact, measured=measured, snapshot=measured.snapshot or fact.snapshot)
+
+    async def _verify(self, state: State, number: Number) -> facts.Fact:
+        if not number.is_met:
+            return facts.FellShort(shortfall(number))
+        fact = await self._evidence.verify(state)
+        if not (fact.findings and state.checks):  # the fastest code does nothing, so a gain alone proves nothing
+            return fact
+        witnesses = (witness_id(number.measure.command), *fact.findings.witnesses)
+        return replace(fact, refusal="", findings=replace(fact.findings, witnesses=witnesses, lack=None, candidates=()))
+
+    async def _put_best_back(self, state: State) -> facts.Fact:
+        going_back = await finish_in_thread(ReturnToBest, state, self._snapshots)
+        for way_back in going_back.ways_back:
+            self._add_fact(way_back)
+        fact = await finish_in_thread(going_back.carry_out)
+        if fact.names:
+            self._evidence.forget_checks()
+        return fact
