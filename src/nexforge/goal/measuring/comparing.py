@@ -1,7 +1,7 @@
 """Decides whether one state of the files is better than another, with as few runs as it takes.
 
 The two run in pairs, so that a machine that slows down slows both, and each order comes equally often. After each pair
-the gains so far decide: beyond the noise, plainly not, or one more pair. `benchmarks/numbers.py` shows what the
+the gains so far decide: beyond the noise, plainly not, or one more pair. `benchmarks/gains.py` shows what the
 constants here achieve.
 """
 
@@ -67,7 +67,8 @@ class Comparer:
             if all(seen.values()):
                 reference, candidate = seen[Side.REFERENCE][0], seen[Side.CANDIDATE][0]
                 is_gain = self._sign * (candidate - reference) > 0
-                if not is_confirming and (not is_gain or min(map(len, seen.values())) >= EXACT_PAIRS):
+                is_worse = not is_gain and candidate != reference  # a tie may be a coarse clock's, so it is repeated
+                if not is_confirming and (is_worse or min(map(len, seen.values())) >= EXACT_PAIRS):
                     break
         change = candidate - reference
         return Comparison(reference, candidate, self._runs, is_gain, (change, change), is_exact=True)

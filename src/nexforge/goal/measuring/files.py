@@ -142,7 +142,7 @@ class _Finder:
             return True
         stem = posixpath.basename(name).partition(".")[0]
         for other in self._code_files:
-            is_outside = other not in (name, but_for, *self._own) and not _is_measuring(other)
+            is_outside = other not in (name, but_for, *self._own) and not _is_benchmark(other)
             if is_outside and stem in (text := self._read(other)):
                 words = [word for word in _WORD.findall(text) if stem in word]
                 if name in (*self._loads(text, other), *self._paths(words, other)):
@@ -247,6 +247,11 @@ def _python_modules(text: str) -> Iterator[str]:
 
 def _is_measuring(name: str) -> bool:
     return bool(_MEASURING_FOLDER.match(name) or _MEASURING_NAME.search(posixpath.basename(name)))
+
+
+def _is_benchmark(name: str) -> bool:
+    """A test of `score.py` has a measuring name, and is none."""
+    return _is_measuring(name) and ("bench" in name.lower() or "test" not in name.lower())
 
 
 def _is_shell(name: str) -> bool:
