@@ -43,6 +43,7 @@ EndCause = Literal[
 ]
 # Where a paid model's cost is unknown, a dollar of a budget stands for so many tokens: a dear model's price.
 TOKENS_PER_DOLLAR = 200_000
+VISIBLE_DEVIATIONS = 2  # in a goal with a number, a gain of so many standard deviations is kept nine times in ten
 _LEFT_OUT: Any = msgspec.UNSET  # of the JSON
 
 
@@ -235,6 +236,7 @@ class MeasureShown(Struct, frozen=True):
     files: tuple[str, ...]  # that are protected as the measure's own
     target: float | None = None
     target_share: float | None = None  # 0.3 for 30%
+    has_failed: bool = False  # the terms' warnings say why
 
 
 class Progress(Event, frozen=True, tag="progress"):

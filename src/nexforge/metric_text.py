@@ -3,9 +3,11 @@
 import math
 from collections.abc import Sequence
 
-from nexforge.events import Measured, MeasureShown, Metric
-from nexforge.text import command_in_one_line, listed
+from nexforge.events import VISIBLE_DEVIATIONS, Measured, MeasureShown, Metric
+from nexforge.text import listed
 from nexforge.wording import t
+
+SLOW_RUN_SECONDS = 10  # from which approval says what measuring will take
 
 
 def witness_id(command: str) -> str:
@@ -34,32 +36,35 @@ def from_to(before: float, after: float, unit: str) -> str:
 
 def measure_lines(measure: MeasureShown) -> list[str]:
     """For approval."""
-    lines, unit = [t(f"number.aim_{measure.kind}", command=command_in_one_line(measure.command, 300))], measure.unit
-    if measure.start is None:
-        lines.append(f"  {t('number.not_measured')}")
-    else:
-        lines.append(f"  {start_line(measure.start, measure.smallest_gain, unit, measure.runs)}")
-    share = "" if measure.target_share is None else t("number.by_share", share=f"{100 * measure.target_share:g}%")
-    if target := " ".join(filter(None, ["" if measure.target is None else amount(measure.target, unit), share])):
-        lines.append(f"  {t('number.target', target=target)}")
-    lines.append(
-        f"  {t('number.own_files', names=listed(measure.files, 8)) if measure.files else t('number.no_own_files')}"
-    )
-    return lines
+    unit, details = measure.unit, [t("number.waiting")]
+    if measure.start is not None:
+        details = start_lines(measure.start, measure.smallest_gain, unit, measure.runs)
+    elif measure.has_failed:
+        details = []
+    if measure.noise and measure.seconds >= SLOW_RUN_SECONDS:
+        details.append(t("number.slow_runs", seconds=round(measure.seconds)))
+    targets = [] if measure.target is None else [amount(measure.target, unit)]
+    targets += [] if measure.target_share is None else [t("number.by_share", share=f"{100 * measure.target_share:g}%")]
+    details += [t("number.target", target=" · ".join(targets))] if targets else []
+    details.append(t("number.own_files", names=listed(measure.files, 8)) if measure.files else t("number.no_own_files"))
+    aim = t(f"number.aim_{measure.kind}", command=measure.command.replace("\n", "\n    "))
+    return [aim, *(f"  {line}" for line in details)]
 
 
-def start_line(value: float, smallest_gain: float, unit: str, runs: int) -> str:
+def start_lines(value: float, smallest_gain: float, unit: str, runs: int) -> list[str]:
     if not smallest_gain:
-        return t("number.start_exact", value=amount(value, unit))
+        return [t("number.start_exact", value=amount(value, unit))]
     gain = amount(smallest_gain, unit, digits=2) + (f" ({_percent(smallest_gain, value).lstrip('+')})" if value else "")
-    return t(
-        "number.start_noisy", value=amount(value, unit), noise=amount(smallest_gain / 2, unit, 2), runs=runs, gain=gain
-    )
+    noise = amount(smallest_gain / VISIBLE_DEVIATIONS, unit, digits=2)
+    return [
+        t("number.start_noisy", value=amount(value, unit), noise=noise, runs=runs),
+        t("number.smallest_gain", gain=gain),
+    ]
 
 
 def measured_line(event: Measured) -> str:
     if event.outcome == "start":
-        return start_line(event.best, event.smallest_gain, event.unit, event.runs)
+        return start_lines(event.best, event.smallest_gain, event.unit, event.runs)[0]
     parts = [f"{'✓' if event.outcome == 'kept' else '✗'} {t(f'number.outcome_{event.outcome}')}"]
     if event.value is not None:
         parts += [from_to(event.best, event.value, event.unit), t("number.runs", count=event.runs)]

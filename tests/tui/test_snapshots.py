@@ -10,7 +10,7 @@ from nexforge.providers.messages import UserMessage
 from nexforge.tui.app import NexForgeApp
 from tests.scripted_model import Reply, call, http_error, say
 from tests.tui.user import User
-from tests.world import keep_goals_in_this_process
+from tests.world import keep_goals_in_this_process, write
 
 SPLIT = "def split(cents, people):\n    return [cents // people] * people\n"
 FAIR = "    share, extra = divmod(cents, people)\n    return [share + (n < extra) for n in range(people)]"
@@ -133,3 +133,21 @@ def test_diff(matches):
 def test_achieved(matches):
     """The README shows this one."""
     assert matches(to_the_end, (128, 41))
+
+
+def test_a_goal_with_a_number(world, matches):
+    """The manual shows this one."""
+    world.put("size.sh", "wc -c < ledger.py\n")
+    works = [f"def split(cents, people):\n{FAIR}\n{'#' * size}" for size in (700, 760, 520, 560, 300, 330)]
+    world.put("ledger.py", works[0] + "#" * 200)
+    steps = [step for work in (*works[:3], "broken", *works[3:]) for step in (write("ledger.py", work), say("Done."))]
+    plan = say("MEASURE: minimize sh size.sh\nTARGET: 300\nCHECK: sh check.sh\nNEXT: Shorten it.")
+    world.script(metered(plan, say("NEXT: Shorten it more.")), metered(*steps))
+    world.configure(ui={"max_rounds": 7})
+
+    async def scene(user):
+        await user.plan("Make ledger.py smaller")
+        await user.send("ok")
+        await user.see("Kept rounds")
+
+    assert matches(scene, (120, 36))

@@ -50,7 +50,7 @@ async def test_a_machine_that_keeps_speeding_up_is_no_gain():
 
 async def test_one_very_slow_run_does_not_hide_a_gain():
     found = await comparer([100, 101, 99, 100.5], [90, 900, *[90.5, 89, 91, 89.5] * 5])[0].compare(FOR_A_ROUND)
-    assert found.is_gain and found.candidate == pytest.approx(90, abs=1)
+    assert found.is_gain and found.candidate == pytest.approx(90, abs=1) and found.noise < 2
 
 
 async def test_with_no_noise_a_loss_takes_one_run_and_a_gain_three():

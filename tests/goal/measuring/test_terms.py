@@ -81,8 +81,8 @@ async def test_approval_shows_the_start_which_is_measured_once_and_before_any_mo
     terms = await until_asked(world, goal.events())
     assert terms_lines(terms)[:4] == [
         "Number to lower: sh size.sh",
-        "  Start: 1,000, with no noise. Any gain can be seen.",
-        "  Target: 700 (30% better)",
+        "  Start: 1,000, with no noise, so any gain can be seen",
+        "  Target: 700 · 30% better",
         "  The measure's own files, which no round can change: size.sh",
     ]
     assert "separate thousands" in terms.warnings[0] and "Start: 1,000. Target: 700." in world.to_director[0].text

@@ -248,6 +248,7 @@ class StartMeasured(Struct, frozen=True):
 
     snapshot: int
     values: tuple[float, ...] = ()
+    noise: float = 0  # their standard deviation
     unit: Unit = Unit()
     seconds: float = 0  # of one run
     line: str = ""  # from which the first value was read

@@ -16,8 +16,6 @@ from msgspec.structs import replace
 from nexforge.events import RoundOutcome
 from nexforge.goal.machine import facts
 
-VISIBLE_DEVIATIONS = 2  # a gain of so many standard deviations is kept nine times in ten
-
 
 class Measurement(Struct, frozen=True):
     """One round's attempt."""
@@ -86,7 +84,7 @@ class Number(Struct, frozen=True):
     def noise_at(self, round: int) -> float:
         if comparison := self._comparison_at(round):
             return comparison.noise
-        return statistics.stdev(self.start.values) if self.start and len(self.start.values) > 1 else 0
+        return self.start.noise if self.start else 0
 
     def target_from(self, before: float | None) -> float | None:
         """In the measure's unit. A share is counted from `before`."""

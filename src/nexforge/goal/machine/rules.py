@@ -159,7 +159,7 @@ def _at_any_time(state: State, fact: Fact) -> State | None:
             return replace(state, number=replace(state.number, set_aside=snapshot))
         case facts.BestPutBack() if state.number:
             return _best_put_back(state, state.number, fact)
-        case facts.Confirmed() if state.number:
+        case facts.Confirmed() if state.number and state.number.best:
             return replace(state, number=numbers.confirmed(state.number, fact))
         case facts.RoundCutShort(snapshot):
             return _round_ends_at(state, snapshot)

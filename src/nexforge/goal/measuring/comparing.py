@@ -8,12 +8,11 @@ constants here achieve.
 import enum
 import itertools
 import random
-import statistics
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from nexforge.goal.machine.facts import Comparison
-from nexforge.goal.measuring.estimates import Estimate, estimate_of, middle_of
+from nexforge.goal.measuring.estimates import Estimate, estimate_of, middle_of, noise_of
 
 INTERVAL_TAIL = 0.025
 EXACT_PAIRS = 2
@@ -88,7 +87,7 @@ class Comparer:
                 break
         change, margin = self._sign * gain.middle, gain.margin(INTERVAL_TAIL)
         reference, candidate = self._values.values()
-        interval, noise = (change - margin, change + margin), statistics.stdev(candidate)
+        interval, noise = (change - margin, change + margin), noise_of(candidate)
         return Comparison(middle_of(reference), middle_of(candidate), self._runs, is_gain, interval, noise)
 
     async def _measure(self, side: Side) -> float:

@@ -2,8 +2,9 @@
 
 import re
 
+from nexforge.events import VISIBLE_DEVIATIONS
 from nexforge.goal.machine import facts
-from nexforge.goal.machine.number import VISIBLE_DEVIATIONS, Measurement, Number
+from nexforge.goal.machine.number import Measurement, Number
 from nexforge.goal.machine.state import State
 from nexforge.metric_text import amount, change_in_percent
 from nexforge.prompts import prompt

@@ -40,6 +40,11 @@ def estimate_of(values: Sequence[float], least_deviation: float = 0) -> Estimate
     return Estimate(middle_of(values), deviation * math.sqrt((count - 1) / (left * (left - 1))), left - 1)
 
 
+def noise_of(values: Sequence[float]) -> float:
+    """Their standard deviation, as far as it bears on their middle."""
+    return estimate_of(values).error * math.sqrt(len(values)) or statistics.stdev(values)
+
+
 @functools.cache
 def _t_with_tail(chance: float, freedom: int) -> float:
     low, high = 0.0, math.pi / 2

@@ -6,11 +6,12 @@ import time
 from msgspec.structs import replace
 
 from nexforge.errors import UserError
-from nexforge.events import MeasureStarted, RoundOutcome
+from nexforge.events import VISIBLE_DEVIATIONS, MeasureStarted, RoundOutcome
 from nexforge.goal.machine.facts import Comparison, Confirmed, MeasureFailure, RoundMeasured, StartMeasured
-from nexforge.goal.machine.number import VISIBLE_DEVIATIONS, Number
+from nexforge.goal.machine.number import Number
 from nexforge.goal.measuring.comparing import FOR_A_ROUND, Comparer, Side, Strictness, for_confirming
 from nexforge.goal.measuring.descriptions import failure_sentence, idea_of
+from nexforge.goal.measuring.estimates import noise_of
 from nexforge.goal.measuring.measure_runner import MeasureRunner
 from nexforge.goal.measuring.reading import Reading
 from nexforge.goal.measuring.states import ComparedStates, compared_states
@@ -59,7 +60,9 @@ class Measurer:
                 break
         assert first
         seconds = round((time.monotonic() - began) / len(values), 3)
-        return StartMeasured(await self._checker.take(), tuple(values), first.unit, seconds, first.line, first.doubt)
+        return StartMeasured(
+            await self._checker.take(), tuple(values), noise_of(values), first.unit, seconds, first.line, first.doubt
+        )
 
     async def measure_round(self) -> RoundMeasured:
         state, number, snapshots = self._state, self._number, self._checker.snapshots

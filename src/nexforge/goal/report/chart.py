@@ -38,25 +38,26 @@ class _Band(leather.Shape):  # type: ignore[misc]
 
 def chart_svg(metric: Metric, points: Sequence[Measured]) -> bytes:
     low, high = chart_range(points, metric.target)
+
+    def height(value: float) -> float:
+        """From 0 to 1, since the library's scales fail on very large and very small numbers."""
+        return min(max((value - low) / (high - low), 0), 1)
+
     last, chart = max(points[-1].round, 1), leather.Chart()
     chart.add_x_scale(0, last)
-    chart.add_y_scale(low, high)
-    rounds = list(range(0, last + 1, last // 12 + 1))
-    chart.add_x_axis(rounds, name=t("receipt.rounds"))
-    heights = [low + (high - low) * step / 4 for step in range(5)]
-    chart.add_y_axis(heights, lambda value, *_: amount(float(value), metric.unit))
-    edges = [(each.round, each.best - each.smallest_gain, each.best + each.smallest_gain) for each in points]
+    chart.add_y_scale(0, 1)
+    chart.add_x_axis(list(range(0, last + 1, last // 12 + 1)), name=t("receipt.rounds"))
+    chart.add_y_axis([0, 0.25, 0.5, 0.75, 1], lambda share, *_: amount(low + share * (high - low), metric.unit))
+    edges = [
+        (each.round, height(each.best - each.smallest_gain), height(each.best + each.smallest_gain)) for each in points
+    ]
     chart.add_series(leather.Series([edge[:2] for edge in edges], name=t("number.legend_band")), _Band(edges))
     if metric.target is not None:
-        line = [(0, metric.target), (last, metric.target)]
+        line = [(0, height(metric.target)), (last, height(metric.target))]
         chart.add_line(line, name=t("number.legend_target"), stroke_color=_TARGET, width=1, stroke_dasharray="6 4")
     for is_kept, name, colour in ((True, "number.legend_kept", _KEPT), (False, "number.legend_discarded", _DISCARDED)):
-        dots = [
-            (each.round, min(max(each.value, low), high))
-            for each in points
-            if each.value is not None and (each.outcome in ("start", "kept")) == is_kept
-        ]
-        if dots:
+        chosen = (each for each in points if (each.outcome in ("start", "kept")) == is_kept)
+        if dots := [(each.round, height(each.value)) for each in chosen if each.value is not None]:
             chart.add_dots(dots, name=t(name), fill_color=colour, radius=5 if is_kept else 3.5)
     return _with_caption(chart, confirmation_lines(metric) if metric.kept_rounds else [])
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from nexforge.events import Event, GainTried, Measured, MeasureShown, Metric, Notice
+from nexforge.events import VISIBLE_DEVIATIONS, Event, GainTried, Measured, MeasureShown, Metric, Notice
 from nexforge.goal.machine import facts
-from nexforge.goal.machine.number import VISIBLE_DEVIATIONS, Number
+from nexforge.goal.machine.number import Number
 from nexforge.goal.machine.state import Stage, State
 from nexforge.goal.measuring.descriptions import failure_sentence, problem_sentence
 from nexforge.metric_text import amount
@@ -50,6 +50,7 @@ def measure_shown(number: Number) -> MeasureShown:
         number.files.own,
         number.target_from(number.start_value),
         target.value if target and target.is_share else None,
+        has_failed=bool(start.failure),
     )
 
 
@@ -88,7 +89,7 @@ def number_events(before: State, fact: facts.Fact, after: State) -> Iterator[Eve
             if each.is_carried and not (old and old.is_carried):
                 yield Notice(t("number.carried", round=each.round))
     match fact:
-        case facts.Confirmed(failure=failure):
+        case facts.Confirmed(failure=failure) if number.confirmation:
             yield from [Notice(failure_sentence(failure), "warning", "measure_failed")] if failure else []
             yield GainTried(metric_of(after, number))
         case facts.FellShort() if after.stage is Stage.READY:

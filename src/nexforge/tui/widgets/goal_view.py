@@ -102,7 +102,7 @@ class GoalView(Vertical):
                 await checks_pane.add(Note(f"{t(f'number.series_{series}')}: {command_in_one_line(command, 200)}"))
             case events.Measured(_, outcome):
                 self._chart.add([event])
-                kind = {"start": "attached", "kept": "kept attached"}.get(outcome, "warning attached")
+                kind = {"start": "terms", "kept": "kept attached"}.get(outcome, "warning attached")
                 await self.director.add(Note(measured_line(event), kind))
             case events.GainTried(metric):
                 await self.director.add(
@@ -120,6 +120,8 @@ class GoalView(Vertical):
             await self.director.add(Note(warning, "warning terms attached"))
         if terms.needs_approval:
             await self.director.add(Note(t("terms.how_to_edit"), "terms attached"))
+        if terms.needs_approval and terms.measure:
+            await self.director.add(Note(t("number.how_to_edit"), "terms attached"))
         self.director.follow()
 
     def _lay_out(self) -> None:
