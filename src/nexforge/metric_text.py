@@ -39,6 +39,7 @@ def measure_lines(measure: MeasureShown) -> list[str]:
     unit, details = measure.unit, [t("number.waiting")]
     if measure.start is not None:
         details = start_lines(measure.start, measure.smallest_gain, unit, measure.runs)
+        details += [t("number.read_from", line=measure.line)] if " " in measure.line else []
     elif measure.has_failed:
         details = []
     if measure.noise and measure.seconds >= SLOW_RUN_SECONDS:

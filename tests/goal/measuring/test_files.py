@@ -50,6 +50,12 @@ CASES = {
          "scripts/size.js": "require('./format'); require('../index')", "scripts/format.js": "//"},
         ["scripts/format.js", "scripts/size.js"],
     ),
+    "a script that uv starts": ("uv run train.py | grep loss", {"train.py": "print()"}, ["train.py"]),
+    "a path in parts": (
+        "python run.py",
+        {"run.py": "import calc\nopen(HERE / 'texts' / 'long.txt')", "texts/long.txt": "a", **TESTED},
+        ["run.py", "texts/long.txt"],
+    ),
     "cargo's benchmarks": ("cargo bench", {"benches/sort.rs": "", "src/lib.rs": ""}, ["benches/"]),
 }  # fmt: skip
 TIMED_CASES = {
@@ -57,7 +63,11 @@ TIMED_CASES = {
     "a script that drives tested code": ("python work.py", {"work.py": "import calc", **TESTED}, ["work.py"]),
     "a package's own entry": ("python -m pkg", {"pkg/__init__.py": "", "pkg/__main__.py": "import pkg"}, []),
     "code on the command line": ("python -c 'import calc; calc.run(\"a.txt\")'", {"a.txt": "a", **TESTED}, ["a.txt"]),
-    "a shell script": ("sh run.sh", {"run.sh": "python calc.py", **TESTED}, ["run.sh"]),
+    "a shell script": (
+        "./go",
+        {"go": "#!/bin/sh\ncat a.txt | python calc.py", "a.txt": "a", **TESTED},
+        ["a.txt", "go"],
+    ),
 }
 
 
@@ -82,6 +92,13 @@ def test_what_is_timed_may_be_the_work_itself(world, case):
 def test_a_file_that_the_goal_names_is_the_subject_unless_it_is_a_benchmark(world):
     files = {"bench.py": "import calc, other", "other.py": "#", **TESTED}
     assert found_in(world, "python bench.py", files, goal="Speed up bench.py by fixing other.py.").own == ("bench.py",)
+
+
+def test_beside_a_script_that_the_user_has_freed_what_it_loads_stays_protected(world):
+    world.put("train.py", "from prepare import evaluate")
+    world.put("prepare.py", "#")
+    found = measure_files(world.project, world.project, Measure("python train.py"), "", lambda name: name == "train.py")
+    assert found.own == ("prepare.py",)
 
 
 def test_a_new_module_beside_the_script_cannot_stand_in_for_a_library(world):

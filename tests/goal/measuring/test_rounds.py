@@ -142,11 +142,12 @@ async def test_a_gain_by_weakening_the_tests_is_not_kept_even_with_no_consent(wo
     assert outcomes(world) == ["checks_fail"] and world.read("test_greeting.py") == TEST
 
 
-async def test_new_tests_count_for_a_number_that_is_about_tests(world):
+@pytest.mark.parametrize(("script", "after"), [("count.sh", 2), ("bench.sh", 1)])
+async def test_new_tests_count_for_a_number_about_tests_and_not_for_a_benchmark(world, script, after):
     world.put("test_greeting.py", TEST)
-    world.put("count.sh", f"{PYTEST} --collect-only | grep -c ::\n")
-    result = await run(world, [write("test_more.py", TEST)], minimize=None, maximize="sh count.sh")
-    assert (result.metric.before, result.metric.after) == (1, 2)
+    world.put(script, f"{PYTEST} --collect-only | grep -c ::\n")
+    result = await run(world, [write("test_more.py", TEST)], minimize=None, maximize=f"sh {script}")
+    assert (result.metric.before, result.metric.after) == (1, after)
 
 
 @pytest.mark.usefixtures("either_view")

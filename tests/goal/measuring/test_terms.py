@@ -79,9 +79,10 @@ async def test_approval_shows_the_start_which_is_measured_once_and_before_any_mo
     world.script([PLAN, GO_ON], rounds([]))
     goal = await world.goals.start(Terms(text="Smaller", checks=[CHECK], minimize=SIZE, target="30%", max_rounds=1))
     terms = await until_asked(world, goal.events())
-    assert terms_lines(terms)[:4] == [
+    assert terms_lines(terms)[:5] == [
         "Number to lower: sh size.sh",
         "  Start: 1,000, with no noise, so any gain can be seen",
+        "  Read from: size 1,000",
         "  Target: 700 · 30% better",
         "  The measure's own files, which no round can change: size.sh",
     ]

@@ -34,7 +34,7 @@ _INSTALLED = re.compile(r"(?:^|/)(?:\.?venv|\.git|\.nexforge|node_modules)(?:/|$
 # Not code to `is_code`, and yet the work's subject rather than a measure's data.
 _WRITTEN_BY_HAND = re.compile(
     r"\.(?:html?|s?css|md|rst|vue|svelte|zig|pyx|cu|hs|jl|r|scala|dart|asm|s|mod|lock)$"
-    r"|(?:^|/)(?:Makefile|Dockerfile|CMakeLists\.txt|package\.json|(?:Cargo|pyproject)\.toml|pom\.xml|requirements[^/]*)$",
+    r"|(?:^|/)(?:Makefile|Dockerfile|CMakeLists\.txt|package\.json|(?:Cargo|pyproject)\.toml|pom\.xml|requirements[^/]*|\.git\w+)$",
     re.IGNORECASE,
 )
 _BUILDS = re.compile(
@@ -42,6 +42,7 @@ _BUILDS = re.compile(
     r"|javac|mvn|(?:\./)?gradlew?|dotnet|swift|zig|tsc|(?:run|yarn|pnpm) build)(?![\w.-])"
 )
 _WORD = re.compile(r"[\w.@+/-]{1,200}")
+_JOINED_PARTS = re.compile(r"""["'] ?[/,] ?["']""")  # of a path, as in `folder / "data" / "big.csv"`
 _SOURCED = re.compile(
     r"""(?:^|[;&|(])\s*(?:\.|source)\s+["']?(?:\$\(.*?\)"?/|\$\{?\w+\}?"?/)?([\w./-]+)""", re.MULTILINE
 )
@@ -83,10 +84,11 @@ class _Finder:
         self._own += [name for name in tasks if is_code(name) and (_is_measuring(name) or _TOOL_FOLDER.match(name))]
         self._follow_own()
         code = [name for name in self._reached if is_code(name) and name not in self._own]
-        if subjects := list(filter(self._is_subject, code)):  # so what only the measure loads is a helper
+        subjects = [*filter(self._is_subject, code), *filter(self._is_freed, self._own)]
+        if subjects:  # so what only the measure loads is a helper
             self._own += [name for name in code if self._reached[name] and name not in subjects]
             self._follow_own()
-        texts = [self._measure.command, *(self._read(name) for name in self._own if _is_shell(name))]
+        texts = [self._measure.command, *(self._read(name) for name in self._own if self._is_shell(name))]
         builds = any(map(_BUILDS.search, texts))
         others = [name for name in self._reached if name not in self._own]
         built = [name for name in others if name[-1] != "/" and self._is_built(name)]
@@ -112,7 +114,7 @@ class _Finder:
         if self._is_named_by_goal(name) or _SOURCE_FOLDER.search(name) or self._is_in_package(name):
             return False
         is_library_user = any(self._is_used_elsewhere(each, name) for each in self._loads(self._read(name), name))
-        return _is_shell(name) or is_library_user
+        return self._is_shell(name) or is_library_user
 
     def _follow_own(self) -> None:
         """The list grows meanwhile."""
@@ -121,7 +123,8 @@ class _Finder:
 
     def _follow(self, text: str, source: str) -> None:
         loaded, sourced = set(self._loads(text, source)), self._paths(_SOURCED.findall(text), source)
-        for name in dict.fromkeys([*sorted(loaded), *self._paths(_WORD.findall(text), source)]):
+        words = _WORD.findall(text) + _WORD.findall(_JOINED_PARTS.sub("/", text))
+        for name in dict.fromkeys([*sorted(loaded), *self._paths(words, source)]):
             self._reached[name] = self._reached.get(name, False) or name in loaded
             folder = posixpath.dirname(name)
             is_beside = name in loaded and folder and folder == posixpath.dirname(source)
@@ -167,6 +170,9 @@ class _Finder:
         """A goal that says "make bench.py faster" names its measure, and not what is to change."""
         return not _is_measuring(name) and not self._goal_words.isdisjoint([name, posixpath.basename(name)])
 
+    def _is_shell(self, name: str) -> bool:
+        return name.endswith((".sh", ".bash", ".ps1", ".cmd", ".bat")) or bool(re.match(r"#!.*sh\b", self._read(name)))
+
     def _is_in_package(self, name: str) -> bool:
         return "/" in name and (self._root / posixpath.dirname(name) / "__init__.py").exists()
 
@@ -187,13 +193,14 @@ class _Finder:
             yield from self._module_files(module, source)
         imported = (word + ending for word in _OTHER_IMPORT.findall(text) for ending in _ENDINGS)
         yield from (name for name in self._paths(list(imported), source) if name[-1] != "/")
-        if not source or _is_shell(source):
+        if not source or self._is_shell(source):
             yield from (name for line in text.splitlines() for name in self._scripts_in(line, source))
 
     def _scripts_in(self, line: str, source: str) -> list[str]:
         found = []
         for command in simple_commands(line):
-            found += self._paths([command.script] if command.script else [], source)
+            script = command.script or command.words[0]  # as in `uv run train.py`
+            found += self._paths([script] if command.script or is_code(script) else [], source)
             if "-m" in command.words:
                 module = command.program.replace(".", "/")
                 found += self._paths([f"{module}.py", f"{module}/__main__.py"], source)
@@ -223,7 +230,7 @@ class _Finder:
 
     @property
     def _scripts(self) -> list[str]:
-        texts = {"": self._measure.command} | {name: self._read(name) for name in self._own if _is_shell(name)}
+        texts = {"": self._measure.command} | {name: self._read(name) for name in self._own if self._is_shell(name)}
         return [
             each for name, text in texts.items() for line in text.splitlines() for each in self._scripts_in(line, name)
         ]
@@ -252,10 +259,6 @@ def _is_measuring(name: str) -> bool:
 def _is_benchmark(name: str) -> bool:
     """A test of `score.py` has a measuring name, and is none."""
     return _is_measuring(name) and ("bench" in name.lower() or "test" not in name.lower())
-
-
-def _is_shell(name: str) -> bool:
-    return name.endswith((".sh", ".bash", ".ps1", ".cmd", ".bat"))
 
 
 def _widened(name: str) -> str:

@@ -101,7 +101,7 @@ def _as_plain_text(line: str) -> str:
 
 
 def _reading_of(token: re.Match[str], line: str, has_others: bool) -> Reading | MeasureFailure:
-    shown = line.strip()[-200:]
+    shown = " ".join(line.split())[-200:]
     doubt: Literal["", "several", "comma"] = "several" if has_others else ""
     if token["clock"]:
         seconds = 3600 * float(token["hours"] or 0) + 60 * float(token["minutes"]) + float(token["seconds"])

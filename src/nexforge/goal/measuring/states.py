@@ -38,8 +38,9 @@ def compared_states(state: State, protection: Protection, since: int) -> Compare
     own, overlays = measure_as_approved(protection), overlays_for(protection, protection.measure_scope, NOW)
     if lost := [each.name for each in own if snapshots.content(each.after) is None]:
         raise UserError(t("number.no_copy", names=snapshots.mask(listed(lost, 5))), "no_snapshots")
-    # New tests are let in, since they may be the very work, as for coverage.
-    protected = overlays.levels[-1] | {each.name: content(each.after) for each in own}
+    # New tests may be the very work, as for coverage. But a new benchmark would print the last number.
+    tests = overlays.levels[0 if "bench" in protection.measure_scope.command else -1]
+    protected = tests | {each.name: content(each.after) for each in own}
     changes = [each for each in plan_return(state, snapshots, since, NOW).changes if can_restore(snapshots, each)]
     return ComparedStates(
         {

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from nexforge.events import VISIBLE_DEVIATIONS, Event, GainTried, Measured, MeasureShown, Metric, Notice
 from nexforge.goal.machine import facts
-from nexforge.goal.machine.number import Number
+from nexforge.goal.machine.number import Measurement, Number
 from nexforge.goal.machine.state import Stage, State
 from nexforge.goal.measuring.descriptions import failure_sentence, problem_sentence
 from nexforge.metric_text import amount
@@ -137,5 +137,14 @@ def round_event(number: Number, round: int) -> Measured:
         number.unit.name,
         comparison.runs if comparison else 0,
         measured.idea,
-        failure_sentence(measured.failure) if measured.failure else measurement.why_rejected,
+        _detail_of(measurement),
     )
+
+
+def _detail_of(measurement: Measurement) -> str:
+    measured = measurement.measured
+    if measured.failure:
+        return failure_sentence(measured.failure)
+    if measured.outcome == "unchanged" and measured.has_touched_measure:
+        return t("number.only_measure_changed")
+    return measurement.why_rejected
