@@ -113,9 +113,10 @@ class SimulatedGoal:
 
 async def claims_a_gain(noise):
     """In pure noise, with a director that says GOAL_ACHIEVED after every round, which is the worst case."""
-    goal = SimulatedGoal(noise)
+    goal, has_kept = SimulatedGoal(noise), False
     for _ in range(ROUNDS):
-        if (await goal.round(0)).is_gain and await goal.confirm(0):
+        has_kept |= (await goal.round(0)).is_gain
+        if has_kept and await goal.confirm(0):
             return True
     return False
 

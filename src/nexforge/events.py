@@ -15,7 +15,9 @@ Required = Literal["guarded", "proved"]
 Lack = Literal["no_change", "no_test", "passes_before", "unsteady", "no_breaks", "unnoticing", "out_of_time"]
 MeasureKind = Literal["minimize", "maximize", "faster"]
 # What came of measuring a round. Only with `kept` does its work stay.
-RoundOutcome = Literal["start", "kept", "no_gain", "worse", "checks_fail", "unchanged", "measure_failed", "rejected"]
+RoundOutcome = Literal[
+    "start", "kept", "no_gain", "worse", "checks_fail", "unchanged", "measure_failed", "rejected", "held_out_fails"
+]
 EndCause = Literal[
     "achieved",
     "achieved_unchecked",

@@ -13,7 +13,6 @@ from nexforge.config.places import Places
 from nexforge.errors import UserError
 from nexforge.events import Emit, FilesRolledBack, GainTried, GoalResult, ProofTried
 from nexforge.goal.machine.facts import Fact, Halted, RoundCutShort, Saved
-from nexforge.goal.machine.number import confirmed
 from nexforge.goal.machine.rules import due_at_ending, step
 from nexforge.goal.machine.state import State
 from nexforge.goal.measuring.best_state import ReturnToBest
@@ -196,7 +195,7 @@ class StoredGoal:
             if not (state.number and state.number.best):
                 return await try_proof(checker, self.folder.name)
             await checker.take()
-            number = confirmed(state.number, await Measurer(checker, state.number).confirm())
+            number = replace(state.number, confirmation=await Measurer(checker, state.number).confirm())
             emit(GainTried(metric := metric_of(state, number)))
             gain = witness_id(metric.command) if metric.improved else ""
             return replace(await try_proof(checker, self.folder.name, gain), metric=metric)

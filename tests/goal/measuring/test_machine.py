@@ -40,7 +40,7 @@ ACTIONS = OUTCOMES | {
     Action.REVIEW: st.builds(review, EXCHANGE, st.booleans(), BLOCKED, ROLLBACK, RARELY, RARELY),
     Action.PUT_BEST_BACK: st.just(facts.BestPutBack(3, "note", ("file",))),
     Action.BRING_ATTEMPT_BACK: st.just(facts.BroughtBack()),
-    Action.CONFIRM: st.builds(facts.Confirmed, COMPARISON),
+    Action.CONFIRM: st.builds(facts.Confirmed, COMPARISON, st.none() | COMPARISON),
     Action.VERIFY: st.builds(facts.Verified, RESULTS, TEXT) | st.just(facts.FellShort("short")),
 }
 ANY_FACT = st.one_of(

@@ -157,10 +157,20 @@ async def test_a_gain_must_hold_on_the_held_out_inputs(world):
     world.put("greeting.py", RIGHT + "# one\n# one\n# zebra\n# zebra\n")
     (held := world.root / "held").mkdir()
     (held / "word.txt").write_text("zebra")
-    works = (RIGHT + "# one\n# zebra\n# zebra\n", RIGHT + "# zebra\n")
+    works = (RIGHT + "# zebra\n# zebra\n", RIGHT + "# one\n# zebra\n")  # the honest one gains less
     result = await run(world, *works, reviews=[ACHIEVED], holdout=str(held))
     assert (result.status, result.rounds, result.metric.held_out) == ("achieved", 2, (2, 1))
     assert "does not hold on other inputs" in world.to_developer[2].news and world.read("word.txt") == "one"
+
+
+async def test_a_gain_that_the_held_out_inputs_deny_does_not_stand_at_a_limit(world):
+    make_sized(world, "cat $(cat names.txt) | wc -c")
+    world.put("names.txt", "greeting.py")
+    (held := world.root / "held").mkdir()
+    (held / "names.txt").write_text("size.sh")
+    metric = (await run(world, 800, 700, holdout=str(held))).metric
+    assert (metric.improved, metric.kept_rounds, size_of(world)) == (False, (), 1000)
+    assert outcomes(world) == ["kept", "kept", "held_out_fails", "held_out_fails"]
 
 
 async def test_a_best_state_that_fails_the_held_out_tests_gives_way_to_a_repair_that_gains_less(world):

@@ -46,6 +46,7 @@ class Number(Struct, frozen=True):
     best_when_saved: tuple[int, ...] = ()  # for each of the saved states, so that `rollback undo` restores it too
     confirmation: facts.Confirmed | None = None  # of the best state
     failed_confirmations: int = 0
+    has_shown_noise: bool = False  # since the start
 
     @property
     def sign(self) -> int:
@@ -63,10 +64,7 @@ class Number(Struct, frozen=True):
     @property
     def is_exact(self) -> bool:
         """Whether the same files have always given the same number."""
-        comparisons = [each.measured.comparison for each in self.measurements.values()]
-        comparisons.append(self.confirmation.comparison if self.confirmation else None)
-        is_timed = self.measure.kind == "faster"
-        return not (is_timed or self.noise_at(0)) and all(each.is_exact for each in comparisons if each)
+        return not (self.measure.kind == "faster" or self.noise_at(0) or self.has_shown_noise)
 
     @property
     def kept(self) -> list[Measurement]:
@@ -172,9 +170,9 @@ def measured(
 ) -> Number:
     is_kept = fact.outcome == "kept"
     measurement = Measurement(round, fact, fact.outcome, number.best, number.since, results if is_kept else ())
-    number = replace(_with(number, measurement), is_settled=False, is_carried=False)
-    if not is_kept:
-        return number
+    number = replace(_with(_having_seen(number, fact.comparison), measurement), is_settled=False, is_carried=False)
+    if not is_kept:  # runs that showed nothing may have met a busy machine, so they may be made again
+        return number if number.confirmation and number.confirmation.is_gain else replace(number, confirmation=None)
     return replace(number, best=round, since=snapshot, confirmation=None, is_settled=not fact.has_touched_measure)
 
 
@@ -195,7 +193,12 @@ def best_rejected(number: Number, outcome: RoundOutcome, why: str = "") -> Numbe
 
 
 def confirmed(number: Number, fact: facts.Confirmed) -> Number:
-    return replace(number, confirmation=fact, failed_confirmations=number.failed_confirmations + (not fact.is_gain))
+    """A gain on the measure's own inputs alone is given up, since no honest round could beat it."""
+    number = _having_seen(number, fact.comparison)
+    number = replace(number, confirmation=fact, failed_confirmations=number.failed_confirmations + (not fact.is_gain))
+    while number.best and not fact.is_gain and fact.comparison and fact.comparison.is_gain:
+        number = best_rejected(number, "held_out_fails")
+    return number
 
 
 def rolled_back(number: Number, fact: facts.RolledBack) -> Number:
@@ -207,6 +210,10 @@ def rolled_back(number: Number, fact: facts.RolledBack) -> Number:
     return replace(
         number, best=best, since=fact.snapshot, is_settled=True, is_carried=False, set_aside=None, confirmation=None
     )
+
+
+def _having_seen(number: Number, comparison: facts.Comparison | None) -> Number:
+    return replace(number, has_shown_noise=True) if comparison and not comparison.is_exact else number
 
 
 def _with(number: Number, measurement: Measurement) -> Number:

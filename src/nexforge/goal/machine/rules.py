@@ -122,7 +122,8 @@ def due_at_ending(state: State) -> tuple[Action, ...]:
         return ()
     is_hurried = state.ending.cause in _HURRIED_ENDINGS
     wants_runs = state.number.best and not (state.number.confirmation or is_hurried)
-    return (Action.PUT_BEST_BACK, Action.CONFIRM) if wants_runs else (Action.PUT_BEST_BACK,)
+    confirming = (Action.CONFIRM, Action.PUT_BEST_BACK) if state.holdout else (Action.CONFIRM,)  # it may undo a gain
+    return (Action.PUT_BEST_BACK, *confirming) if wants_runs else (Action.PUT_BEST_BACK,)
 
 
 def step(state: State, fact: Fact) -> State:

@@ -22,6 +22,7 @@ _OUTCOMES = {
     "checks_fail": "discarded: a check fails",
     "unchanged": "nothing to measure",
     "measure_failed": "discarded: the measure failed",
+    "held_out_fails": "discarded: no gain on other inputs",
     "rejected": "discarded by the director",
 }
 
@@ -81,13 +82,12 @@ def problem_section(number: Number | None) -> str:
 
 def shortfall(number: Number) -> str:
     """For the developer: why the goal cannot end yet."""
-    confirmation = number.confirmation
     if not number.best:
-        why = "no_gain"
-    elif confirmation and not confirmation.is_gain:
-        why = "held_out" if confirmation.comparison and confirmation.comparison.is_gain else "unconfirmed"
+        why = (
+            "held_out" if any(each.outcome == "held_out_fails" for each in number.measurements.values()) else "no_gain"
+        )
     else:
-        why = "target"
+        why = "unconfirmed" if number.confirmation and not number.confirmation.is_gain else "target"
     return prompt("number/fell_short", why=prompt(f"number/short_{why}"))
 
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from nexforge.events import VISIBLE_DEVIATIONS, Event, GainTried, Measured, MeasureShown, Metric, Notice
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.number import Measurement, Number
@@ -89,9 +91,9 @@ def number_events(before: State, fact: facts.Fact, after: State) -> Iterator[Eve
             if each.is_carried and not (old and old.is_carried):
                 yield Notice(t("number.carried", round=each.round))
     match fact:
-        case facts.Confirmed(failure=failure) if number.confirmation:
+        case facts.Confirmed(failure=failure) if before.number and before.number.best:
             yield from [Notice(failure_sentence(failure), "warning", "measure_failed")] if failure else []
-            yield GainTried(metric_of(after, number))
+            yield GainTried(metric_of(after, replace(before.number, confirmation=fact)))
         case facts.FellShort() if after.stage is Stage.READY:
             key = "number.short_of_target" if number.target else "number.short_of_gain"
             yield Notice(t(key), "warning", "no_gain")
