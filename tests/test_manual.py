@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 import typing
@@ -12,7 +13,7 @@ import pytest
 
 from nexforge import commands, errors, events
 from tests.scripted_model import call, say
-from tests.world import ROOT
+from tests.world import ROOT, write
 
 PAGES = [ROOT / "README.md", *(ROOT / "manual").rglob("*.md"), *(ROOT / "docs").rglob("*.md")]
 FIX = call(
@@ -99,3 +100,26 @@ def test_the_python_examples_print_what_the_page_shows(world, variables, number)
         [sys.executable, "-c", program], cwd=world.root, env=variables, capture_output=True, text=True
     )
     assert (done.stdout, done.stderr) == (shown, "")
+
+
+def test_the_example_of_a_goal_with_a_number_prints_what_the_page_shows(world, variables):
+    steps = blocks("numbers.md")
+    (folder := world.root / "guests").mkdir()
+    sources = [text for language, text in steps if language == "python"]
+    for name, text in zip(("guests.py", "test_guests.py", "bench.py"), sources, strict=True):
+        (folder / name).write_text(text)
+    ideas = ["sorted(set(names))", "[name for name, count in Counter(names).items() if count > 1]"]
+    work = [
+        write("guests.py", f"from collections import Counter\ndef repeated(names): return {idea}") for idea in ideas
+    ]
+    first, second = map(say, re.findall(r"^Done: .*", page("numbers.md"), re.M))
+    world.script([say("NEXT: Speed it up.")], [work[0], first, work[1], second])
+    words = shlex.split([text for language, text in steps if language == "sh"][1])
+    options = {"cwd": folder, "env": variables, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    printed = subprocess.run([sys.executable, "-m", "nexforge", *words[1:]], encoding="utf-8", **options).stdout
+
+    def without_figures(text):
+        return re.sub(r"[-+]?\d[\d.,]*(?: m?s\b)?", "", text)
+
+    shown = [line for language, text in steps if language == "text" for line in text.splitlines() if line != "…"]
+    assert [line for line in shown if without_figures(line) not in without_figures(printed)] == []

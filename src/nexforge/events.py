@@ -46,6 +46,7 @@ EndCause = Literal[
 # Where a paid model's cost is unknown, a dollar of a budget stands for so many tokens: a dear model's price.
 TOKENS_PER_DOLLAR = 200_000
 VISIBLE_DEVIATIONS = 2  # in a goal with a number, a gain of so many standard deviations is kept nine times in ten
+GAIN_WITNESS = "measure: "  # with the measure's command, the id of the witness that a confirmed gain is
 _LEFT_OUT: Any = msgspec.UNSET  # of the JSON
 
 

@@ -10,10 +10,6 @@ from nexforge.wording import t
 SLOW_RUN_SECONDS = 10  # from which approval says what measuring will take
 
 
-def witness_id(command: str) -> str:
-    return f"measure: {command}"
-
-
 def amount(value: float, unit: str, digits: int = 4) -> str:
     """Whole numbers keep all their digits, since sizes and counts differ in the last."""
     if unit == "s" and 0 < abs(value) < 1:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from nexforge.events import ChangedTest, ChangeTried, CheckOutcome, FailedTest, Findings, Proof
+from nexforge.events import GAIN_WITNESS, ChangedTest, ChangeTried, CheckOutcome, FailedTest, Findings, Proof
 from nexforge.line_diff import changed_stretches
 from nexforge.text import command_in_one_line, fenced, listed, one_line
 from nexforge.wording import t
@@ -35,7 +35,8 @@ def findings_lines(proof: Proof, findings: Findings | None) -> list[str]:
         return [heading, *(f"  {row}" for row in shown)] if rows else []
 
     if findings.witnesses:
-        lines = section(t("proof.witnesses"), findings.witnesses)
+        lines, tests = _gain_and_tests(findings.witnesses)
+        lines += section(t("proof.witnesses"), tests)
     else:
         lines = [f"{t('result.guarded')} {lack_sentence(findings)}"]
         lines += [t("proof.no_test", why=findings.no_test)] if findings.no_test else []
@@ -53,7 +54,8 @@ def findings_markdown(findings: Findings | ChangeTried, limit: int = SHOWN_IN_MA
         shown = [*rows[:limit], *_more(len(rows) - limit)]
         return [f"**{heading}**", "\n".join(f"- {row}" for row in shown)] if rows else []
 
-    parts = section(t("proof.witnesses"), list(map(_code, findings.witnesses)))
+    parts, tests = _gain_and_tests(findings.witnesses)
+    parts += section(t("proof.witnesses"), list(map(_code, tests)))
     parts += _changed_tests_markdown(findings.changed_tests, limit)
     unnoticed = [f"{_code(f'{each.file}:{each.line}')} {_code(each.break_)}" for each in findings.unnoticed]
     parts += section(t("proof.unnoticed"), unnoticed)
@@ -74,6 +76,12 @@ def change_markdown(change: ChangeTried) -> str:
             else [fenced("\n".join([f"$ {check.command}", *filter(None, [check.objection]), *details]))]
         )
     return "\n\n".join(parts + findings_markdown(change))
+
+
+def _gain_and_tests(witnesses: Sequence[str]) -> tuple[list[str], list[str]]:
+    """A sentence if one of them is a gain in a number, and the others."""
+    tests = [each for each in witnesses if not each.startswith(GAIN_WITNESS)]
+    return [t("proof.by_gain")] if len(tests) < len(witnesses) else [], tests
 
 
 def _check_item(check: CheckOutcome) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from nexforge.events import GAIN_WITNESS
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.number import Number
 from nexforge.goal.machine.rules import Action
@@ -15,7 +16,6 @@ from nexforge.goal.measuring.files import measure_files
 from nexforge.goal.measuring.measurer import Measurer
 from nexforge.goal.proof.evidence import Evidence
 from nexforge.goal.snapshots.taking import Snapshots
-from nexforge.metric_text import witness_id
 from nexforge.threads import finish_in_thread
 
 
@@ -45,15 +45,17 @@ class NumberActions:
         is_freed = (await self._evidence.checker(state, origin=None)).protection.is_freed
         root, shown_at = self._snapshots.root, self._snapshots.root_for_commands
         files = await asyncio.to_thread(measure_files, root, shown_at, number.measure, state.start.goal, is_freed)
-        known, number = number.start, replace(number, files=files, start=None)
-        state = replace(state, number=number)
-        fact = replace(await self._evidence.take_baseline(state), measure_files=files)
-        if known and known.values and known.snapshot == fact.snapshot:
-            return replace(fact, measured=known)
-        if not (number.measure.by_user or state.approved or state.run_checks):  # a model's command waits for a yes
-            return fact
-        measured = await Measurer(await self._evidence.checker(state, fact.snapshot), number).measure_start()
-        return replace(fact, measured=measured, snapshot=measured.snapshot or fact.snapshot)
+        measured = number.start
+        number = replace(number, files=_without_output(files, measured), start=None)
+        fact = await self._evidence.take_baseline(replace(state, number=number))
+        if not (measured and measured.values and measured.snapshot == fact.snapshot):
+            measured = None
+            if number.measure.by_user or state.approved or state.run_checks:  # a model's command waits for a yes
+                number = replace(number, files=files)
+                checker = await self._evidence.checker(replace(state, number=number), fact.snapshot)
+                measured = await Measurer(checker, number).measure_start()
+        snapshot = (measured and measured.snapshot) or fact.snapshot  # with no view, its runs may have written files
+        return replace(fact, measure_files=_without_output(files, measured), measured=measured, snapshot=snapshot)
 
     async def _verify(self, state: State, number: Number) -> facts.Fact:
         if not number.is_met:
@@ -61,7 +63,7 @@ class NumberActions:
         fact = await self._evidence.verify(state)
         if not (fact.findings and state.checks):  # the fastest code does nothing, so a gain alone proves nothing
             return fact
-        witnesses = (witness_id(number.measure.command), *fact.findings.witnesses)
+        witnesses = (GAIN_WITNESS + number.measure.command, *fact.findings.witnesses)
         return replace(fact, refusal="", findings=replace(fact.findings, witnesses=witnesses, lack=None, candidates=()))
 
     async def _put_best_back(self, state: State) -> facts.Fact:
@@ -72,3 +74,7 @@ class NumberActions:
         if fact.names:
             self._evidence.forget_checks()
         return fact
+
+
+def _without_output(files: facts.MeasureFiles, measured: facts.StartMeasured | None) -> facts.MeasureFiles:
+    return replace(files, own=tuple(name for name in files.own if not (measured and name in measured.written)))

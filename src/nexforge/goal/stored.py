@@ -11,7 +11,7 @@ from nexforge.config.keys import Keys
 from nexforge.config.loading import Config
 from nexforge.config.places import Places
 from nexforge.errors import UserError
-from nexforge.events import Emit, FilesRolledBack, GainTried, GoalResult, ProofTried
+from nexforge.events import GAIN_WITNESS, Emit, FilesRolledBack, GainTried, GoalResult, ProofTried
 from nexforge.goal.machine.facts import Fact, Halted, RoundCutShort, Saved
 from nexforge.goal.machine.rules import due_at_ending, step
 from nexforge.goal.machine.state import State
@@ -39,7 +39,6 @@ from nexforge.goal.store.journal import add_facts, first_line_of, goal_id_in, jo
 from nexforge.goal.store.lock import GoalLock
 from nexforge.goal.worktree.commits import commit_work, release_branch, take_branch
 from nexforge.goal.worktree.finding import is_there, worktree_of_goal
-from nexforge.metric_text import witness_id
 from nexforge.text import listed
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
@@ -197,7 +196,7 @@ class StoredGoal:
             await checker.take()
             number = replace(state.number, confirmation=await Measurer(checker, state.number).confirm())
             emit(GainTried(metric := metric_of(state, number)))
-            gain = witness_id(metric.command) if metric.improved else ""
+            gain = GAIN_WITNESS + metric.command if metric.improved else ""
             return replace(await try_proof(checker, self.folder.name, gain), metric=metric)
 
     def export(self, reason: str) -> tuple[dict[str, bytes], list[str] | None]:

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import pytest
 
 from nexforge.commands import Terms
-from nexforge.events import Measured, TermsShown
+from nexforge.events import Measured, ProtectedTouched, TermsShown
 from tests.goal.measuring.sized import SIZE, finished, make_sized, outcomes, padded, rounds, run, size_of
 from tests.scripted_model import call, http_error, say
 from tests.world import ACHIEVED, CHECK, GO_ON, PLAN, PYTEST, PYTHON, RIGHT, TEST, meanwhile, write
@@ -128,6 +128,22 @@ async def test_edits_to_the_measure_its_helper_and_its_data_gain_nothing_and_do_
     assert outcomes(world) == ["unchanged"] * 3 + ["kept"] and result.metric.after == 850
     assert {name: world.read(name) for name in files} == files and len(world.read("more.txt")) == 50
     assert "measure's own files" in world.to_director[1].news
+
+
+@pytest.mark.usefixtures("either_view")
+async def test_a_file_that_the_measure_writes_is_not_its_data(world):
+    make_sized(world, "wc -c < greeting.py > size.txt; cat size.txt")
+    world.put("size.txt", "1000\n")
+    result = await run(world, 800, 900, 700)
+    assert world.seen(TermsShown)[-1].measure.files == ("size.sh",) and result.metric.kept_rounds == (1, 3)
+    assert not world.seen(ProtectedTouched) and "size.txt" not in world.notices
+
+
+async def test_the_user_can_protect_data_that_was_taken_for_the_subject(world):
+    make_sized(world, "cat greeting.py parts/* | wc -c")
+    world.put("parts/one.txt", "x" * 50)
+    await run(world, [call("delete", path="parts/one.txt")], protect=["parts/"])
+    assert outcomes(world) == ["unchanged"] and world.has("parts/one.txt")
 
 
 async def test_the_user_can_free_a_script_that_prints_its_own_number(world):

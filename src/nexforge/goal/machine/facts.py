@@ -253,6 +253,7 @@ class StartMeasured(Struct, frozen=True):
     seconds: float = 0  # of one run
     line: str = ""  # from which the first value was read
     doubt: Literal["", "several", "comma"] = ""  # about that reading
+    written: tuple[str, ...] = ()  # files that were taken for the measure's data, and are its output
     failure: MeasureFailure | None = None
 
 

@@ -5,7 +5,7 @@ from nexforge.goal.machine import facts
 from nexforge.goal.machine.state import Stage, State
 from nexforge.goal.measuring.states import measure_as_approved
 from nexforge.goal.proof.protection import Protection
-from nexforge.goal.snapshots.restoring import Restored
+from nexforge.goal.snapshots.restoring import Restored, clear_leftovers
 from nexforge.goal.snapshots.rollback import MAX_NAMED_FILES, plan_return, restore_as_goal
 from nexforge.goal.snapshots.store import NOW, Difference
 from nexforge.goal.snapshots.taking import Snapshots
@@ -52,6 +52,9 @@ def _restore(snapshots: Snapshots, protection: Protection, changes: list[Differe
     if not changes:
         return Restored()
     restored = restore_as_goal(snapshots, protection.watch, changes)
+    clear_leftovers(
+        snapshots, protection.origin or 0
+    )  # bytecode goes by a file's size and second, which may be the same
     if restored.failed:  # the next round would be measured against a state that never was
         failed = [f"{name} ({reason})" for name, reason in restored.failed.items()]
         raise UserError(t("number.not_put_back", names=snapshots.mask(listed(failed, 5))), "unwritable")

@@ -42,7 +42,7 @@ FOR_A_ROUND = Strictness(chance=0.001, fewest_pairs=3, most_pairs=20, gives_up_f
 
 def for_confirming(failed_before: int) -> Strictness:
     """Each try is one more chance for noise, so each is stricter. The chances of all tries have a finite sum."""
-    return Strictness(0.001 / (failed_before + 1) ** 2, fewest_pairs=6, most_pairs=30, gives_up_from=6)
+    return Strictness(0.0003 / (failed_before + 1) ** 2, fewest_pairs=6, most_pairs=30, gives_up_from=6)
 
 
 class Comparer:

@@ -7,17 +7,18 @@ import functools
 import itertools
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 from nexforge.goal.machine.facts import Measure, MeasureFiles
+from nexforge.goal.measuring.references import WORD, References, python_modules
 from nexforge.goal.proof.conventions import is_code
 from nexforge.goal.proof.protection import read_from_project
 from nexforge.goal.proof.scope import simple_commands
 from nexforge.goal.proof.scope_reading import scope_of
-from nexforge.tools.walking import ALWAYS_SKIPPED, walk
+from nexforge.tools.walking import walk
 
-MAX_FOLLOWED_FILES, MAX_WORDS, MAX_SEARCHED_FILES = 50, 5000, 3000
+MAX_FOLLOWED_FILES, MAX_SEARCHED_FILES = 50, 3000
 
 _MEASURING_NAME = re.compile(
     r"bench|measure|harness|workload|(?<![a-z])(?:perf|evals?|evaluate|scor(?:e|ing)|metrics?|tim(?:er?|ing|eit))(?![a-z])",
@@ -30,7 +31,6 @@ _DATA_NAME = re.compile(
 _SOURCE_FOLDER = re.compile(r"(?:^|/)(?:src|lib|app|pkg|internal|cmd)/")
 _TOOL_FOLDER = re.compile(r"(?:scripts|tools)/")
 _BUILD_FOLDER = re.compile(r"(?:^|/)(?:build|dist|target|out)/")
-_INSTALLED = re.compile(r"(?:^|/)(?:\.?venv|\.git|\.nexforge|node_modules)(?:/|$)")
 # Not code to `is_code`, and yet the work's subject rather than a measure's data.
 _WRITTEN_BY_HAND = re.compile(
     r"\.(?:html?|s?css|md|rst|vue|svelte|zig|pyx|cu|hs|jl|r|scala|dart|asm|s|mod|lock)$"
@@ -41,19 +41,6 @@ _BUILDS = re.compile(
     r"(?<![\w./-])(?:g?make|cmake|ninja|meson|bazel|cargo|rustc|go (?:run|build|test)|g?cc|[gc]\+\+|clang(?:\+\+)?"
     r"|javac|mvn|(?:\./)?gradlew?|dotnet|swift|zig|tsc|(?:run|yarn|pnpm) build)(?![\w.-])"
 )
-_WORD = re.compile(r"[\w.@+/-]{1,200}")
-_JOINED_PARTS = re.compile(r"""["'] ?[/,] ?["']""")  # of a path, as in `folder / "data" / "big.csv"`
-_SOURCED = re.compile(
-    r"""(?:^|[;&|(])\s*(?:\.|source)\s+["']?(?:\$\(.*?\)"?/|\$\{?\w+\}?"?/)?([\w./-]+)""", re.MULTILINE
-)
-_PYTHON_IMPORT = re.compile(
-    r"""(?:^|[;'"])[ \t]*(?: import[ \t]+(?P<modules>[\w., \t]+)
-                           | from[ \t]+(?P<package>[\w.]+)[ \t]+import[ \t(]+(?P<names>[\w, \t]*) )
-      | \s-m[ \t]*(?P<run>[\w.]+)""",
-    re.MULTILINE | re.VERBOSE,
-)
-_OTHER_IMPORT = re.compile(r"""(?:from|require(?:_relative)?|import|include)[ \t(]*["']([\w./-]+)["']""")
-_ENDINGS = ("", ".js", ".mjs", ".cjs", ".ts", ".rb", "/index.js", "/index.ts")
 
 
 def measure_files(
@@ -69,41 +56,49 @@ class _Finder:
     def __init__(
         self, root: Path, shown_at: Path, measure: Measure, goal: str, is_freed: Callable[[str], bool]
     ) -> None:
-        self._root, self._prefix, self._measure, self._is_freed = root, f"{shown_at.as_posix()}/", measure, is_freed
-        self._read = functools.cache(lambda name: read_from_project(root, name) or "")
+        self._root, self._measure, self._is_freed = root, measure, is_freed
         self._scope = scope_of(measure.command, functools.partial(read_from_project, root), shown_at.as_posix(), True)
-        self._goal_words = {word.strip(".") for word in _WORD.findall(goal.replace("\\", "/"))}
+        self._files = References(root, shown_at, self._scope.folders)
+        self._goal_words = {word.strip(".") for word in WORD.findall(goal.replace("\\", "/"))}
         self._own: list[str] = []  # code
         self._reached: dict[str, bool] = {}  # all else that is named, and whether it is loaded or run
 
     def find(self) -> MeasureFiles:
-        self._own += [name for name in self._scripts_in(self._measure.command, "") if self._is_own_script(name)]
-        self._follow(self._measure.command, "")
-        # A Makefile or a package.json has other tasks too, so only names tell what is the measure's there.
-        tasks = self._paths(_WORD.findall(self._scope.text.removeprefix(self._measure.command)), "")
-        self._own += [name for name in tasks if is_code(name) and (_is_measuring(name) or _TOOL_FOLDER.match(name))]
-        self._follow_own()
-        code = [name for name in self._reached if is_code(name) and name not in self._own]
-        subjects = [*filter(self._is_subject, code), *filter(self._is_freed, self._own)]
-        if subjects:  # so what only the measure loads is a helper
-            self._own += [name for name in code if self._reached[name] and name not in subjects]
-            self._follow_own()
-        texts = [self._measure.command, *(self._read(name) for name in self._own if self._is_shell(name))]
+        self._find_own_code()
+        texts = [self._measure.command, *(self._files.read(name) for name in self._own if self._files.is_shell(name))]
         builds = any(map(_BUILDS.search, texts))
         others = [name for name in self._reached if name not in self._own]
         built = [name for name in others if name[-1] != "/" and self._is_built(name)]
         has_subject = bool(builds or built or any(map(is_code, others)))
         data = [name for name in others if name not in built and self._is_data(name, has_subject)]
-        own = {_widened(name) if not self._holds_subject(name, code) else name for name in (*self._own, *data)}
+        code = list(filter(is_code, others))
+        own = {name if self._holds_subject(name, code) else _widened(name) for name in (*self._own, *data)}
         if "bench" in self._measure.command:  # as `cargo bench` finds them
-            own.update(self._paths(["benches", "bench", "benchmarks"], ""))
-        own = {name for name in own if not any(name != each and _is_in(name, each) for each in own)}
-        own = {name for name in own if not self._is_freed(name)}
-        return MeasureFiles(tuple(sorted(own)), tuple(sorted(self._shadows())), () if builds else tuple(built), builds)
+            folders = self._files.paths(["benches", "bench", "benchmarks"], "")
+            own.update(name for name in folders if name[-1] == "/" and not self._holds_subject(name, code))
+        outermost = (name for name in own if not any(name != each and _is_in(name, each) for each in own))
+        listed = sorted(name for name in outermost if not self._is_freed(name))
+        return MeasureFiles(tuple(listed), tuple(sorted(self._shadows())), () if builds else tuple(built), builds)
+
+    def _find_own_code(self) -> None:
+        command = self._measure.command
+        self._own += filter(self._is_own_script, self._files.scripts_in(command, ""))
+        self._follow(command, "")
+        # A Makefile or a package.json has other tasks too, so only names tell what is the measure's there.
+        for name in filter(is_code, self._files.names(self._scope.text.removeprefix(command), "")):
+            is_script = name.endswith((".py", ".sh", "js")) and _is_measuring(name)
+            if (is_script or "bench" in name or _TOOL_FOLDER.match(name)) and not self._is_subject(name):
+                self._own.append(name)
+        self._follow_own()
+        code = [name for name in self._reached if is_code(name) and name not in self._own]
+        if subjects := [*filter(self._is_subject, code), *filter(self._is_freed, self._own)]:
+            # The subject is known, so what only the measure loads is a helper.
+            self._own += [name for name in code if self._reached[name] and name not in subjects]
+            self._follow_own()
 
     def _is_own_script(self, name: str) -> bool:
         """What prints the number is the measure. What is merely timed may be the very program to be made faster."""
-        if not self._read(name) or self._is_built(name):
+        if not self._files.read(name) or self._is_built(name):
             return False
         if _is_measuring(name):
             return True
@@ -113,18 +108,19 @@ class _Finder:
             return not is_counted
         if self._is_named_by_goal(name) or _SOURCE_FOLDER.search(name) or self._is_in_package(name):
             return False
-        is_library_user = any(self._is_used_elsewhere(each, name) for each in self._loads(self._read(name), name))
-        return self._is_shell(name) or is_library_user
+        is_library_user = any(
+            self._is_used_elsewhere(each, name) for each in self._files.loads(self._files.read(name), name)
+        )
+        return self._files.is_shell(name) or is_library_user
 
     def _follow_own(self) -> None:
         """The list grows meanwhile."""
         for name in itertools.islice(self._own, MAX_FOLLOWED_FILES):
-            self._follow(self._read(name), name)
+            self._follow(self._files.read(name), name)
 
     def _follow(self, text: str, source: str) -> None:
-        loaded, sourced = set(self._loads(text, source)), self._paths(_SOURCED.findall(text), source)
-        words = _WORD.findall(text) + _WORD.findall(_JOINED_PARTS.sub("/", text))
-        for name in dict.fromkeys([*sorted(loaded), *self._paths(words, source)]):
+        loaded, sourced = set(self._files.loads(text, source)), self._files.sources(text, source)
+        for name in dict.fromkeys([*sorted(loaded), *self._files.names(text, source)]):
             self._reached[name] = self._reached.get(name, False) or name in loaded
             folder = posixpath.dirname(name)
             is_beside = name in loaded and folder and folder == posixpath.dirname(source)
@@ -146,9 +142,9 @@ class _Finder:
         stem = posixpath.basename(name).partition(".")[0]
         for other in self._code_files:
             is_outside = other not in (name, but_for, *self._own) and not _is_benchmark(other)
-            if is_outside and stem in (text := self._read(other)):
-                words = [word for word in _WORD.findall(text) if stem in word]
-                if name in (*self._loads(text, other), *self._paths(words, other)):
+            if is_outside and stem in (text := self._files.read(other)):
+                words = [word for word in WORD.findall(text) if stem in word]
+                if name in (*self._files.loads(text, other), *self._files.paths(words, other)):
                     return True
         return False
 
@@ -163,15 +159,12 @@ class _Finder:
         return has_subject or bool(self._own and _DATA_NAME.search(name) and not self._is_named_by_goal(name))
 
     def _is_built(self, name: str) -> bool:
-        is_program = name.endswith(".exe") or (name in self._scripts and not self._read(name))
+        is_program = name.endswith(".exe") or (name in self._scripts and not self._files.read(name))
         return bool(is_program or _BUILD_FOLDER.search(name))
 
     def _is_named_by_goal(self, name: str) -> bool:
         """A goal that says "make bench.py faster" names its measure, and not what is to change."""
         return not _is_measuring(name) and not self._goal_words.isdisjoint([name, posixpath.basename(name)])
-
-    def _is_shell(self, name: str) -> bool:
-        return name.endswith((".sh", ".bash", ".ps1", ".cmd", ".bat")) or bool(re.match(r"#!.*sh\b", self._read(name)))
 
     def _is_in_package(self, name: str) -> bool:
         return "/" in name and (self._root / posixpath.dirname(name) / "__init__.py").exists()
@@ -183,73 +176,31 @@ class _Finder:
         """Python looks beside a script first, so a new `time.py` there would be the script's clock."""
         found = set()
         for script in (name for name in self._own if name.endswith(".py")):
-            for module in {each.partition("/")[0] for each in _python_modules(self._read(script))} - {"", ".", ".."}:
-                if not self._module_files(module, script):
+            for module in {each.partition("/")[0] for each in python_modules(self._files.read(script))} - {
+                "",
+                ".",
+                "..",
+            }:
+                if not self._files.module_files(module, script):
                     found |= {posixpath.join(posixpath.dirname(script), module + end) for end in (".py", "/")}
         return found
 
-    def _loads(self, text: str, source: str) -> Iterator[str]:
-        for module in _python_modules(text):
-            yield from self._module_files(module, source)
-        imported = (word + ending for word in _OTHER_IMPORT.findall(text) for ending in _ENDINGS)
-        yield from (name for name in self._paths(list(imported), source) if name[-1] != "/")
-        if not source or self._is_shell(source):
-            yield from (name for line in text.splitlines() for name in self._scripts_in(line, source))
-
-    def _scripts_in(self, line: str, source: str) -> list[str]:
-        found = []
-        for command in simple_commands(line):
-            script = command.script or command.words[0]  # as in `uv run train.py`
-            found += self._paths([script] if command.script or is_code(script) else [], source)
-            if "-m" in command.words:
-                module = command.program.replace(".", "/")
-                found += self._paths([f"{module}.py", f"{module}/__main__.py"], source)
-        return [name for name in found if name[-1] != "/"]
-
-    def _module_files(self, module: str, source: str) -> list[str]:
-        return self._paths([f"{top}{module}{end}" for top in ("", "src/") for end in (".py", "/__init__.py")], source)
-
-    def _paths(self, words: list[str], source: str) -> list[str]:
-        """The project's files and folders that these words name, from where the command runs or beside `source`."""
-        found: list[str] = []
-        for word in itertools.islice(dict.fromkeys(words), MAX_WORDS):
-            word = word.removeprefix(self._prefix).lstrip("/")  # as after `$DIR`
-            for folder in dict.fromkeys([*self._scope.folders, posixpath.dirname(source)]):
-                name = posixpath.normpath(posixpath.join(folder, word))
-                if word.strip("./") and not (
-                    name.startswith("..") or name in ALWAYS_SKIPPED or _INSTALLED.search(name)
-                ):
-                    found += filter(None, [self._existing(name)])
-        return list(dict.fromkeys(found))
-
-    def _existing(self, name: str) -> str:
-        try:
-            return f"{name}/" if (self._root / name).is_dir() else name if (self._root / name).is_file() else ""
-        except OSError:  # a word that cannot be a name
-            return ""
-
     @property
     def _scripts(self) -> list[str]:
-        texts = {"": self._measure.command} | {name: self._read(name) for name in self._own if self._is_shell(name)}
+        texts = {"": self._measure.command} | {
+            name: self._files.read(name) for name in self._own if self._files.is_shell(name)
+        }
         return [
-            each for name, text in texts.items() for line in text.splitlines() for each in self._scripts_in(line, name)
+            each
+            for name, text in texts.items()
+            for line in text.splitlines()
+            for each in self._files.scripts_in(line, name)
         ]
 
     @functools.cached_property
     def _code_files(self) -> list[str]:
         names = (name for name, entry in walk(self._root, self._root) if is_code(name) and entry.is_file())
         return list(itertools.islice(names, MAX_SEARCHED_FILES))
-
-
-def _python_modules(text: str) -> Iterator[str]:
-    """As paths with no ending. `from a import b` may mean either `a` or `a/b`."""
-    for found in _PYTHON_IMPORT.finditer(text):
-        listed = [part.split()[0] for part in (found["modules"] or found["names"] or "").split(",") if part.strip()]
-        package = found["package"] or ""
-        for module in (
-            [package, *(f"{package}.{name}" for name in listed)] if package else listed or [found["run"] or ""]
-        ):
-            yield module.strip(".").replace(".", "/")
 
 
 def _is_measuring(name: str) -> bool:

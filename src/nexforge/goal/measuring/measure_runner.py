@@ -53,6 +53,7 @@ class MeasureRunner:
         self._checker, self._number, self._scope = checker, number, checker.protection.measure_scope
         self._is_timed = number.measure.kind == "faster"
         self.was_in_place = False  # on the real files, for want of mounts
+        self.written: set[str] = set()  # of the measure's own files
 
     async def run(self, overlay: Overlay, has_other_inputs: bool = False) -> Reading | MeasureFailure:
         """Each run has a temporary folder of its own, so that none finds what an earlier one has worked out."""
@@ -67,7 +68,14 @@ class MeasureRunner:
                     built = await self._execute(view, Path(scratch), self._checker.timeout)
                     if isinstance(built, MeasureFailure):
                         return built
-                return await self._execute(view, Path(scratch), limit)
+                before = self._write_times(view)
+                reading = await self._execute(view, Path(scratch), limit)
+                self.written.update(name for name, _ in self._write_times(view) - before)
+                return reading
+
+    def _write_times(self, view: View) -> set[tuple[str, int]]:
+        paths = {name: view.files / name for name in self._number.files.own}
+        return {(name, path.stat().st_mtime_ns) for name, path in paths.items() if path.is_file()}
 
     async def _execute(self, view: View, scratch: Path, limit: float) -> Reading | MeasureFailure:
         try:

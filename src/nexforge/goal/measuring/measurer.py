@@ -60,8 +60,9 @@ class Measurer:
                 break
         assert first
         seconds = round((time.monotonic() - began) / len(values), 3)
+        snapshot, written = await self._checker.take(), tuple(sorted(self._runner.written))
         return StartMeasured(
-            await self._checker.take(), tuple(values), noise_of(values), first.unit, seconds, first.line, first.doubt
+            snapshot, tuple(values), noise_of(values), first.unit, seconds, first.line, first.doubt, written
         )
 
     async def measure_round(self) -> RoundMeasured:

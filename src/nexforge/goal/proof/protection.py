@@ -61,7 +61,9 @@ class Protection:
         return bool(self._state.round) and not (is_measure or result_of(command, self._state.baseline))
 
     def is_measures(self, name: str) -> bool:
-        return self._measure_files.holds(name) and not self.is_freed(name)
+        """Whether the measure must have it as approved: it is the measure's own, or the user has protected it."""
+        rule = self.rule_for(name)
+        return bool(rule and rule.protects and (rule.by_user or self._measure_files.holds(name)))
 
     def is_freed(self, name: str) -> bool:
         return bool((rule := self.rule_for(name)) and not rule.protects)
