@@ -6,6 +6,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, ru
 
 from nexforge.events import decode, encode
 from nexforge.goal.machine import facts
+from nexforge.goal.machine.number import Number, measured
 from nexforge.goal.machine.rules import Action, begin, due, due_at_ending, step
 from nexforge.goal.machine.state import Stage
 from nexforge.goal.report.events import events_of_step, result_for
@@ -85,6 +86,14 @@ class AnyOrderOfFacts(RuleBasedStateMachine):
         assert state.ending or due(state) or state.stage is Stage.APPROVAL
         if state.ending and state.ending.status != "achieved" and state.round:
             assert due_at_ending(state)[0] is Action.PUT_BEST_BACK
+
+
+def test_a_busy_minute_at_the_start_does_not_set_the_noise_for_the_night():
+    number = Number(facts.Measure("size"), start=facts.StartMeasured(1, (10, 30), noise=14))
+    for count, noise in enumerate((1, 2), 1):
+        same = facts.RoundMeasured("no_gain", "idea", facts.Comparison(10, 10, 12, False, (-1, 1), noise))
+        number = measured(number, count, same, 2, ())
+    assert number.noise_at(0) == 2
 
 
 TestAnyOrderOfFacts = AnyOrderOfFacts.TestCase

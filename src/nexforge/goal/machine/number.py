@@ -16,6 +16,8 @@ from msgspec.structs import replace
 from nexforge.events import RoundOutcome
 from nexforge.goal.machine import facts
 
+RUNS_THAT_SHOW_NOISE = 8
+
 
 class Measurement(Struct, frozen=True):
     """One round's attempt."""
@@ -62,9 +64,13 @@ class Number(Struct, frozen=True):
         return statistics.median(self.start.values) if self.start and self.start.values else None
 
     @property
+    def start_noise(self) -> float:
+        return self.start.noise if self.start else 0
+
+    @property
     def is_exact(self) -> bool:
         """Whether the same files have always given the same number."""
-        return not (self.measure.kind == "faster" or self.noise_at(0) or self.has_shown_noise)
+        return not (self.measure.kind == "faster" or self.start_noise or self.has_shown_noise)
 
     @property
     def kept(self) -> list[Measurement]:
@@ -80,9 +86,11 @@ class Number(Struct, frozen=True):
         return comparison.candidate if comparison else self.start_value
 
     def noise_at(self, round: int) -> float:
-        if comparison := self._comparison_at(round):
-            return comparison.noise
-        return self.start.noise if self.start else 0
+        """Its own runs may have met a busy minute, so later rounds that changed nothing have their say too."""
+        own = comparison.noise if (comparison := self._comparison_at(round)) else self.start_noise
+        alike = (each for each in self.measurements.values() if each.against == round and each.outcome == "no_gain")
+        comparisons = filter(None, (each.measured.comparison for each in alike))
+        return statistics.median([own, *(each.noise for each in comparisons if each.runs >= RUNS_THAT_SHOW_NOISE)])
 
     def target_from(self, before: float | None) -> float | None:
         """In the measure's unit. A share is counted from `before`."""

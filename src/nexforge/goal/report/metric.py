@@ -44,8 +44,8 @@ def measure_shown(number: Number) -> MeasureShown:
         number.measure.kind,
         number.start_value,
         number.unit.name,
-        number.noise_at(0),
-        VISIBLE_DEVIATIONS * number.noise_at(0),
+        number.start_noise,
+        VISIBLE_DEVIATIONS * number.start_noise,
         len(start.values),
         start.seconds,
         start.line,
@@ -123,7 +123,7 @@ def _put_back_notices(fact: facts.BestPutBack, after: State, number: Number) -> 
 def _start_event(number: Number) -> Measured | None:
     if not number.start or (value := number.start_value) is None:
         return None
-    band = VISIBLE_DEVIATIONS * number.noise_at(0)
+    band = VISIBLE_DEVIATIONS * number.start_noise
     return Measured(0, "start", value, value, band, number.unit.name, len(number.start.values))
 
 
