@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+from collections.abc import Iterable
 
 from nexforge.chat.command_table import Command, Table, one_of
 from nexforge.chat.commands import CHAT_COMMANDS, LAST_COMMANDS
@@ -122,7 +123,13 @@ async def _set_term(name: str, context: AppContext, argument: str) -> None:
     await context.goal.set_term(name, argument)
 
 
-command += [Command(f"/{name}", usage, functools.partial(_set_term, name)) for name, usage in TERM_ARGUMENTS.items()]
+def _term_commands(names: Iterable[str]) -> list[Command[AppContext]]:
+    return [Command(f"/{name}", TERM_ARGUMENTS[name], functools.partial(_set_term, name)) for name in names]
+
+
+# These are offered last, or `/maximize` would come before `/max` and `/mode`.
+_NUMBER_TERMS = ("faster", "minimize", "maximize", "target", "unmeasure")
+command += _term_commands(name for name in TERM_ARGUMENTS if name not in _NUMBER_TERMS)
 
 
 @command("/max", "[N]")
@@ -142,4 +149,5 @@ async def _theme(context: AppContext, name: str) -> None:
     context.toggle("ui", "theme", one_of(name or other, ["dark", "light"], "/theme"))
 
 
+command += _term_commands(_NUMBER_TERMS)
 command += LAST_COMMANDS
