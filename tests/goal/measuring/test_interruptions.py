@@ -98,12 +98,13 @@ def developer(request):
     return (
         REPORT
         if f"written {size}" in this_round
-        else shell(f"head -c {size} .long > greeting.py; echo written $(wc -c < greeting.py)")
+        else shell(f"cp .{size} greeting.py; echo written $(wc -c < greeting.py)")
     )
 
 
 def prepare_to_be_killed(world):
-    world.put(".long", padded(1000))
+    for size in SIZES.values():
+        world.put(f".{size}", padded(size))
     world.script([lambda request: GO_ON if round_of(request) else PLAN], [developer])
 
 
@@ -153,4 +154,5 @@ def test_killed_at_any_moment_it_ends_as_if_it_had_not_been(world, seed):
     for moment in random.Random(seed).sample(range(acts // 10, acts - 20), KILLS):
         killed_at(moment)
         result = json.loads(world.nf("goal", "resume", "--json").stdout.splitlines()[-1])
-        assert (result["status"], result["metric"]["kept_rounds"], size_of(world)) == ("limit", [1, 3], 600), moment
+        ending = result["status"], result["metric"]["kept_rounds"], size_of(world)
+        assert ending == ("limit", [1, 3], 600), f"killed at {moment}:\n{world.nf('goal', 'log').stdout}"

@@ -28,7 +28,7 @@ var utilities = map[string]func(call){
 	"sed":   sed,
 	"head":  func(c call) { all, count := c.linesAndCount(); fmt.Print(strings.Join(all[:count], "")) },
 	"tail":  func(c call) { all, count := c.linesAndCount(); fmt.Print(strings.Join(all[len(all)-count:], "")) },
-	"wc":    func(c call) { fmt.Println(len(lines(read(c.words)))) },
+	"wc":    wc,
 	"rm":    each(os.RemoveAll),
 	"mkdir": each(func(path string) error { return os.MkdirAll(path, 0o777) }),
 	"touch": each(func(path string) error {
@@ -73,6 +73,15 @@ var utilities = map[string]func(call){
 		}
 	},
 	"sleep": func(c call) { time.Sleep(must(time.ParseDuration(c.words[0] + "s"))) },
+}
+
+func wc(c call) {
+	text := read(c.words)
+	if c.has("c") {
+		fmt.Println(len(text))
+	} else {
+		fmt.Println(len(lines(text)))
+	}
 }
 
 func parse(words []string) (c call) {
