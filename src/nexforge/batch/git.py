@@ -9,7 +9,7 @@ from nexforge.errors import UserError
 from nexforge.figures import duration, size
 from nexforge.programs import find_program
 from nexforge.text import one_line
-from nexforge.tools.output import Collector
+from nexforge.tools.output import TwoPipes
 from nexforge.tools.process import run_process
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
@@ -18,21 +18,16 @@ MAX_SECONDS = 1800
 MAX_BYTES = 200_000_000  # of a patch, and of a project that is sent to a worker
 
 
-class _Streams(Collector):
+class _Streams(TwoPipes):
     def __init__(self) -> None:
         super().__init__(kept_bytes=1000)
-        self.stdout, self._open_pipes = bytearray(), 2
+        self.stdout = bytearray()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd != 1:
             super().pipe_data_received(fd, data)
         elif len(self.stdout) <= MAX_BYTES:
             self.stdout += data
-
-    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        self._open_pipes -= 1
-        if not self._open_pipes:
-            self.drained.set()
 
 
 async def git(

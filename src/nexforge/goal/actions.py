@@ -17,7 +17,6 @@ from nexforge.goal.limits import Limits
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.rules import Action, due, step
 from nexforge.goal.machine.state import Stage, State
-from nexforge.goal.number_actions import NumberActions
 from nexforge.goal.proof.evidence import Evidence
 from nexforge.goal.proof.sandbox import confine, sandbox_for
 from nexforge.goal.record import Record
@@ -68,7 +67,6 @@ class Actions:
 
         self._snapshots = Snapshots(self._workspace)
         self._evidence = Evidence(self._workspace, self._snapshots, config.settings.goal.check_timeout, emit)
-        self._number_actions = NumberActions(self._evidence, self._snapshots, self._add_way_back)
         self._authorship = Authorship(self._workspace, self._snapshots)
         self._transcript = DeveloperHistory(record.open_file(TRANSCRIPT))
         self._developer_setup = DeveloperSetup(
@@ -119,9 +117,9 @@ class Actions:
                 case Action.MEASURE if await self._evidence.is_stale(state):
                     return await self._evidence.gather(state, self._transcript.tried_new)
                 case Action.MEASURE | Action.PUT_BEST_BACK | Action.BRING_ATTEMPT_BACK | Action.CONFIRM:
-                    return await self._number_actions.perform(action, state)
+                    return await self._perform_for_number(action, state)
                 case Action.TAKE_BASELINE | Action.VERIFY if state.number:
-                    return await self._number_actions.perform(action, state)
+                    return await self._perform_for_number(action, state)
                 case Action.TAKE_BASELINE:
                     return await self._evidence.take_baseline(state)
                 case Action.BEGIN_ROUND:
@@ -208,6 +206,11 @@ class Actions:
     def _wants_off_peak(self) -> bool:
         state = self._record.state
         return state.off_peak and Action.BEGIN_ROUND in due(state)
+
+    async def _perform_for_number(self, action: Action, state: State) -> facts.Fact:
+        from nexforge.goal.number_actions import NumberActions  # a goal with no number starts without it
+
+        return await NumberActions(self._evidence, self._snapshots, self._add_way_back).perform(action, state)
 
     async def _roll_back(self, state: State) -> facts.Fact:
         present = await self._evidence.snapshot(state)

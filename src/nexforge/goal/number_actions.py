@@ -20,7 +20,7 @@ from nexforge.threads import finish_in_thread
 
 
 class NumberActions:
-    """For one run of a goal. Call its methods with the tree's lock held."""
+    """The performer of those actions. Call its methods with the tree's lock held."""
 
     def __init__(self, evidence: Evidence, snapshots: Snapshots, add_fact: Callable[[facts.Fact], None]) -> None:
         self._evidence, self._snapshots, self._add_fact = evidence, snapshots, add_fact

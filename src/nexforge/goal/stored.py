@@ -15,8 +15,6 @@ from nexforge.events import GAIN_WITNESS, Emit, FilesRolledBack, GainTried, Goal
 from nexforge.goal.machine.facts import Fact, Halted, RoundCutShort, Saved
 from nexforge.goal.machine.rules import due_at_ending, step
 from nexforge.goal.machine.state import State
-from nexforge.goal.measuring.best_state import ReturnToBest
-from nexforge.goal.measuring.measurer import Measurer
 from nexforge.goal.proof.protection import Protection
 from nexforge.goal.proof.verification import checker_for, try_proof
 from nexforge.goal.record import Record
@@ -193,6 +191,8 @@ class StoredGoal:
             checker = await checker_for(replace(config, places=self.places), state, snapshots, emit)
             if not (state.number and state.number.best):
                 return await try_proof(checker, self.folder.name)
+            from nexforge.goal.measuring.measurer import Measurer
+
             await checker.take()
             number = replace(state.number, confirmation=await Measurer(checker, state.number).confirm())
             emit(GainTried(metric := metric_of(state, number)))
@@ -247,6 +247,8 @@ def settle_number(places: Places, record: Record) -> None:
         return
     if state.spans[state.round].end is None:
         record.add(RoundCutShort(snapshots.take(_watch_of(state, snapshots))))
+    from nexforge.goal.measuring.best_state import ReturnToBest
+
     going_back = ReturnToBest(record.state, snapshots)
     for way_back in going_back.ways_back:
         record.add(way_back)

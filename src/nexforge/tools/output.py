@@ -72,6 +72,17 @@ class Collector(asyncio.SubprocessProtocol):
         return bytes(head + gap.encode() + self._tail.lstrip(_CONTINUATIONS))
 
 
+class TwoPipes(Collector):
+    """A collector for a command whose errors are `apart`. It is drained only when both pipes are."""
+
+    _open_pipes = 2
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        self._open_pipes -= 1
+        if not self._open_pipes:
+            self.drained.set()
+
+
 def terse(output: str) -> str:
     """Whatever is left out is counted in its place."""
     kept = []

@@ -8,7 +8,7 @@
 attempt, so the user's own edits count neither as a gain nor as something to take back.
 """
 
-import statistics
+from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -61,7 +61,7 @@ class Number(Struct, frozen=True):
 
     @property
     def start_value(self) -> float | None:
-        return statistics.median(self.start.values) if self.start and self.start.values else None
+        return _median(self.start.values) if self.start and self.start.values else None
 
     @property
     def start_noise(self) -> float:
@@ -90,7 +90,7 @@ class Number(Struct, frozen=True):
         own = comparison.noise if (comparison := self._comparison_at(round)) else self.start_noise
         alike = (each for each in self.measurements.values() if each.against == round and each.outcome == "no_gain")
         comparisons = filter(None, (each.measured.comparison for each in alike))
-        return statistics.median([own, *(each.noise for each in comparisons if each.runs >= RUNS_THAT_SHOW_NOISE)])
+        return _median([own, *(each.noise for each in comparisons if each.runs >= RUNS_THAT_SHOW_NOISE)])
 
     def target_from(self, before: float | None) -> float | None:
         """In the measure's unit. A share is counted from `before`."""
@@ -222,6 +222,12 @@ def rolled_back(number: Number, fact: facts.RolledBack) -> Number:
 
 def _having_seen(number: Number, comparison: facts.Comparison | None) -> Number:
     return replace(number, has_shown_noise=True) if comparison and not comparison.is_exact else number
+
+
+def _median(values: Sequence[float]) -> float:
+    import statistics  # slow to load, and every goal loads this module
+
+    return statistics.median(values)
 
 
 def _with(number: Number, measurement: Measurement) -> Number:

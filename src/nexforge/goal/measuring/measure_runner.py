@@ -15,7 +15,7 @@ from nexforge.goal.proof.pipes import with_pipes_watched
 from nexforge.goal.snapshots.swap import Overlay
 from nexforge.goal.snapshots.view import View
 from nexforge.text import ESCAPE_CODE
-from nexforge.tools.output import Collector, Finished
+from nexforge.tools.output import Collector, Finished, TwoPipes
 from nexforge.tools.process import KEPT_BYTES, run_process
 from nexforge.tools.shells import launch_for
 
@@ -26,23 +26,18 @@ SLOWEST_FACTOR, SLOWEST_MARGIN_SECONDS = 10, 10
 _STOPWATCH = Path(__file__).with_name("stopwatch.py")
 
 
-class _Streams(Collector):
+class _Streams(TwoPipes):
     """The output, with the errors apart: a warning's line number is not the measure's number."""
 
     def __init__(self) -> None:
         super().__init__(KEPT_BYTES)
-        self.errors, self._open_pipes = Collector(KEPT_BYTES), 2
+        self.errors = Collector(KEPT_BYTES)
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 1:
             super().pipe_data_received(fd, data)
         else:
             self.errors.pipe_data_received(fd, data)
-
-    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        self._open_pipes -= 1
-        if not self._open_pipes:
-            self.drained.set()
 
 
 class MeasureRunner:
