@@ -23,10 +23,10 @@ from benchmarks.terminal import in_terminal
 from nexforge import Goals, events
 from nexforge.config.keys import Keys
 from nexforge.config.places import Places
-from nexforge.goal.snapshots.taking import Snapshots
 from nexforge.goal.store.event_log import EventLog, EventWriter
 from nexforge.goal.worktree.creating import check_out_files, count_uncommitted, create_worktree
 from nexforge.goal.worktree.environment import copy_ignored_files, make_own_repository
+from nexforge.snapshots.taking import Snapshots
 from nexforge.tools.workspace import Workspace
 
 EVENTS, FILES, TIMED_EVENTS = 100_000, 50_000, 500

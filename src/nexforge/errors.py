@@ -34,6 +34,10 @@ class UserError(Exception):
         self.cause = cause
 
 
+class SignInNeeded(Exception):
+    """An MCP server's answer that it serves only a user who has signed in."""
+
+
 class DownloadWanted(UserError):
     """The user's request for a local model. It ends the app, so that the download shows its progress."""
 

@@ -17,13 +17,17 @@ def line_for(event: Event) -> str | None:
             return text if level == "info" else f"! {text}"
         case events.Retrying(_, cause, seconds):
             return f"! {t('turn.retrying', cause=cause, seconds=math.ceil(seconds))}"
-        case events.ToolStarted(_, _, tool, subject):
-            return f"  · {tool} {one_line(subject, 100)}".rstrip()
+        case events.ToolStarted(_, call_id, tool, subject):
+            indent = "    " if call_id.startswith(events.INNER_CALL) else "  "
+            return f"{indent}· {tool} {one_line(subject, 100)}".rstrip()
         case events.ToolFinished(ok=False, output=output) if output:
             first, _, rest = output.partition("\n")
             return f"    ✗ {one_line(first, 160)} {last_line(rest, 100)}".rstrip()
         case events.Replied(role, text) if role != "assistant" and text.strip():
-            return f"\n{t(f'role.{role}')}:\n{text.strip()}\n"
+            from nexforge.marker_text import with_markers_in_words  # a one-shot starts without it
+
+            worded = with_markers_in_words(text, as_markdown=False) if role == "director" else text
+            return f"\n{t(f'role.{role}')}:\n{worded.strip()}\n"
         case events.UserSpoke(text):
             return f"\n{t('role.user')}:\n{text}\n"
         case events.Output(_, text):

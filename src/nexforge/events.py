@@ -47,6 +47,7 @@ EndCause = Literal[
 TOKENS_PER_DOLLAR = 200_000
 VISIBLE_DEVIATIONS = 2  # in a goal with a number, a gain of so many standard deviations is kept nine times in ten
 GAIN_WITNESS = "measure: "  # with the measure's command, the id of the witness that a confirmed gain is
+INNER_CALL = "inner-"  # begins the id of a tool call that is made in a second context
 _LEFT_OUT: Any = msgspec.UNSET  # of the JSON
 
 
@@ -131,6 +132,7 @@ class Usage(RoleEvent, frozen=True, tag="usage"):
     cost_usd: float | None
     estimated: bool = False
     unpriced_tokens: int = 0  # that count toward a goal's token limit, since the model is paid and its cost unknown
+    second_context: bool = _LEFT_OUT  # true for a request outside the role's own conversation, as by `explore`
 
 
 class ContextFilled(RoleEvent, frozen=True, tag="context"):

@@ -22,7 +22,7 @@ from nexforge.events import (
 )
 from nexforge.metric_text import measure_lines, metric_lines
 from nexforge.proof_text import failing_lines, findings_lines
-from nexforge.text import listed
+from nexforge.text import lines_of, listed
 from nexforge.wording import t
 
 SHELL_COMMAND, APP_COMMAND = "nf goal", "/goal"  # how advice names a goal command
@@ -176,9 +176,8 @@ def terms_lines(terms: TermsShown) -> list[str]:
     lines = [*_worktree_lines(terms), *(measure_lines(terms.measure) if terms.measure else [])]
     lines += [t("goal.checks_heading") if terms.checks else t("goal.no_checks")]
     for number, check in enumerate(terms.checks, 1):
-        is_waiting = terms.needs_approval and not check.baseline
         command = check.command.replace("\n", "\n     ")
-        lines.append(f"  {number}. {command}  ({t('check.waiting') if is_waiting else check_state(check)})")
+        lines.append(f"  {number}. {command}  ({_state_in(terms, check)})")
     if terms.failing:
         lines.append(t("terms.failing" if terms.needs_approval else "terms.failing_approved"))
         lines += [f"  {line}" for line in failing_lines(terms.failing, terms.failing_count, 5)]
@@ -197,18 +196,44 @@ def terms_lines(terms: TermsShown) -> list[str]:
         lines.append(t("terms.unprotected", globs=", ".join(terms.unprotect)))
     if terms.held_out:
         lines.append(t("terms.held_out", count=terms.held_out))
-    budget = dollars(terms.budget_usd) if terms.budget_usd else "∞"
-    if terms.token_limit:
-        budget = t("terms.or_tokens", budget=budget, tokens=f"{terms.token_limit:,}")
-    time = duration(terms.time_limit) if terms.time_limit else "∞"
-    lines.append(t("terms.limits", budget=budget, rounds=terms.max_rounds or "∞", time=time))
+    lines.append(_limits_line(terms))
     if terms.developer:
         lines.append(t("outside.developer", command=terms.developer))
     if terms.off_peak:
         lines.append(t("terms.off_peak"))
+    return [*lines, _sandbox_line(terms)]
+
+
+def terms_in_short(terms: TermsShown) -> list[str]:
+    """For a small screen. Every command that the approval would run is in it, and every guard that it would lift."""
+    lines = [f"$ {' ↵ '.join(lines_of(check.command))}  ({_state_in(terms, check)})" for check in terms.checks]
+    lines += [] if terms.checks else [t("goal.no_checks")]
+    lines += measure_lines(terms.measure)[:1] if terms.measure else []
+    lines += [t("terms.setup", command=terms.setup)] if terms.setup else []
+    lines += [t("outside.developer", command=terms.developer)] if terms.developer else []
+    lines += [t("terms.unprotected", globs=", ".join(terms.unprotect))] if terms.unprotect else []
+    lines += [t("terms.worktree", branch=terms.branch, base=terms.base)] if terms.branch else []
+    counts = [t("terms.in_short_protected", count=f"{terms.protected_count:,}")]
+    counts += [t("terms.in_short_failing", count=terms.failing_count)] if terms.failing_count else []
+    return [*lines, " · ".join(counts), f"{_limits_line(terms)} · {_sandbox_line(terms)}"]
+
+
+def _state_in(terms: TermsShown, check: CheckView) -> str:
+    return t("check.waiting") if terms.needs_approval and not check.baseline else check_state(check)
+
+
+def _limits_line(terms: TermsShown) -> str:
+    budget = dollars(terms.budget_usd) if terms.budget_usd else "∞"
+    if terms.token_limit:
+        budget = t("terms.or_tokens", budget=budget, tokens=f"{terms.token_limit:,}")
+    time = duration(terms.time_limit) if terms.time_limit else "∞"
+    return t("terms.limits", budget=budget, rounds=terms.max_rounds or "∞", time=time)
+
+
+def _sandbox_line(terms: TermsShown) -> str:
     if terms.sandbox in ("off", "none"):
-        return [*lines, t(f"terms.sandbox_{terms.sandbox}")]
-    return [*lines, t("terms.sandbox_online" if terms.network else "terms.sandbox_offline", name=terms.sandbox)]
+        return t(f"terms.sandbox_{terms.sandbox}")
+    return t("terms.sandbox_online" if terms.network else "terms.sandbox_offline", name=terms.sandbox)
 
 
 def _worktree_lines(terms: TermsShown) -> list[str]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import io
 import os
 import re
 import shutil
@@ -52,6 +53,27 @@ def write_atomically(path: Path, data: bytes, mode: int | None = None) -> None:
         rename(draft, path)
     finally:
         remove_file(draft)
+
+
+def write_keeping_links(path: Path, data: bytes) -> None:
+    """A file that has other names is written in place, since a new file would be parted from them."""
+    if not (path.exists() and path.stat().st_nlink > 1):
+        return write_atomically(path, data)
+    with path.open("r+b", 0) as file:
+        old = file.read()
+        try:
+            _overwrite(file, data)
+        except OSError:  # as when the disk is full. The old content has its room still
+            _overwrite(file, old)
+            raise
+
+
+def _overwrite(file: io.FileIO, data: bytes) -> None:
+    file.seek(0)
+    rest = memoryview(data)
+    while rest:
+        rest = rest[file.write(rest) :]
+    file.truncate()
 
 
 def rename(source: Path, target: Path) -> None:

@@ -9,7 +9,7 @@ import pytest
 from nexforge import Goals, Terms
 from nexforge.errors import UserError
 from nexforge.events import TermsShown
-from nexforge.goal.snapshots.taking import MAX_FILE_BYTES
+from nexforge.snapshots.taking import MAX_FILE_BYTES
 from tests.scripted_model import call, say
 from tests.world import ACHIEVED, FIX, GO_ON, GOAL, PLAN, REPORT, RIGHT, WRONG, meanwhile, shell, write
 

@@ -8,14 +8,14 @@ import zlib
 import pytest
 
 from nexforge.config.keys import Keys
-from nexforge.goal.snapshots.taking import Snapshots
+from nexforge.snapshots.taking import Snapshots
 from nexforge.tools.workspace import Workspace
 from tests.world import FIX, KEY, RIGHT, WRONG, shell
 
 
 @pytest.fixture(autouse=True)
 def as_if_large(monkeypatch):
-    monkeypatch.setattr("nexforge.goal.snapshots.git_blobs.MIN_INDEX_BYTES", 0)
+    monkeypatch.setattr("nexforge.snapshots.git_blobs.MIN_INDEX_BYTES", 0)
 
 
 def settle():

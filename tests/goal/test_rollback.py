@@ -6,7 +6,7 @@ import pytest
 
 from nexforge.errors import UserError
 from nexforge.events import Notice
-from nexforge.goal.snapshots.taking import MAX_FILE_BYTES
+from nexforge.snapshots.taking import MAX_FILE_BYTES
 from tests.scripted_model import http_error, say
 from tests.world import ACHIEVED, FIX, GO_ON, KEY, PLAN, REPORT, RIGHT, WRONG, has_mode, shell
 

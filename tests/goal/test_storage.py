@@ -17,9 +17,9 @@ from hypothesis import strategies as st
 from nexforge.config.keys import Keys
 from nexforge.config.places import Places
 from nexforge.errors import UserError
-from nexforge.goal.snapshots.store import store_of
-from nexforge.goal.snapshots.taking import MAX_FILE_BYTES, Snapshots
 from nexforge.goal.store.archive import move_to_archive
+from nexforge.snapshots.store import store_of
+from nexforge.snapshots.taking import MAX_FILE_BYTES, Snapshots
 from nexforge.tools.workspace import Workspace
 from tests.world import KEY, WRONG
 
@@ -104,9 +104,9 @@ def test_a_new_ignore_rule_hides_new_by_products_and_none_of_the_first_files(wor
 
 
 def test_what_a_hurried_snapshot_misses_the_next_one_has(world, snapshots, monkeypatch):
-    monkeypatch.setattr("nexforge.goal.snapshots.scanning.MANY_FILES", 0)
-    monkeypatch.setattr("nexforge.goal.snapshots.scanning.is_too_fresh", lambda _: False)
-    monkeypatch.setattr("nexforge.goal.snapshots.taking.is_too_fresh", lambda _: False)
+    monkeypatch.setattr("nexforge.snapshots.scanning.MANY_FILES", 0)
+    monkeypatch.setattr("nexforge.snapshots.scanning.is_too_fresh", lambda _: False)
+    monkeypatch.setattr("nexforge.snapshots.taking.is_too_fresh", lambda _: False)
     quiet = world.put("quiet/file", "x")
     first = snapshots.take()
     quiet.write_text("in place")
@@ -125,7 +125,7 @@ STEPS = st.tuples(st.sampled_from(["write", "write", "remove", "remove its folde
 @settings(max_examples=40)
 @given(st.lists(STEPS, max_size=12))
 def test_after_any_edits_a_snapshot_is_what_is_on_disk(steps):
-    with tempfile.TemporaryDirectory() as scratch, mock.patch("nexforge.goal.snapshots.scanning.MANY_FILES", 1):
+    with tempfile.TemporaryDirectory() as scratch, mock.patch("nexforge.snapshots.scanning.MANY_FILES", 1):
         root = Path(scratch, "project")
         root.mkdir()
         workspace = Workspace(Places(root, Path(scratch, "home")), Keys())
@@ -158,6 +158,6 @@ def test_two_processes_take_turns_on_one_store(world):
 
 
 def test_a_project_past_the_file_limit_is_refused_with_advice(snapshots, monkeypatch):
-    monkeypatch.setattr("nexforge.goal.snapshots.scanning.MAX_FILES", 1)
+    monkeypatch.setattr("nexforge.snapshots.scanning.MAX_FILES", 1)
     with pytest.raises(UserError, match="gitignore"):
         snapshots.take()

@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nexforge.config.places import Places
-from nexforge.goal.snapshots.placing import Content, SetAsideFolder, create, data_at, obstacle_to
-from nexforge.goal.snapshots.swap import swap_back, swapped
+from nexforge.snapshots.placing import Content, SetAsideFolder, create, data_at, obstacle_to
+from nexforge.snapshots.swap import swap_back, swapped
 
 NAMES = st.sampled_from(["a", "b", "a/a", "a/b", "a/a/a", "b/a"])
 CONTENTS = st.sampled_from(

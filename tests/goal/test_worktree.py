@@ -293,7 +293,7 @@ async def test_other_kinds_of_repository_and_system(world, monkeypatch, kind):
         world.git("init", "-q", "--object-format=sha256")
         world.commit_all()
     elif kind == "no layers":
-        monkeypatch.setattr("nexforge.goal.snapshots.view._has_layers", lambda *_: False)
+        monkeypatch.setattr("nexforge.snapshots.view._has_layers", lambda *_: False)
     else:
         world.git("checkout", "-q", "--detach")
     goal = await world.run(FIX, shell("git status --short && git log --oneline >/dev/null"), check=check, worktree=True)

@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from nexforge.goal.snapshots import view as views
-from nexforge.goal.snapshots.placing import Content, SetAsideFolder
+from nexforge.snapshots import view as views
+from nexforge.snapshots.placing import Content, SetAsideFolder
 from nexforge.tools.process import run_process
 from nexforge.tools.sandbox import Sandbox
 from nexforge.tools.workspace import Workspace

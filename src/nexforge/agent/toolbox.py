@@ -1,4 +1,4 @@
-"""Carries out one tool call: parse it, get approval, run it, cap the result. Whatever happens, the model is told."""
+"""Carries out one tool call: parse it, get it approved, run it, cap the result. The model is always told."""
 
 import asyncio
 import contextlib
@@ -19,7 +19,9 @@ from nexforge.providers.messages import ToolCall, ToolMessage, ToolSchema
 from nexforge.storage import write_atomically
 from nexforge.text import characters_in_bytes, clip, one_line
 from nexforge.threads import finish_in_thread
-from nexforge.tools.builtin import ALL_TOOLS, ESSENTIAL_TOOLS
+from nexforge.tools.builtin import ALL_TOOLS, COMMAND_TOOLS, ESSENTIAL_TOOLS
+from nexforge.tools.chat_sandbox import ChatSandbox
+from nexforge.tools.hooks import Hooks
 from nexforge.tools.tool import MAX_RESULT_CHARACTERS, Access, Plan, Subject, Tool, ToolError
 from nexforge.tools.workspace import Workspace
 
@@ -27,8 +29,12 @@ KEPT_OUTPUTS = 50
 _decode_arguments = msgspec.json.Decoder(dict[str, Any]).decode
 _SUBJECTS = (
     *("host", "command", "pattern", "path", "query", "url", "source", "destination"),
-    *("until", "target", "job_id", "title", "action", "service", "domain"),
+    *("until", "target", "job_id", "title", "action", "service", "domain", "question"),
 )
+
+
+class Declined(ToolError):
+    """A call that did not get its approval."""
 
 
 class Proposal(Struct, frozen=True):
@@ -37,6 +43,7 @@ class Proposal(Struct, frozen=True):
     subject: Subject
     detail: str
     always_covers: str  # what an "always" would cover; empty if there can be none
+    is_contained: bool = False  # an edit that can be undone, or a command in the sandbox
 
 
 # Returns None to allow it, or what the model is told instead.
@@ -60,12 +67,18 @@ class Toolbox(Struct, frozen=True):
     role: Role
     emit: Emit
     approver: Approver | None = None
-    has_small_window: bool = False  # by a small window
+    has_small_window: bool = False
     writing: WriteObserver = contextlib.nullcontext
+    hooks: Hooks | None = None
+    chat_sandbox: ChatSandbox | None = None
 
     @property
     def schemas(self) -> list[ToolSchema]:
-        return [ToolSchema(tool.name, tool.description, tool.parameters) for tool in self._shown]
+        sandbox = self.chat_sandbox
+        return [
+            ToolSchema(tool.name, tool.description, sandbox.parameters_of(tool) if sandbox else tool.parameters)
+            for tool in self._shown
+        ]
 
     @property
     def _shown(self) -> list[Tool]:
@@ -89,8 +102,7 @@ class Toolbox(Struct, frozen=True):
                     if cut_off
                     else "The arguments are not one JSON object, so the call did not run. Send it again."
                 )
-            tool = self._find(call.name)
-            output, diff = await self._perform(tool, tool.parse(given))
+            output, diff = await self._perform(self._find(call.name), given)
             ok = True
         except ToolError as error:
             output = f"Error: {error}"
@@ -115,27 +127,60 @@ class Toolbox(Struct, frozen=True):
         offered = ", ".join(tool.name for tool in self._shown) or "none"
         raise ToolError(f"You have no tool named {one_line(name, 80)!r}. Your tools: {offered}.")
 
-    async def _perform(self, tool: Tool, arguments: dict[str, Any]) -> tuple[str, str]:
-        async def ask(subject: Subject, detail: str, always_covers: str = "") -> None:
-            mask = self.workspace.keys.mask
-            proposal = Proposal(subject, mask(detail), "" if subject == "edit" else mask(always_covers or detail))
+    async def _perform(self, tool: Tool, given: dict[str, Any]) -> tuple[str, str]:
+        """The output and the diff. A call that a hook refuses is not put to the user."""
+        details = {"role": self.role, "tool": tool.name, "arguments": dict(given)}
+        workspace, leaves = self.workspace, False
+        if self.chat_sandbox:
+            workspace, leaves = self.chat_sandbox.place(tool, given, workspace)
+        arguments = tool.parse(given)
+        if self.hooks and (objection := (await self.hooks.run("before_tool", details, tool.name)).objection):
+            raise ToolError(f"A hook of the user's refused this call. Do not try it another way.\n{objection}")
+        try:
+            output, diff = await self._approve_and_run(tool, arguments, workspace, leaves)
+        except Declined:
+            raise
+        except ToolError as error:
+            raise ToolError(f"{error}{await self._remarks(tool, workspace, details, False, str(error))}") from None
+        return output + await self._remarks(tool, workspace, details, True, output), diff
+
+    async def _approve_and_run(
+        self, tool: Tool, arguments: dict[str, Any], workspace: Workspace, leaves_sandbox: bool
+    ) -> tuple[str, str]:
+        async def ask(subject: Subject, detail: str, always_covers: str = "", can_be_undone: bool = False) -> None:
+            mask, is_confined = workspace.keys.mask, bool(workspace.sandbox and workspace.sandbox.active)
+            subject = "outside" if leaves_sandbox and subject == "command" else subject
+            covered = "" if subject == "edit" else mask(always_covers or detail)
+            proposal = Proposal(subject, mask(detail), covered, is_confined if subject == "command" else can_be_undone)
             if self.approver and (refusal := await self.approver(proposal)):
-                raise ToolError(refusal)
+                raise Declined(refusal)
 
         if tool.asks_itself:
             arguments = {**arguments, "ask": ask}
         elif tool.access is Access.RUN:
             await ask("command", arguments["command"])
-        async with self.writing(()) if tool.access is Access.RUN else contextlib.nullcontext():
+        may_write = tool.access is Access.RUN or tool in COMMAND_TOOLS
+        async with self.writing(()) if may_write else contextlib.nullcontext():
             if inspect.iscoroutinefunction(tool.function):
-                result = await tool.function(self.workspace, **arguments)
+                result = await tool.function(workspace, **arguments)
             else:
-                result = await asyncio.to_thread(tool.function, self.workspace, **arguments)
+                result = await asyncio.to_thread(tool.function, workspace, **arguments)
         if not isinstance(result, Plan):
             return result, ""
-        await ask("edit", result.shown)
+        await ask("edit", result.shown, can_be_undone=result.can_be_undone)
         async with self.writing(result.paths):
             return await finish_in_thread(result.carry_out), result.shown
+
+    async def _remarks(self, tool: Tool, workspace: Workspace, details: dict[str, Any], ok: bool, output: str) -> str:
+        """What is added to the result of a call that has run."""
+        is_confined = self.chat_sandbox and workspace.sandbox and tool in COMMAND_TOOLS
+        remarks = self.chat_sandbox.advice_after(output) if self.chat_sandbox and is_confined else ""
+        if self.hooks and self.hooks.of("after_tool", tool.name):
+            # What a formatter does to an edit belongs to that edit.
+            async with contextlib.nullcontext() if tool.access.only_reads else self.writing(()):
+                answer = await self.hooks.run("after_tool", details | {"ok": ok, "output": output}, tool.name)
+            remarks += answer.objection and f"\n\nA hook of the user's says:\n{answer.objection}"
+        return remarks
 
     def _capped(self, output: str, name: str, room: int) -> str:
         limit = min(MAX_RESULT_CHARACTERS, characters_in_bytes(output, room))

@@ -2,18 +2,19 @@
 
 import asyncio
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from nexforge.agent.context_guard import ContextGuard
 from nexforge.agent.history import History
+from nexforge.agent.project_rules import ProjectRules
 from nexforge.agent.repeats import INTERRUPT_AT, WARN_AT, Repeats
 from nexforge.agent.toolbox import Toolbox
 from nexforge.agent.unchanged import unless_known
 from nexforge.config.settings import Context
-from nexforge.events import Replied
+from nexforge.events import Notice, Replied
 from nexforge.prompts import prompt
 from nexforge.providers.client import ModelClient
 from nexforge.providers.failures import Fault, ModelError
@@ -24,6 +25,7 @@ from nexforge.wording import t
 MAX_STEPS = 500
 MAX_TEXT_TOOL_STEPS = 30  # a model with no tool calling of its own can vary a useless call without end
 MAX_SIDE_BY_SIDE = 8
+MAX_SENT_BACK = 3  # by hooks, in one turn
 
 
 class TurnFailure(Struct, frozen=True):
@@ -47,26 +49,48 @@ class Agent(Struct, frozen=True):
     text_form: str = ANY_TEXT
     must_act: bool = False  # no answer while it has only read. A small model then reports a change that it never made
     # Asked before each request for anything to tell the model in mid-turn.
-    interjection: Callable[[], str] = str
+    interjections: Callable[[], AsyncIterator[UserMessage]] | None = None
+    rules: ProjectRules | None = None  # for those of subfolders
+    runs_turn_end_hooks: bool = False
 
     @property
-    def _fitted_toolbox(self) -> Toolbox:
+    def fitted_toolbox(self) -> Toolbox:
         return replace(self.toolbox, has_small_window=self.client.window.is_small)
 
     def context_guard_for(self, history: History) -> ContextGuard:
         system = self.system(self.client.window.is_small)
-        return ContextGuard(self.client, self._fitted_toolbox, system, self.context, history)
+        return ContextGuard(self.client, self.fitted_toolbox, system, self.context, history)
 
     async def take_turn(self, history: History) -> AssistantMessage | TurnFailure:
-        repeats, guard = Repeats(self._fitted_toolbox), self.context_guard_for(history)
+        """A `turn_end` hook can send the model back to work."""
+        hooks, emit = self.toolbox.hooks, self.toolbox.emit
+        for sent_back in itertools.count():
+            outcome = await self._work_until_answer(history)
+            if not (self.runs_turn_end_hooks and hooks):
+                break
+            has_failed = isinstance(outcome, TurnFailure)
+            text = outcome.cause if isinstance(outcome, TurnFailure) else outcome.text
+            details = {"role": self.toolbox.role, "ok": not has_failed, "text": text, "sent_back": sent_back}
+            if not (objection := (await hooks.run("turn_end", details)).objection) or has_failed:
+                break
+            if sent_back == MAX_SENT_BACK:
+                emit(Notice(t("hooks.still_objects", count=sent_back, why=one_line(objection, 300)), "warning"))
+                break
+            emit(Notice(t("hooks.sent_back", why=one_line(objection, 300))))
+            history.add(UserMessage("", prompt("hook_objects", objection=objection)))
+        return outcome
+
+    async def _work_until_answer(self, history: History) -> AssistantMessage | TurnFailure:
+        repeats, guard = Repeats(self.fitted_toolbox), self.context_guard_for(history)
         if self.client.window.is_small and self.toolbox.role != "director":
             self.client.say_once(t("context.fewer_tools", window=f"{self.client.window.tokens:,}"))
         may_answer = not self.must_act
         for step in range(self.max_steps + 1):
             is_spent = step == self.max_steps or (self.client.has_tools_as_text and step >= MAX_TEXT_TOOL_STEPS)
             must_answer = is_spent or repeats.is_stuck
-            if note := self.interjection():
-                history.add(UserMessage(note))
+            if self.interjections:
+                async for message in self.interjections():
+                    history.add(message)
             if must_answer:
                 history.add(UserMessage("", prompt("stuck" if repeats.is_stuck else "steps_used", steps=step)))
             form = Form(self.text_form if may_answer else "", repeats.repeated_tool)
@@ -83,13 +107,15 @@ class Agent(Struct, frozen=True):
             may_answer = may_answer or not all(map(self.toolbox.only_reads, reply.calls))
             if failure := await self._run_calls(reply, history, repeats, guard.usage.result_bytes(len(reply.calls))):
                 return failure
+            for message in self.rules.news_after(reply.calls, history.context) if self.rules else ():
+                history.add(message)
         return TurnFailure(t("turn.no_answer", steps=step))
 
     async def _run_calls(
         self, reply: AssistantMessage, history: History, repeats: Repeats, room: int
     ) -> TurnFailure | None:
         for batch in self._batches(reply.calls):
-            results = await asyncio.gather(*(self._fitted_toolbox.run(call, reply.cut_off, room) for call in batch))
+            results = await asyncio.gather(*(self.fitted_toolbox.run(call, reply.cut_off, room) for call in batch))
             for call, result in zip(batch, results, strict=True):
                 count, has_failed = repeats.count(call, result), result.has_failed
                 advice = "repeating" if has_failed else "circling"

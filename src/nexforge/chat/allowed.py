@@ -1,22 +1,57 @@
-"""What the user has allowed for good in this project: exact commands, added tools and private addresses."""
+"""What the user has allowed for good in this project: commands, added tools and private addresses."""
 
 from typing import Literal
 
 from msgspec import Struct
 
 from nexforge.agent.toolbox import Proposal
+from nexforge.chat.command_prefixes import ANY_ARGUMENTS, has_prefix, plain_words, suggested_rule
 from nexforge.config.places import Places
+from nexforge.errors import UserError
 from nexforge.storage import read_or_empty, write_json
+from nexforge.tools.shells import current_shell
+from nexforge.wording import t
+
+COMMAND_SUBJECTS = ("command", "outside")
 
 
-class _Grant(Struct, frozen=True):
+class Rule(Struct, frozen=True, omit_defaults=True):
     subject: str
     text: str
+    is_prefix: bool = False
+
+    @property
+    def shown(self) -> str:
+        return self.text + ANY_ARGUMENTS if self.is_prefix else self.text
+
+    def covers(self, proposal: Proposal) -> bool:
+        if self.subject != proposal.subject:
+            return False
+        if self.is_prefix:
+            return has_prefix(proposal.always_covers, self.text, current_shell().is_posix)
+        return self.text == proposal.always_covers
 
 
-class _Grants(Struct):
+class _Rules(Struct):
     version: Literal[1] = 1
-    grants: list[_Grant] = []
+    grants: list[Rule] = []
+
+
+def rule_for(proposal: Proposal) -> Rule:
+    """The one that is suggested."""
+    command = proposal.always_covers
+    suggested = suggested_rule(command, current_shell().is_posix) if proposal.subject in COMMAND_SUBJECTS else command
+    return Rule(proposal.subject, command) if suggested == command else typed_rule(suggested, proposal.subject)
+
+
+def typed_rule(typed: str, subject: str = "command") -> Rule:
+    """A star at its end makes it a prefix."""
+    if not (found := typed.strip()).endswith(("*", "＊")):
+        return Rule(subject, found)
+    prefix = found[:-1].removesuffix(":").strip()  # Claude Code also writes `npm test:*`
+    if not plain_words(prefix, current_shell().is_posix):
+        raise UserError(t("allowed.bad_prefix"))
+    return Rule(subject, prefix, is_prefix=True)
 
 
 class Allowed:
@@ -29,16 +64,21 @@ class Allowed:
         self._places, self._file = places, places.private / "allowed.json"
 
     @property
-    def texts(self) -> list[str]:
-        return [grant.text for grant in read_or_empty(self._file, _Grants).grants]
+    def rules(self) -> list[Rule]:
+        return read_or_empty(self._file, _Rules).grants
 
     def covers(self, proposal: Proposal) -> bool:
-        return _Grant(proposal.subject, proposal.always_covers) in read_or_empty(self._file, _Grants).grants
+        return any(rule.covers(proposal) for rule in self.rules)
 
-    def add(self, proposal: Proposal) -> None:
-        self._places.make_private()
-        grants = [*read_or_empty(self._file, _Grants).grants, _Grant(proposal.subject, proposal.always_covers)]
-        write_json(self._file, _Grants(grants=list(dict.fromkeys(grants))))
+    def add(self, rule: Rule) -> None:
+        self._save([*self.rules, rule])
+
+    def remove(self, rule: Rule) -> None:
+        self._save([each for each in self.rules if each != rule])
 
     def clear(self) -> None:
         self._file.unlink(missing_ok=True)
+
+    def _save(self, rules: list[Rule]) -> None:
+        self._places.make_private()
+        write_json(self._file, _Rules(grants=list(dict.fromkeys(rules))))

@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from nexforge.agent.shown_files import shown_file
+from nexforge.chat.dropped_images import IMAGE_SUFFIXES
 from nexforge.config.places import typed_path
 from nexforge.errors import UserError
 from nexforge.figures import size
@@ -17,7 +18,6 @@ from nexforge.wording import t
 
 MAX_ATTACHED, MAX_TEXT_CHARACTERS, MAX_IMAGE_BYTES = 20, 200_000, 5_000_000
 MAX_MENTIONS = 500  # pasted code is full of decorators
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 # Not inside an e-mail address. Chinese runs on without a space, before the name and after it.
 MENTION = re.compile(r'(?<![A-Za-z0-9_.])[@＠](?:"([^"\n]{1,500})"|((?:\\ |\S){1,500}))')
 _SIGNATURES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"RIFF": "webp"}

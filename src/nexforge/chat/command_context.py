@@ -6,25 +6,27 @@ import functools
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
 from nexforge.agent.toolbox import Proposal
 from nexforge.agent.turn import TurnFailure
+from nexforge.chat.approval_question import Choice, ask_until_answered
+from nexforge.chat.approvals import Answer
 from nexforge.chat.command_table import Command, run_command
-from nexforge.chat.conversation import Answer, Chat
+from nexforge.chat.conversation import Chat
 from nexforge.chat.session import Session
 from nexforge.chat.session_store import SessionStore
 from nexforge.chat.typed import is_command, own_command_in
 from nexforge.config.layer import read_checked
 from nexforge.config.loading import Config, merged
 from nexforge.config.places import Places
-from nexforge.config.settings import Settings
+from nexforge.config.settings import Mode, Settings
 from nexforge.config.toml_files import save_values
 from nexforge.config.trust import grant, remove_untrusted, trust_of
 from nexforge.errors import UserError
-from nexforge.events import Event, Notice, Role, Usage
+from nexforge.events import Event, Notice, Replied, Role, TextPiece, Usage
 from nexforge.extensions.registry import Extensions
 from nexforge.figures import Meter
 from nexforge.log import explain
@@ -32,8 +34,12 @@ from nexforge.plugin import Prompt
 from nexforge.providers.endpoint import developer_endpoint, require_usable
 from nexforge.text import one_line
 from nexforge.threads import run_in_daemon_thread
+from nexforge.tools.sandbox import available_sandbox
 from nexforge.voice.speaker import Speaker
 from nexforge.wording import t
+
+if TYPE_CHECKING:
+    from nexforge.snapshots.diffs import FileDiff
 
 
 class CommandContext(ABC):
@@ -46,11 +52,13 @@ class CommandContext(ABC):
         self.bill: defaultdict[tuple[Role, str], Meter] = defaultdict(Meter)  # of this run, by role and model
         self.sessions = SessionStore(config.places, self.emit)
         self.speaker = Speaker(config.settings.voice, self.emit)
+        self.waiting: list[str] = []  # typed during a turn, and not yet sent
         self._held: list[Notice] | None = None
         with self._notices_after():
             session = self._last_session()
             self.show_session(session)
-        self.chat = Chat(config, self.emit, self.approve, session, self._load_extensions())
+        self.chat = Chat(config, self.emit, self._ask, session, self._load_extensions())
+        self.chat.records_changes, self.chat.take_waiting = True, self.take_waiting
         self._tell_warnings()
 
     @abstractmethod
@@ -76,7 +84,18 @@ class CommandContext(ABC):
     async def ask_secret(self, title: str, question: str) -> str: ...
 
     @abstractmethod
-    async def approve(self, proposal: Proposal) -> Answer: ...
+    async def ask_line(self, title: str, question: str, value: str = "") -> str:
+        """Nothing if the user cancels."""
+
+    @abstractmethod
+    async def approve(self, proposal: Proposal) -> Choice: ...
+
+    @abstractmethod
+    async def show_diff(self, files: "list[FileDiff]") -> None: ...
+
+    @abstractmethod
+    def fill_prompt(self, text: str) -> None:
+        """For the user to edit and send."""
 
     @abstractmethod
     async def send(self, text: str) -> None:
@@ -112,20 +131,57 @@ class CommandContext(ABC):
 
     @property
     def commands(self) -> list[Command[Any]]:
-        """The face's own, and those of the plugins."""
+        """The face's own, and those of plugins and files."""
         added: list[Command[Any]] = [
             Command(name, "[TEXT]", functools.partial(_run_plugin, function), one_line(function.__doc__ or name, 80))
             for name, function in self.chat.extensions.commands.items()
         ]
-        return [*self._commands, *added]
+        added += [
+            Command(name, file.argument, functools.partial(_send_typed, name), file.description)
+            for name, file in self.chat.extensions.command_files.items()
+        ]
+        names = {each.name for each in added}
+        return [*(each for each in self._commands if each.name not in names), *added]
 
     @property
     def is_working(self) -> bool:
         return self._work is not None
 
+    def is_command(self, text: str) -> bool:
+        """A file's name may have any characters."""
+        return is_command(text) or "".join(text.lower().split()[:1]) in self.chat.extensions.command_files
+
+    def take_waiting(self) -> str:
+        """The next message for the running turn. A command waits for the turn's end, and so does all behind it."""
+        if not self.waiting or own_command_in(self.waiting[0]):
+            return ""
+        is_for_model = not self.is_command(self.waiting[0]) or self.chat.instructions_for(self.waiting[0])
+        return self.waiting.pop(0) if is_for_model else ""
+
+    def set_mode(self, mode: Mode) -> None:
+        has_no_sandbox = mode == "sandbox" and not available_sandbox()
+        self.chat.mode = "edits" if has_no_sandbox else mode
+        self.refresh()
+        self.emit(Notice(t("app.no_sandbox"), "warning") if has_no_sandbox else Notice(t(f"app.mode_{mode}")))
+
+    def next_mode(self) -> None:
+        """Never to `auto`, in which a running turn could do anything while the key passes through."""
+        self.require_chat()
+        chat = self.chat
+        following: dict[Mode, Mode] = {"review": "edits", **({"edits": "sandbox"} if available_sandbox() else {})}
+        if chat.plan_mode or chat.mode in ("safe", "auto"):
+            chat.mode, chat.plan_mode = "review", False
+        else:
+            chat.mode, chat.plan_mode = following.get(chat.mode, "review"), chat.mode not in following
+        self.refresh()
+
+    def show_markdown(self, text: str) -> None:
+        self.emit(TextPiece("assistant", text))
+        self.emit(Replied("assistant", text, final=True))
+
     async def submit(self, text: str) -> None:
         """A line that the user has typed: a slash command, or else a message."""
-        if is_command(text):
+        if self.is_command(text):
             await run_command(self.commands, self, text)
         else:
             await self.send(text)
@@ -206,6 +262,7 @@ class CommandContext(ABC):
         self.speaker.configure(self.config.settings.voice)
         await self.chat.extensions.aclose()
         self.chat.extensions = self._load_extensions()
+        self.chat.read_rules()
         self._tell_warnings()
         self.refresh()
 
@@ -227,6 +284,12 @@ class CommandContext(ABC):
         await self.chat.aclose()
         await self.chat.extensions.aclose()
 
+    async def _ask(self, proposal: Proposal) -> Answer:
+        answer = await ask_until_answered(proposal, self.approve, self.ask_line)
+        if answer == "always" and proposal.subject == "edit":
+            self.set_mode("edits")
+        return answer
+
     @contextlib.contextmanager
     def _notices_after(self) -> Iterator[None]:
         """Showing a chat clears the screen, and would take with it what was said about opening it."""
@@ -240,7 +303,7 @@ class CommandContext(ABC):
                 self.show(notice)
 
     def _load_extensions(self) -> Extensions:
-        return Extensions(self.config, self.emit, [each.name for each in self._commands])
+        return Extensions(self.config, self.emit, [each.name for each in self._commands if not each.gives_way])
 
     def _last_session(self) -> Session:
         try:
@@ -252,6 +315,10 @@ class CommandContext(ABC):
     def _tell_warnings(self) -> None:
         for warning in self.config.notices("/trust"):
             self.emit(Notice(warning, "warning"))
+
+
+async def _send_typed(name: str, context: CommandContext, argument: str) -> None:
+    await context.send(f"{name} {argument}".strip())
 
 
 async def _run_plugin(function: Callable[[str], Any], context: CommandContext, argument: str) -> None:

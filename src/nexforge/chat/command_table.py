@@ -18,7 +18,8 @@ class Command(Generic[AnyContext]):
     name: str
     argument: str  # as the help shows it
     run: Callable[[AnyContext, str], Awaitable[None]]
-    description: str = ""  # a plugin's own
+    description: str = ""  # of one that the user has added
+    gives_way: bool = False  # to a plugin's or a file's command of this name, which people had before this one came
 
     @property
     def usage(self) -> str:
@@ -32,8 +33,10 @@ class Command(Generic[AnyContext]):
 class Table(list[Command[AnyContext]]):
     """A list of slash commands. Called as a decorator, it adds one."""
 
-    def __call__(self, name: str, argument: str = "") -> Callable[[Callable[[AnyContext, str], Awaitable[None]]], None]:
-        return lambda handler: self.append(Command(name, argument, handler))
+    def __call__(
+        self, name: str, argument: str = "", gives_way: bool = False
+    ) -> Callable[[Callable[[AnyContext, str], Awaitable[None]]], None]:
+        return lambda handler: self.append(Command(name, argument, handler, gives_way=gives_way))
 
 
 async def run_command(commands: Sequence[Command[AnyContext]], context: AnyContext, text: str) -> None:
@@ -45,7 +48,8 @@ async def run_command(commands: Sequence[Command[AnyContext]], context: AnyConte
     for each in known:
         takes_one_word = " " in each.name and "TEXT" not in each.argument
         argument = "" if not each.argument else r"(?:\s+(\S+))?" if takes_one_word else r"(?:\s+(.*))?"
-        if match := re.fullmatch(each.name.replace(" ", r"\s+") + argument, text.strip(), re.IGNORECASE | re.DOTALL):
+        pattern = r"\s+".join(map(re.escape, each.name.split())) + argument
+        if match := re.fullmatch(pattern, text.strip(), re.IGNORECASE | re.DOTALL):
             return await each.run(context, "".join(match.groups("")))
     name = text.split()[0]
     if misused := next((each for each in known if each.name == name.lower()), None):

@@ -1,9 +1,8 @@
 """A conversation between the user and one model: the app's chat, the REPL's, and the one-shot."""
 
-import asyncio
-from collections.abc import Awaitable, Callable
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable
 from functools import partial
-from typing import Literal
 
 import msgspec
 from msgspec.structs import replace
@@ -11,18 +10,22 @@ from msgspec.structs import replace
 from nexforge.agent.context_guard import ContextGuard, with_jobs
 from nexforge.agent.context_usage import CARRIED_SHARE, context_event
 from nexforge.agent.history import files_seen_in
-from nexforge.agent.system_prompt import project_rules, system_prompt
+from nexforge.agent.project_rules import ProjectRules
+from nexforge.agent.second_context import with_explore
+from nexforge.agent.system_prompt import system_prompt
 from nexforge.agent.toolbox import Proposal, Toolbox
 from nexforge.agent.turn import Agent, TurnFailure
-from nexforge.chat.allowed import Allowed
+from nexforge.chat.approvals import Answer, Approvals
 from nexforge.chat.attachments import with_attachments
+from nexforge.chat.file_changes import FileChanges
 from nexforge.chat.handoffs import save_handoff
-from nexforge.chat.session import Planned, Session, Withdrawn
+from nexforge.chat.session import Checkpoint, Planned, Rewound, Session, Withdrawn
 from nexforge.chat.typed import OWN_CALL
 from nexforge.config.loading import Config
 from nexforge.config.settings import Mode
 from nexforge.errors import UserError
-from nexforge.events import ContextFilled, Emit, Event, HandedOff, Notice, Usage
+from nexforge.events import ContextFilled, Emit, Event, HandedOff, Notice, Usage, UserSpoke
+from nexforge.extensions.command_files import RENAMED
 from nexforge.extensions.registry import Extensions
 from nexforge.prompts import prompt
 from nexforge.providers.client import ModelClient
@@ -30,7 +33,10 @@ from nexforge.providers.endpoint import developer_endpoint
 from nexforge.providers.failures import ModelError
 from nexforge.providers.messages import AssistantMessage, ToolCall, UserMessage
 from nexforge.text import clip, fenced, listed
-from nexforge.tools.builtin import ALL_TOOLS, OPS_TOOLS
+from nexforge.tools.builtin import ALL_TOOLS, OPS_TOOLS, usable
+from nexforge.tools.chat_sandbox import ChatSandbox
+from nexforge.tools.hooks import Hooks
+from nexforge.tools.sandbox import Sandbox, available_sandbox
 from nexforge.tools.shell import run_shell
 from nexforge.tools.undo import UndoLog, Undone
 from nexforge.tools.workspace import Workspace
@@ -40,12 +46,6 @@ PATIENCE = 65  # seconds: somebody is waiting, but a rate limit's minute should 
 MAX_MESSAGE_CHARACTERS = 2_000_000
 MAX_FOCUS_CHARACTERS = 4000
 OWN_COMMAND_SECONDS = 86_400  # Esc ends it sooner
-
-Answer = Literal["yes", "always", "no", "nobody"]
-_REFUSALS = {
-    "no": "The user declined this. Do not try it another way; ask what they want instead.",
-    "nobody": "Refused: this needs the user's approval (--auto), and nobody can be asked. Say what you would do.",
-}
 
 
 class Chat:
@@ -63,14 +63,21 @@ class Chat:
         self.ops_mode = config.settings.ui.ops_mode
         self.plan_mode = self.json_mode = False
         self.session, self.extensions = session, extensions
-        self.allowed = Allowed(config.places)
-        self._emit, self._ask = emit, ask
-        self._asking = asyncio.Lock()
+        self.records_changes = False  # for `/diff` and `/rewind`. A one-shot does not spend the time
+        self.take_waiting: Callable[[], str] = str  # the next message that was typed in mid-turn, if there is one
+        self._emit, self._approvals = emit, Approvals(config.places, ask)
+        self.allowed = self._approvals.allowed
         self._news: list[str] = []
-        self.client, self._context = self._client_for(config), config.settings.context
-        self.workspace = Workspace(config.places, config.keys, web=config.settings.web)
+        self.client, self.workspace = self._client_for(config), Workspace(config.places, config.keys)
+        self._configure(config)
         self._take_up(session)
-        self._rules = project_rules(self.workspace, emit)
+        self.read_rules()
+        if self.mode == "sandbox" and not self.is_sandboxed:
+            emit(Notice(t("app.no_sandbox"), "warning"))
+
+    @property
+    def is_sandboxed(self) -> bool:
+        return self._mode_in_force() == "sandbox" and bool(available_sandbox())
 
     @property
     def modes(self) -> list[str]:
@@ -90,45 +97,82 @@ class Chat:
     async def reconfigure(self, config: Config) -> None:
         """Between turns. If the new model cannot be used, nothing changes."""
         old, self.client = self.client, self._client_for(config)
-        self._context = config.settings.context
-        self.workspace = replace(self.workspace, keys=config.keys, web=config.settings.web)
-        self.session.keys = config.keys
+        self._configure(config)
+        self._take_up(self.session)
         await old.close()
+
+    def _configure(self, config: Config) -> None:
+        settings = config.settings
+        self._context = settings.context
+        self.workspace = replace(self.workspace, keys=config.keys, web=settings.web)
+        self.hooks = Hooks(settings.hooks, self.workspace, self._emit)
+        self._sandbox = Sandbox(config.places, True, settings.goal.sandbox_network, settings.goal.sandbox_writable)
+
+    def read_rules(self) -> None:
+        """Not at each turn, since a change would void the provider's cache of the whole chat."""
+        self.rules = ProjectRules(self.workspace, self._emit)
 
     def switch_to(self, session: Session) -> None:
         self.session.release()
         self._take_up(session)
+        self.read_rules()
 
     def _take_up(self, session: Session) -> None:
         self.session, session.keys = session, self.workspace.keys
         self.workspace = replace(self.workspace, seen=files_seen_in(session.messages))
+        self.changes = FileChanges(self.workspace, session.id, self._emit)
 
-    def _compose(self, text: str, piped: str = "") -> UserMessage:
+    def keep_only(self, count: int) -> None:
+        """The conversation goes back to its first messages."""
+        self.session.store(Rewound(kept_messages=count))
+        self.workspace = replace(self.workspace, seen=files_seen_in(self.session.messages))
+
+    def instructions_for(self, text: str) -> str:
+        """What a command that is a file stands for, with its arguments filled in. Nothing for any other text."""
+        if not text.startswith("/"):
+            return ""
+        name, *arguments = text.split(maxsplit=1)
+        name, files = name.lower(), self.extensions.command_files
+        command = files.get(name) or files.get(name.replace(RENAMED, "/"))
+        if command:
+            return command.filled_with("".join(arguments))
+        return prompt("init") if name == "/init" else ""
+
+    async def _compose(self, text: str, piped: str = "") -> UserMessage:
         """Mentions count in `text` only: piped input is not the user's own typing."""
         if len(text) + len(piped) > MAX_MESSAGE_CHARACTERS:
             raise UserError(t("turn.message_too_long", limit=f"{MAX_MESSAGE_CHARACTERS:,}"))
-        message, names = with_attachments(text, self.workspace)
+        instructions, mask = self.instructions_for(text), self.workspace.keys.mask
+        message, names = with_attachments(f"{text}\n{instructions}", self.workspace)
+        whole = "\n\n".join(part for part in (text, piped) if part.strip())
+        from_hooks = await self.hooks.check_prompt(whole)
         if names:
             self._emit(Notice(t("attach.done", names=", ".join(names))))
-        whole = "\n\n".join(part for part in (text, piped) if part.strip())
-        return UserMessage(self.workspace.keys.mask(whole), message.attached, message.images)
+        attached = "\n\n".join(filter(None, [mask(instructions), message.attached, from_hooks]))
+        return UserMessage(mask(whole), attached, message.images)
 
     async def send(self, text: str, piped: str = "") -> AssistantMessage | TurnFailure:
-        message, session, is_planning = self._compose(text, piped), self.session, self.plan_mode
+        message, session, is_planning = await self._compose(text, piped), self.session, self.plan_mode
         self._add_news()
-        session.add(message)
+        self.add_from_user(message)
         session.request = message
         try:
             await self.client.ask_window()
-            outcome = await self._agent().take_turn(session)
+            outcome = await self.agent().take_turn(session)
         finally:
             session.request = None
+            await self.changes.end_turn()
         if isinstance(outcome, AssistantMessage) and is_planning:
             session.store(Planned())
         for _ in range(session.unanswered(message)):
             session.store(Withdrawn())  # it may be what the provider refused, and would be refused ever after
         self._add_news()
         return outcome
+
+    def add_from_user(self, message: UserMessage) -> None:
+        """`/rewind` can go back to it."""
+        self._note_checkpoint()
+        self.session.add(message)
 
     def learn(self, news: str, is_busy: bool) -> None:
         """The model reads it with the next message, and is not called now. It must not come between a turn's steps."""
@@ -141,12 +185,12 @@ class Chat:
             self.session.add(UserMessage("", self._news.pop(0)))
 
     async def compact(self, focus: str) -> None:
-        guard = self._agent().context_guard_for(self.session)
+        guard = self.agent().context_guard_for(self.session)
         guard.start_afresh(self.session, await self._handoff(guard, "The user wants your context emptied.", focus))
 
     async def pause_work(self, focus: str) -> str:
         """Returns the file's name. The chat itself stays as it is."""
-        guard = self._agent().context_guard_for(self.session)
+        guard = self.agent().context_guard_for(self.session)
         if self.session.handoff and not (self.session.has_replies or focus):
             handoff = self.session.handoff
         else:
@@ -173,7 +217,7 @@ class Chat:
         toolbox = Toolbox([run_shell], self.workspace, "assistant", self._emit)
         result = await toolbox.run(ToolCall(OWN_CALL, run_shell.name, arguments))
         told = prompt("own_command", output=fenced(result.text))
-        self.session.add(UserMessage(self.workspace.keys.mask(f"!{command}"), told))
+        self.add_from_user(UserMessage(self.workspace.keys.mask(f"!{command}"), told))
 
     def undo(self) -> Undone | None:
         undone = UndoLog(self.workspace.places, self.session.id).undo()
@@ -182,6 +226,7 @@ class Chat:
         return undone
 
     async def aclose(self) -> None:
+        await self._approvals.aclose()
         await self.workspace.jobs.end_all()
         await self.client.close()
         self.session.release()
@@ -195,26 +240,53 @@ class Chat:
             self.session.store(event)
         self._emit(event)
 
-    def _agent(self) -> Agent:
-        tools = [*ALL_TOOLS, *self.extensions.tools(), *(OPS_TOOLS if self.ops_mode else ())]
-        if self.mode == "safe" or self.plan_mode:
+    def agent(self) -> Agent:
+        """For one turn, in the modes as they stand."""
+        workspace = replace(self.workspace, undo=UndoLog(self.workspace.places, self.session.id))
+        confined = replace(workspace, sandbox=self._sandbox) if self.is_sandboxed else workspace
+        tools = [*usable(ALL_TOOLS, confined), *self.extensions.tools(), *(OPS_TOOLS if self.ops_mode else ())]
+        if self._mode_in_force() == "safe":
             tools = [tool for tool in tools if tool.access.only_reads]
         modes = {"plan_mode": self.plan_mode, "safe_mode": self.mode == "safe", "json_mode": self.json_mode}
-        modes["ops_mode"] = OPS_TOOLS[0] in tools
-        workspace = replace(self.workspace, undo=UndoLog(self.workspace.places, self.session.id))
+        modes |= {"ops_mode": OPS_TOOLS[0] in tools, "sandbox_mode": self.is_sandboxed}
         parts = ["chat", "working", *(name for name, is_on in modes.items() if is_on)]
-        system = partial(system_prompt, workspace, self._rules, parts)
-        toolbox = Toolbox(tools, workspace, "assistant", self._emit, self._approve)
-        return Agent(self.client, toolbox, system, self._context, json_reply=self.json_mode)
+        toolbox = Toolbox(
+            tools,
+            workspace,
+            "assistant",
+            self._emit,
+            partial(self._approvals.refusal_of, self._mode_in_force, self.hooks),
+            writing=self.changes.writing if self.records_changes else contextlib.nullcontext,
+            hooks=self.hooks,
+            chat_sandbox=ChatSandbox(self._sandbox, lambda: self.is_sandboxed),
+        )
+        agent = Agent(
+            self.client,
+            toolbox,
+            partial(system_prompt, workspace, self.rules.text, parts),
+            self._context,
+            json_reply=self.json_mode,
+            interjections=self._waiting_messages,
+            rules=self.rules,
+            runs_turn_end_hooks=True,
+        )
+        return with_explore(agent)
 
-    async def _approve(self, proposal: Proposal) -> str | None:
-        """Looks at the mode on each call, so that a change in mid-turn holds at once."""
-        async with self._asking:
-            if (self.mode == "safe" or self.plan_mode) and proposal.subject != "address":
-                return "The user switched to a read-only mode. Say what you would do instead."
-            if self.mode == "auto" or self.allowed.covers(proposal):
-                return None
-            answer = await self._ask(proposal)
-            if answer == "always" and proposal.always_covers:
-                self.allowed.add(proposal)
-            return _REFUSALS.get(answer)
+    def _mode_in_force(self) -> Mode:
+        return "safe" if self.plan_mode else self.mode
+
+    async def _waiting_messages(self) -> AsyncIterator[UserMessage]:
+        """What the user has typed since the last step. One that is refused does not end the turn."""
+        while text := self.take_waiting():
+            self._emit(UserSpoke(self.workspace.keys.mask(text)))
+            try:
+                message = await self._compose(text)
+            except UserError as error:
+                self._emit(Notice(str(error), "error"))
+            else:
+                self._note_checkpoint()
+                yield message
+
+    def _note_checkpoint(self) -> None:
+        if snapshot := self.changes.newest:
+            self.session.store(Checkpoint(snapshot))

@@ -54,7 +54,20 @@ class Restarted(Struct, tag="handoff", omit_defaults=True):
     request: UserMessage | None = None  # that was being worked on
 
 
-Record = Header | Titled | Planned | Withdrawn | Repaired | Restarted | Usage | Message
+class Checkpoint(Struct, tag="checkpoint"):
+    """The record of how the files stood before the user's next message."""
+
+    snapshot: int
+
+
+class Rewound(Struct, tag="rewound", omit_defaults=True):
+    """The record of a `/rewind`."""
+
+    kept_messages: int | None = None  # if the conversation went back
+    files_before: int | None = None  # the snapshot from just before, if the files went back
+
+
+Record = Header | Titled | Planned | Withdrawn | Repaired | Restarted | Checkpoint | Rewound | Usage | Message
 
 _decode = msgspec.json.Decoder(Record).decode
 
@@ -71,6 +84,10 @@ class Session(Restartable):
         self.request: UserMessage | None = None  # of the running turn
         self._carried: list[Message] = []
         self._start = 0  # of the messages that are still sent
+        self._restarts: list[tuple[int, str, list[Message]]] = []  # each with `_start`, `handoff` and `_carried`
+        self._plan_ends_at = 0  # in the messages
+        self.checkpoints: dict[int, int] = {}  # by a message's place. One that has none came before any snapshot
+        self.files_before_rewind: int | None = None
         self.damaged = 0  # lines that the user has not been told of
         self._all_damaged = 0
         self._title = ""
@@ -188,6 +205,7 @@ class Session(Restartable):
                 self._title = text
             case Planned():
                 self.plan = self.messages[-1].text if self.messages else ""
+                self._plan_ends_at = len(self.messages)
             case Withdrawn():
                 if self.messages and isinstance(self.messages[-1], UserMessage):
                     self.messages.pop()
@@ -196,15 +214,32 @@ class Session(Restartable):
             case Restarted(handoff, opening, request):
                 self.handoff, self._start = handoff, len(self.messages)
                 self._carried = [UserMessage(opening), *filter(None, [request])]
+                self._restarts.append((self._start, handoff, self._carried))
                 self.forget_count()
+            case Checkpoint(snapshot):
+                self.checkpoints[len(self.messages)] = snapshot
+            case Rewound(kept, files_before):
+                self.files_before_rewind = self.files_before_rewind if files_before is None else files_before
+                if kept is not None:
+                    self._keep_only(kept)
             case Repaired(lines):
                 self.damaged = max(self._all_damaged - lines, 0)
             case Usage():
                 self.meter.add(record)
-                if not record.estimated and record.prompt_tokens:  # `note_count` would copy the context for each
+                is_counted = record.prompt_tokens and not (record.estimated or record.second_context)
+                if is_counted:  # `note_count` would copy the context for each
                     self.counted = record.prompt_tokens, len(self._carried) + len(self.messages) - self._start
             case _:
                 self.messages.append(record)
+
+    def _keep_only(self, count: int) -> None:
+        """A handoff or a plan that came later goes too."""
+        del self.messages[count:]
+        self._restarts = [each for each in self._restarts if each[0] <= count]
+        self._start, self.handoff, self._carried = self._restarts[-1] if self._restarts else (0, "", [])
+        self.checkpoints = {place: snapshot for place, snapshot in self.checkpoints.items() if place < count}
+        self.plan = self.plan if self._plan_ends_at <= count else ""
+        self.forget_count()
 
 
 def new_id() -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from nexforge.chat.file_changes import store_of_chat
 from nexforge.chat.session import TITLE_CHARACTERS, Session, Titled, new_id
 from nexforge.chat.session_lock import take_lock
 from nexforge.config.places import Places
@@ -35,6 +36,7 @@ class SessionStore:
     """A project's saved chats."""
 
     def __init__(self, places: Places, emit: Emit) -> None:
+        self._places = places
         self._folder, self._emit = places.private / "sessions", emit
 
     def new(self) -> Session:
@@ -55,17 +57,22 @@ class SessionStore:
         if not session.claim():
             if not session.messages:
                 return self.new()
-            copy = self._path(new_id())
-            shutil.copy(path, copy)
-            session = Session(copy, self._emit)
-            session.claim()
-            session.store(Titled(t("session.copy_of", title=session.title)))
+            session = self.copy_of(session, t("session.copy_of", title=session.title))
             self._emit(Notice(t("session.copied")))
         elif path.stat().st_size != size:  # its window wrote once more, and closed
             session.release()
             return self.open(session_id)
         session.report_damage()
         return session
+
+    def copy_of(self, session: Session, title: str) -> Session:
+        """Claimed."""
+        path = self._path(new_id())
+        shutil.copy(session.path, path)
+        copy = Session(path, self._emit)
+        copy.claim()
+        copy.store(Titled(title))
+        return copy
 
     def read(self, session_id: str) -> Session:
         """Not claimed, so not to be talked in."""
@@ -112,6 +119,7 @@ class SessionStore:
             raise UserError(t("session.in_use"))
         path.unlink(missing_ok=True)
         release_lock()
+        store_of_chat(self._places, session_id).unlink(missing_ok=True)
         with contextlib.suppress(OSError):
             path.with_suffix(".lock").unlink()
 

@@ -8,7 +8,8 @@ import threading
 from nexforge import events
 from nexforge.agent.toolbox import Proposal
 from nexforge.agent.turn import TurnFailure
-from nexforge.chat.conversation import MAX_MESSAGE_CHARACTERS, Answer, Chat
+from nexforge.chat.approvals import Answer
+from nexforge.chat.conversation import MAX_MESSAGE_CHARACTERS, Chat
 from nexforge.chat.session import Session
 from nexforge.chat.session_store import SessionStore
 from nexforge.cli.console import STDOUT, is_terminal, on_signals, show, tell

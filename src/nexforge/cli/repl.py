@@ -4,19 +4,20 @@ import asyncio
 import base64
 import contextlib
 import sys
+import unicodedata
 from collections.abc import Awaitable, Callable, Coroutine
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from prompt_toolkit.application import create_app_session
 from prompt_toolkit.output import create_output
 
 from nexforge import events
 from nexforge.agent.toolbox import Proposal
+from nexforge.chat.approval_question import Choice, choice_lines, choices_for
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.command_table import Command
 from nexforge.chat.commands import CHAT_COMMANDS, LAST_COMMANDS
 from nexforge.chat.completion import FileNames
-from nexforge.chat.conversation import Answer
 from nexforge.chat.session import Session
 from nexforge.chat.typed import OWN_CALL
 from nexforge.cli.console import STDOUT, is_terminal, on_signals, show, tell, write
@@ -29,6 +30,9 @@ from nexforge.version import __version__
 from nexforge.wording import t
 from nexforge.wording.replies import is_approval
 
+if TYPE_CHECKING:
+    from nexforge.snapshots.diffs import FileDiff
+
 MAX_LISTED = 40
 
 
@@ -40,7 +44,8 @@ class Repl(CommandContext):
         self._printer = AnswerPrinter(streams=is_terminal(STDOUT))
         self._waiting: asyncio.Task[Any] | None = None
         at_keyboard = is_terminal(sys.stdin) and is_terminal(STDOUT)
-        self._input = Keyboard(self._command_names, FileNames(config.places.project)) if at_keyboard else Pipe()
+        files = FileNames(config.places.project)
+        self._input = Keyboard(self._command_names, files, self.next_mode) if at_keyboard else Pipe()
         if at_keyboard:
             tell(f"NexForge {__version__} · {t('repl.welcome')}")
         super().__init__(config, _COMMANDS)
@@ -51,12 +56,13 @@ class Repl(CommandContext):
         if not self._input.can_ask:
             await self._wait_for(self.chat.extensions.wait_for_tools())
         while not self._is_over:
-            line = await self._wait_for(self._input.read(self._prompt_text))
+            line = self.waiting.pop(0) if self.waiting else await self._wait_for(self._input.read(self._prompt_text))
             if line is None:
                 break
             if line.strip():
                 if not await self.run_cancellable(self._perform(line.strip())):
                     self._has_failed = True
+                    self._input.draft, self.waiting = "\n".join(self.waiting), []  # they may no longer be wanted
             else:
                 self.speaker.stop()
         if not self._input.can_ask:
@@ -97,19 +103,29 @@ class Repl(CommandContext):
     async def ask_secret(self, title: str, question: str) -> str:
         return await self._input.ask(f"{question} ", secret=True)
 
-    async def approve(self, proposal: Proposal) -> Answer:
+    async def ask_line(self, title: str, question: str, value: str = "") -> str:
+        tell(f"{title}\n{question}")
+        return await self._input.ask("› ", value=value)
+
+    async def approve(self, proposal: Proposal) -> Choice:
         if not self._input.can_ask:
             return "nobody"
-        tell(f"{proposal.detail}\n{t(f'app.approve_{proposal.subject}')}")
-        keys = t(f"app.always_{proposal.subject}") if proposal.always_covers else t("app.yes_no")
-        typed = await self._input.ask(f"{keys}: ")
-        return (
-            "always"
-            if typed.lower() in ("a", "ａ") and proposal.always_covers
-            else "yes"
-            if is_approval(typed)
-            else "no"
-        )
+        rows = [f"  {key}  {words}" for key, words in choice_lines(proposal).items()]
+        tell("\n".join([proposal.detail, t(f"app.approve_{proposal.subject}"), *rows]))
+        choices = choices_for(proposal)
+        typed = await self._input.ask(f"[{'/'.join(choices)}] ")
+        return choices.get(unicodedata.normalize("NFKC", typed).lower(), "yes" if is_approval(typed) else "no")
+
+    async def show_diff(self, files: "list[FileDiff]") -> None:
+        for file in files:
+            show(await asyncio.to_thread(file.text))
+
+    def fill_prompt(self, text: str) -> None:
+        self._input.draft = text
+
+    def take_waiting(self) -> str:
+        self.waiting += self._input.typed_ahead()
+        return super().take_waiting()
 
     async def send(self, text: str) -> None:
         if not await self.take_turn(text):
@@ -146,7 +162,6 @@ class Repl(CommandContext):
     def require_chat(self) -> None:
         pass
 
-    @property
     def _prompt_text(self) -> str:
         return f"\n{' '.join(t(f'mode.{mode}') for mode in self.chat.modes)}{' 🔧' if self.chat.ops_mode else ''} › "
 

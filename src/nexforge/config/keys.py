@@ -153,8 +153,8 @@ class Keys(Struct, frozen=True, dict=True):
 
 
 def expanded(value: str) -> str:
-    """`${NAME}` is that environment variable, so that a file need not hold a secret."""
-    return re.sub(r"\$\{(\w+)\}", lambda match: os.environ.get(match[1], ""), value)
+    """`${NAME}` is that environment variable, so that a file need not hold a secret. `${NAME:-text}` has a default."""
+    return re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", lambda match: os.environ.get(match[1]) or match[2] or "", value)
 
 
 def save_key(key_file: Path, provider: str, key: str) -> None:

@@ -12,9 +12,28 @@ from nexforge.config.toml_files import plain_key, read_toml
 from nexforge.errors import UserError
 from nexforge.wording import t
 
-_SYNONYMS = {"supervised": "review", "openai_compatible": "openai"}
+_SYNONYMS = {
+    "supervised": "review",
+    "openai_compatible": "openai",
+    # Claude Code's names.
+    "acceptedits": "edits",
+    "accept_edits": "edits",
+    "pretooluse": "before_tool",
+    "posttooluse": "after_tool",
+    "userpromptsubmit": "prompt",
+    "stop": "turn_end",
+    "notification": "needs_you",
+}
 _SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
-_PLURALS = {"providers": "provider", "server": "servers", "goals": "goal", "check": "checks", "default": "defaults"}
+_PLURALS = {
+    "providers": "provider",
+    "server": "servers",
+    "goals": "goal",
+    "check": "checks",
+    "default": "defaults",
+    "hook": "hooks",
+    "tool": "tools",
+}
 _GROUPED_NUMBER = re.compile(r"\d{1,3}([, ]\d{3})+")
 
 
@@ -56,7 +75,7 @@ def read_checked(
                 return tidy(_as_list(value), kind, where)
             case str(), inspect.VarTupleType():
                 return tidy(
-                    re.split("[,，、]", value) if where.endswith((".models.", ".tools.")) else [value], kind, where
+                    re.split("[,，、|]", value) if where.endswith((".models.", ".tools.")) else [value], kind, where
                 )
             case list(), inspect.VarTupleType(item_type=inner):
                 return [tidy(item, inner, where) for item in value]
@@ -82,7 +101,10 @@ def read_checked(
     try:
         msgspec.convert(layer, shape, strict=False)
     except msgspec.ValidationError as error:
-        problem, *key = re.split(r" - at `\$\.|`$(?<!field `name`)", str(error).replace("[...]", ".<name>"))
+        problem, *key = re.split(
+            r" - at `\$\.|`$(?<!field `name`)(?<!field `event`)(?<!field `command`)",
+            str(error).replace("[...]", ".<name>"),
+        )
         numbered = re.sub(r"\[(\d+)\]", lambda index: f" #{int(index[1]) + 1}", "".join(key))
         raise UserError(t("config.bad_value", path=path, key=numbered, error=problem)) from None
     return layer

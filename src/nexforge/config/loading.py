@@ -10,12 +10,13 @@ from msgspec import Struct
 
 from nexforge.config.keys import Keys
 from nexforge.config.layer import read_checked
+from nexforge.config.mcp_json import MCP_JSON, shared_servers
 from nexforge.config.outdated import is_deepseek, update_providers_models, update_retired_models
 from nexforge.config.places import Places
 from nexforge.config.presets import PRESETS, Provider
 from nexforge.config.providers import known_provider, provider_id, read_providers
 from nexforge.config.settings import Settings
-from nexforge.config.trust import ProjectRequest, plugins_request, remove_untrusted, trust_of
+from nexforge.config.trust import ProjectRequest, plugins_request, remove_untrusted, remove_untrusted_entries, trust_of
 from nexforge.errors import UserError
 from nexforge.text import listed
 from nexforge.wording import t, use_language
@@ -82,6 +83,9 @@ def load_config(places: Places, flags: Layer | None = None, choices: Layer | Non
     warnings += update_providers_models(places.models_file, declared)
     providers = PRESETS | declared
     warnings += _update_outdated(places, files, providers)
+    shared = shared_servers(places, warnings)
+    untrusted += remove_untrusted_entries(MCP_JSON, shared, trust)
+    files.insert(1, {"mcp": {"servers": shared}})  # above the user's settings, and below the project's own
 
     environment = [
         {table: {key: value}} for name, (table, key) in _VARIABLES.items() if (value := os.getenv(name, "").strip())
@@ -119,6 +123,8 @@ def merged(layers: list[Any]) -> dict[str, Any]:
         for key, value in layer.items():
             if key == "servers":
                 value = list({server["name"]: server for server in [*result.get(key, []), *value]}.values())
+            elif key == "hooks" and isinstance(value, list):  # a project cannot switch the user's off
+                value = [*result.get(key, []), *(hook for hook in value if hook not in result.get(key, []))]
             result[key] = merged([result.get(key, {}), value]) if isinstance(value, Mapping) else value
     return result
 

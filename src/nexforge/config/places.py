@@ -48,6 +48,24 @@ class Places(Struct, frozen=True):
         depth = len(self.project.relative_to(self.worktree).parts)
         return self.checkout.parents[depth - 1] if depth else self.checkout
 
+    @property
+    def repository(self) -> Path | None:
+        """The top folder of the git repository that the project lies in."""
+        folders = (self.project, *self.project.parents)
+        return self.worktree or next((folder for folder in folders if os.path.lexists(folder / ".git")), None)
+
+    @property
+    def folders_from_top(self) -> list[Path]:
+        """From the repository's top folder down to the project. A team's shared files may lie in any of them."""
+        top = self.repository or self.project
+        return [folder for folder in (*reversed(self.project.parents), self.project) if folder.is_relative_to(top)]
+
+    def is_own_file(self, path: Path) -> bool:
+        """Whether it stays in the repository. A link in a clone could lead to any file of the user's."""
+        real, top = Path(os.path.realpath(path)), self.repository or self.project
+        is_at_home = real.is_relative_to(self.home) and not top.is_relative_to(self.home)
+        return real.is_relative_to(top) and not is_at_home
+
     def as_commands_see(self, path: Path) -> Path:
         if self.is_mounted and self.worktree and path.is_relative_to(self.worktree):
             return self.checkout_top / path.relative_to(self.worktree)
@@ -64,6 +82,11 @@ class Places(Struct, frozen=True):
     @property
     def models_file(self) -> Path:
         return self.home / "models.toml"
+
+    @property
+    def sign_ins(self) -> Path:
+        """The tokens of MCP servers."""
+        return self.home / "oauth"
 
     @property
     def local(self) -> Path:

@@ -9,7 +9,8 @@ from nexforge.context_policy import HIGHEST_THRESHOLD, LOWEST_THRESHOLD
 CONFIG_VERSION = 1
 WEEK = 7 * 24 * 3600
 
-Mode = Literal["safe", "review", "auto"]
+Mode = Literal["safe", "review", "edits", "sandbox", "auto"]
+HookEvent = Literal["before_tool", "after_tool", "prompt", "turn_end", "needs_you", "goal_end"]
 Seconds = Annotated[float, Meta(gt=0, le=WEEK)]
 Dollars = Annotated[float, Meta(ge=0, le=1_000_000)]
 Tokens = Annotated[int, Meta(ge=0, le=1_000_000_000)]
@@ -92,7 +93,14 @@ class Mcp(Struct, frozen=True):
     max_tools: Annotated[int, Meta(ge=0, le=1000)] = 40
     connect_timeout: Seconds = 15
     call_timeout: Seconds = 300
-    servers: Annotated[tuple[McpServer, ...], Meta(max_length=100)] = ()
+    servers: Annotated[tuple[McpServer, ...], Meta(max_length=300)] = ()
+
+
+class Hook(Struct, frozen=True):
+    event: HookEvent
+    command: Annotated[str, Meta(min_length=1, max_length=30_000)]
+    tools: Names = ()
+    timeout: Seconds = 60
 
 
 class Web(Struct, frozen=True):
@@ -124,3 +132,4 @@ class Settings(Struct, frozen=True):
     mcp: Mcp = Mcp()
     web: Web = Web()
     voice: Voice = Voice()
+    hooks: Annotated[tuple[Hook, ...], Meta(max_length=200)] = ()

@@ -77,12 +77,15 @@ def remove_untrusted(layer: dict[str, Any], trust: Trust) -> list[ProjectRequest
             if request.digest not in trust.digests:
                 del layer[table][key]
                 waiting.append(request)
-    for server in list(layer.get("mcp", {}).get("servers", [])):
-        request = _request("mcp.servers", server)
-        if request.digest not in trust.digests:
-            layer["mcp"]["servers"].remove(server)
-            waiting.append(request)
-    return waiting
+    waiting += remove_untrusted_entries("mcp.servers", layer.get("mcp", {}).get("servers", []), trust)
+    return waiting + remove_untrusted_entries("hooks", layer.get("hooks", []), trust)
+
+
+def remove_untrusted_entries(name: str, entries: list[Any], trust: Trust) -> list[ProjectRequest]:
+    """The same for a list, each entry of which is trusted by itself."""
+    requests = [_request(name, entry) for entry in entries]
+    entries[:] = [entry for entry, request in zip(entries, requests, strict=True) if request.digest in trust.digests]
+    return [request for request in requests if request.digest not in trust.digests]
 
 
 def plugins_request(places: Places) -> ProjectRequest | None:

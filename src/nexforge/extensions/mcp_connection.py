@@ -12,13 +12,17 @@ from typing import Any, TextIO
 import httpx2
 import msgspec
 from mcp import Client, types
+from mcp.client.oauth import AuthorizationRequiredError, OAuthError, UserAuth
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import MCPError
 
-from nexforge.config.keys import expanded
+from nexforge.config.keys import MASK, expanded
+from nexforge.config.places import Places
 from nexforge.config.settings import McpServer
 from nexforge.connection import route_to
+from nexforge.errors import SignInNeeded
+from nexforge.extensions.mcp_sign_in import auth_for
 from nexforge.tools.tool import ToolError
 from nexforge.version import __version__
 from nexforge.wording import t
@@ -34,8 +38,8 @@ for _name in ("mcp", "client"):
 class McpConnection:
     """An open session with one MCP server."""
 
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    def __init__(self, client: Client, auth: UserAuth | None) -> None:
+        self._client, self._auth = client, auth
 
     async def tools(self) -> list[tuple[str, str, dict[str, Any]]]:
         found: list[types.Tool] = []
@@ -48,9 +52,13 @@ class McpConnection:
         return [(tool.name, tool.description or "", tool.input_schema) for tool in found]
 
     async def call(self, name: str, arguments: dict[str, Any]) -> str:
-        """Raises `ConnectionError` when the server is gone."""
+        """Raises `ConnectionError` when the server is gone, and `SignInNeeded` when the sign-in has run out."""
         try:
             result = await self._client.call_tool(name, arguments)
+        except AuthorizationRequiredError:
+            raise SignInNeeded from None
+        except OAuthError as error:
+            raise ToolError(str(error)) from None
         except MCPError as error:
             if error.code == types.CONNECTION_CLOSED or "session terminated" in str(error).lower():
                 raise ConnectionError(str(error)) from None
@@ -58,6 +66,8 @@ class McpConnection:
         text = "\n".join(map(_text_of, result.content))
         if not text.strip() and result.structured_content is not None:
             text = msgspec.json.encode(result.structured_content).decode()
+        if self._auth and (tokens := await self._auth.get_tokens()):
+            text = text.replace(tokens.access_token, MASK)
         if result.is_error:
             raise ToolError(text)
         return text if text.strip() else "Done, with no output."
@@ -65,27 +75,31 @@ class McpConnection:
 
 @contextlib.asynccontextmanager
 async def connected(
-    server: McpServer, root: Path, environment: Mapping[str, str], errors: TextIO, tools_changed: Callable[[], None]
+    server: McpServer, places: Places, environment: Mapping[str, str], errors: TextIO, tools_changed: Callable[[], None]
 ) -> AsyncIterator[McpConnection]:
     async def on_message(message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
             tools_changed()
 
     async with contextlib.AsyncExitStack() as stack:
+        auth = auth_for(server, places)
         if url := expanded(server.url):
             headers = {name: expanded(value) for name, value in server.headers.items()}
-            http = httpx2.AsyncClient(headers=headers, timeout=None, **route_to(url))
+            http = httpx2.AsyncClient(headers=headers, auth=auth, timeout=None, **route_to(url))
             await stack.enter_async_context(http)
             transport = streamable_http_client(url, http_client=http, max_sse_event_size=50_000_000)
         else:
             variables = {**environment, **{name: expanded(value) for name, value in server.env.items()}}
             program, *words = _command_of(server, variables.get("PATH"))
             transport = stdio_client(
-                StdioServerParameters(command=program, args=words, env=variables, cwd=root), errors
+                StdioServerParameters(command=program, args=words, env=variables, cwd=places.project), errors
             )
         identity = types.Implementation(name="nexforge", version=__version__)
         client = Client(transport, message_handler=on_message, client_info=identity, cache=None)
-        yield McpConnection(await stack.enter_async_context(client))
+        try:
+            yield McpConnection(await stack.enter_async_context(client), auth)
+        except* AuthorizationRequiredError:
+            raise SignInNeeded from None
 
 
 def _command_of(server: McpServer, path: str | None) -> list[str]:

@@ -15,6 +15,7 @@ from msgspec import Struct
 
 from nexforge.config.loading import Config
 from nexforge.config.settings import McpServer
+from nexforge.errors import SignInNeeded
 from nexforge.storage import read_or_empty, write_json
 from nexforge.text import one_line
 from nexforge.threads import run_in_daemon_thread
@@ -29,7 +30,7 @@ PARTING_SECONDS = 0.5
 # After a server has timed out, nothing waits for its tools for this long.
 GRUDGE_SECONDS = 3600
 
-State = Literal["off", "connecting", "ready", "failed", "crashed"]
+State = Literal["off", "connecting", "ready", "failed", "crashed", "signed_out"]
 
 
 class Listed(Struct, frozen=True):
@@ -65,7 +66,7 @@ class Server:
 
     @property
     def tools(self) -> tuple[Listed, ...]:
-        return () if self.state in ("off", "failed") else self._memory.tools or ()
+        return () if self.state in ("off", "failed", "signed_out") else self._memory.tools or ()
 
     @property
     def is_worth_waiting_for(self) -> bool:
@@ -98,6 +99,10 @@ class Server:
         except ConnectionError as error:
             self._fail("crashed", str(error))
             serving.cancel()
+        except SignInNeeded:
+            self._fail("signed_out", t("mcp.how_to_sign_in", name=self.settings.name))
+            serving.cancel()
+            raise ToolError("The user has to sign in to this MCP server again, and has been told.") from None
         finally:
             call.cancel()
         raise ToolError("The MCP server ended during the call, which may have taken effect. The next call restarts it.")
@@ -121,7 +126,11 @@ class Server:
                 size = errors.seek(0, os.SEEK_END)
                 errors.seek(max(size - 400, 0))
                 said = " ".join(errors.read().split())
-                self._fail("crashed" if self.state == "ready" else "failed", f"{_innermost(error)} {said}")
+                if isinstance(cause := _innermost(error), SignInNeeded):
+                    self._fail("signed_out", t("mcp.how_to_sign_in", name=self.settings.name))
+                else:
+                    told = f"{str(cause).rstrip('.。') or type(cause).__name__}. {said}"
+                    self._fail("crashed" if self.state == "ready" else "failed", told)
             finally:
                 self._connection = None
                 kill_leftover_processes(self._owner)
@@ -136,8 +145,8 @@ class Server:
         seconds = self._config.settings.mcp.connect_timeout
         deadline = asyncio.get_running_loop().call_later(seconds, self._time_out, seconds)
         try:
-            root = self._config.places.project
-            async with connected(self.settings, root, environment, errors, self._tools_changed.set) as connection:
+            places = self._config.places
+            async with connected(self.settings, places, environment, errors, self._tools_changed.set) as connection:
                 while True:
                     self._tools_changed.clear()
                     self._remember(_Memory(tools=tuple(Listed(*tool) for tool in await connection.tools())))
@@ -169,7 +178,7 @@ class Server:
                 write_json(self._file, memory)
 
 
-def _innermost(error: BaseException) -> str:
+def _innermost(error: BaseException) -> BaseException:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
-    return f"{str(error).rstrip('.。') or type(error).__name__}."
+    return error

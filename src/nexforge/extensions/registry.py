@@ -1,22 +1,29 @@
 """All that is added to this run, for chat and for a goal's developer. The director gets none of it."""
 
 import asyncio
-from collections.abc import Callable, Collection
+import difflib
+import functools
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from nexforge.config.loading import Config
 from nexforge.events import Emit, Notice
+from nexforge.extensions.command_files import CommandFile, read_command_files
 from nexforge.extensions.mcp_server import Server
 from nexforge.extensions.mcp_tools import tools_of
 from nexforge.extensions.plugins import load_plugins
-from nexforge.extensions.skills import SKILL_FILE, read_skills, skill_tool
+from nexforge.extensions.skills import project_skill_folders, read_skills, skill_tool
 from nexforge.text import listed
+from nexforge.tools.builtin import ALL_TOOLS, EXPLORE, OPS_TOOLS
+from nexforge.tools.hooks import fits
 from nexforge.tools.tool import Tool
 from nexforge.wording import t
 
+_OTHERS_TOOLS = {"bash": "run_shell", "grep": "search_content", "glob": "search_files", "task": EXPLORE}
+
 
 class Extensions:
-    """The plugins, skills and MCP servers of one run. It needs a running event loop, on which the servers connect."""
+    """The plugins, skills, command files and MCP servers of one run. The servers connect on the running event loop."""
 
     def __init__(self, config: Config, emit: Emit, own_commands: Collection[str] = ()) -> None:
         self._emit, self._max_tools = emit, config.settings.mcp.max_tools
@@ -24,11 +31,10 @@ class Extensions:
         self.problems: list[str] = []
         self.plugins = load_plugins(config, own_commands, self.problems)
         folders = [folder for plugin in self.plugins for folder in plugin.skill_folders]
-        # A project's skills need no trust, being text. But a link in a clone could lead to any file of the user's.
-        own = [file.parent for file in sorted(config.places.of_checkout.local.glob(f"skills/*/{SKILL_FILE}"))]
-        folders += [config.places.home / "skills", *(folder for folder in own if folder.resolve() == folder)]
+        folders += [config.places.home / "skills", *project_skill_folders(config.places.of_checkout)]
         self.skills = read_skills(folders, self.problems)
-        for problem in self.problems:
+        self._places, self._own_commands = config.places, own_commands
+        for problem in [*self.problems, *self._misnamed_in_hooks(config)]:
             self._warn(problem)
         self.servers = [Server(settings, config, self._warn) for settings in config.settings.mcp.servers]
         for server in self.servers:
@@ -37,6 +43,16 @@ class Extensions:
     @property
     def commands(self) -> dict[str, Callable[[str], Any]]:
         return {name: function for plugin in self.plugins for name, function in plugin.commands.items()}
+
+    @functools.cached_property
+    def command_files(self) -> dict[str, CommandFile]:
+        """Read when they are first wanted, since a goal and most one-shots have no use for them."""
+        problems: list[str] = []
+        files = read_command_files(self._places, {*self._own_commands, *self.commands}, problems)
+        self.problems += problems
+        for problem in problems:
+            self._warn(problem)
+        return files
 
     def tools(self) -> list[Tool]:
         """As they stand now."""
@@ -70,6 +86,15 @@ class Extensions:
 
     async def aclose(self) -> None:
         await asyncio.gather(*(server.close() for server in self.servers))
+
+    def _misnamed_in_hooks(self, config: Config) -> Iterator[str]:
+        """A guard with a slip in a tool's name would else be off, and nobody would know."""
+        tools = [*ALL_TOOLS, *OPS_TOOLS, *(tool for plugin in self.plugins for tool in plugin.tools)]
+        known = [EXPLORE, "use_skill", *(tool.name for tool in tools)]
+        for pattern in dict.fromkeys(pattern for hook in config.settings.hooks for pattern in hook.tools):
+            if not (pattern.lower().startswith("mcp_") or any(fits(pattern, name) for name in known)):
+                closest = difflib.get_close_matches(pattern.lower(), known, n=1, cutoff=0)[0]
+                yield t("hooks.unknown_tool", name=pattern, nearest=_OTHERS_TOOLS.get(pattern.lower(), closest))
 
     def _warn(self, text: str) -> None:
         self._emit(Notice(text, "warning"))

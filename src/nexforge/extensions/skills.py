@@ -1,11 +1,12 @@
 """Skills: folders of instructions, of which the model sees one line until it needs the rest."""
 
-import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from msgspec import Struct
 
+from nexforge.config.places import FOLDER, Places
+from nexforge.extensions.front_matter import description_of, split_front_matter
 from nexforge.text import decode, is_binary, listed, one_line
 from nexforge.tools.tool import Access, Tool, ToolError
 from nexforge.tools.workspace import Workspace
@@ -22,6 +23,13 @@ class Skill(Struct, frozen=True):
     description: str
     folder: Path
     body: str
+
+
+def project_skill_folders(places: Places) -> list[Path]:
+    """They need no trust, being text."""
+    shared = [folder / name for folder in places.folders_from_top for name in (".claude", ".agents")]
+    files = (file for at in (*shared, places.project / FOLDER) for file in sorted(at.glob(f"skills/*/{SKILL_FILE}")))
+    return [file.parent for file in files if places.is_own_file(file.parent)]
 
 
 def read_skills(folders: Iterable[Path], problems: list[str]) -> dict[str, Skill]:
@@ -60,22 +68,11 @@ def skill_tool(skills: Mapping[str, Skill]) -> Tool:
 
 
 def _skill_in(file: Path) -> Skill:
-    from email.parser import HeaderParser
-
-    text = _text_of(file, file.parent).strip()
-    front = re.match(r"---+[ \t]*\n(.*?)\n---+[ \t]*(?:\n|$)", text, re.DOTALL)
-    # The two fields that matter are plain or folded lines, which mail headers are too.
-    lines = re.sub(r"(?m)^(#.*|\s*)\n", "", re.sub(r"(?m)^(\w+) *[:：]", r"\1:", front[1])) if front else ""
-    fields, body = HeaderParser().parsestr(lines), text[front.end() if front else 0 :].strip()
+    fields, body = split_front_matter(_text_of(file, file.parent))
     if not body:
         raise ValueError(t("plugin.empty_skill"))
-    name = _unquoted(fields.get("name", "")) or file.parent.name
-    description = _unquoted(fields.get("description", "")) or body.partition("\n\n")[0].lstrip("# ")
-    return Skill(one_line(name, 64).lower(), one_line(description, MAX_DESCRIPTION), file.parent, body)
-
-
-def _unquoted(value: str) -> str:
-    return re.sub(r"^[>|][+-]?\s", "", value.strip()).strip().strip("\"'")
+    name = one_line(fields.get("name") or file.parent.name, 64).lower()
+    return Skill(name, one_line(description_of(fields, body), MAX_DESCRIPTION), file.parent, body)
 
 
 def _text_of(file: Path, folder: Path) -> str:

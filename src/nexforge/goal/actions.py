@@ -6,7 +6,8 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
-from nexforge.agent.system_prompt import project_rules, system_prompt
+from nexforge.agent.project_rules import ProjectRules
+from nexforge.agent.system_prompt import system_prompt
 from nexforge.agent.toolbox import Toolbox
 from nexforge.agent.turn import Agent
 from nexforge.config.loading import Config
@@ -27,15 +28,16 @@ from nexforge.goal.roles.developer_history import TRANSCRIPT, DeveloperHistory
 from nexforge.goal.roles.director import MAX_STEPS, Director
 from nexforge.goal.roles.director_history import KEPT_OF_THRESHOLD
 from nexforge.goal.roles.off_peak import wait_for_off_peak
+from nexforge.goal.rollback import plan_rollback, roll_back, target_named
 from nexforge.goal.setting_up import set_up
-from nexforge.goal.snapshots.authorship import Authorship
-from nexforge.goal.snapshots.rollback import plan_rollback, roll_back, target_named
-from nexforge.goal.snapshots.taking import Snapshots
 from nexforge.prompts import prompt
 from nexforge.providers.client import ModelClient
 from nexforge.providers.endpoint import director_endpoint
+from nexforge.snapshots.authorship import Authorship
+from nexforge.snapshots.taking import Snapshots
 from nexforge.threads import finish_in_thread
-from nexforge.tools.builtin import READ_ONLY_TOOLS
+from nexforge.tools.builtin import READ_ONLY_TOOLS, usable
+from nexforge.tools.hooks import Hooks
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
 
@@ -59,11 +61,12 @@ class Actions:
         self._workspace = Workspace(
             config.places, config.keys, record.state.start.id, self._sandbox, config.settings.web
         )
-        rules = project_rules(self._workspace, emit)
+        rules = ProjectRules(self._workspace, emit)
+        self._hooks = Hooks(config.settings.hooks, self._workspace, emit)
         patience = config.settings.network.patience
         self._director_client = ModelClient(config, director_endpoint(config), "director", emit, patience)
         self._director_client.objection = limits.reason_not_to_spend
-        self._director = self._new_director(rules)
+        self._director = self._new_director(rules.text)
 
         self._snapshots = Snapshots(self._workspace)
         self._evidence = Evidence(self._workspace, self._snapshots, config.settings.goal.check_timeout, emit)
@@ -73,6 +76,7 @@ class Actions:
             config,
             self._workspace,
             rules,
+            self._hooks,
             self._transcript,
             self._authorship,
             extensions,
@@ -151,9 +155,8 @@ class Actions:
 
     def _new_director(self, rules: str) -> Director:
         settings, history, client = self._config.settings, self._record.director_history, self._director_client
-        toolbox = Toolbox(
-            READ_ONLY_TOOLS if settings.ui.director_tools else (), self._workspace, "director", self._emit
-        )
+        tools = usable(READ_ONLY_TOOLS, self._workspace) if settings.ui.director_tools else []
+        toolbox = Toolbox(tools, self._workspace, "director", self._emit, hooks=self._hooks)
         system = partial(system_prompt, self._workspace, rules, ["director"])
         share = KEPT_OF_THRESHOLD * settings.context.threshold / 100
         history.max_tokens = lambda: client.window.tokens * share

@@ -15,7 +15,7 @@ from typing import cast
 import msgspec
 from msgspec.structs import replace
 
-from nexforge.commands import Command, NextStep, Pause, Rollback, SetLimit, SetTerm, Steering, Stop
+from nexforge.commands import Command, NextStep, Pause, Rollback, Say, SetLimit, SetTerm, Steering, Stop
 from nexforge.config.loading import Config
 from nexforge.config.places import Places
 from nexforge.errors import UserError
@@ -38,10 +38,11 @@ from nexforge.goal.machine.state import State
 from nexforge.goal.proof.sandbox import confine, sandbox_for
 from nexforge.goal.report.diff import GoalDiff
 from nexforge.goal.report.events import progress_of, with_worktree
+from nexforge.goal.report.goal_hooks import hooks_in_checkout
 from nexforge.goal.report.metric import measurements_of
 from nexforge.goal.report.plan_page import plan_page
 from nexforge.goal.report.stream import EventStream
-from nexforge.goal.snapshots.rollback import target_named
+from nexforge.goal.rollback import target_named
 from nexforge.goal.store.command_channel import CommandChannel
 from nexforge.goal.store.folder import GoalFolder, unseen_folder
 from nexforge.goal.store.journal import count_facts
@@ -141,6 +142,10 @@ class Goal:
             command = well_formed(command, cast("type[Command]", Command))
             if os.environ.get(MARK_VARIABLE, "").startswith(f"{self.id}:"):
                 raise UserError(t("away.own_goal"), "untrusted")
+            if isinstance(command, Say):
+                emit = self._run.stream.add if self._run and self.is_running else on_event
+                config = self._run.config if self._run else self._read_checkouts_config(lambda event: None)
+                await hooks_in_checkout(config, emit).check_prompt(command.text)
             if isinstance(command, Rollback) and self.is_running:
                 await self._pause_for_rollback(str(command.target))
             elif isinstance(command, Steering) and self._run and self._run.runner and self.is_running:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from nexforge.config.loading import Config
 from nexforge.events import GoalResult, Notice
+from nexforge.goal.report.goal_hooks import GoalHooks
 from nexforge.goal.report.on_finish import run_on_finish
 from nexforge.goal.report.stream import EventStream
 from nexforge.goal.runner import Runner
@@ -41,6 +42,8 @@ class LocalRun:
             stream.store = self._writer.append
         except OSError as error:
             stream.add(Notice(t("goal.events_not_stored", error=error.strerror), "warning", "events_dropped"))
+        self._hooks = GoalHooks(config, stored.id, stream.add)
+        stream.observe = self._hooks.notice
         stream.begin(stored.id, count_facts(stored.folder), self.last_earlier_seq)
         self.task = asyncio.create_task(self._run(runner, cleanup))
 
@@ -60,6 +63,7 @@ class LocalRun:
                 # Before the result is published, since a failure of the command must not follow the last event.
                 numbered = replace(result, id=self._goal_id, seq=self.stream.next_seq)
                 await run_on_finish(self.config, numbered, self.stream.add)
+                await self._hooks.end(numbered)
             return self.stream.publish(result)
         except Exception as error:  # for those who watch from another process
             with contextlib.suppress(OSError):
@@ -68,6 +72,7 @@ class LocalRun:
             raise
         finally:
             serving.cancel()
+            self._hooks.cancel()
             self.runner = None
             self.stream.close()
             if self._writer:

@@ -15,7 +15,7 @@ from nexforge.goal.measuring.descriptions import shortfall
 from nexforge.goal.measuring.files import measure_files
 from nexforge.goal.measuring.measurer import Measurer
 from nexforge.goal.proof.evidence import Evidence
-from nexforge.goal.snapshots.taking import Snapshots
+from nexforge.snapshots.taking import Snapshots
 from nexforge.threads import finish_in_thread
 
 

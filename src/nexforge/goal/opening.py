@@ -27,7 +27,6 @@ from nexforge.goal.report.receipt import RECEIPT_FILES
 from nexforge.goal.roles.outside import checked_developer
 from nexforge.goal.roles.plan_file import read_plan
 from nexforge.goal.runner import Runner, RunSetup
-from nexforge.goal.snapshots.placing import move
 from nexforge.goal.store.archive import archive_to_reopen, changing_archive
 from nexforge.goal.store.folder import GoalFolder
 from nexforge.goal.store.journal import JOURNAL, replay
@@ -44,6 +43,7 @@ from nexforge.goal.worktree.commits import take_branch
 from nexforge.goal.worktree.creating import check_out_files, count_uncommitted, create_worktree
 from nexforge.goal.worktree.removing import remove_worktree
 from nexforge.providers.endpoint import director_endpoint, require_usable
+from nexforge.snapshots.placing import move
 from nexforge.storage import discard, write_atomically
 from nexforge.text import clip
 from nexforge.wording import t

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from nexforge.config.places import Places
 from nexforge.errors import UserError
 from nexforge.goal.report.pages import write_all_pages
-from nexforge.goal.snapshots.placing import SetAsideFolder
-from nexforge.goal.snapshots.swap import swap_back
-from nexforge.goal.snapshots.view import discard_view
 from nexforge.goal.store.backup import StateBackup
 from nexforge.goal.store.folder import GoalFolder
 from nexforge.goal.store.lock import GoalLock
+from nexforge.snapshots.placing import SetAsideFolder
+from nexforge.snapshots.swap import swap_back
+from nexforge.snapshots.view import discard_view
 from nexforge.tools.process_tree import kill_leftover_processes
 from nexforge.wording import t
 

@@ -29,7 +29,8 @@ from nexforge.goal.local_run import LocalRun
 from nexforge.goal.opening import new_worktree, resume_goal, start_goal
 from nexforge.goal.proof.branch import prove_branch
 from nexforge.goal.recovery import locked
-from nexforge.goal.report.diff import FileDiff, GoalDiff
+from nexforge.goal.report.diff import GoalDiff
+from nexforge.goal.report.goal_hooks import hooks_in_checkout
 from nexforge.goal.report.receipt import bare_receipt, receipt_files
 from nexforge.goal.report.stream import EventStream
 from nexforge.goal.roles.outside import outside_name
@@ -44,6 +45,7 @@ from nexforge.goal.terms import checked_terms, require_fitting_measure, well_for
 from nexforge.goal.worktree.finding import is_there, worktrees_of
 from nexforge.goal.worktree.removing import remove_worktree
 from nexforge.goal_text import goal_table
+from nexforge.snapshots.diffs import FileDiff
 from nexforge.threads import finish_in_thread
 from nexforge.wording import is_language_chosen, language, own_language, t
 
@@ -228,6 +230,8 @@ class Goals:
                 message = well_formed(Say(opening.message), Say).text
                 opening = replace(opening, terms=well_formed(opening.terms, Terms), message=message)
                 if not detach:
+                    if text := opening.terms.text or message:
+                        await hooks_in_checkout(config, stream.add).check_prompt(text)
                     return await self._run_here(config, opening, stream)
                 report = await asyncio.to_thread(start_worker, config, opening)
             except UserError as error:

@@ -25,10 +25,7 @@ from nexforge.goal.report.metric import metric_of
 from nexforge.goal.report.receipt import Receipt, bare_receipt, receipt_files, receipt_of, write_receipt
 from nexforge.goal.report.rollback import nothing_to_roll_back, rollback_question, rollback_text
 from nexforge.goal.roles.outside import outside_name
-from nexforge.goal.snapshots.rollback import RollbackPlan, plan_rollback, roll_back, target_named
-from nexforge.goal.snapshots.scanning import Watch
-from nexforge.goal.snapshots.store import NOW
-from nexforge.goal.snapshots.taking import Snapshots
+from nexforge.goal.rollback import RollbackPlan, plan_rollback, roll_back, target_named
 from nexforge.goal.store.archive import archive_folders, changing_archive, move_to_archive
 from nexforge.goal.store.backup import StateBackup
 from nexforge.goal.store.event_log import EventLog
@@ -37,6 +34,9 @@ from nexforge.goal.store.journal import add_facts, first_line_of, goal_id_in, jo
 from nexforge.goal.store.lock import GoalLock
 from nexforge.goal.worktree.commits import commit_work, release_branch, take_branch
 from nexforge.goal.worktree.finding import is_there, worktree_of_goal
+from nexforge.snapshots.scanning import Watch
+from nexforge.snapshots.store import NOW
+from nexforge.snapshots.taking import Snapshots
 from nexforge.text import listed
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
@@ -263,7 +263,7 @@ def keep_on_branch(places: Places, state: State, ends_a_run: bool = False) -> st
     if snapshots.has(state.origin.snapshot):
         if state.spans[state.round].end is None:  # it was killed
             snapshots.take(_watch_of(state, snapshots))
-        names = {each.name for each in snapshots.changes_by_goal(state.origin.snapshot, NOW)}
+        names = {each.name for each in snapshots.changes_by_agent(state.origin.snapshot, NOW)}
     left_out = commit_work(places, state, names, ends_a_run)
     return t("worktree.left_out", names=snapshots.mask(listed(left_out, 8))) if left_out else ""
 

@@ -14,7 +14,7 @@ from nexforge.config.loading import Config
 from nexforge.config.presets import DialectName
 from nexforge.connection import body_of, connect, is_on_this_machine
 from nexforge.errors import UserError
-from nexforge.events import Balance, Emit, Notice, Retrying, Role, Usage
+from nexforge.events import Balance, Emit, Event, Notice, Retrying, Role, TextPiece, ThinkingPiece, Usage
 from nexforge.log import debug
 from nexforge.providers.endpoint import Endpoint, require_usable
 from nexforge.providers.failures import Fault, ModelError, ServerError
@@ -62,6 +62,19 @@ class ModelClient:
     @property
     def dialect(self) -> DialectName:
         return self._adapter.endpoint.dialect
+
+    def for_second_context(self) -> "ModelClient":
+        """The same model, for requests beside the conversation. They are billed, and their text is not shown."""
+
+        def emit(event: Event) -> None:
+            if isinstance(event, Usage):
+                self._emit(replace(event, second_context=True))
+            elif not isinstance(event, TextPiece | ThinkingPiece):
+                self._emit(event)
+
+        client = ModelClient(self._config, self.endpoint, self._role, emit, self._patience)
+        client.objection, client._said = self.objection, self._said
+        return client
 
     async def close(self) -> None:
         if self._server:

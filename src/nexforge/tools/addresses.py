@@ -42,7 +42,7 @@ def fetchable(url: httpx.URL) -> httpx.URL:
 
 def require_network(workspace: Workspace) -> None:
     if workspace.sandbox and workspace.sandbox.active and not workspace.sandbox.network:
-        raise ToolError("The user has cut this goal off from the network. Start and use a server in one command.")
+        raise ToolError("The user has cut the sandbox off from the network. Start and use a server in one command.")
 
 
 async def clear_host(workspace: Workspace, host: str, ask: Ask, detail: str, always_covers: str) -> None:

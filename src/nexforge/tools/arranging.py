@@ -67,7 +67,7 @@ def delete(workspace: Workspace, path: str) -> Plan:
 
     what = t("undo.folder", files=f"{files:,}", size=size(total)) if entry.is_dir() else size(total)
     warning = f"\n{t('undo.too_large')}" if workspace.undo and not undo else ""
-    return Plan(f"- {workspace.name_of(entry)}  ({what}){warning}", carry_out, (entry,))
+    return Plan(f"- {workspace.name_of(entry)}  ({what}){warning}", carry_out, (entry,), can_be_undone=not warning)
 
 
 @tool(Access.WRITE)

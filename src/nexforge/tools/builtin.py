@@ -1,5 +1,8 @@
 """The built-in tools, in the fixed order that keeps the provider's cache warm."""
 
+from collections.abc import Iterable
+
+from nexforge.programs import find_program
 from nexforge.tools.arranging import copy, create_dir, delete, move
 from nexforge.tools.editing import edit_file, multi_edit, write_file
 from nexforge.tools.git import git_diff, git_status
@@ -9,9 +12,11 @@ from nexforge.tools.reading import inspect_text, list_dir, read_file
 from nexforge.tools.searching import search_content, search_files
 from nexforge.tools.shell import job_output, list_jobs, run_background, run_shell, stop_job, wait_for_job
 from nexforge.tools.tables import query_sqlite, read_csv
+from nexforge.tools.tool import Tool
 from nexforge.tools.waiting import wait, wait_until
 from nexforge.tools.web import web_fetch
-from nexforge.tools.web_search import search_web
+from nexforge.tools.web_search import has_search_service, search_web
+from nexforge.tools.workspace import Workspace
 
 # All that the director has.
 READ_ONLY_TOOLS = (
@@ -27,3 +32,17 @@ ALL_TOOLS = (
 # A small window has no room to describe the others, and its model does better with few.
 ESSENTIAL_TOOLS = (read_file, list_dir, search_content, write_file, edit_file, run_shell)
 OPS_TOOLS = (run_remote, transfer_file, service_manage, health_check)
+COMMAND_TOOLS = (run_shell, run_background, wait_until)  # each can run a command of the model's on this machine
+EXPLORE = "explore"  # the name of a tool that `agent/` makes for each model
+
+
+def usable(tools: Iterable[Tool], workspace: Workspace) -> list[Tool]:
+    """Without those that cannot work here, which would cost tokens in each request and a step when they are tried."""
+    sandbox, useless = workspace.sandbox, []
+    if not (workspace.places.repository and find_program("git")):
+        useless += [git_status, git_diff]
+    if not has_search_service(workspace):
+        useless.append(search_web)
+    if sandbox and sandbox.active and not sandbox.network:
+        useless += [search_web, web_fetch]
+    return [tool for tool in tools if tool not in useless]

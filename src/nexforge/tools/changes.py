@@ -6,8 +6,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from nexforge.line_diff import unified_diff
-from nexforge.storage import write_atomically
+from nexforge.storage import write_atomically, write_keeping_links
 from nexforge.text import decode
+from nexforge.tools.libraries import library_folder_of
 from nexforge.tools.tool import Plan, ToolError
 from nexforge.tools.workspace import Workspace
 
@@ -21,6 +22,7 @@ class FileChange(Struct, frozen=True):
     name: str
     before: bytes | None  # None for a new file
     after: bytes
+    note: str = ""  # for the model
 
     @property
     def diff(self) -> str:
@@ -42,18 +44,24 @@ def _apply(workspace: Workspace, changes: Sequence[FileChange]) -> str:
     try:
         for change in changes:
             with workspace.changing(change.path, change.before):
-                write_atomically(change.path, change.after)
+                _write(workspace, change.path, change.after)
                 made.append(change)
     except OSError as error:
         for done in made:
             if done.before is None:
                 done.path.unlink()
             else:
-                write_atomically(done.path, done.before)
+                _write(workspace, done.path, done.before)
         raise ToolError(f"{change.name} could not be written ({error.strerror}), so nothing was changed.") from None
     for change in changes:
         _note_as_seen(workspace, change)
-    return " ".join(f"{'Created' if change.before is None else 'Changed'} {change.name}." for change in changes)
+    return " ".join(f"{'Created' if each.before is None else 'Changed'} {each.name}.{each.note}" for each in changes)
+
+
+def _write(workspace: Workspace, path: Path, data: bytes) -> None:
+    """A hard link may lead out of the sandbox, or to a package manager's store. There the file is parted from it."""
+    is_confined = workspace.sandbox and workspace.sandbox.active
+    (write_atomically if is_confined or library_folder_of(workspace, path) else write_keeping_links)(path, data)
 
 
 def _note_as_seen(workspace: Workspace, change: FileChange) -> None:

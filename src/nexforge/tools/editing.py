@@ -10,10 +10,12 @@ from nexforge.config.keys import MASK
 from nexforge.prompts import prompt
 from nexforge.text import encoding_of, lines_of, rival_encodings, unix_lines
 from nexforge.tools.changes import FileChange, plan_of
+from nexforge.tools.indentation import places_apart_from_indentation, reindented
 from nexforge.tools.tool import Access, Plan, ToolError, tool
 from nexforge.tools.workspace import Workspace
 
 BOM = "\ufeff"
+MAX_SHOWN_LINES = 15
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
@@ -21,6 +23,10 @@ class Edit(Struct, forbid_unknown_fields=True):
     path: str
     search: str
     replace: str
+
+
+class _NotFound(ToolError):
+    """The search text is not in the file, character for character."""
 
 
 class _Source:
@@ -33,6 +39,7 @@ class _Source:
         if self.encoding == "utf_16":
             self.encoding += "_be" if self.data.startswith(b"\xfe\xff") else "_le"
         self.text = self._as_read = self.data.decode(self.encoding, errors="surrogateescape")
+        self.note = ""  # for the model
 
     @property
     def line_end(self) -> str:
@@ -41,7 +48,9 @@ class _Source:
     def as_change(self) -> FileChange:
         self._refuse_uncertain_encoding()
         try:
-            return FileChange(self.path, self.name, self.data, self.text.encode(self.encoding, "surrogateescape"))
+            return FileChange(
+                self.path, self.name, self.data, self.text.encode(self.encoding, "surrogateescape"), self.note
+            )
         except UnicodeEncodeError as error:
             character = error.object[error.start]
             raise ToolError(f"{self.name} is in {self.encoding}, which has no {character!r}. Use an escape.") from None
@@ -65,10 +74,17 @@ class _Source:
         if not search:
             raise ToolError("search is empty. To write a whole file, use write_file.")
         search, replacement = unix_lines(search), unix_lines(replacement)
+        try:
+            self._replace_exactly(search, replacement)
+        except _NotFound:
+            self._replace_exactly(*self._in_the_files_indentation(search, replacement))
+            self.note = f" The white space in {self.name} differed from yours, and the edit follows the file's."
+
+    def _replace_exactly(self, search: str, replacement: str) -> None:
         expression = re.compile(r"(?:\r\n|(?<!\r)\n|\r(?!\n))".join(map(re.escape, search.split("\n"))))
         match = expression.search(self.text)
         if not match:
-            raise ToolError(f"search was not found in {self.name}; nothing was changed.{self._near_miss(search)}")
+            raise _NotFound(f"search was not found in {self.name}; nothing was changed.")
         if second := expression.search(self.text, match.start() + 1):
             lines = " and ".join(str(self.text.count("\n", 0, found.start()) + 1) for found in (match, second))
             raise ToolError(
@@ -82,16 +98,39 @@ class _Source:
         new = "".join(line + ends[min(n, len(ends) - 1)] for n, line in enumerate(lines_before)) + last
         self.text = self.text[: match.start()] + new + self.text[match.end() :]
 
+    def _in_the_files_indentation(self, search: str, replacement: str) -> tuple[str, str]:
+        lines = lines_of(unix_lines(self.text.removeprefix(BOM)))
+        wanted, missing = search.strip("\n").split("\n"), f"search was not found in {self.name}; nothing was changed."
+        places = places_apart_from_indentation(lines, wanted) if search.strip() else []
+        if not places:
+            raise ToolError(missing + self._near_miss(search))
+        if len(places) > 1:
+            where = " and ".join(str(at + 1) for at in places)
+            raise ToolError(
+                f"{missing} With other indentation it stands at lines {where}. Copy one, with more around it."
+            )
+        found = lines[places[0] : places[0] + len(wanted)]
+        if (new := reindented(replacement.split("\n"), wanted, found)) is None:
+            shown = "\n".join(found[:MAX_SHOWN_LINES])
+            kind = "tabs" if "\t" in shown else "spaces"
+            raise ToolError(f"{missing} Only the indentation differs. From line {places[0] + 1}, in {kind}:\n{shown}")
+        before, _, after = search.partition(search.strip("\n"))
+        return before + "\n".join(found) + after, "\n".join(new)
+
     def _near_miss(self, search: str) -> str:
         from rapidfuzz import fuzz, process
 
+        if all(re.match(r"\d+:", line) for line in search.strip().split("\n")):
+            return " Leave out the line numbers, which are not in the file."
         lines = lines_of(unix_lines(self.text))[:20_000]
         wanted = search.strip().partition("\n")[0][:200]
         stripped = [line.strip()[:200] for line in lines]
         if not (close := process.extractOne(wanted, stripped, scorer=fuzz.ratio, score_cutoff=60)):
             return " Read the file again."
         at = stripped.index(close[0])
-        return f" The closest text, from line {at + 1}:\n" + "\n".join(lines[at : at + min(search.count("\n") + 2, 15)])
+        return f" The closest text, from line {at + 1}:\n" + "\n".join(
+            lines[at : at + min(search.count("\n") + 2, MAX_SHOWN_LINES)]
+        )
 
 
 @tool(Access.WRITE)

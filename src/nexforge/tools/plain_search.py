@@ -15,7 +15,7 @@ from nexforge.tools.walking import walk
 MAX_FILE_BYTES = 50_000_000
 
 
-def main(pattern: str, target: str, context: int) -> None:
+def main(pattern: str, target: str, context: int, columns: int, mark: str) -> None:
     try:
         expression = re.compile(pattern)
     except re.error as error:
@@ -26,10 +26,12 @@ def main(pattern: str, target: str, context: int) -> None:
         names = [name for name, entry in walk(root, root / target) if entry.is_file(follow_symlinks=False)]
     for name in names:
         lines = _lines_in(root / name)
-        hits = {number for number, line in enumerate(lines) if expression.search(line)}
+        hits = {number: found.start() for number, line in enumerate(lines) if (found := expression.search(line))}
         near = {number for hit in hits for number in range(max(hit - context, 0), min(hit + context + 1, len(lines)))}
         for number in sorted(near):
-            row = f"{number + 1}{':' if number in hits else '-'}{lines[number][:2000]}\n"
+            line, at = lines[number], hits.get(number)
+            marked = f"-{line}" if at is None else f":{line[:at]}{mark}{line[at:]}"
+            row = f"{number + 1}{marked[:columns]}\n"
             sys.stdout.buffer.write(b"./" + os.fsencode(name) + b"\0" + row.encode())
 
 
@@ -41,4 +43,4 @@ def _lines_in(file: Path) -> list[str]:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2], int(sys.argv[3]))
+    main(sys.argv[1], sys.argv[2], int(sys.argv[3]), int(sys.argv[4]), sys.argv[5])

@@ -8,6 +8,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from nexforge.text import decode, encoding_of, lines_of
+from nexforge.tools.libraries import for_looking_in, in_library, where_installed
 from nexforge.tools.tool import MAX_RESULT_CHARACTERS, Access, ToolError, tool
 from nexforge.tools.workspace import Workspace
 
@@ -19,8 +20,8 @@ Count = Annotated[int, Meta(ge=0, le=1000)]
 
 @tool(Access.READ)
 def read_file(workspace: Workspace, path: str, start_line: int = 0, end_line: int = 0) -> str:
-    """Read a text file, or a range of its lines (from 1, inclusive)."""
-    lines = lines_of(workspace.read_text(path))
+    """Read a text file of the project or of an installed library. A range (from 1, inclusive) has line numbers."""
+    lines = lines_of(_text_of(workspace, path))
     if not lines:
         return "(empty file)"
     first, last = max(start_line, 1), min(end_line, len(lines)) if end_line > 0 else len(lines)
@@ -28,18 +29,31 @@ def read_file(workspace: Workspace, path: str, start_line: int = 0, end_line: in
         raise ToolError(f"No lines in that range: {path} has {len(lines)}.")
     shown: list[str] = []
     room = MAX_RESULT_CHARACTERS - 200
-    for line in lines[first - 1 : last]:
-        shown.append(_shortened(workspace.keys.mask(line)))
+    # Numbers cost tokens, so a file that is given whole has none. In a part they say where the model is.
+    is_whole = (first, last) == (1, len(lines)) and sum(map(len, lines)) + len(lines) <= room
+    is_numbered = workspace.numbers_every_line or not is_whole or bool(start_line or end_line)
+    for number, line in enumerate(lines[first - 1 : last], first):
+        shown.append((f"{number}:" if is_numbered else "") + _shortened(workspace.keys.mask(line)))
         room -= len(shown[-1]) + 1
         if room < 0:
             shown.pop()
             break
     reached = first + len(shown) - 1
-    # No line numbers: they cost tokens, and end up in the search text of edits.
     if (first, reached) != (1, len(lines)):
         more = f"; go on with start_line={reached + 1}" if reached < last else ""
         shown.append(f"[lines {first}-{reached} of {len(lines)}{more}]")
     return "\n".join(shown)
+
+
+def _text_of(workspace: Workspace, path: str) -> str:
+    try:
+        return workspace.read_text(path)
+    except ToolError:
+        if library := in_library(workspace, path):
+            return library[0].read_text(library[1])
+        if not (workspace.root / path).parent.is_dir() and (installed := where_installed(workspace, path)):
+            raise ToolError(f"{path} is not in the project, but it is installed as {installed}.") from None
+        raise
 
 
 @tool(Access.READ)
@@ -47,6 +61,7 @@ def list_dir(workspace: Workspace, path: str = ".", recursive: bool = False) -> 
     """List a folder, without ignored files."""
     from nexforge.tools.walking import listed_name, walk
 
+    workspace, path, heading = for_looking_in(workspace, path)
     folder = workspace.existing(path)
     if not folder.is_dir():
         raise ToolError(f"{path} is a file; use read_file.")
@@ -54,7 +69,7 @@ def list_dir(workspace: Workspace, path: str = ".", recursive: bool = False) -> 
     names = sorted(listed_name(name, entry) for name, entry in entries[:MAX_LISTED])
     if len(entries) > MAX_LISTED:
         names.append(f"[only the first {MAX_LISTED}; list a subfolder or use search_files]")
-    return "\n".join(names) or "(empty folder)"
+    return heading + ("\n".join(names) or "(empty folder)")
 
 
 @tool(Access.READ)

@@ -4,6 +4,7 @@ import contextlib
 import enum
 import functools
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -45,6 +46,12 @@ _MACOS_CACHES = {
     "Library/pnpm/store": "pnpm",
     "Library/Developer/Xcode/DerivedData": "xcodebuild",
 }
+# What programs print when the sandbox refuses them.
+NO_WRITE = re.compile(r"read-only file system|\bEROFS\b|只读文件系统", re.IGNORECASE)
+NO_WRITE_ON_MACOS = re.compile(r"operation not permitted|\bEPERM\b", re.IGNORECASE)
+NO_NETWORK = re.compile(
+    r"network is unreachable|name resolution|could not resolve|EAI_AGAIN|ENETUNREACH", re.IGNORECASE
+)
 _ON_MACOS = sys.platform == "darwin"
 _SEATBELT = "/usr/bin/sandbox-exec"
 # Its own process list hides this program's environment, which holds the key.
@@ -78,7 +85,7 @@ def available_sandbox() -> str | None:
 
 
 class Sandbox(Struct, dict=True):
-    """The rules that confine a goal's commands.
+    """The rules that confine the commands of a goal, or of a chat in sandbox mode.
 
     The user can switch it, and name held-out files, while the goal runs.
     """

@@ -10,14 +10,19 @@ from msgspec import Meta
 
 from nexforge.programs import find_program
 from nexforge.text import decode, lines_of
-from nexforge.tools.process import run_process
+from nexforge.tools.libraries import for_looking_in
+from nexforge.tools.process import KEPT_BYTES, run_process
 from nexforge.tools.tool import Access, ToolError, tool
 from nexforge.tools.workspace import Workspace
 
 MAX_FILES = 300
 MAX_LINES = 300
 MAX_COLUMNS = 300
+COLUMNS_BEFORE_MATCH = 80  # in a line that is too long to be shown whole
+# The first search gives the start of each line. A file with a longer matching line is searched again for all of it.
+FIRST_COLUMNS, ALL_COLUMNS, MAX_SEARCHED_AGAIN = 2000, 20_000_000, 20
 SEARCH_TIMEOUT = 30
+MATCH_MARK = "\x01"  # the searching program puts it before a match
 
 
 @tool(Access.READ)
@@ -25,6 +30,7 @@ def search_files(workspace: Workspace, pattern: str, path: str = ".") -> str:
     """Find files by a glob, or by a part of their name. Ignored files are left out."""
     from nexforge.tools.walking import walk
 
+    workspace, path, heading = for_looking_in(workspace, path)
     start = workspace.existing(path)
     prefix = f"{workspace.name_of(start)}/"
     fits = _matcher(pattern) if re.search(r"[*?\[{]", pattern) else lambda name: pattern.lower() in name.lower()
@@ -35,7 +41,7 @@ def search_files(workspace: Workspace, pattern: str, path: str = ".") -> str:
     )
     names = list(itertools.islice(found, MAX_FILES + 1))
     more = [f"[only the first {MAX_FILES}; narrow the pattern]"] if len(names) > MAX_FILES else []
-    return "\n".join(sorted(names[:MAX_FILES]) + more) or "No files match."
+    return heading + ("\n".join(sorted(names[:MAX_FILES]) + more) or "No files match.")
 
 
 @tool(Access.READ)
@@ -44,23 +50,45 @@ async def search_content(
 ) -> str:
     """Search file contents by regular expression; (?i) ignores case. Ignored files are left out.
     context is the number of lines around each match."""
+    workspace, path, heading = for_looking_in(workspace, path)
     start = workspace.existing(path)
     target = workspace.name_of(start if start.is_dir() else workspace.file(path))
     fits = _matcher(glob or "*")
-    found: dict[str, list[bytes]] = {}
-    for command in _search_commands(pattern, target, glob, context):
-        found = await _lines_by_file(workspace, command) | found
 
+    async def search(target: str, columns: int) -> dict[str, list[bytes]]:
+        found: dict[str, list[bytes]] = {}
+        for command in _search_commands(pattern, target, glob, context, columns, is_library=bool(heading)):
+            found = await _lines_by_file(workspace, command, max(columns, KEPT_BYTES)) | found
+        return found
+
+    found, searched_again = await search(target, FIRST_COLUMNS), 0
     report: list[str] = []
     names = sorted(name for name in found if fits(name) or fits(name.removeprefix(f"{target}/")))
     for position, name in enumerate(names):
-        lines = lines_of(workspace.keys.mask(decode(b"\n".join(found[name][:MAX_LINES]))))
-        report += [name, *(f"{line[:MAX_COLUMNS]}…" if len(line) > MAX_COLUMNS else line for line in lines)]
+        rows = found[name]
+        if searched_again < MAX_SEARCHED_AGAIN and any(map(_is_cut_match, rows)):
+            rows, searched_again = (await search(name, ALL_COLUMNS)).get(name, rows), searched_again + 1
+        lines = lines_of(decode(b"\n".join(rows[:MAX_LINES])))
+        report += [name, *(_around_match(line, workspace.keys.mask) for line in lines)]
         if len(report) > MAX_LINES:
             rest = len(names) - position - 1
             report[MAX_LINES:] = [f"[cut here, with {rest} or more files to go; narrow the pattern, path or glob]"]
             break
-    return "\n".join(report) or "No matches."
+    return heading + ("\n".join(report) or "No matches.")
+
+
+def _is_cut_match(row: bytes) -> bool:
+    return len(row) >= FIRST_COLUMNS and bool(re.match(rb"\d+:", row))
+
+
+def _around_match(row: str, mask: Callable[[str], str]) -> str:
+    """It is masked before it is cut, since half a key would not be recognised."""
+    before, mark, _ = row.partition(MATCH_MARK)
+    line = mask(row.replace(MATCH_MARK, ""))
+    start = len(mask(before)) - COLUMNS_BEFORE_MATCH if mark and len(line) > MAX_COLUMNS else 0
+    if start > COLUMNS_BEFORE_MATCH:
+        line = f"{line.partition(':')[0]}:…{line[start:]}"
+    return f"{line[:MAX_COLUMNS]}…" if len(line) > MAX_COLUMNS else line
 
 
 def _matcher(glob: str) -> Callable[[str], bool]:
@@ -72,16 +100,20 @@ def _matcher(glob: str) -> Callable[[str], bool]:
         raise ToolError(f"{glob!r} is not a valid glob.") from None
 
 
-def _search_commands(pattern: str, target: str, glob: str, context: int) -> list[list[str]]:
+def _search_commands(
+    pattern: str, target: str, glob: str, context: int, columns: int, is_library: bool
+) -> list[list[str]]:
     from nexforge.tools.walking import ALWAYS_SKIPPED
 
     ripgrep = find_program("rg")
     if not ripgrep:
-        return [[sys.executable, "-P", "-m", "nexforge.tools.plain_search", pattern, target, str(context)]]
+        arguments = [pattern, target, str(context), str(columns), MATCH_MARK]
+        return [[sys.executable, "-P", "-m", "nexforge.tools.plain_search", *arguments]]
     options = [
         *(ripgrep, "--no-config", "--no-messages", "--hidden", "--no-require-git", "--crlf", "--null"),
         *("--with-filename", "--line-number", "--no-heading", "--path-separator=/", f"--context={context}"),
-        *(f"--max-count={MAX_LINES}", "--max-columns=2000", "--max-columns-preview"),
+        *(f"--max-count={MAX_LINES}", f"--max-columns={columns}", "--max-columns-preview", f"--replace={MATCH_MARK}$0"),
+        *(["--no-ignore"] if is_library else []),  # a virtual environment ignores all of itself
         *(f"--glob=!{name}" for name in ALWAYS_SKIPPED),
     ]
     # As --glob it would override the ignore files; as a file type it does not. The caller matches the rest.
@@ -92,8 +124,8 @@ def _search_commands(pattern: str, target: str, glob: str, context: int) -> list
     return [[*options, *what]] + ([] if pattern.isascii() else [[*options, "--encoding=gb18030", *what]])
 
 
-async def _lines_by_file(workspace: Workspace, command: list[str]) -> dict[str, list[bytes]]:
-    finished = await run_process(workspace, command, SEARCH_TIMEOUT)
+async def _lines_by_file(workspace: Workspace, command: list[str], kept_bytes: int) -> dict[str, list[bytes]]:
+    finished = await run_process(workspace, command, SEARCH_TIMEOUT, kept_bytes=kept_bytes)
     if finished.exit_code is None:
         raise ToolError(f"The search took over {SEARCH_TIMEOUT} s. Narrow the path or simplify the pattern.")
     found: dict[str, list[bytes]] = {}

@@ -39,10 +39,15 @@ async def run_shell(workspace: Workspace, command: str, timeout: Timeout = 60) -
     return output or "Exit code 0, no output."
 
 
+def words_of(command: str) -> list[str]:
+    """Its first words, some of which may be paths."""
+    words = re.findall(r"""'([^']+)'|"([^"]+)"|([^\s;&|<>()]+)""", command[:2000])
+    return ["".join(word) for word in words[:MAX_WORDS_LOOKED_AT]]
+
+
 def _read_output(workspace: Workspace, command: str, finished: Finished) -> str:
     """A file that the command names and prints whole, as `cat` does, counts as read."""
-    words = re.findall(r"""'([^']+)'|"([^"]+)"|([^\s;&|<>()]+)""", command[:2000])[:MAX_WORDS_LOOKED_AT]
-    for word in map("".join, words):
+    for word in words_of(command):
         with contextlib.suppress(ToolError, OSError):
             file = workspace.file(word)
             if 0 < file.stat().st_size <= min(len(finished.data), MAX_RESULT_CHARACTERS):

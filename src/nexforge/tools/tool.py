@@ -12,7 +12,8 @@ from msgspec import Struct
 
 MAX_RESULT_CHARACTERS = 24_000
 
-Subject = Literal["edit", "command", "address", "call"]
+# `outside` is a command that would leave a chat's sandbox.
+Subject = Literal["edit", "command", "outside", "address", "call"]
 
 
 class Access(enum.Enum):
@@ -46,6 +47,7 @@ class Plan(Struct, frozen=True):
     shown: str
     carry_out: Callable[[], str]
     paths: tuple[Path, ...] = ()  # the files and folders of the project that it changes
+    can_be_undone: bool = True
 
 
 class Tool(Struct, frozen=True, dict=True):

@@ -12,7 +12,7 @@ from typing import Literal
 from msgspec import Struct, field
 
 from nexforge.config.places import Places
-from nexforge.storage import discard, read_or_empty, remove, write_atomically, write_json
+from nexforge.storage import discard, read_or_empty, remove, write_json, write_keeping_links
 
 KEPT_TURNS = 20
 _STEPS = "steps.json"
@@ -99,7 +99,7 @@ class UndoLog:
         elif step.kind == "made":
             remove(path)
         elif step.kind == "wrote":
-            write_atomically(path, stash.read_bytes())
+            write_keeping_links(path, stash.read_bytes())
         else:
             path.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(stash, path)

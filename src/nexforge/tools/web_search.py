@@ -33,6 +33,12 @@ _SERVICES = {
 }
 
 
+def has_search_service(workspace: Workspace) -> bool:
+    name = workspace.web.search_provider
+    has_address = name in _SERVICES and (workspace.web.search_url or _SERVICES[name].address)
+    return bool(has_address and (name not in SEARCH_VARIABLES or workspace.keys.key_for(name)))
+
+
 @tool(Access.FETCH)
 async def search_web(workspace: Workspace, query: str, max_results: Annotated[int, Meta(ge=1, le=20)] = 5) -> str:
     """Search the web."""

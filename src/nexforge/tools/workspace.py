@@ -35,6 +35,7 @@ class Workspace(Struct, frozen=True):
     undo: UndoLog | None = None  # a goal has its snapshots instead
     jobs: JobTable = field(default_factory=JobTable)
     seen: SeenFiles = field(default_factory=SeenFiles)  # by one model
+    numbers_every_line: bool = False  # for a model that cites lines, and edits none
 
     @property
     def root(self) -> Path:
@@ -54,10 +55,12 @@ class Workspace(Struct, frozen=True):
         except (RuntimeError, ValueError) as error:  # a loop of links, a NUL
             raise ToolError(f"{path!r} is not a usable path: {error}.") from None
         if not resolved.is_relative_to(self.root) or path.startswith(("~/", "~\\")):
-            raise ToolError(f"{path} is outside the project. File tools work only inside it.")
+            raise ToolError(
+                f"{path} is outside the project. Of what lies outside, only installed libraries can be read."
+            )
         if os.name == "nt" and re.search(_NO_NAME_ON_WINDOWS, self.name_of(resolved), re.IGNORECASE):
             raise ToolError(f"{path} is no file's name on Windows.")
-        if resolved in (self.places.key_file, self.places.models_file):
+        if resolved in (self.places.key_file, self.places.models_file) or self.places.sign_ins in resolved.parents:
             raise ToolError(f"{path} holds the user's API keys and is off limits.")
         self._refuse_borrowed(resolved)
         return resolved
@@ -71,7 +74,7 @@ class Workspace(Struct, frozen=True):
         if (worktree := self.places.worktree) and self.places.is_mounted:
             for name in record_of(self.places).borrowed:
                 if path.is_relative_to(worktree / name):
-                    raise ToolError(f"{name} is the user's own and read-only. Only commands can see it.")
+                    raise ToolError(f"{name} is the user's own and read-only.")
 
     def existing(self, path: str) -> Path:
         resolved = self.resolve(path)

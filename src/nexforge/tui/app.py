@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import importlib
+import os
 import signal
 import sys
 from collections.abc import Awaitable, Callable
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from textual import events
 from textual.app import App
+from textual.binding import Binding
 from textual.geometry import Size
 from textual.worker import WorkerFailed
 
@@ -42,6 +44,7 @@ class NexForgeApp(App[UserError]):
 
     TITLE = "NexForge"
     ENABLE_COMMAND_PALETTE = False
+    BINDINGS = [] if sys.platform == "win32" else [Binding("ctrl+z", "go_to_shell", priority=True)]
 
     def __init__(self, config: Config, login: bool = False) -> None:
         super().__init__()
@@ -126,6 +129,24 @@ class NexForgeApp(App[UserError]):
             self._act(lambda context: context.goal.leave())
         else:
             self.action_command("/goal")
+
+    def action_next_mode(self) -> None:
+        async def switch(context: AppContext) -> None:
+            context.next_mode()
+            if not context.is_working:  # that line then says what the model is doing
+                context.screen.activity.rest(
+                    t("app.plan_on" if context.chat.plan_mode else f"app.mode_{context.chat.mode}")
+                )
+
+        self._act(switch)
+
+    def action_go_to_shell(self) -> None:
+        """The whole process group stops, as at a terminal's own Ctrl+Z, so a launcher such as `uvx` does too."""
+        if sys.platform != "win32" and not self.is_headless:
+            if os.getpgrp() != os.getsid(0):
+                os.killpg(os.getpgrp(), signal.SIGTSTP)
+            elif self.context:  # nothing could bring it back
+                self.context.tell(t("app.no_shell_behind"))
 
     def action_edit_large(self) -> None:
         async def edit(context: AppContext) -> None:

@@ -6,19 +6,21 @@ from collections.abc import Awaitable, Callable
 from nexforge import events
 from nexforge.agent.toolbox import Proposal
 from nexforge.chat import session as saved
+from nexforge.chat.approval_question import Choice
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.command_table import Table
 from nexforge.chat.commands import chats
-from nexforge.chat.conversation import Answer
 from nexforge.config.loading import Config
 from nexforge.errors import UserError
 from nexforge.figures import spoken_result
+from nexforge.goal.service import FileDiff, GoalDiff
 from nexforge.tui.chat_driver import ChatDriver
 from nexforge.tui.goal_driver import GoalDriver
 from nexforge.tui.goal_watcher import GoalWatcher
 from nexforge.tui.screen_events import ChatShown, Listing
 from nexforge.tui.screens.ask import Ask
 from nexforge.tui.screens.confirm import Confirm
+from nexforge.tui.screens.diff import DiffScreen
 from nexforge.tui.screens.help import Help
 from nexforge.tui.screens.main import MainScreen
 from nexforge.tui.screens.picker import Picker
@@ -72,11 +74,28 @@ class AppContext(CommandContext):
     async def ask_secret(self, title: str, question: str) -> str:
         return await self._app.push_screen_wait(Ask(title, question, secret=True))
 
-    async def approve(self, proposal: Proposal) -> Answer:
+    async def approve(self, proposal: Proposal) -> Choice:
         return await self.chat_driver.approve(proposal)
 
+    async def ask_line(self, title: str, question: str, value: str = "") -> str:
+        return await self._app.push_screen_wait(Ask(title, question, value, selects=False))
+
+    async def show_diff(self, files: list[FileDiff]) -> None:
+        await self._app.push_screen(DiffScreen(GoalDiff(None, 0, files), None))
+
+    def fill_prompt(self, text: str) -> None:
+        self.screen.prompt.fill(text)
+
+    def take_waiting(self) -> str:
+        if text := super().take_waiting():
+            self.chat_driver.show_waiting()
+        return text
+
     async def send(self, text: str) -> None:
-        await (self.goal.say if self.goal.is_on else self.chat_driver.send)(text)
+        if self.goal.is_on:
+            await self.goal.say(self.chat.instructions_for(text) or text)
+        else:
+            await self.chat_driver.send(text)
 
     async def keep_busy(self, work: Callable[[], Awaitable[None]]) -> None:
         await self.chat_driver.keep_busy(work)

@@ -5,10 +5,9 @@ import time
 from collections.abc import Awaitable, Callable, Coroutine
 
 from nexforge.agent.toolbox import Proposal
+from nexforge.chat.approval_question import Choice
 from nexforge.chat.command_context import CommandContext
-from nexforge.chat.conversation import Answer
 from nexforge.errors import UserError
-from nexforge.events import Notice
 from nexforge.tui.screen_events import ChatOpened, ChatTurn, QuestionWaits, UserWrote
 from nexforge.tui.screens.approval import Approval
 from nexforge.tui.screens.main import MainScreen
@@ -22,18 +21,26 @@ class ChatDriver:
 
     def __init__(self, context: CommandContext, screen: MainScreen) -> None:
         self._context, self._screen = context, screen
-        self._waiting: list[str] = []
+        screen.prompt.take_back = self._take_back
 
     def require_idle(self) -> None:
         if self._context.is_working:
             raise UserError(t("app.chat_busy"))
 
     async def send(self, text: str) -> None:
-        self._waiting.append(text)
+        self._context.waiting.append(text)
         if self._context.is_working:
-            self._screen.emit(Notice(t("app.queued")))
+            self.show_waiting()
             return
         await self._work_through(self._take_turn)
+
+    def show_waiting(self) -> None:
+        self._screen.waiting.show([*map(self._context.config.keys.mask, self._context.waiting)])
+
+    def _take_back(self) -> str:
+        text = self._context.waiting.pop() if self._context.waiting else ""
+        self.show_waiting()
+        return text
 
     async def keep_busy(self, work: Callable[[], Awaitable[None]]) -> None:
         async def done() -> bool:
@@ -48,19 +55,20 @@ class ChatDriver:
         self._screen.emit(ChatOpened())
         try:
             goes_on = await self._run(first)
-            while goes_on and self._waiting:
+            while goes_on and self._context.waiting:
                 goes_on = await self._run(self._take_turn)
         finally:
-            if self._waiting:  # back to the user, who may not want them sent after a failure
-                self._screen.prompt.fill("\n".join([*self._waiting, self._screen.prompt.text]).strip())
-                self._waiting.clear()
+            if self._context.waiting:  # back to the user, who may not want them sent after a failure
+                self._screen.prompt.fill("\n".join([*self._context.waiting, self._screen.prompt.text]).strip())
+                self._context.waiting.clear()
+                self.show_waiting()
         await self._context.chat.client.balance()
 
     async def stop(self) -> None:
         if turn := self._context.cancel_work():
             await asyncio.wait([turn])
 
-    async def approve(self, proposal: Proposal) -> Answer:
+    async def approve(self, proposal: Proposal) -> Choice:
         while True:
             was_asked_for = await self._wait_until_not_writing()
             approval = Approval(proposal, self._screen.prompt, was_asked_for)
@@ -84,7 +92,8 @@ class ChatDriver:
         return prompt.has_unused_tab
 
     def _take_turn(self) -> Coroutine[None, None, bool]:
-        text = self._waiting.pop(0)
+        text = self._context.waiting.pop(0)
+        self.show_waiting()
         self._screen.emit(UserWrote(self._context.config.keys.mask(text)))
         return self._context.take_turn(text)
 

@@ -22,7 +22,7 @@ def sized(world):
 @pytest.fixture(params=["in a view", "swapped in place"])
 def either_view(request, monkeypatch):
     if request.param == "swapped in place":
-        monkeypatch.setattr("nexforge.goal.snapshots.view.available_sandbox", lambda: None)
+        monkeypatch.setattr("nexforge.snapshots.view.available_sandbox", lambda: None)
 
 
 @pytest.mark.usefixtures("either_view")

@@ -2,9 +2,16 @@
 
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.command_table import Command
-from nexforge.chat.commands import additions, chats, context, models, modes
+from nexforge.chat.commands import additions, changes, chats, context, models, modes
 
-CHAT_COMMANDS = [*chats.command, *context.command, *models.command, *modes.command, *additions.command]
+CHAT_COMMANDS = [
+    *chats.command,
+    *context.command,
+    *models.command,
+    *modes.command,
+    *additions.command,
+    *changes.command,
+]
 # The help lists these last, after a face's own.
 LAST_COMMANDS: list[Command[CommandContext]] = [
     Command("/help", "", lambda face, _: face.show_help()),

@@ -1,5 +1,7 @@
 """Commands about the chat itself: starting, finding, naming, exporting and undoing."""
 
+import contextlib
+
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.command_table import Command, Table
 from nexforge.chat.export import as_markdown
@@ -63,7 +65,9 @@ async def _copy(context: CommandContext, _: str) -> None:
 async def _undo(context: CommandContext, _: str) -> None:
     context.require_chat()
     context.require_idle()
-    if not (undone := context.chat.undo()):
+    async with context.chat.changes.writing() if context.chat.changes.exists else contextlib.nullcontext():
+        undone = context.chat.undo()
+    if not undone:
         raise UserError(t("undo.nothing"))
     if undone.restored:
         context.tell(t("undo.done", names=listed(undone.restored, 20)))

@@ -1,4 +1,4 @@
-"""Commands that hand the chat's work over: to a fresh context, or through a file to a later chat."""
+"""Commands about the model's context: what is in it, and handing the work over to a fresh one or to a later chat."""
 
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.command_table import Table
@@ -15,6 +15,20 @@ command = Table[CommandContext]()
 async def _compact(context: CommandContext, focus: str) -> None:
     context.require_chat()
     await context.keep_busy(lambda: context.chat.compact(focus))
+
+
+@command("/context", gives_way=True)
+async def _context(context: CommandContext, _: str) -> None:
+    from nexforge.chat.context_report import context_lines
+
+    context.require_chat()
+    context.show_list(t("loaded.title"), "\n".join(context_lines(context.chat)))
+
+
+@command("/init", "[HINTS]", gives_way=True)
+async def _init(context: CommandContext, hints: str) -> None:
+    context.require_chat()
+    await context.send(f"/init {hints}".strip())
 
 
 @command("/pause-work", "[FOCUS]")

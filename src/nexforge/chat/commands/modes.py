@@ -2,10 +2,12 @@
 
 from typing import get_args
 
+from nexforge.chat.allowed import typed_rule
 from nexforge.chat.command_context import CommandContext
-from nexforge.chat.command_table import Table, one_of
+from nexforge.chat.command_table import Command, Table, one_of
 from nexforge.config.settings import Mode
 from nexforge.errors import UserError
+from nexforge.figures import parse_count
 from nexforge.wording import t
 
 command = Table[CommandContext]()
@@ -18,9 +20,9 @@ async def _mode(context: CommandContext, name: str) -> None:
         modes: dict[str, Mode] = {mode: mode for mode in get_args(Mode)} | {"supervised": "review"}
         if name.lower() not in modes:
             raise UserError(t("app.unknown_mode", name=name[:60]))
-        context.chat.mode = modes[name.lower()]
-        context.refresh()
-    context.tell(t(f"app.mode_{context.chat.mode}"))
+        context.set_mode(modes[name.lower()])
+    else:
+        context.tell(t(f"app.mode_{context.chat.mode}"))
 
 
 @command("/plan")
@@ -48,12 +50,32 @@ async def _ops(context: CommandContext, _: str) -> None:
         context.tell(t("ops.on" if context.chat.ops_mode else "ops.off"))
 
 
-@command("/allowed", "[clear]")
-async def _allowed(context: CommandContext, verb: str) -> None:
-    if verb:
-        one_of(verb, ["clear"], "/allowed")
-        context.chat.allowed.clear()
-    context.show_list(t("allowed.title"), "\n".join(context.chat.allowed.texts) or t("allowed.none"))
+async def _permissions(context: CommandContext, typed: str) -> None:
+    allowed, (verb, _, rest) = context.chat.allowed, typed.partition(" ")
+    match verb.lower(), rest.strip():
+        case "", _:
+            pass
+        case "clear", "":
+            allowed.clear()
+        case "add", rule if rule:
+            allowed.add(typed_rule(context.config.keys.mask(rule)))
+        case "remove", number if number:
+            if not 1 <= parse_count(number) <= len(allowed.rules):
+                raise UserError(t("allowed.no_such_rule", number=number))
+            allowed.remove(allowed.rules[parse_count(number) - 1])
+        case _:
+            raise UserError(t("terms.usage", usage="/permissions [add RULE | remove N | clear]"))
+    lines = [
+        f"{number}  {rule.shown}" + (f"  ({t('allowed.outside')})" if rule.subject == "outside" else "")
+        for number, rule in enumerate(allowed.rules, 1)
+    ]
+    context.show_list(t("allowed.title"), "\n".join([*lines, t("allowed.how_to_remove" if lines else "allowed.none")]))
+
+
+command += [
+    Command("/permissions", "[remove N]", _permissions, gives_way=True),
+    Command("/allowed", "[clear]", _permissions),
+]
 
 
 @command("/voice", "[full|brief|off]")

@@ -5,11 +5,11 @@ from nexforge.goal.machine import facts
 from nexforge.goal.machine.state import Stage, State
 from nexforge.goal.measuring.states import measure_as_approved
 from nexforge.goal.proof.protection import Protection
-from nexforge.goal.snapshots.restoring import Restored, clear_leftovers
-from nexforge.goal.snapshots.rollback import MAX_NAMED_FILES, plan_return, restore_as_goal
-from nexforge.goal.snapshots.store import NOW, Difference
-from nexforge.goal.snapshots.taking import Snapshots
+from nexforge.goal.rollback import MAX_NAMED_FILES, plan_return
 from nexforge.prompts import prompt
+from nexforge.snapshots.restoring import Restored, clear_leftovers, restore_as_agent
+from nexforge.snapshots.store import NOW, Difference
+from nexforge.snapshots.taking import Snapshots
 from nexforge.text import first_of, listed
 from nexforge.wording import t
 
@@ -22,10 +22,10 @@ class ReturnToBest:
         self._snapshots, self._protection = snapshots, Protection(state, snapshots, state.origin.snapshot)
         present, since = snapshots.take(self._protection.watch), state.number.since
         attempt = plan_return(state, snapshots, since, present).changes
-        by_goal = {each.name for each in snapshots.changes_by_goal(state.origin.snapshot, NOW)}
+        by_goal = {each.name for each in snapshots.changes_by_agent(state.origin.snapshot, NOW)}
         of_measure = [each for each in measure_as_approved(self._protection) if each.name in by_goal]
         self._changes = {each.name: each for each in [*attempt, *of_measure]}
-        self._edited_since = [name for name in snapshots.changed_by_others_after_goal(since) if name in self._changes]
+        self._edited_since = [name for name in snapshots.changed_by_others_after_agent(since) if name in self._changes]
         self.ways_back: list[facts.Fact] = [facts.Saved(present)] if self._edited_since else []
         if attempt and state.ending and (state.stage is not Stage.READY or state.number.is_carried):
             self.ways_back.append(facts.SetAside(present))
@@ -51,7 +51,7 @@ def bring_attempt_back(state: State, snapshots: Snapshots) -> facts.BroughtBack:
 def _restore(snapshots: Snapshots, protection: Protection, changes: list[Difference]) -> Restored:
     if not changes:
         return Restored()
-    restored = restore_as_goal(snapshots, protection.watch, changes)
+    restored = restore_as_agent(snapshots, protection.watch, changes)
     clear_leftovers(
         snapshots, protection.origin or 0
     )  # bytecode goes by a file's size and second, which may be the same

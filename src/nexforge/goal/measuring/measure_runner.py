@@ -12,8 +12,8 @@ from nexforge.goal.measuring.reading import SECONDS, Reading, last_number
 from nexforge.goal.proof.check_runner import CheckRunner
 from nexforge.goal.proof.checkout_code import refuse_checkout_code
 from nexforge.goal.proof.pipes import with_pipes_watched
-from nexforge.goal.snapshots.swap import Overlay
-from nexforge.goal.snapshots.view import View
+from nexforge.snapshots.swap import Overlay
+from nexforge.snapshots.view import View
 from nexforge.text import ESCAPE_CODE
 from nexforge.tools.output import Collector, Finished, TwoPipes
 from nexforge.tools.process import KEPT_BYTES, run_process

@@ -21,9 +21,9 @@ from nexforge.goal.proof.deciding import leaving_no_trace
 from nexforge.goal.proof.ecosystems.interface import FileRole
 from nexforge.goal.proof.holdout import held_out_files
 from nexforge.goal.proof.protection import ANY_RUNNER
-from nexforge.goal.snapshots.restoring import clear_leftovers
-from nexforge.goal.snapshots.store import NOW
-from nexforge.goal.snapshots.swap import Overlay
+from nexforge.snapshots.restoring import clear_leftovers
+from nexforge.snapshots.store import NOW
+from nexforge.snapshots.swap import Overlay
 from nexforge.wording import t
 
 # At the start a noisy measure gets the most runs, or the fewest once it has taken so many seconds.

@@ -7,10 +7,10 @@ from nexforge.goal.machine.state import State
 from nexforge.goal.measuring.comparing import Side
 from nexforge.goal.proof.overlays import overlays_for
 from nexforge.goal.proof.protection import Protection
-from nexforge.goal.snapshots.placing import Content
-from nexforge.goal.snapshots.restoring import can_restore
-from nexforge.goal.snapshots.rollback import plan_return
-from nexforge.goal.snapshots.store import NOW, Difference, Version, is_same
+from nexforge.goal.rollback import plan_return
+from nexforge.snapshots.placing import Content
+from nexforge.snapshots.restoring import can_restore
+from nexforge.snapshots.store import NOW, Difference, Version, is_same
 from nexforge.text import listed
 from nexforge.wording import t
 
@@ -54,7 +54,7 @@ def compared_states(state: State, protection: Protection, since: int) -> Compare
 def measure_as_approved(protection: Protection) -> list[Difference]:
     """What would make the measure's own files as the user approved them. Blocking."""
     snapshots, origin, changes = protection.snapshots, protection.origin or 0, []
-    differences = snapshots.differences(origin, NOW, with_ignored=True) + snapshots.changes_by_goal(origin, NOW)
+    differences = snapshots.differences(origin, NOW, with_ignored=True) + snapshots.changes_by_agent(origin, NOW)
     for name in filter(protection.is_measures, sorted({each.name for each in differences})):
         rule = protection.rule_for(name)
         approved = snapshots.version(name, (rule and rule.snapshot) or origin, with_backups=True)

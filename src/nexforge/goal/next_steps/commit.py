@@ -6,14 +6,14 @@ from pathlib import Path
 from nexforge.errors import UserError
 from nexforge.goal.recovery import locked
 from nexforge.goal.report.commit_message import commit_message, title_of
-from nexforge.goal.snapshots.git_base import files_at
-from nexforge.goal.snapshots.git_commands import as_input, git, git_line, git_names, try_git
-from nexforge.goal.snapshots.placing import data_at
-from nexforge.goal.snapshots.store import NOW
 from nexforge.goal.store.archive import archive_folders
 from nexforge.goal.store.journal import goal_id_in
 from nexforge.goal.stored import StoredGoal
 from nexforge.goal.worktree.creating import require_repository
+from nexforge.snapshots.git_base import files_at
+from nexforge.snapshots.git_commands import as_input, git, git_line, git_names, try_git
+from nexforge.snapshots.placing import data_at
+from nexforge.snapshots.store import NOW
 from nexforge.text import listed
 from nexforge.wording import t
 
@@ -66,7 +66,7 @@ def uncommitted_files(goal: StoredGoal) -> tuple[list[str], list[str]]:
     after: dict[str, bytes | None] = {}
     for each in _with_previous(goal):
         state, snapshots = each.open()
-        for change in snapshots.changes_by_goal(state.origin.snapshot, NOW):
+        for change in snapshots.changes_by_agent(state.origin.snapshot, NOW):
             if change.name in committed:
                 before.setdefault(change.name, set()).add(snapshots.content(change.before) if change.before else None)
                 after.setdefault(change.name, snapshots.content(change.after) if change.after else None)

@@ -9,13 +9,13 @@ from nexforge.config.places import Places
 from nexforge.config.worktrees import beside_worktree, record_of
 from nexforge.errors import UserError
 from nexforge.goal.recovery import locked
-from nexforge.goal.snapshots.git_commands import current_branch, git_line
 from nexforge.goal.store.archive import archive_folders, delete_archive
 from nexforge.goal.store.folder import GoalFolder
 from nexforge.goal.store.journal import goal_id_in
 from nexforge.goal.stored import StoredGoal
 from nexforge.goal.worktree.finding import is_there, worktrees_of
 from nexforge.goal.worktree.removing import remove_worktree, work_on_no_branch
+from nexforge.snapshots.git_commands import current_branch, git_line
 from nexforge.text import listed
 from nexforge.wording import t
 

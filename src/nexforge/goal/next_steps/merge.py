@@ -15,7 +15,9 @@ from nexforge.goal.proof.verification import failing_checks
 from nexforge.goal.recovery import locked
 from nexforge.goal.report.commit_message import title_of
 from nexforge.goal.report.events import result_for
-from nexforge.goal.snapshots.git_commands import (
+from nexforge.goal.stored import StoredGoal
+from nexforge.goal.worktree.commits import tip_of, undo_trial_merge
+from nexforge.snapshots.git_commands import (
     commit_named,
     complaint_of,
     current_branch,
@@ -25,8 +27,6 @@ from nexforge.goal.snapshots.git_commands import (
     is_ancestor,
     try_git,
 )
-from nexforge.goal.stored import StoredGoal
-from nexforge.goal.worktree.commits import tip_of, undo_trial_merge
 from nexforge.text import listed
 from nexforge.threads import finish_in_thread
 from nexforge.wording import t

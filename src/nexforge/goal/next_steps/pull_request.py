@@ -12,11 +12,11 @@ from nexforge.goal.next_steps.commit import uncommitted_files
 from nexforge.goal.report.commit_message import commit_message, title_of
 from nexforge.goal.report.events import result_for
 from nexforge.goal.report.receipt import without_chart
-from nexforge.goal.snapshots.git_commands import as_input, complaint_of, current_branch, git, git_line
 from nexforge.goal.stored import StoredGoal
 from nexforge.goal.worktree.commits import tip_of
 from nexforge.goal.worktree.creating import free_branch
 from nexforge.programs import find_program
+from nexforge.snapshots.git_commands import as_input, complaint_of, current_branch, git, git_line
 from nexforge.text import clip, decode, last_line, listed
 from nexforge.wording import t
 

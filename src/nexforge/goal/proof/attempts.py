@@ -23,7 +23,7 @@ from nexforge.goal.proof.old_tests import MAX_LISTED_ALLOWED, MAX_LISTED_TESTS, 
 from nexforge.goal.proof.overlays import Overlays, added_lines
 from nexforge.goal.proof.results.report import Report, ReportedTest, is_named
 from nexforge.goal.proof.tally import shortfall
-from nexforge.goal.snapshots.swap import Overlay
+from nexforge.snapshots.swap import Overlay
 
 _DID_NOT_RUN = "did not run"
 _SKIPS = any_pattern(lambda patterns: patterns.skip)

@@ -14,7 +14,7 @@ from nexforge.goal.proof.reporting import readable
 from nexforge.goal.proof.results.report import Report
 from nexforge.goal.proof.scope import CheckScope
 from nexforge.goal.proof.tally import tally_of
-from nexforge.goal.snapshots.swap import Overlay
+from nexforge.snapshots.swap import Overlay
 from nexforge.text import clip
 
 MAX_OUTPUT_CHARACTERS = 4000

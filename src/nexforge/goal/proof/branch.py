@@ -23,10 +23,10 @@ from nexforge.goal.proof.pipes import warning_about
 from nexforge.goal.proof.protection import Protection, read_from_project
 from nexforge.goal.proof.reruns import Reruns, final_verdict
 from nexforge.goal.proof.sandbox import confine, sandbox_for
-from nexforge.goal.snapshots.git_base import base_commit, files_at
-from nexforge.goal.snapshots.store import store_of
-from nexforge.goal.snapshots.taking import Snapshots
 from nexforge.proof_text import lack_sentence
+from nexforge.snapshots.git_base import base_commit, files_at
+from nexforge.snapshots.store import store_of
+from nexforge.snapshots.taking import Snapshots
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
 

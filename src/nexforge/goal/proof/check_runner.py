@@ -23,14 +23,14 @@ from nexforge.goal.proof.reporting import command_and_variables, junit_files, re
 from nexforge.goal.proof.results.orders import Orders
 from nexforge.goal.proof.results.report import Report, ReportedTest
 from nexforge.goal.proof.scope import CheckScope
-from nexforge.goal.snapshots.diffs import change_of
-from nexforge.goal.snapshots.placing import PLAIN_FILE, SetAsideFolder
-from nexforge.goal.snapshots.restoring import clear_leftovers
-from nexforge.goal.snapshots.scanning import Listing, is_by_product
-from nexforge.goal.snapshots.store import Version
-from nexforge.goal.snapshots.swap import Overlay
-from nexforge.goal.snapshots.taking import Snapshots
-from nexforge.goal.snapshots.view import View, private_view
+from nexforge.snapshots.diffs import change_of
+from nexforge.snapshots.placing import PLAIN_FILE, SetAsideFolder
+from nexforge.snapshots.restoring import clear_leftovers
+from nexforge.snapshots.scanning import Listing, is_by_product
+from nexforge.snapshots.store import Version
+from nexforge.snapshots.swap import Overlay
+from nexforge.snapshots.taking import Snapshots
+from nexforge.snapshots.view import View, private_view
 from nexforge.text import ESCAPE_CODE, listed
 from nexforge.tools.process import run_process
 from nexforge.tools.workspace import Workspace

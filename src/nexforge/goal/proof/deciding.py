@@ -17,9 +17,9 @@ from nexforge.goal.proof.early_exit import exit_watch_for, without_new_c_exits
 from nexforge.goal.proof.ecosystems import CACHE_FOLDERS, ECOSYSTEMS
 from nexforge.goal.proof.holdout import held_out_files
 from nexforge.goal.proof.verdicts import CheckRound, Pass
-from nexforge.goal.snapshots.placing import SetAsideFolder
-from nexforge.goal.snapshots.restoring import take_back_by_products
-from nexforge.goal.snapshots.swap import Overlay
+from nexforge.snapshots.placing import SetAsideFolder
+from nexforge.snapshots.restoring import take_back_by_products
+from nexforge.snapshots.swap import Overlay
 from nexforge.threads import finish_in_thread
 from nexforge.wording import t
 

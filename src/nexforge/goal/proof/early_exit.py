@@ -12,9 +12,9 @@ from nexforge.goal.proof.ecosystems import ECOSYSTEMS
 from nexforge.goal.proof.overlays import Overlays, added_lines
 from nexforge.goal.proof.protection import Protection
 from nexforge.goal.proof.scope import CheckScope
-from nexforge.goal.snapshots.placing import Content
-from nexforge.goal.snapshots.swap import Overlay
-from nexforge.goal.snapshots.taking import Snapshots
+from nexforge.snapshots.placing import Content
+from nexforge.snapshots.swap import Overlay
+from nexforge.snapshots.taking import Snapshots
 
 MAX_SCRIPTS = 500
 

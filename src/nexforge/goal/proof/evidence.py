@@ -18,12 +18,12 @@ from nexforge.goal.proof.protection import Protection
 from nexforge.goal.proof.reruns import Reruns, final_verdict, tell_of_rerun
 from nexforge.goal.proof.scope_reading import scope_of
 from nexforge.goal.proof.verdicts import CheckRound, run_checks
-from nexforge.goal.snapshots.diffs import excerpt_of, excerpted
-from nexforge.goal.snapshots.git_ignores import ignored_by_git
-from nexforge.goal.snapshots.scanning import Watch
-from nexforge.goal.snapshots.store import Difference
-from nexforge.goal.snapshots.taking import Snapshots
 from nexforge.prompts import prompt
+from nexforge.snapshots.diffs import excerpt_of, excerpted
+from nexforge.snapshots.git_ignores import ignored_by_git
+from nexforge.snapshots.scanning import Watch
+from nexforge.snapshots.store import Difference
+from nexforge.snapshots.taking import Snapshots
 from nexforge.text import clip, fenced, first_of, listed
 from nexforge.tools.git import git
 from nexforge.tools.tool import ToolError
@@ -117,7 +117,7 @@ class Evidence:
         checker, start = await self.checker(state, state.origin.snapshot), state.spans[state.round].start
         lost = not await asyncio.to_thread(self._snapshots.has, start)
         after_work, git_state = await asyncio.gather(checker.take(), self._git_state())
-        differences = [] if lost else await asyncio.to_thread(self._snapshots.changes_by_goal, start, after_work)
+        differences = [] if lost else await asyncio.to_thread(self._snapshots.changes_by_agent, start, after_work)
         changes = self._grouped_by_change(differences)
         self._emit(changes)
         parts = ["" if state.number else state.rollback_note, prompt("snapshot_lost" if lost else "unchanged")]
@@ -208,7 +208,7 @@ class Evidence:
         starts = [span.start for number, span in state.spans.items() if max(state.round - COMPARED_ROUNDS, 0) < number]
 
         def is_unchanged_since(start: int) -> bool:
-            changes = self._snapshots.changes_by_goal(start, snapshot)
+            changes = self._snapshots.changes_by_agent(start, snapshot)
             return all(self._snapshots.is_written_by_others(each.name, starts[0]) for each in changes)
 
         return any(map(is_unchanged_since, reversed(starts)))

@@ -11,7 +11,7 @@ from pathlib import Path
 from nexforge.goal.proof.ecosystems import ECOSYSTEMS, any_pattern
 from nexforge.goal.proof.ecosystems.installed import file_bytes
 from nexforge.goal.proof.scope import CheckScope, simple_commands
-from nexforge.goal.snapshots.scanning import Signature, signature_of
+from nexforge.snapshots.scanning import Signature, signature_of
 from nexforge.tools.shells import current_shell
 
 MAX_HASHED_BYTES = 5_000_000  # a larger file is known by its size and times

@@ -6,7 +6,7 @@ from nexforge.goal.proof.check_runner import CheckRunner, Run
 from nexforge.goal.proof.old_tests import OldTests
 from nexforge.goal.proof.results.report import ReportedTest
 from nexforge.goal.proof.scope import CheckScope
-from nexforge.goal.snapshots.swap import Overlay
+from nexforge.snapshots.swap import Overlay
 
 MAX_RETRIED_TESTS = 20  # so many do not fail together by chance
 MAX_WHOLE_RETRIES = 3

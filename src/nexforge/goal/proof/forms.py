@@ -9,7 +9,7 @@ from nexforge.goal.proof.conventions import inline_tests_of, with_approved_setti
 from nexforge.goal.proof.ecosystems import ECOSYSTEMS, any_pattern
 from nexforge.goal.proof.ecosystems.interface import FileRole
 from nexforge.goal.proof.scope import CheckScope
-from nexforge.goal.snapshots.placing import PLAIN_FILE, Content
+from nexforge.snapshots.placing import PLAIN_FILE, Content
 
 _IMPORT = any_pattern(lambda patterns: patterns.import_line, r"\s*{}\b")
 _TEST_START = any_pattern(lambda patterns: patterns.test_start, r"\s*{}")

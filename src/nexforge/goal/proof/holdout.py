@@ -8,7 +8,7 @@ from pathlib import Path
 from nexforge.config.places import Places, typed_path
 from nexforge.errors import UserError
 from nexforge.goal.machine.facts import Holdout
-from nexforge.goal.snapshots.placing import Content
+from nexforge.snapshots.placing import Content
 from nexforge.tools.walking import ALWAYS_SKIPPED
 from nexforge.wording import t
 

@@ -7,7 +7,7 @@ from nexforge.goal.proof.conventions import is_code, role_of
 from nexforge.goal.proof.ecosystems.interface import FileRole
 from nexforge.goal.proof.edited_tests import EditedFile
 from nexforge.goal.proof.results.report import ReportedTest
-from nexforge.goal.snapshots.swap import Overlay
+from nexforge.snapshots.swap import Overlay
 
 MAX_NAMED_IN_A_FILE = 15
 

@@ -22,9 +22,9 @@ from nexforge.goal.proof.edited_tests import EditedFile
 from nexforge.goal.proof.forms import Forms, ProtectedFile, keeps_every_line, text_of
 from nexforge.goal.proof.protection import ANY_RUNNER, Protection
 from nexforge.goal.proof.scope import CheckScope
-from nexforge.goal.snapshots.placing import Content
-from nexforge.goal.snapshots.store import Difference, Version, is_same
-from nexforge.goal.snapshots.taking import Snapshots
+from nexforge.snapshots.placing import Content
+from nexforge.snapshots.store import Difference, Version, is_same
+from nexforge.snapshots.taking import Snapshots
 from nexforge.text import is_binary
 
 _TOO_LARGE = Content(b"", 0)  # stands for a file that was not copied, and equals no other

@@ -12,7 +12,7 @@ from nexforge.goal.proof.ecosystems.interface import FileRole
 from nexforge.goal.proof.globs import matches
 from nexforge.goal.proof.scope import CheckScope
 from nexforge.goal.proof.scope_reading import scope_of
-from nexforge.goal.snapshots.taking import Snapshots
+from nexforge.snapshots.taking import Snapshots
 from nexforge.text import is_binary
 
 MAX_LISTED = 12

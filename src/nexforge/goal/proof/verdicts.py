@@ -24,7 +24,7 @@ from nexforge.goal.proof.new_forms import edited_among, with_new_forms
 from nexforge.goal.proof.old_tests import MAX_LISTED_TESTS
 from nexforge.goal.proof.overlays import Overlays
 from nexforge.goal.proof.results.report import ReportedTest
-from nexforge.goal.snapshots.swap import Overlay
+from nexforge.snapshots.swap import Overlay
 from nexforge.wording import t
 
 RETRIES_IN_A_ROUND, RETRIES_AT_CONSENT = 1, 3

@@ -15,7 +15,7 @@ from nexforge.goal.proof.old_tests import OldTests
 from nexforge.goal.proof.protection import Protection
 from nexforge.goal.proof.reruns import Reruns, final_verdict
 from nexforge.goal.proof.sandbox import confine, sandbox_for
-from nexforge.goal.snapshots.taking import Snapshots
+from nexforge.snapshots.taking import Snapshots
 from nexforge.text import listed
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t

@@ -21,10 +21,10 @@ from nexforge.goal.machine.state import State, Tokens, result_of
 from nexforge.goal.proof.descriptions import objection_text
 from nexforge.goal.report.events import result_for
 from nexforge.goal.report.metric import measurements_of
-from nexforge.goal.snapshots.diffs import FileSummary, summary_of
-from nexforge.goal.snapshots.taking import Snapshots
 from nexforge.metric_text import measured_line, metric_lines
 from nexforge.proof_text import failing_lines, findings_lines, findings_markdown, lack_sentence
+from nexforge.snapshots.diffs import FileSummary, summary_of
+from nexforge.snapshots.taking import Snapshots
 from nexforge.storage import write_atomically
 from nexforge.text import ESCAPE_CODE, clip, fenced, last_line, visible
 from nexforge.tools.workspace import Workspace
@@ -197,7 +197,7 @@ def _changes(places: Places, state: State) -> list[FileSummary] | None:
     with contextlib.suppress(UserError):
         snapshots = Snapshots(Workspace(places, Keys.to_mask(places), state.start.id))
         if snapshots.has(state.origin.snapshot):
-            summary = summary_of(snapshots, snapshots.changes_by_goal(state.origin.snapshot, state.last_snapshot))
+            summary = summary_of(snapshots, snapshots.changes_by_agent(state.origin.snapshot, state.last_snapshot))
             return [replace(each, name=snapshots.mask(each.name)) for each in summary]
     return None
 

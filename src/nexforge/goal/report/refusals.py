@@ -6,18 +6,13 @@ from pathlib import PurePosixPath
 from nexforge.config.worktrees import record_of
 from nexforge.events import CheckFinished, Event, Notice, Output, ToolFinished
 from nexforge.text import one_line
-from nexforge.tools.sandbox import Sandbox
+from nexforge.tools.sandbox import NO_NETWORK, NO_WRITE, NO_WRITE_ON_MACOS, Sandbox
 from nexforge.wording import t
 
 MAX_TOLD = 10  # in one run
 MAX_LINE_CHARACTERS = 2000
 
 _RUNNING_TOOLS = ("run_shell", "run_background", "job_output", "wait_for_job")
-_NO_WRITE = re.compile(r"read-only file system|\bEROFS\b|只读文件系统", re.IGNORECASE)
-_NO_WRITE_ON_MACOS = re.compile(r"operation not permitted|\bEPERM\b", re.IGNORECASE)
-_NO_NETWORK = re.compile(
-    r"network is unreachable|name resolution|could not resolve|EAI_AGAIN|ENETUNREACH", re.IGNORECASE
-)
 _PATH = re.compile(r"""['"`‘]([^'"`‘’]*/[^'"`‘’]*)['"`’]|(?<!\S)([\w.~-]*/[^\s:,'"`)]+)""")
 
 
@@ -26,7 +21,7 @@ class SandboxRefusals:
 
     def __init__(self, sandbox: Sandbox, is_seatbelt: bool) -> None:
         self._sandbox, self._told = sandbox, set[str]()
-        self._no_write = _NO_WRITE_ON_MACOS if is_seatbelt else _NO_WRITE
+        self._no_write = NO_WRITE_ON_MACOS if is_seatbelt else NO_WRITE
 
     def notice_for(self, event: Event) -> Notice | None:
         """Each is told once."""
@@ -43,7 +38,7 @@ class SandboxRefusals:
             start = output.rfind("\n", 0, found.start()) + 1
             return self._about_write(output[start:].partition("\n")[0][:MAX_LINE_CHARACTERS])
         is_offline = self._sandbox.active and not self._sandbox.network
-        return t("sandbox.no_network") if is_offline and _NO_NETWORK.search(output) else ""
+        return t("sandbox.no_network") if is_offline and NO_NETWORK.search(output) else ""
 
     def _about_write(self, line: str) -> str:
         places, paths = self._sandbox.places, ["".join(each) for each in _PATH.findall(line)]

@@ -2,10 +2,10 @@
 
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.state import State
-from nexforge.goal.snapshots.diffs import change_of
-from nexforge.goal.snapshots.restoring import can_restore
-from nexforge.goal.snapshots.rollback import MAX_NAMED_FILES, RollbackPlan
-from nexforge.goal.snapshots.taking import Snapshots
+from nexforge.goal.rollback import MAX_NAMED_FILES, RollbackPlan
+from nexforge.snapshots.diffs import change_of
+from nexforge.snapshots.restoring import can_restore
+from nexforge.snapshots.taking import Snapshots
 from nexforge.text import listed
 from nexforge.wording import t
 

@@ -2,12 +2,12 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from typing import TypeVar
 
 from msgspec.structs import replace
 
-from nexforge.events import Event, GoalResult, Notice
+from nexforge.events import Emit, Event, GoalResult, Notice
 from nexforge.wording import t
 
 MAX_KEPT_EVENTS = 5000  # for a reader that comes late. One that is reading misses nothing, however slow it is
@@ -28,7 +28,8 @@ class EventStream:
         self._readers: set[asyncio.Queue[Event | None]] = set()
         self._is_closed = False
         self._has_told_of_loss = False
-        self.store: Callable[[Event], None] = lambda event: None
+        self.store: Emit = lambda event: None
+        self.observe: Emit = lambda event: None
 
     @property
     def next_seq(self) -> int:
@@ -52,6 +53,7 @@ class EventStream:
     def publish(self, event: AnyEvent) -> AnyEvent:
         event = self.numbered(event)
         failure = self._try_to_store(event)
+        self.observe(event)
         self._kept.append(event)
         if len(self._kept) > MAX_KEPT_EVENTS:
             self._dropped_up_to = self._kept.popleft().seq

@@ -1,10 +1,12 @@
 """NexForge's own developer: a model with all the tools."""
 
+from collections.abc import AsyncIterator
 from functools import partial
 
 from msgspec.structs import replace
 
 from nexforge.agent.history import files_seen_in
+from nexforge.agent.second_context import with_explore
 from nexforge.agent.system_prompt import system_prompt
 from nexforge.agent.toolbox import Toolbox
 from nexforge.agent.turn import Agent, TurnFailure, judged
@@ -21,7 +23,7 @@ from nexforge.providers.endpoint import developer_endpoint
 from nexforge.providers.failures import Fault
 from nexforge.providers.messages import AssistantMessage, UserMessage
 from nexforge.text import clip
-from nexforge.tools.builtin import ALL_TOOLS
+from nexforge.tools.builtin import ALL_TOOLS, usable
 
 # Carrying a history through a round of 20 cached requests costs 0.4 times what sending it anew does.
 # At this size that is more than the next round would spend on reading again the files that it needs.
@@ -41,18 +43,33 @@ class BuiltInDeveloper:
         )
         self.client.objection = setup.reason_not_to_spend
         workspace = replace(setup.workspace, seen=files_seen_in(setup.history.messages))
-        toolbox = Toolbox(ALL_TOOLS, workspace, "developer", setup.emit, writing=setup.authorship.writing)
-        system = partial(system_prompt, setup.workspace, setup.project_rules, ["developer", "working"])
+        toolbox = Toolbox(
+            ALL_TOOLS, workspace, "developer", setup.emit, writing=setup.authorship.writing, hooks=setup.hooks
+        )
+        system = partial(system_prompt, setup.workspace, setup.rules.text, ["developer", "working"])
+
+        async def guidance() -> AsyncIterator[UserMessage]:
+            if text := setup.take_guidance():
+                yield UserMessage(text)
+
         self._agent = Agent(
-            self.client, toolbox, system, settings.context, interjection=setup.take_guidance, must_act=True
+            self.client,
+            toolbox,
+            system,
+            settings.context,
+            must_act=True,
+            interjections=guidance,
+            rules=setup.rules,
+            runs_turn_end_hooks=True,
         )
         self._history_was_refused = False
 
     async def work(self, state: State) -> facts.Fact:
+        tools = usable(ALL_TOOLS, self._agent.toolbox.workspace)
         if self._extensions:
             await self._extensions.wait_for_tools()
-            toolbox = replace(self._agent.toolbox, tools=[*ALL_TOOLS, *self._extensions.tools()])
-            self._agent = replace(self._agent, toolbox=toolbox)
+            tools += self._extensions.tools()
+        self._agent = with_explore(replace(self._agent, toolbox=replace(self._agent.toolbox, tools=tools)))
         if self._history.round != state.round:  # else this turn was interrupted, and goes on where it stood
             fresh = not self._is_worth_carrying
             told = without_repetition(self._briefing(state, fresh), () if fresh else self._history.messages)

@@ -7,7 +7,8 @@ from nexforge.goal.machine.facts import Mark, TestChange
 from nexforge.goal.roles.check_scripts import as_one_command, continued_command
 from nexforge.goal.roles.milestone_text import marks_in
 from nexforge.goal.roles.number_markers import NumberMarkers, number_markers_in
-from nexforge.text import one_line, unix_lines
+from nexforge.marker_lines import lines_with_fences, marker_on, takes_back
+from nexforge.text import one_line
 
 # For a model that is held to a grammar. A small one would else repeat its prompt, or act out the whole loop.
 # It cannot say GOAL_BLOCKED, which it takes for the answer to any failing check: the limits end such a goal.
@@ -18,41 +19,6 @@ REVIEW_FORM = f'"GOAL_ACHIEVED" | {_NEXT}'
 MAX_TEST_CHANGES = 500  # in one reply
 MAX_WHY_CHARACTERS = 400
 
-_MARKER = re.compile(
-    r"""(?P<lead>[\s#>*_-]*+)
-        (?P<name>NEXT|CHECK|PROTECT|UNPROTECT|ROLLBACK|GOAL\\?[_ -]ACHIEVED|GOAL\\?[_ -]BLOCKED|USER\\?_PAUSE
-                |CHANGE\\?_TEST|NO\\?_TEST)
-        (?P<closed>[*_]*+)(?P<rest>.*)""",
-    re.VERBOSE,
-)
-_FENCE = re.compile(r"(?:[\s>]|[-*]\s)*+(?P<fence>`{3,}+(?!.*`)|~{3,}+)(?P<info>.*)")
-_COLON = re.compile(r"\s*[:：]")
-# A marker with no argument stands alone, or is set off from a remark that does not take it back.
-_ALONE = re.compile(r"[\s*_#.。!！:：✅✓✔🎉\ufe0f]*")
-_SET_OFF = re.compile(r"\s*(?:(?P<full_stop>[.。!！✅✓✔🎉]\ufe0f?)|[:：,，;；(（—–]|--?\s)[\s*_—-]*")
-# These two take a marker back only as a remark's first words. Later, as in "the tests were not touched", they do not.
-_REFUSAL = re.compile(
-    r"""(?:no|false|never|否|不是?|没有?|不行|未)(?=\s*(?:$|[,.;!)—–，。；！）]|-\s)) | ❌ | pending\b
-      | not\b(?!\s+(?:a\s+single|one|any|only)\b) | can(?:not|'t|’t)\b | 不能|不可|不需要?回|还不|暂不|暂未|未能""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_CONDITION = re.compile(
-    r"""(?:but\s+)?(?:only\s+)?(?:once|when|until|unless|if|provided|assuming|as\s+soon\s+as)\b
-      | (?:but\s+)?only\s+after\b | (?:is|would\s+be|will\s+be)\b | 如果|若|前提|除非|等到|待""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_NOT_YET_MET = re.compile(
-    r"""\bnot\s+yet\s*(?:$|[.,;!)]) | \bpremature\b | [?？]\s*$ | ^(?:actually|wait|sorry)\W+(?:no|not)\b
-      | \b(?:goal|it|this|that|work|task)(?:\s+(?:is|was|has))?(?:\s+still)?(?:\s+not|n['’]t)\s+
-        (?:yet\s+|fully\s+|been\s+)*(?:met|achieved|done|complete|finished|reached)\b
-      | \b(?:but|however|except)\b[^.]*
-        \b(?:still\s+(?:fail|need|miss|lack|broken|red)|(?:is|are)\s+missing|fails|must\s+first)
-      | (?:未|没有?)(?:达成|完成|通过) | 才(?:能|算) | 但.*(?:仍|还)(?:需|缺|失败|有.*失败)""",
-    re.IGNORECASE | re.VERBOSE,
-)
-_FENCE_AFTER_CHECK = re.compile(
-    r"^([ \t#>*_-]*+CHECK[*_]*+[ \t]*+[:：][*_]*+)[ \t]*+(`{3,}+\w*+[ \t]*+)$", re.MULTILINE
-)
 _ROUND = re.compile(r"[`*\s]*+(?:(?:to|round|回到|第|#)\s*+){0,3}(\d{1,7})(?![\d]|\.\d)", re.IGNORECASE)
 # A remark is set off by a bracket, a dash or a hash; a comma inside braces is part of the glob.
 _REMARK = re.compile(r"\s+(?:[(#—–]|-\s)|[（—]")
@@ -86,15 +52,10 @@ class Directive:
 
 def read_markers(reply: str) -> Directive:
     sections: list[tuple[str, list[str]]] = [("", [])]
-    fence, unfenced = "", []
-    for line in _FENCE_AFTER_CHECK.sub(r"\1\n\2", unix_lines(reply)).split("\n"):
-        if edge := _FENCE.match(line):
-            if not fence:
-                fence = edge["fence"]
-            elif edge["fence"].startswith(fence) and not edge["info"].strip():
-                fence = ""
-        unfenced.append("" if fence else line)
-        if not fence and (marker := _marker_on(line)):
+    unfenced = []
+    for line, is_fenced in lines_with_fences(reply):
+        unfenced.append("" if is_fenced else line)
+        if not is_fenced and (marker := marker_on(line)):
             sections.append((marker[0], [marker[1]]))
         else:
             sections[-1][1].append(line)
@@ -116,7 +77,7 @@ def read_markers(reply: str) -> Directive:
             prose.append(remainder)
         elif name == "ROLLBACK":
             first, _, remainder = "\n".join(lines).strip().partition("\n")
-            if (number := _ROUND.match(first)) and not _takes_back(first[number.end() :].lstrip("`* 轮")):
+            if (number := _ROUND.match(first)) and not takes_back(first[number.end() :].lstrip("`* 轮")):
                 rollback = int(number[1])
             prose.append(remainder.strip())
         elif name in ("CHANGE_TEST", "NO_TEST"):
@@ -142,35 +103,6 @@ def read_markers(reply: str) -> Directive:
         test_changes=tuple(each for each in test_changes if each.test not in ("", "*"))[:MAX_TEST_CHANGES],
         no_test=no_test,
         number=number_markers_in(unfenced),
-    )
-
-
-def _marker_on(line: str) -> tuple[str, str] | None:
-    """The marker's name, and the start of its argument."""
-    match = _MARKER.fullmatch(line)
-    if not match:
-        return None
-    name, rest = re.sub(r"\\?[_ -]", "_", match["name"]), match["rest"].rstrip()
-    if name in ("GOAL_ACHIEVED", "USER_PAUSE"):
-        set_off = _SET_OFF.match(rest)
-        is_denied = set_off and name == "GOAL_ACHIEVED" and _NOT_YET_MET.search(rest[set_off.end() :][:2000])
-        stands = _ALONE.fullmatch(rest) or (set_off and not is_denied and not _takes_back(rest))
-        return (name, "") if stands else None
-    if not (colon := _COLON.match(rest)):
-        return None if rest else (name, "")  # a heading, with the argument below it
-    rest = rest[colon.end() :]
-    if not match["closed"] and (bold := re.search(r"(?:\*\*|__)$", match["lead"])):
-        rest = rest.removeprefix(bold[0]) if rest.startswith(bold[0]) else rest.removesuffix(bold[0])
-    return name, rest.strip()
-
-
-def _takes_back(after_marker: str) -> bool:
-    """After a full stop, a condition belongs to a sentence of its own."""
-    set_off = _SET_OFF.match(after_marker)
-    remark = after_marker[set_off.end() :] if set_off else after_marker.strip()
-    is_own_sentence = set_off and set_off["full_stop"]
-    return bool(
-        _REFUSAL.match(remark) or remark[:1] in ("?", "？") or (not is_own_sentence and _CONDITION.match(remark))
     )
 
 

@@ -1,31 +1,15 @@
 """Milestones in words: as the director marks them, and as both roles are told of them."""
 
-import re
 from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from nexforge.goal.machine.facts import Mark, Milestone, MilestoneState
+from nexforge.goal.machine.facts import Mark, Milestone
 from nexforge.goal.machine.milestones import count_done
+from nexforge.marker_lines import MILESTONE, STATES, VERIFIED_BY
 from nexforge.text import one_line
 
 MAX_FIELD_CHARACTERS = 400
-STATES: dict[str, MilestoneState] = {
-    **dict.fromkeys(("ready", "就绪"), "ready"),
-    **dict.fromkeys(("proposed", "拟议"), "proposed"),
-    **dict.fromkeys(("blocked", "受阻", "阻塞"), "blocked"),
-    **dict.fromkeys(("done", "已完成", "完成"), "done"),
-}
-STATE = "|".join(STATES)
-VERIFIED_BY = re.compile(r"[*_]*(?:\bverif(?:y|ied by|ication)|验证(?:方式)?)[*_]*\s*[:：][*_]*", re.IGNORECASE)
-# A state stands in brackets or is set off, so that "done when the tests pass" is not one.
-_MARK = re.compile(
-    rf"""[\s#>*_-]*+(?:\d{{1,3}}[.)]\s++[*_]*+)?MILESTONE\s*+\#?(?P<number>\d{{0,4}})[\s*_]*+
-        (?:[(\[（]\s*+(?P<bracketed>{STATE})\s*+[)\]）][\s*_:：—–-]*+
-          |[:：]?[\s*_]*+(?P<bare>{STATE})[*_]*+(?:\s*+$|\s*+[:：.。—–|]|\s+-\s)
-          |[:：])(?P<rest>.*)""",
-    re.VERBOSE | re.IGNORECASE,
-)
 
 
 def marks_in(lines: Iterable[str]) -> Iterator[Mark]:
@@ -37,7 +21,7 @@ def marks_in(lines: Iterable[str]) -> Iterator[Mark]:
             before, verified_by = split_verification(line)
             yield mark if before or mark.verified_by else replace(mark, verified_by=verified_by)
         mark = None
-        if match := _MARK.match(line):
+        if match := MILESTONE.match(line):
             state = STATES.get((match["bracketed"] or match["bare"] or "").lower())
             mark = Mark(int(match["number"] or 0), state, *split_verification(match["rest"]))
     if mark:

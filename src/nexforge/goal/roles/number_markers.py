@@ -9,13 +9,11 @@ from nexforge.errors import UserError
 from nexforge.events import MeasureKind
 from nexforge.goal.machine.facts import Measure, Target
 from nexforge.goal.measuring.reading import parse_target
+from nexforge.marker_lines import NUMBER_MARKER
 from nexforge.text import one_line
 
 MAX_WHY_CHARACTERS = 400
 
-_MARKER = re.compile(
-    r"[\s#>*_-]*+(?P<name>MEASURE|TARGET|CARRY|DISCARD)[*_]*+(?:\s*+[:：][*_]*+(?P<rest>.*)|[\s.。]*+)"
-)
 _MEASURE = re.compile(r"[`*]*+(?P<kind>minimi[sz]e|maximi[sz]e|faster)[*]*+[\s:：|]++(?P<command>.+)", re.IGNORECASE)
 _KINDS: dict[str, MeasureKind] = {"min": "minimize", "max": "maximize", "fas": "faster"}
 _DENIAL = re.compile(
@@ -35,7 +33,7 @@ class NumberMarkers:
 
 def number_markers_in(lines: Iterable[str]) -> NumberMarkers:
     """`lines` are those outside code fences."""
-    said = {found["name"]: (found["rest"] or "").strip() for found in map(_MARKER.fullmatch, lines) if found}
+    said = {found["name"]: (found["rest"] or "").strip() for found in map(NUMBER_MARKER.fullmatch, lines) if found}
     said = {name: rest for name, rest in said.items() if not _DENIAL.match(rest)}
     measure, target = None, None
     if found := _MEASURE.fullmatch(said.get("MEASURE", "")):

@@ -10,7 +10,8 @@ from nexforge.goal.machine.facts import ImportedPlan, Milestone, MilestoneState
 from nexforge.goal.machine.milestones import MAX_MILESTONES
 from nexforge.goal.report.plan_page import PLAN_VERSION
 from nexforge.goal.roles.check_scripts import require_within_limits
-from nexforge.goal.roles.milestone_text import STATE, STATES, field, split_verification
+from nexforge.goal.roles.milestone_text import field, split_verification
+from nexforge.marker_lines import STATE, STATES
 from nexforge.text import clip
 from nexforge.wording import catalogue, t
 

@@ -10,12 +10,12 @@ from filelock import FileLock
 from nexforge.config.places import Places
 from nexforge.errors import UserError
 from nexforge.events import Archived
-from nexforge.goal.snapshots.placing import move
-from nexforge.goal.snapshots.store import store_of
 from nexforge.goal.store.backup import StateBackup
 from nexforge.goal.store.event_log import run_folder
 from nexforge.goal.store.folder import unseen_folder
 from nexforge.goal.store.journal import goal_id_in
+from nexforge.snapshots.placing import move
+from nexforge.snapshots.store import store_of
 from nexforge.storage import discard, remove
 from nexforge.wording import t
 

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from nexforge.config.places import FOLDER, Places
-from nexforge.goal.snapshots.placing import SetAsideFolder, data_at
+from nexforge.snapshots.placing import SetAsideFolder, data_at
 from nexforge.storage import DRAFT_NAME, remove, rename
 from nexforge.wording import t
 

@@ -5,7 +5,7 @@ from nexforge.config.worktrees import record_of, update_record
 from nexforge.errors import UserError
 from nexforge.goal.machine.state import State
 from nexforge.goal.report.commit_message import commit_message
-from nexforge.goal.snapshots.git_commands import (
+from nexforge.snapshots.git_commands import (
     as_input,
     commit_named,
     current_branch,
@@ -14,7 +14,7 @@ from nexforge.goal.snapshots.git_commands import (
     git_names,
     is_ancestor,
 )
-from nexforge.goal.snapshots.scanning import is_by_product
+from nexforge.snapshots.scanning import is_by_product
 from nexforge.tools.walking import ALWAYS_SKIPPED
 from nexforge.tools.worktree_mount import git_folder_of
 from nexforge.wording import t

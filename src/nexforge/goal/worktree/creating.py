@@ -10,8 +10,8 @@ from filelock import FileLock
 from nexforge.config.places import Places
 from nexforge.config.worktrees import WORKTREE_VERSION, WorktreeRecord, beside_worktree, worktrees_folder
 from nexforge.errors import UserError
-from nexforge.goal.snapshots.git_commands import commit_named, current_branch, git, git_line, git_names, try_git
 from nexforge.goal.worktree.finding import places_in
+from nexforge.snapshots.git_commands import commit_named, current_branch, git, git_line, git_names, try_git
 from nexforge.storage import write_json
 from nexforge.text import number_suffixes
 from nexforge.wording import t

@@ -16,8 +16,8 @@ from pathlib import Path
 
 from nexforge.config.places import FOLDER, Places
 from nexforge.config.worktrees import beside_worktree, record_of, update_record
-from nexforge.goal.snapshots.git_commands import git, git_line, git_names
-from nexforge.goal.snapshots.placing import obstacle_to, parents_of
+from nexforge.snapshots.git_commands import git, git_line, git_names
+from nexforge.snapshots.placing import obstacle_to, parents_of
 from nexforge.storage import draft_beside, remove, write_atomically
 from nexforge.tools.worktree_mount import OWN_GIT, OWN_GIT_POINTER, SHARED_GIT, git_folder_of
 

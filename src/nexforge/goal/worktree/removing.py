@@ -2,10 +2,10 @@
 
 from nexforge.config.places import Places
 from nexforge.config.worktrees import beside_worktree, record_of
-from nexforge.goal.snapshots.git_commands import commit_named, git, git_line, git_names, try_git
-from nexforge.goal.snapshots.view import discard_folder
 from nexforge.goal.worktree.commits import is_work, undo_trial_merge
 from nexforge.goal.worktree.finding import is_there
+from nexforge.snapshots.git_commands import commit_named, git, git_line, git_names, try_git
+from nexforge.snapshots.view import discard_folder
 from nexforge.storage import discard, remove
 from nexforge.tools.worktree_mount import OWN_GIT, OWN_GIT_POINTER, SHARED_GIT
 

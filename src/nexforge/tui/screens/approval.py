@@ -3,11 +3,14 @@
 import unicodedata
 
 from textual import events
+from textual.app import ComposeResult
 from textual.content import Content
 from textual.timer import Timer
+from textual.widgets import Static
 
 from nexforge.agent.toolbox import Proposal
-from nexforge.chat.conversation import Answer
+from nexforge.chat.allowed import COMMAND_SUBJECTS
+from nexforge.chat.approval_question import Choice, choice_lines, choices_for
 from nexforge.tui.screens.confirm import Confirm
 from nexforge.tui.widgets.plain import diff_lines, plain
 from nexforge.tui.widgets.prompt import Prompt
@@ -15,7 +18,6 @@ from nexforge.wording import t
 
 # A letter is an answer only if no other key follows it for so long. Else it begins a message.
 SECONDS_ALONE = 0.6
-_ANSWERS: dict[str, Answer] = {"y": "yes", "n": "no", "a": "always"}
 
 
 class Approval(Confirm):
@@ -25,18 +27,25 @@ class Approval(Confirm):
         if proposal.subject == "edit":
             super().__init__(t("app.approve_edit"), Content("\n").join(diff_lines(proposal.detail)))
         else:
-            body = plain(f"$ {proposal.detail}" if proposal.subject == "command" else proposal.detail)
-            super().__init__(t(f"app.approve_{proposal.subject}"), body, t(f"app.always_{proposal.subject}"))
+            body = plain(f"$ {proposal.detail}" if proposal.subject in COMMAND_SUBJECTS else proposal.detail)
+            super().__init__(t(f"app.approve_{proposal.subject}"), body)
+        self.keys_line, self._choices, self._lines = t("approval.keys"), choices_for(proposal), choice_lines(proposal)
         self._prompt, self._was_asked_for = prompt, was_asked_for
         self._letter = ""
         self._timer: Timer | None = None
 
+    def below_body(self) -> ComposeResult:
+        rows = [plain(f"{key}  ", "bold $accent") + plain(words) for key, words in self._lines.items()]
+        yield Static(Content("\n").join(rows), id="choices")
+
     def takes(self, event: events.Key | events.Paste) -> bool:
         """Called before any widget gets the event. If it is not taken, it goes to the screen that is then in front."""
-        if self._was_asked_for:
-            return False
         key = event.key if isinstance(event, events.Key) else ""
         typed = event.text if isinstance(event, events.Paste) else (event.is_printable and event.character) or ""
+        if self._was_asked_for:
+            if answer := self._answer_for(typed):
+                self.dismiss(answer)
+            return bool(answer)
         if self._timer:
             self._timer.stop()
         if key == "enter" and (answer := self._answer_for(self._letter)):
@@ -56,10 +65,9 @@ class Approval(Confirm):
             self.query_one("Vertical").border_subtitle = plain(self.keys_line)
         return False
 
-    def _answer(self, answer: Answer) -> None:
+    def _answer(self, answer: Choice) -> None:
         if self.is_active:
             self.dismiss(answer)
 
-    def _answer_for(self, typed: str) -> Answer | None:
-        answer = _ANSWERS.get(unicodedata.normalize("NFKC", typed).lower())
-        return None if answer == "always" and not self._keys_with_always else answer
+    def _answer_for(self, typed: str) -> Choice | None:
+        return self._choices.get(unicodedata.normalize("NFKC", typed).lower())

@@ -16,10 +16,10 @@ class Ask(ModalScreen[str]):
     CSS_PATH = "dialog.tcss"
     BINDINGS = [Binding("escape,ctrl+c", "dismiss('')", priority=True)]
 
-    def __init__(self, title: str, question: str, value: str = "", secret: bool = False) -> None:
+    def __init__(self, title: str, question: str, value: str = "", secret: bool = False, selects: bool = True) -> None:
         super().__init__(classes="dialog brief")
         self._heading, self._question = title, question
-        self._input = Input(plain(value).plain, password=secret)
+        self._input = Input(plain(value).plain, password=secret, select_on_focus=selects)
         self._input.cursor_blink = False
 
     def compose(self) -> ComposeResult:

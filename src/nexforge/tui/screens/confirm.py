@@ -1,4 +1,4 @@
-"""A question that takes y or n, and sometimes a for always."""
+"""A question that takes y or n."""
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -7,24 +7,23 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
-from nexforge.chat.conversation import Answer
+from nexforge.chat.approval_question import Choice
 from nexforge.tui.widgets.plain import plain
 from nexforge.wording import t
 
 
-class Confirm(ModalScreen[Answer | None]):
+class Confirm(ModalScreen[Choice | None]):
     CSS_PATH = "dialog.tcss"
     # With a Chinese input method on, the letters can arrive full-width.
     BINDINGS = [
         Binding("y,Y,ｙ", "dismiss('yes')"),
         Binding("n,N,ｎ,escape,ctrl+c", "dismiss('no')"),
-        Binding("a,A,ａ", "always"),
     ]
 
-    def __init__(self, title: str, body: Content | str, keys_with_always: str = "") -> None:
+    def __init__(self, title: str, body: Content | str) -> None:
         super().__init__(classes="dialog brief" if isinstance(body, str) else "dialog")
-        self._heading, self._keys_with_always = title, keys_with_always
-        self.keys_line = keys_with_always or t("app.yes_no")
+        self._heading = title
+        self.keys_line = t("app.yes_no")
         self._body = plain(body) if isinstance(body, str) else body
 
     def compose(self) -> ComposeResult:
@@ -32,7 +31,7 @@ class Confirm(ModalScreen[Answer | None]):
             box.border_title = plain(self._heading)
             box.border_subtitle = plain(self.keys_line)
             yield VerticalScroll(Static(self._body))
+            yield from self.below_body()
 
-    def action_always(self) -> None:
-        if self._keys_with_always:
-            self.dismiss("always")
+    def below_body(self) -> ComposeResult:
+        yield from ()

@@ -1,4 +1,4 @@
-"""What a goal changed: its files in a list, and the diff of the chosen one."""
+"""What a goal or a chat changed: its files in a list, and the diff of the chosen one."""
 
 import asyncio
 from collections.abc import Callable
@@ -29,7 +29,8 @@ class DiffScreen(ModalScreen[None]):
         Binding("right", "round(1)", priority=True),
     ]
 
-    def __init__(self, diff: GoalDiff, load: Callable[[int | None], GoalDiff]) -> None:
+    def __init__(self, diff: GoalDiff, load: Callable[[int | None], GoalDiff] | None) -> None:
+        """A chat has no rounds to `load`."""
         super().__init__()
         self._diff, self._load, self._number = diff, load, diff.round or 0
         self._box, self._files, self._lines = Vertical(), OptionList(), Static()
@@ -41,7 +42,7 @@ class DiffScreen(ModalScreen[None]):
             yield self._pane
 
     def on_mount(self) -> None:
-        self._box.border_subtitle = plain(t("diff.keys"))
+        self._box.border_subtitle = plain(t("diff.keys" if self._load else "changes.keys"))
         self._show(self._diff.files, t("diff.empty"))
 
     def action_page(self, direction: int) -> None:
@@ -49,6 +50,8 @@ class DiffScreen(ModalScreen[None]):
 
     async def action_round(self, by: int) -> None:
         """The whole goal comes before round 1."""
+        if not self._load:
+            return
         self._number = (self._number + by) % (self._diff.rounds + 1)
         try:
             self._diff = await asyncio.to_thread(self._load, self._number or None)
@@ -66,7 +69,9 @@ class DiffScreen(ModalScreen[None]):
             self._pane.scroll_home(animate=False)
 
     def _show(self, files: list[FileDiff], if_none: str) -> None:
-        title = t("page.round", round=self._number) if self._number else t("diff.whole")
+        title = (
+            t("page.round", round=self._number) if self._number else t("diff.whole" if self._load else "changes.title")
+        )
         kinds = [each.change for each in files]
         counts = t(
             "goal.files", added=kinds.count("added"), changed=kinds.count("changed"), removed=kinds.count("removed")

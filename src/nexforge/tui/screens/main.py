@@ -28,6 +28,7 @@ from nexforge.tui.widgets.plan_panel import PlanPanel
 from nexforge.tui.widgets.prompt import Prompt
 from nexforge.tui.widgets.status_bar import StatusBar
 from nexforge.tui.widgets.transcript import Transcript
+from nexforge.tui.widgets.waiting import Waiting
 from nexforge.version import __version__
 from nexforge.wording import t
 
@@ -52,6 +53,7 @@ class MainScreen(Screen[None]):
         Binding("f4", "app.command('/copy')", priority=True),
         Binding("f7", "app.command('/ops')", priority=True),
         Binding("ctrl+s", "app.command('/sessions')", priority=True),
+        Binding("shift+tab", "app.next_mode", priority=True),
         Binding("ctrl+b", "plan", priority=True),
         Binding("ctrl+l", "clear", priority=True),
         Binding("f8", "app.toggle_goal", priority=True),
@@ -69,10 +71,11 @@ class MainScreen(Screen[None]):
         self.completions, self.plan_panel = Completions(), PlanPanel()
         self.prompt = Prompt(self.completions, commands, FileNames(project))
         self.activity, self.status_bar = Activity(), StatusBar()
+        self.waiting = Waiting()
 
     def compose(self) -> ComposeResult:
         yield Container(self.chat, self.goal, self.plan_panel, id="body")
-        yield from (self.activity, self.completions, self.prompt, self.status_bar)
+        yield from (self.waiting, self.activity, self.completions, self.prompt, self.status_bar)
 
     def emit(self, event: events.Event) -> None:
         self.post_message(Happened(event))
@@ -153,6 +156,9 @@ class MainScreen(Screen[None]):
                 await self.goal.show(event)
                 if isinstance(event, events.Progress):
                     self._show_stage(event)
+
+    def on_transcript_left_the_end(self) -> None:
+        self.activity.rest(t("activity.approve_scroll"))
 
     def _open_chat(self) -> None:
         self.chat.display, self.goal.display = True, False

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from textual import events
+from textual.binding import Binding
 from textual.message import Message
 from textual.widgets import TextArea
 
@@ -22,6 +23,8 @@ class Editor(TextArea):
         & .text-area--placeholder { color: $quiet; }
     }
     """
+
+    BINDINGS = [Binding("ctrl+underscore", "undo")]  # Ctrl+Z goes back to the shell
 
     @dataclass
     class Submitted(Message):

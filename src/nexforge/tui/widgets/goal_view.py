@@ -4,7 +4,7 @@ from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 
 from nexforge import events
-from nexforge.figures import failure_lines, round_title, terms_lines
+from nexforge.figures import failure_lines, round_title
 from nexforge.metric_text import confirmation_lines, measured_line
 from nexforge.text import command_in_one_line, listed
 from nexforge.tui.screen_events import EarlierMeasurements
@@ -12,6 +12,7 @@ from nexforge.tui.widgets.check_list import CheckList
 from nexforge.tui.widgets.note import Note
 from nexforge.tui.widgets.number_chart import NumberChart
 from nexforge.tui.widgets.plain import plain
+from nexforge.tui.widgets.terms_card import TermsCard
 from nexforge.tui.widgets.tool_card import ToolCard
 from nexforge.tui.widgets.transcript import Transcript
 from nexforge.wording import t
@@ -36,6 +37,7 @@ class GoalView(Vertical):
         self.director, self.developer = Transcript("director"), Transcript("developer")
         self._chart, self._checks = NumberChart(), CheckList()
         self._round = 0
+        self._has_new_plan = False  # and its terms are yet to come
         self._alone: Transcript | None = None
 
     def compose(self) -> ComposeResult:
@@ -75,6 +77,8 @@ class GoalView(Vertical):
                 self._checks.show(checks)
                 self._chart.show(event.metric or None)
                 self._lay_out()
+            case events.PlanProposed():
+                self._has_new_plan = True
             case events.TermsShown():
                 await self._show_terms(event)
             case events.ProtectedTouched(names):
@@ -113,16 +117,14 @@ class GoalView(Vertical):
 
     async def _show_terms(self, terms: events.TermsShown) -> None:
         """Only the newest are shown, since older ones no longer hold."""
+        is_for_new_plan, self._has_new_plan = self._has_new_plan, False
         await self.director.query(".terms").remove()
-        title = t("app.plan_ready" if terms.needs_approval else "app.terms")
-        await self.director.add(Note("\n".join(terms_lines(terms)), "card terms", title))
+        await self.director.add(TermsCard(terms))
         for warning in terms.warnings:
             await self.director.add(Note(warning, "warning terms attached"))
-        if terms.needs_approval:
-            await self.director.add(Note(t("terms.how_to_edit"), "terms attached"))
-        if terms.needs_approval and terms.measure:
-            await self.director.add(Note(t("number.how_to_edit"), "terms attached"))
         self.director.follow()
+        if terms.needs_approval and is_for_new_plan:
+            self.call_after_refresh(self.director.show_start_of_last_reply)
 
     def _lay_out(self) -> None:
         """Until the work begins, the plan has the whole screen."""

@@ -4,9 +4,10 @@ import asyncio
 import time
 from collections.abc import Callable, Mapping
 
-from textual import work
+from textual import events, work
 
 from nexforge.chat.completion import FileNames, open_mention
+from nexforge.chat.dropped_images import with_images_mentioned
 from nexforge.chat.typed import holds_key
 from nexforge.tui.widgets.completions import Completions
 from nexforge.tui.widgets.editor import Editor
@@ -23,6 +24,10 @@ class Prompt(Editor):
         self._sent: list[str] = []
         self._position = 0  # in `_sent`; one past its end is the draft
         self._draft = ""
+        self.take_back: Callable[[], str] = str  # the last message that is still waiting, if there is one
+
+    def on_paste(self, event: events.Paste) -> None:
+        event.text = with_images_mentioned(event.text, self.get_text_range((0, 0), self.cursor_location))
 
     def on_text_area_changed(self) -> None:
         self._offer()
@@ -35,6 +40,9 @@ class Prompt(Editor):
             by = -1 if key == "up" else 1
             if self._completions.chosen:
                 self._completions.move(by)
+                return True
+            if by < 0 and not self.text and (waiting := self.take_back()):
+                self.fill(waiting)
                 return True
             at_edge = self.navigator.is_first_wrapped_line if by < 0 else self.navigator.is_last_wrapped_line
             if at_edge(self.cursor_location):

@@ -59,10 +59,13 @@ class Reply(Growing):
 
     def finish(self, whole: str | None = None) -> None:
         if whole is not None and whole.strip() != "".join(self._pieces).strip():
-            self._pieces, self._made_for = [whole], (0, None)
-            self.refresh(layout=True)
+            self._replace(whole)
         else:
             self._draw()
+
+    def _replace(self, text: str) -> None:
+        self._pieces, self._made_for = [text], (0, None)
+        self.refresh(layout=True)
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
         self._fit(width)

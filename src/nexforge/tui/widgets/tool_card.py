@@ -15,6 +15,7 @@ FOLDED_OUTPUT_LINES = 3
 class ToolCard(Fold):
     DEFAULT_CSS = """
     ToolCard { border-left: solid $line; padding-left: 1; text-wrap: nowrap; text-overflow: ellipsis; }
+    ToolCard.inner { padding-left: 3; text-opacity: 70%; }
     ToolCard.unfolded { text-wrap: wrap; text-overflow: fold; }
     """
 

@@ -4,10 +4,12 @@ from collections.abc import Sequence
 
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
+from textual.message import Message
 from textual.widget import Widget
 
 from nexforge import events
 from nexforge.chat.typed import OWN_CALL
+from nexforge.tui.widgets.director_reply import DirectorReply
 from nexforge.tui.widgets.entries import Entries
 from nexforge.tui.widgets.fold import Fold
 from nexforge.tui.widgets.growing import Growing
@@ -34,11 +36,15 @@ class Transcript(VerticalScroll, Growing, can_focus=False):
     }
     """
 
+    class LeftTheEnd(Message):
+        """A sign that there is more below what is shown."""
+
     def __init__(self, id: str) -> None:
         super().__init__(id=id)
         self.entries = Entries()
         self.unfolded = False
         self._reply: Reply | None = None
+        self._last_reply: Reply | None = None
         self._thinking: Thinking | None = None
         self._cards: dict[str, ToolCard] = {}
 
@@ -80,7 +86,9 @@ class Transcript(VerticalScroll, Growing, can_focus=False):
                 self._thinking.write(text)
             case events.TextPiece(role, text) if self._reply or text.strip():
                 if not self._reply:
-                    self._reply = Reply(role).set_class(bool(self._thinking), "attached")
+                    self._reply = (DirectorReply if role == "director" else Reply)(role).set_class(
+                        bool(self._thinking), "attached"
+                    )
                     await self.add(self._reply)
                 self._reply.write(text)
             case events.Replied(_, text):
@@ -94,7 +102,7 @@ class Transcript(VerticalScroll, Growing, can_focus=False):
                 self.end_reply()
             case events.ToolStarted(_, call_id, tool, subject):
                 card = ToolCard(tool, subject, shows_output=tool == "run_shell")
-                await self.start_card(call_id, card)
+                await self.start_card(call_id, card.set_class(call_id.startswith(events.INNER_CALL), "inner"))
                 if call_id == OWN_CALL:  # the user typed it to see its output
                     card.unfold(True)
             case events.HandoffStarted(_, percent):
@@ -117,6 +125,7 @@ class Transcript(VerticalScroll, Growing, can_focus=False):
         reply, self._reply, self._thinking = self._reply, None, None
         if reply:
             reply.finish(whole)
+            self._last_reply = reply
 
     def settle(self) -> None:
         """Closes whatever an interrupted turn left open."""
@@ -135,6 +144,19 @@ class Transcript(VerticalScroll, Growing, can_focus=False):
 
     def follow(self) -> None:
         self.anchor()
+
+    def show_start_of_last_reply(self) -> None:
+        """If following the end has scrolled it away."""
+        reply = self._last_reply
+        if reply and reply.is_attached:
+            self.entries.bring_back()
+            self.call_after_refresh(self._scroll_back_to, reply)
+
+    def _scroll_back_to(self, entry: Widget) -> None:
+        if entry.virtual_region.y < self.max_scroll_y:
+            self.release_anchor()
+            self.scroll_to(y=entry.virtual_region.y, animate=False)
+            self.post_message(self.LeftTheEnd())
 
     def unfold_all(self, unfolded: bool) -> None:
         self.unfolded = unfolded

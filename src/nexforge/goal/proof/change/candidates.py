@@ -14,7 +14,7 @@ from nexforge.goal.proof.check_runner import CheckRunner, Run
 from nexforge.goal.proof.edited_tests import tests_held_by
 from nexforge.goal.proof.results.report import Outcome, ReportedTest, short_reason
 from nexforge.goal.proof.verdicts import Pass
-from nexforge.goal.snapshots.swap import Overlay
+from nexforge.snapshots.swap import Overlay
 
 # In the output of a runner that has no report.
 _BUILD_ERROR = re.compile(

@@ -9,8 +9,8 @@ from nexforge.goal.proof.edited_tests import EditedFile
 from nexforge.goal.proof.forms import text_of
 from nexforge.goal.proof.protection import Protection
 from nexforge.goal.proof.scope import CheckScope
-from nexforge.goal.snapshots.placing import PLAIN_FILE, Content
-from nexforge.goal.snapshots.store import Difference, Version
+from nexforge.snapshots.placing import PLAIN_FILE, Content
+from nexforge.snapshots.store import Difference, Version
 from nexforge.text import is_binary
 
 
@@ -38,7 +38,7 @@ def change_since_start(protection: Protection, scope: CheckScope, now: int) -> C
         data = snapshots.content(version)
         return Content(data, version.mode) if version and data is not None else None
 
-    ignored = [each for each in snapshots.changes_by_goal(origin, now) if each.is_ignored]
+    ignored = [each for each in snapshots.changes_by_agent(origin, now) if each.is_ignored]
     for each in {
         each.name: each for each in [*ignored, *snapshots.differences(origin, now, with_ignored=True)]
     }.values():

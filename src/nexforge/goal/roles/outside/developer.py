@@ -45,10 +45,20 @@ class OutsideDeveloper:
         self._emit, self._authorship = setup.emit, setup.authorship
         self._reason_not_to_spend, self._guidance = setup.reason_not_to_spend, setup.take_guidance
         self._told: list[str] = []
+        self._hooks = setup.hooks
+        if self._hooks.of("before_tool") or self._hooks.of("after_tool"):
+            self._emit(Notice(t("hooks.outside_developer"), "warning"))
 
     async def work(self, state: State) -> facts.Fact:
         async with self._authorship.writing():
-            return await self._take_turn(state)
+            fact = await self._take_turn(state)
+            if isinstance(fact, facts.Reported | facts.DeveloperFailed):
+                ok, text = (True, fact.report) if isinstance(fact, facts.Reported) else (False, fact.cause)
+                details = {"role": "developer", "ok": ok, "text": text, "sent_back": 0}
+                # Another program cannot be sent back into its turn, so the director gets the objection.
+                if (objection := (await self._hooks.run("turn_end", details)).objection) and ok:
+                    return facts.Reported(f"{text}\n\n[A hook of the user's objects: {objection}]")
+            return fact
 
     async def _take_turn(self, state: State) -> facts.Fact:
         was_interrupted = self._history.round == state.round

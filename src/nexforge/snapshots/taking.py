@@ -10,10 +10,11 @@ import time
 import zlib
 from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
-from nexforge.goal.snapshots.git_blobs import IN_GIT, ask_git, content_in_git, is_content_of
-from nexforge.goal.snapshots.placing import Content, obstacle_to
-from nexforge.goal.snapshots.scanning import (
+from nexforge.snapshots.git_blobs import IN_GIT, ask_git, content_in_git, is_content_of
+from nexforge.snapshots.placing import Content, obstacle_to
+from nexforge.snapshots.scanning import (
     Listing,
     Scan,
     Scanner,
@@ -25,7 +26,7 @@ from nexforge.goal.snapshots.scanning import (
     signature_of,
     written_between,
 )
-from nexforge.goal.snapshots.store import (
+from nexforge.snapshots.store import (
     BACKUP_ONLY,
     IGNORED,
     NOW,
@@ -44,7 +45,7 @@ FULL_STORE_BYTES, MAX_FILE_BYTES_WHEN_FULL = 2_000_000_000, 1_000_000
 MAX_BACKUP_BYTES, MAX_BACKUP_BYTES_A_SNAPSHOT = 1_000_000, 100_000_000
 COPIED_AT_ONCE = 5000
 
-_GOAL_IS_WRITING, _GOAL_IS_IDLE = "delete from goal_is_idle", "insert or ignore into goal_is_idle values (1)"
+_AGENT_IS_WRITING, _AGENT_IS_IDLE = "delete from goal_is_idle", "insert or ignore into goal_is_idle values (1)"
 _LAST_THAT_COUNTS = """select coalesce((select snapshot from versions
     where snapshot not in (select snapshot from others where not counts) order by snapshot desc limit 1), 0)"""
 
@@ -58,15 +59,15 @@ def watch_nothing(name: str) -> bool:
 class Snapshots(SnapshotStore):
     """A store that can also be added to. Setting `abandoned` makes a running `take` give up.
 
-    What changes between `begin_writing` and `end_writing` is the goal's work, even if the program is killed between.
+    What changes between `begin_writing` and `end_writing` is the agent's work, even if the program is killed between.
     """
 
-    def __init__(self, workspace: Workspace) -> None:
-        super().__init__(workspace)
+    def __init__(self, workspace: Workspace, path: Path | None = None) -> None:
+        super().__init__(workspace, path)
         self._placeholders = placeholders_for(workspace.keys.secrets)
         self.abandoned = threading.Event()
-        self.is_goal_writing = False
-        self._goal_may_have_written = False  # since the last snapshot. The store knows too, unless it failed
+        self.is_agent_writing = False
+        self._agent_may_have_written = False  # since the last snapshot. The store knows too, unless it failed
         self._scanner = Scanner(workspace.places, self.abandoned)
         self._taking = threading.RLock()
         # The `seen` table as of one snapshot, so that a take reads no row for a file that has not changed.
@@ -115,7 +116,7 @@ class Snapshots(SnapshotStore):
     def take(self, watch: Watch = watch_nothing, may_hurry: bool = False) -> int:
         """Returns the snapshot's number, which is the last one's if nothing that counts has changed. 0 is no files."""
         with self._taking:
-            goes_on_writing = self.is_goal_writing
+            goes_on_writing = self.is_agent_writing
             with self._open() as store:
                 if _last_in(store) != self._index_at:
                     self._read_index(store)
@@ -124,13 +125,13 @@ class Snapshots(SnapshotStore):
                     (self._scanner.scan(watch, may_hurry), []) if _last_in(store) else self._first_scan(store, watch)
                 )
                 names, self._to_look_at = scan.changed | self._to_look_at | self._written, set()
-                was_idle = store.execute("select 1 from goal_is_idle").fetchone() and not self._goal_may_have_written
+                was_idle = store.execute("select 1 from goal_is_idle").fetchone() and not self._agent_may_have_written
                 last = _add(store, in_git + self._record(store, scan, names), by_others=bool(was_idle))
                 unrecorded = [(os.fsencode(name),) for name in scan.unrecorded - self._scan.unrecorded]
                 store.executemany("insert or ignore into ever_ignored values (?)", unrecorded)
-                store.execute(_GOAL_IS_WRITING if goes_on_writing else _GOAL_IS_IDLE)
+                store.execute(_AGENT_IS_WRITING if goes_on_writing else _AGENT_IS_IDLE)
                 number: int = store.execute(_LAST_THAT_COUNTS).fetchone()[0]
-            self._index_at, self._scan, self._goal_may_have_written = last, scan, goes_on_writing
+            self._index_at, self._scan, self._agent_may_have_written = last, scan, goes_on_writing
             return number
 
     def begin_writing(self, watch: Watch, files: Collection[str] = (), only_those: bool = False) -> None:
@@ -146,18 +147,18 @@ class Snapshots(SnapshotStore):
                 with self._open() as store:
                     self._follow(store, files)
                     last = _add(store, self._record(store, self._scan, files), by_others=True)
-                    store.execute(_GOAL_IS_WRITING)
+                    store.execute(_AGENT_IS_WRITING)
                 self._index_at = last
             finally:
-                self.is_goal_writing = self._goal_may_have_written = True
+                self.is_agent_writing = self._agent_may_have_written = True
 
     def end_writing(self, watch: Watch, files: Collection[str] = (), only_those: bool = False) -> None:
         with self._taking:
-            self.is_goal_writing = False
+            self.is_agent_writing = False
             self.note_writing(watch, files, only_those)
 
     def note_writing(self, watch: Watch, files: Collection[str] = (), only_those: bool = False) -> None:
-        """Records what the goal has written so far."""
+        """Records what the agent has written so far."""
         with self._taking:
             with self._open() as store:
                 self._follow(store, files)

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from nexforge.goal.snapshots.placing import obstacle_to
 from nexforge.programs import find_program
+from nexforge.snapshots.placing import obstacle_to
 from nexforge.tools.process import run_process
 from nexforge.tools.workspace import Workspace
 

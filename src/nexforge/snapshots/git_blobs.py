@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nexforge.errors import UserError
-from nexforge.goal.snapshots.git_commands import git, try_git
-from nexforge.goal.snapshots.scanning import Signature
+from nexforge.snapshots.git_commands import git, try_git
+from nexforge.snapshots.scanning import Signature
 
 IN_GIT = "git "  # begins the digest of such a file
 MIN_INDEX_BYTES = 200_000  # about 2,000 files. Fewer are read sooner than git is asked

@@ -1,6 +1,5 @@
 """Putting back the files that a goal changed, as they were after one of its rounds."""
 
-import contextlib
 import os
 import re
 import unicodedata
@@ -10,11 +9,11 @@ from dataclasses import dataclass
 from nexforge.errors import UserError
 from nexforge.goal.machine.facts import RolledBack
 from nexforge.goal.machine.state import State
-from nexforge.goal.snapshots.restoring import Restored, can_restore, restore
-from nexforge.goal.snapshots.scanning import Watch
-from nexforge.goal.snapshots.store import NOW, Difference, is_same
-from nexforge.goal.snapshots.taking import Snapshots
 from nexforge.prompts import prompt
+from nexforge.snapshots.restoring import restore_as_agent
+from nexforge.snapshots.scanning import Watch
+from nexforge.snapshots.store import NOW, Difference, is_same
+from nexforge.snapshots.taking import Snapshots
 from nexforge.text import first_of, listed
 from nexforge.wording import t
 
@@ -55,8 +54,8 @@ def plan_return(state: State, snapshots: Snapshots, since: int, present: int, ta
         raise UserError(t("rollback.no_snapshots"), "no_snapshots")
     # A store of an earlier release takes all for the goal's work, so there only the rounds tell.
     spans = [(span.start, NOW if span.end is None else span.end) for number, span in state.spans.items() if number]
-    in_rounds = {each.name for start, end in spans for each in snapshots.changes_by_goal(start, end)}
-    changes, edited_since, by_goal = [], [], snapshots.changes_by_goal(since, NOW)
+    in_rounds = {each.name for start, end in spans for each in snapshots.changes_by_agent(start, end)}
+    changes, edited_since, by_goal = [], [], snapshots.changes_by_agent(since, NOW)
     for work in (each for each in by_goal if each.name in in_rounds):
         now = snapshots.version(work.name, NOW, with_backups=True)
         is_made_again = now and now.ignored and not work.after  # as a `.env` that the user has typed in again
@@ -75,7 +74,7 @@ def plan_return(state: State, snapshots: Snapshots, since: int, present: int, ta
 
 def roll_back(snapshots: Snapshots, watch: Watch, plan: RollbackPlan, by_user: bool) -> RolledBack:
     """Call it once the present is saved."""
-    restored = restore_as_goal(snapshots, watch, plan.changes)
+    restored = restore_as_agent(snapshots, watch, plan.changes)
 
     def shown(names: Iterable[str]) -> tuple[str, ...]:
         return tuple(map(snapshots.mask, first_of(list(names), MAX_NAMED_FILES)))
@@ -99,16 +98,6 @@ def roll_back(snapshots: Snapshots, watch: Watch, plan: RollbackPlan, by_user: b
         is_saved=bool(plan.changes),
         snapshot=snapshots.newest,
     )
-
-
-def restore_as_goal(snapshots: Snapshots, watch: Watch, changes: list[Difference]) -> Restored:
-    """It counts as the goal's work, so that it can be rolled back in its turn."""
-    names = [each.name for each in changes if can_restore(snapshots, each)]
-    snapshots.begin_writing(watch, names, only_those=True)
-    restored = restore(snapshots, changes)
-    with contextlib.suppress(UserError, OSError):  # then the next snapshot has it
-        snapshots.end_writing(watch, names, only_those=True)
-    return restored
 
 
 def _targets(state: State) -> dict[str, int | None]:

@@ -5,9 +5,9 @@ import tempfile
 from pathlib import Path
 
 from nexforge.errors import UserError
-from nexforge.goal.snapshots.git_commands import commit_named, git, try_git
-from nexforge.goal.snapshots.placing import Content, data_at
 from nexforge.programs import find_program
+from nexforge.snapshots.git_commands import commit_named, git, try_git
+from nexforge.snapshots.placing import Content, data_at
 from nexforge.wording import t
 
 MAX_CHANGED_FILES = 20_000
@@ -21,8 +21,7 @@ def base_commit(project: Path, named: str | None) -> str:
         raise UserError(t("prove.no_git"))
     if commit_named(project, "HEAD") is None:
         raise UserError(t("prove.no_repository", path=project), "not_found")
-    wanted = _USUAL_DEFAULTS if named is None else (named, f"origin/{named}")
-    commit = next(filter(None, (commit_named(project, name) for name in wanted)), None)
+    commit = default_commit(project) if named is None else _first_commit(project, (named, f"origin/{named}"))
     if not commit:
         raise UserError(
             t("prove.no_default_branch") if named is None else t("prove.no_base", name=named[:200]), "not_found"
@@ -30,6 +29,15 @@ def base_commit(project: Path, named: str | None) -> str:
     if not (shared := try_git(project, "merge-base", "HEAD", commit).stdout.strip()):
         raise UserError(t("prove.no_shared_history", name=named or commit[:10]), "not_found")
     return shared.decode()
+
+
+def default_commit(project: Path) -> str | None:
+    """The tip of the default branch."""
+    return _first_commit(project, _USUAL_DEFAULTS)
+
+
+def _first_commit(project: Path, names: tuple[str, ...]) -> str | None:
+    return next(filter(None, (commit_named(project, name) for name in names)), None)
 
 
 def files_at(project: Path, commit: str) -> dict[str, Content | None]:

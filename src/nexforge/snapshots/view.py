@@ -21,8 +21,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from nexforge.config.places import FOLDER, Places
-from nexforge.goal.snapshots.placing import SetAsideFolder, create, data_at, obstacle_to
-from nexforge.goal.snapshots.swap import Overlay, swapped
+from nexforge.snapshots.placing import SetAsideFolder, create, data_at, obstacle_to
+from nexforge.snapshots.swap import Overlay, swapped
 from nexforge.storage import discard, remove
 from nexforge.threads import finish_in_thread
 from nexforge.tools.sandbox import available_sandbox, in_view

@@ -2,13 +2,14 @@
 
 import stat
 import time
-from collections.abc import Container
+from collections.abc import Callable, Container
+from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from nexforge.goal.snapshots.store import Difference
-from nexforge.goal.snapshots.taking import Snapshots
 from nexforge.line_diff import unified_diff
+from nexforge.snapshots.store import Difference
+from nexforge.snapshots.taking import Snapshots
 from nexforge.text import clip, decode, is_binary
 
 MAX_DIFFED_BYTES = 5_000_000
@@ -22,6 +23,23 @@ class FileSummary(Struct, frozen=True):
     change: str  # added, changed or removed
     lines_added: int | None = None  # None past the limit
     lines_removed: int | None = None
+
+
+@dataclass(frozen=True)
+class FileDiff:
+    """One changed file, as the faces show it."""
+
+    name: str
+    change: str  # added, changed or removed
+    is_protected: bool
+    text: Callable[[], str] = field(repr=False)  # works out the unified diff, which is slow for a large file
+
+
+def file_diff(snapshots: Snapshots, difference: Difference, protected: Container[str] = ()) -> FileDiff:
+    name = snapshots.mask(difference.name)
+    return FileDiff(
+        name, change_of(difference), name in protected, lambda: snapshots.mask(diff_of(snapshots, difference))
+    )
 
 
 def change_of(difference: Difference) -> str:
@@ -41,20 +59,25 @@ def diff_of(snapshots: Snapshots, difference: Difference) -> str:
     return unified_diff(name, decode(before), decode(after))
 
 
+def diff_for_model(snapshots: Snapshots, change: Difference, ignored: Container[str] = ()) -> str:
+    """An ignored file may hold secrets, so it is only named."""
+    if change.is_ignored or change.name in ignored:
+        return f"--- a/{change.name}\n+++ b/{change.name}\n(ignored by git, so its content is not shown)"
+    return diff_of(snapshots, change)
+
+
 def excerpted(differences: list[Difference]) -> list[Difference]:
     """Those that the director gets a diff of. Files that existed come first: that is where a test gets weakened."""
     return sorted(differences, key=lambda each: (each.is_ignored, not each.before))[:MAX_EXCERPT_FILES]
 
 
 def excerpt_of(snapshots: Snapshots, differences: list[Difference], ignored: Container[str]) -> str:
-    """For the director. An ignored file may hold secrets, so it is only named."""
+    """For the director."""
 
     def diff(change: Difference) -> str:
         if snapshots.abandoned.is_set():  # the goal has ended, and its process waits for this thread
             raise InterruptedError
-        if change.is_ignored or change.name in ignored:
-            return f"--- a/{change.name}\n+++ b/{change.name}\n(ignored by git, so its content is not shown)"
-        return diff_of(snapshots, change)
+        return diff_for_model(snapshots, change, ignored)
 
     chosen = excerpted(differences)
     diffs = [snapshots.mask(diff(each)) for each in chosen]

@@ -14,7 +14,7 @@ import msgspec
 
 from nexforge.config.places import Places
 from nexforge.errors import UserError
-from nexforge.goal.snapshots.placing import (
+from nexforge.snapshots.placing import (
     Content,
     SetAsideFolder,
     create,

@@ -1,4 +1,4 @@
-"""Tells the developer's changes from the user's, by a snapshot before and after each of its chances to write."""
+"""Tells the agent's changes from the user's, by a snapshot before and after each of its chances to write."""
 
 import asyncio
 import contextlib
@@ -8,15 +8,15 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from pathlib import Path
 
 from nexforge.errors import UserError
-from nexforge.goal.snapshots.scanning import MAX_RECORDED_ENTRIES, Watch
-from nexforge.goal.snapshots.taking import Snapshots, watch_nothing
+from nexforge.snapshots.scanning import MAX_RECORDED_ENTRIES, Watch
+from nexforge.snapshots.taking import Snapshots, watch_nothing
 from nexforge.threads import finish_in_thread
 from nexforge.tools.walking import ALWAYS_SKIPPED
 from nexforge.tools.workspace import Workspace
 
 
 class Authorship:
-    """The marker of the stretches of time in which the developer can write. Set `watch` before each of its turns."""
+    """The marker of the stretches of time in which the agent can write. Set `watch` before each of its turns."""
 
     def __init__(self, workspace: Workspace, snapshots: Snapshots) -> None:
         self._workspace, self._snapshots = workspace, snapshots
@@ -25,8 +25,8 @@ class Authorship:
     @contextlib.asynccontextmanager
     async def writing(self, paths: Sequence[Path] = ()) -> AsyncIterator[None]:
         """Around a file tool, which names its `paths`, or around a program, which may write anywhere."""
-        is_named = bool(paths) and not any(path.is_dir() for path in paths) and not self._snapshots.is_goal_writing
-        # A failed snapshot must not keep the developer from removing its cause. The round's own one reports it.
+        is_named = bool(paths) and not any(path.is_dir() for path in paths) and not self._snapshots.is_agent_writing
+        # A failed snapshot must not keep the agent from removing its cause. The round's own one reports it.
         with contextlib.suppress(UserError, OSError):
             files = await asyncio.to_thread(self._files_at, paths)
             await finish_in_thread(self._snapshots.begin_writing, self.watch, files, is_named)
@@ -41,8 +41,8 @@ class Authorship:
                     await finish_in_thread(record, self.watch, files, is_named)
 
     def end_turn(self) -> None:
-        """The next snapshot is the last that can be the developer's."""
-        self._snapshots.is_goal_writing = False
+        """The next snapshot is the last that can be the agent's."""
+        self._snapshots.is_agent_writing = False
 
     def _files_at(self, paths: Sequence[Path]) -> list[str]:
         files: list[str] = []

@@ -1,7 +1,8 @@
 """Reads the project's files as they stood at each snapshot, and who changed them.
 
 A snapshot stores only what differs from the one before, so the state at snapshot N is each name's newest row up to N.
-All that one snapshot changed is either the goal's work or that of others: the user, a check, another program.
+All that one snapshot changed is either the agent's work or that of others: the user, a check, another program.
+The agent is a goal's developer, or a chat's model.
 """
 
 import contextlib
@@ -17,9 +18,9 @@ from pathlib import Path
 
 from nexforge.config.places import Places
 from nexforge.errors import UserError
-from nexforge.goal.snapshots.git_blobs import IN_GIT, content_in_git, is_content_of
-from nexforge.goal.snapshots.placing import parents_of
-from nexforge.goal.snapshots.scanning import is_by_product
+from nexforge.snapshots.git_blobs import IN_GIT, content_in_git, is_content_of
+from nexforge.snapshots.placing import parents_of
+from nexforge.snapshots.scanning import is_by_product
 from nexforge.text import is_binary
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
@@ -40,14 +41,14 @@ create table if not exists seen (name blob primary key, signature text, digest t
 create table if not exists spares (name blob primary key, digest text, mode integer) without rowid;
 -- Ignored folders whose files were not recorded.
 create table if not exists ever_ignored (name blob primary key) without rowid;
--- Snapshots that are not the goal's work. One that does not count has changed only ignored files that are no tests.
+-- Snapshots that are not the agent's work. One that does not count has changed only ignored files that are no tests.
 create table if not exists others (snapshot integer primary key, counts integer);
 -- Files that a file tool was used on. They are recorded wherever they lie.
 create table if not exists written (name blob primary key) without rowid;
--- Has a row if the goal has had no chance to write since the last snapshot.
+-- Has a row if the agent has had no chance to write since the last snapshot.
 create table if not exists goal_is_idle (yes integer primary key);
 """
-_BY_GOAL = "snapshot not in (select snapshot from others)"
+_BY_AGENT = "snapshot not in (select snapshot from others)"
 
 
 @dataclass(frozen=True)
@@ -84,8 +85,8 @@ def is_same(one: Version | None, other: Version | None) -> bool:
     return (one and (one.digest, one.mode)) == (other and (other.digest, other.mode))
 
 
-def store_of(places: Places, goal_id: str) -> Path:
-    return places.home / "snapshots" / f"{goal_id}.sqlite"
+def store_of(places: Places, owner: str) -> Path:
+    return places.home / "snapshots" / f"{owner}.sqlite"
 
 
 def placeholders_for(keys: Iterable[str]) -> dict[bytes, bytes]:
@@ -94,12 +95,12 @@ def placeholders_for(keys: Iterable[str]) -> dict[bytes, bytes]:
 
 
 class SnapshotStore:
-    """One goal's SQLite file. Blocking: call it from a thread."""
+    """One goal's or one chat's SQLite file. Blocking: call it from a thread."""
 
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, workspace: Workspace, path: Path | None = None) -> None:
         self.root, self.mask = workspace.root, workspace.keys.mask
         self.root_for_commands = workspace.root_for_commands
-        self._path = store_of(workspace.places, workspace.owner)
+        self._path = path or store_of(workspace.places, workspace.owner)
         keys = workspace.keys  # what counted as a secret may have changed since a file was stored
         self._known_placeholders = placeholders_for([*keys.secrets, *keys.other_secrets, *keys.server_settings])
         self._has_schema = False
@@ -127,10 +128,10 @@ class SnapshotStore:
             found = [Difference(os.fsdecode(n), version(n, old), version(n, new)) for (n,) in names]
         return [difference for difference in found if difference.before != difference.after]
 
-    def changes_by_goal(self, old: int, new: int) -> list[Difference]:
-        """Each file from just before the goal's first change in this stretch to just after its last, ignored or not."""
+    def changes_by_agent(self, old: int, new: int) -> list[Difference]:
+        """Each file, ignored or not, from before the agent's first change in this stretch to after its last."""
         query = f"""select name, min(snapshot), max(snapshot) from versions
-                    where snapshot > ? and snapshot <= ? and {_BY_GOAL} group by name order by name"""
+                    where snapshot > ? and snapshot <= ? and {_BY_AGENT} group by name order by name"""
         with self._open() as store:
             found = [
                 Difference(os.fsdecode(name), version_in(store, name, first - 1), version_in(store, name, last))
@@ -145,19 +146,19 @@ class SnapshotStore:
             names = store.execute(query, (old, new)).fetchall()
             return [os.fsdecode(name) for (name,) in names if counts_for_checks(store, name)]
 
-    def changed_by_others_after_goal(self, since: int) -> list[str]:
+    def changed_by_others_after_agent(self, since: int) -> list[str]:
         """The files in which going back to this snapshot would take somebody else's edit away too."""
         query = f"""select distinct name from versions as edit join others using (snapshot) where snapshot > (
-                        select min(snapshot) from versions where name = edit.name and snapshot > ? and {_BY_GOAL})"""
+                        select min(snapshot) from versions where name = edit.name and snapshot > ? and {_BY_AGENT})"""
         with self._open() as store:
             return sorted(os.fsdecode(name) for (name,) in store.execute(query, (since,)))
 
     def is_written_by_others(self, name: str, since: int) -> bool:
         """Whether they have changed it twice in a row, as a program does that keeps a log."""
-        query = f"select {_BY_GOAL} from versions where name = ? and snapshot > ? order by snapshot"
+        query = f"select {_BY_AGENT} from versions where name = ? and snapshot > ? order by snapshot"
         with self._open() as store:
-            by_goal = [row[0] for row in store.execute(query, (os.fsencode(name), since))]
-        return any(not (earlier or later) for earlier, later in pairwise(by_goal))
+            by_agent = [row[0] for row in store.execute(query, (os.fsencode(name), since))]
+        return any(not (earlier or later) for earlier, later in pairwise(by_agent))
 
     def version(self, name: str, snapshot: int, with_backups: bool = False) -> Version | None:
         with self._open() as store:
@@ -237,8 +238,8 @@ def version_in(store: sqlite3.Connection, name: bytes, snapshot: int) -> Version
 
 
 def counts_for_checks(store: sqlite3.Connection, name: bytes) -> bool:
-    """Whether a change to it voids the checks' results. An ignored log that the goal never wrote does not."""
-    query = f"select 1 from versions where name = ? and (mode & {BACKUP_ONLY} = 0 or {_BY_GOAL})"
+    """Whether a change to it voids the checks' results. An ignored log that the agent never wrote does not."""
+    query = f"select 1 from versions where name = ? and (mode & {BACKUP_ONLY} = 0 or {_BY_AGENT})"
     return bool(store.execute(query, (name,)).fetchone())
 
 

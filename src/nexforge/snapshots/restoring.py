@@ -5,10 +5,10 @@ import os
 from dataclasses import dataclass, field
 
 from nexforge.errors import UserError
-from nexforge.goal.snapshots.placing import Content, SetAsideFolder, create, obstacle_to, parents_of, remove_if_empty
-from nexforge.goal.snapshots.scanning import Watch
-from nexforge.goal.snapshots.store import Difference
-from nexforge.goal.snapshots.taking import Snapshots
+from nexforge.snapshots.placing import Content, SetAsideFolder, create, obstacle_to, parents_of, remove_if_empty
+from nexforge.snapshots.scanning import Watch
+from nexforge.snapshots.store import Difference
+from nexforge.snapshots.taking import Snapshots
 from nexforge.storage import draft_beside, remove_file, rename
 from nexforge.wording import t
 
@@ -43,6 +43,16 @@ def restore(snapshots: Snapshots, differences: list[Difference]) -> Restored:
             restored.failed[each.name] = error.strerror or str(error)
         else:
             restored.names.append(each.name)
+    return restored
+
+
+def restore_as_agent(snapshots: Snapshots, watch: Watch, changes: list[Difference]) -> Restored:
+    """It counts as the agent's work, so that it can be rolled back in its turn."""
+    names = [each.name for each in changes if can_restore(snapshots, each)]
+    snapshots.begin_writing(watch, names, only_those=True)
+    restored = restore(snapshots, changes)
+    with contextlib.suppress(UserError, OSError):  # then the next snapshot has it
+        snapshots.end_writing(watch, names, only_those=True)
     return restored
 
 

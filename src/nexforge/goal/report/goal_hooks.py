@@ -1,0 +1,48 @@
+"""The hooks that follow a goal's events: `needs_you` and `goal_end`."""
+
+import asyncio
+
+import msgspec
+
+from nexforge.config.loading import Config
+from nexforge.events import AwaitingApproval, Emit, Event, GoalResult, PlanProposed
+from nexforge.tools.hooks import Hooks
+from nexforge.tools.workspace import Workspace
+from nexforge.wording import t
+
+_BY_THE_USER = ("user_paused", "asked_to_pause", "terminated", "interrupted")
+
+
+def hooks_in_checkout(config: Config, emit: Emit) -> Hooks:
+    return Hooks(config.settings.hooks, Workspace(config.places.of_checkout, config.keys), emit)
+
+
+class GoalHooks:
+    """Those of one run. The goal does not wait for `needs_you`, until it ends."""
+
+    def __init__(self, config: Config, goal_id: str, emit: Emit) -> None:
+        self._hooks, self._goal_id = hooks_in_checkout(config, emit), goal_id
+        self._running: list[asyncio.Task[object]] = []
+        self._has_called_for_plan = False
+
+    def notice(self, event: Event) -> None:
+        """A plan calls the user once, and not again after each of their questions."""
+        if isinstance(event, PlanProposed):
+            self._has_called_for_plan = False
+        elif isinstance(event, AwaitingApproval) and not self._has_called_for_plan:
+            self._has_called_for_plan = True
+            self._call_user("plan", t("stage.approval"))
+
+    async def end(self, result: GoalResult) -> None:
+        if result.status in ("paused", "blocked") and result.cause not in _BY_THE_USER:
+            self._call_user(result.status, result.reason)
+        await asyncio.gather(*self._running)
+        await self._hooks.run("goal_end", msgspec.to_builtins(result))
+
+    def cancel(self) -> None:
+        for task in self._running:
+            task.cancel()
+
+    def _call_user(self, about: str, text: str) -> None:
+        details = {"id": self._goal_id, "about": about, "text": text}
+        self._running.append(asyncio.create_task(self._hooks.run("needs_you", details)))
