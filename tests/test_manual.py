@@ -12,6 +12,7 @@ import pexpect
 import pytest
 
 from nexforge import commands, errors, events
+from nexforge.wording import template
 from tests.scripted_model import call, say
 from tests.world import ROOT, write
 
@@ -72,6 +73,8 @@ def test_every_event_command_and_cause_is_in_the_manual():
 )
 def test_the_tutorials_commands_print_what_it_shows(world, variables, name, language, yes):
     plan, report, review = re.findall(r"^(?:Director|Developer|总监|开发者):\n(.*?)\n\n", page(name), re.M | re.S)
+    plan = plan.replace(template("marker.next", language), "NEXT:")
+    review = review.replace(template("marker.goal_achieved", language), "GOAL_ACHIEVED")
     world.script([say(plan), say(review)], [FIX, say(report)])
     make_shop(shop := world.root / "shop")
     steps = blocks(name)

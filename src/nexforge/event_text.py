@@ -18,7 +18,7 @@ def line_for(event: Event) -> str | None:
         case events.Retrying(_, cause, seconds):
             return f"! {t('turn.retrying', cause=cause, seconds=math.ceil(seconds))}"
         case events.ToolStarted(_, call_id, tool, subject):
-            indent = "    " if call_id.startswith(events.INNER_CALL) else "  "
+            indent = "    " if events.INNER_CALL in call_id else "  "
             return f"{indent}· {tool} {one_line(subject, 100)}".rstrip()
         case events.ToolFinished(ok=False, output=output) if output:
             first, _, rest = output.partition("\n")

@@ -47,7 +47,7 @@ EndCause = Literal[
 TOKENS_PER_DOLLAR = 200_000
 VISIBLE_DEVIATIONS = 2  # in a goal with a number, a gain of so many standard deviations is kept nine times in ten
 GAIN_WITNESS = "measure: "  # with the measure's command, the id of the witness that a confirmed gain is
-INNER_CALL = "inner-"  # begins the id of a tool call that is made in a second context
+INNER_CALL = " in "  # in the id of a call that is made in a second context, before the id of the call that asked
 _LEFT_OUT: Any = msgspec.UNSET  # of the JSON
 
 

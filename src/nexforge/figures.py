@@ -208,11 +208,12 @@ def terms_in_short(terms: TermsShown) -> list[str]:
     """For a small screen. Every command that the approval would run is in it, and every guard that it would lift."""
     lines = [f"$ {' ↵ '.join(lines_of(check.command))}  ({_state_in(terms, check)})" for check in terms.checks]
     lines += [] if terms.checks else [t("goal.no_checks")]
-    lines += measure_lines(terms.measure)[:1] if terms.measure else []
+    lines += measure_lines(terms.measure)[:2] if terms.measure else []
     lines += [t("terms.setup", command=terms.setup)] if terms.setup else []
     lines += [t("outside.developer", command=terms.developer)] if terms.developer else []
     lines += [t("terms.unprotected", globs=", ".join(terms.unprotect))] if terms.unprotect else []
     lines += [t("terms.worktree", branch=terms.branch, base=terms.base)] if terms.branch else []
+    lines += [t("terms.uncommitted", count=terms.uncommitted)] if terms.branch and terms.uncommitted else []
     counts = [t("terms.in_short_protected", count=f"{terms.protected_count:,}")]
     counts += [t("terms.in_short_failing", count=terms.failing_count)] if terms.failing_count else []
     return [*lines, " · ".join(counts), f"{_limits_line(terms)} · {_sandbox_line(terms)}"]

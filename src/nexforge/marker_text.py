@@ -25,7 +25,7 @@ def without_open_marker(streamed: str) -> str:
 
 
 def _in_words(line: str, as_markdown: bool) -> str:
-    bold = "**" if as_markdown else ""
+    bold, quote = "**" if as_markdown else "", "> " if line.startswith(">") else ""
     if marker := marker_on(line):
         name, rest = marker
         if name in ("GOAL_ACHIEVED", "USER_PAUSE"):
@@ -35,13 +35,11 @@ def _in_words(line: str, as_markdown: bool) -> str:
     elif found := NUMBER_MARKER.fullmatch(line[:MAX_LINE_CHARACTERS]):
         name, rest = found["name"], line[found.start("rest") :].strip() if found["rest"] else ""
     elif found := MILESTONE.match(line[:MAX_LINE_CHARACTERS]):
-        return _milestone_in_words(found, line[found.start("rest") :], bold)
+        return quote + _milestone_in_words(found, line[found.start("rest") :], bold)
     else:
         return line
-    # Without the gap, Markdown would take it for more of a list item above.
-    return (
-        "\n" if as_markdown and name == "NEXT" else ""
-    ) + f"{bold}{t(f'marker.{name.lower()}')}{bold} {rest}".rstrip()
+    gap = f"{quote}\n" if as_markdown and name == "NEXT" else ""  # else Markdown takes it for more of a list above
+    return f"{gap}{quote}{bold}{t(f'marker.{name.lower()}')}{bold} {rest}".rstrip()
 
 
 def _milestone_in_words(found: re.Match[str], rest: str, bold: str) -> str:

@@ -49,11 +49,12 @@ async def test_review_mode_asks_with_the_diff_or_the_command_and_never_for_a_rea
 
 
 async def test_safe_mode_offers_and_runs_only_reads(world, open_chat):
+    world.commit_all()
     world.script(developer=[FIX, REPORT])
     await (await open_chat("safe")).send("Go")
     assert world.to_developer[0].tools == {tool.name for tool in READ_ONLY_TOOLS} | {
         "web_fetch",
-        "search_web",
+        "explore",
         "kb_search",
     }
     assert world.read("greeting.py") == WRONG and not world.seen(Proposal)

@@ -29,7 +29,7 @@ def test_at_a_terminal_it_completes_asks_and_is_interrupted(world, repl):
     repl.send("看 @test_g\t")
     repl.expect("ting.py")
     repl.send("\r")
-    repl.expect("a always")
+    repl.expect("y/a/e/n/r")
     repl.send("a\r")
     eventually(world.sleepers)
     repl.sendintr()
@@ -42,6 +42,20 @@ def test_at_a_terminal_it_completes_asks_and_is_interrupted(world, repl):
     repl.sendeof()
     repl.expect(pexpect.EOF)
     assert repl.wait() == 0
+
+
+def test_at_a_terminal_a_line_steers_the_turn_and_shift_tab_and_a_dropped_image_work(world, repl):
+    image = world.put(world.root / "a.png", b"\x89PNG")
+    world.script(developer=[FIX, shell("touch began; until test -e go; do sleep 0.05; done"), REPORT])
+    repl.send(f"\x1b[Z\x1b[200~{image}\x1b[201~\r")
+    repl.expect("y/a/e/n/r")
+    repl.send("y\r")
+    eventually(lambda: world.has("began"))
+    repl.send("In French\r")
+    repl.expect("In French")
+    world.put("go", "")
+    repl.expect(REPORT.text)
+    assert "image_url" in str(world.to_developer[0].messages) and world.to_developer[2].news.endswith("In French")
 
 
 def test_a_key_is_not_echoed(world, repl):

@@ -28,12 +28,12 @@ def with_user_file(world, content):
 
 def test_the_example_lists_every_setting_at_its_default():
     defaults = msgspec.to_builtins(Settings())
-    del defaults["models"]["pricing"], defaults["mcp"]["servers"]
+    del defaults["models"]["pricing"], defaults["mcp"]["servers"], defaults["hooks"]
     assert tomllib.loads(EXAMPLE) == json.loads(json.dumps(defaults))
 
 
 def test_the_example_loads_without_a_warning_with_its_price_switched_on(world):
-    config = with_user_file(world, re.sub(r"(?m)^# (\[models\.|\[\[mcp|\w+ = )", r"\1", EXAMPLE))
+    config = with_user_file(world, re.sub(r"(?m)^# (\[models\.|\[\[|\w+ = )", r"\1", EXAMPLE))
     assert config.warnings == ()
     assert config.settings.models.pricing["qwen-plus"].output == 3
 
@@ -88,7 +88,7 @@ def test_an_unknown_key_warns_and_names_the_nearest(world, content, nearest):
     ("content", "cause"),
     [
         ("[ui\n", "line 1"),
-        ('[ui]\nmode = "yolo"', "auto, review, safe"),
+        ('[ui]\nmode = "yolo"', "auto, edits, review, safe, sandbox"),
         ("[ui]\nmax_rounds = -1", "ui.max_rounds"),
         ("[network]\nidle_timeout = nan", "network.idle_timeout"),
         ("[ui]\nmode = “safe”", "LEFT DOUBLE QUOTATION MARK"),

@@ -32,7 +32,7 @@ async def test_a_long_file_is_read_in_whole_lines_and_says_where_to_go_on(world)
     *_, last, note = (await world.use("read_file", path="long.txt")).split("\n")
     assert note.endswith(f"start_line={int(last.split()[1]) + 1}]")
     told = await world.use("read_file", path="long.txt", start_line="2", end_line=3)
-    assert told == "line 2\nline 3\n[lines 2-3 of 10000]"
+    assert told == "2:line 2\n3:line 3\n[lines 2-3 of 10000]"
 
 
 async def test_what_is_not_text_is_named_as_such(world):

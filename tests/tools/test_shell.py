@@ -48,7 +48,7 @@ async def test_long_output_keeps_both_ends_and_the_rest_can_be_read(world):
     told = await world.use("run_shell", command="seq 50000")
     assert told.startswith("1\n2\n") and told.endswith("\n50000") and len(told) < 25_000
     [kept] = re.findall(r"\.nexforge/output/\w+\.txt", told)
-    assert (await world.use("read_file", path=kept, start_line=25000, end_line=25000)).startswith("25000\n")
+    assert (await world.use("read_file", path=kept, start_line=25000, end_line=25000)).startswith("25000:25000\n")
     assert "25000:25000" in await world.use("search_content", pattern="^25000$", path=kept)
 
 

@@ -106,7 +106,7 @@ async def test_a_message_typed_during_a_reply_is_sent_after_it(world):
     async with open_app(world) as user:
         await user.send("One")
         await user.send("Two")
-        await user.see("will be sent")
+        await user.see("Waiting for the model")
         slow.gate.set()
         await user.see("Second answer")
         assert world.to_developer[1].news == "Two"

@@ -1,5 +1,6 @@
 import pytest
 
+from nexforge.chat.allowed import Rule
 from tests.scripted_model import ScriptedModel, call, hang, say
 from tests.tui.user import open_app
 from tests.world import DIRECTOR, FIX, KEY, REPORT, SAMPLE_SERVER, WRONG, shell
@@ -121,7 +122,7 @@ async def test_a_allows_a_command_until_that_is_cleared_and_undo_takes_an_edit_b
     world.script(developer=[shell("true"), shell("true"), FIX, REPORT])
     async with open_app(world, (80, 24)) as user:
         await user.send("Go")
-        await user.see("a always for this command here")
+        await user.see("a  always here, for exactly this command")
         await user.press("a", "enter")
         await user.see("Make this change?")
         assert "always" not in user.screen
@@ -129,7 +130,7 @@ async def test_a_allows_a_command_until_that_is_cleared_and_undo_takes_an_edit_b
         await user.until(lambda: REPORT.text in user.screen and "Working" not in user.screen)
         await user.send("/undo")
         await user.see("Taken back: greeting.py")
-        assert user.app.context.chat.allowed.texts == ["true"]
+        assert user.app.context.chat.allowed.rules == [Rule("command", "true")]
         await user.send("/allowed clear")
         await user.see("Nothing. Press a")
     assert world.read("greeting.py") == WRONG

@@ -122,3 +122,15 @@ def test_a_crash_of_the_app_is_one_line_and_shows_no_key(world):
     terminal.type("", "deepseek-flash")
     terminal.type("\x1b[17~", "nf: Unexpected error (ZeroDivisionError")
     assert terminal.process.wait() == 1 and b"Traceback" not in terminal.raw and KEY.encode() not in terminal.raw
+
+
+@pytest.mark.parametrize("terminal", ['set -m; "$@"; echo "back in the shell"; read line; fg'], indirect=True)
+def test_ctrl_z_gives_the_shell_back_and_fg_the_app(terminal):
+    terminal.type("half a message", "half a message")
+    terminal.type("\x1a", "back in the shell")
+    terminal.type("\n", "deepseek-flash")
+    terminal.type(" and more", "half a message and more")
+
+
+def test_ctrl_z_with_no_shell_behind_does_not_freeze_the_app(terminal):
+    terminal.type("\x1a", "No shell started")

@@ -1,6 +1,5 @@
 """A task for the same model in a context of its own, of which only the answer comes back. `explore` is one."""
 
-import os
 from collections.abc import Sequence
 from functools import partial
 
@@ -9,7 +8,7 @@ from msgspec.structs import replace
 from nexforge.agent.history import History
 from nexforge.agent.system_prompt import system_prompt
 from nexforge.agent.token_estimates import characters_for
-from nexforge.agent.toolbox import Toolbox
+from nexforge.agent.toolbox import Toolbox, running_call
 from nexforge.agent.turn import Agent, TurnFailure
 from nexforge.events import INNER_CALL, Event, Notice, ToolFinished, ToolStarted
 from nexforge.providers.messages import AssistantMessage, UserMessage
@@ -27,11 +26,11 @@ async def ask_in_second_context(
     outer: Agent, role_prompt: str, task: str, tools: Sequence[Tool] = READ_ONLY_TOOLS
 ) -> AssistantMessage | TurnFailure:
     """`role_prompt` is the name of the prompt that says what it is for."""
-    prefix, outer_tools = f"{INNER_CALL}{os.urandom(4).hex()}/", outer.toolbox
+    suffix, outer_tools = INNER_CALL + running_call.get(), outer.toolbox
 
     def emit(event: Event) -> None:
         if isinstance(event, ToolStarted | ToolFinished):
-            outer_tools.emit(replace(event, call_id=prefix + event.call_id))
+            outer_tools.emit(replace(event, call_id=event.call_id + suffix))
         elif isinstance(event, Notice):
             outer_tools.emit(event)
 

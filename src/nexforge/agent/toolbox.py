@@ -6,6 +6,7 @@ import hashlib
 import inspect
 import sys
 from collections.abc import Awaitable, Callable, Sequence
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,7 @@ from nexforge.tools.tool import MAX_RESULT_CHARACTERS, Access, Plan, Subject, To
 from nexforge.tools.workspace import Workspace
 
 KEPT_OUTPUTS = 50
+running_call = ContextVar("running_call", default="")  # its id, for a tool that makes calls of its own
 _decode_arguments = msgspec.json.Decoder(dict[str, Any]).decode
 _SUBJECTS = (
     *("host", "command", "pattern", "path", "query", "url", "source", "destination"),
@@ -95,6 +97,7 @@ class Toolbox(Struct, frozen=True):
         given = arguments_of(call)
         self.emit(ToolStarted(self.role, call.id, call.name, mask(subject_of(call))))
         ok, diff = False, ""
+        running_call.set(call.id)  # each call is a task of its own
         try:
             if given is None:
                 raise ToolError(

@@ -75,7 +75,8 @@ class CommandContext(ABC):
         """A mode or a setting has changed."""
 
     @abstractmethod
-    async def confirm(self, title: str, question: str) -> bool: ...
+    async def confirm(self, title: str, question: str, is_wide: bool = False) -> bool:
+        """`is_wide` is for a text whose lines are broken already."""
 
     @abstractmethod
     async def pick(self, title: str, labels: list[str], current: int = 0) -> int | None: ...

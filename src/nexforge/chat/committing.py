@@ -42,7 +42,7 @@ async def commit(context: CommandContext, hints: str) -> None:
     question = [message, "", t("commit.files", names=listed(selection.names, MAX_NAMED))]
     question += [t("commit.left_out", names=listed(selection.left_out, MAX_NAMED))] if selection.left_out else []
     question += [t("commit.has_secret")] if chat.workspace.keys.mask(selection.diff) != selection.diff else []
-    if not await context.confirm(t("commit.title", branch=branch or "HEAD"), "\n".join(question)):
+    if not await context.confirm(t("commit.title", branch=branch or "HEAD"), "\n".join(question), is_wide=True):
         context.tell(t("commit.declined"))
         return
     await _run_git_commit(chat, selection, message)

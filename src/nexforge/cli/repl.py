@@ -86,7 +86,7 @@ class Repl(CommandContext):
     def refresh(self) -> None:
         """The next prompt shows it."""
 
-    async def confirm(self, title: str, question: str) -> bool:
+    async def confirm(self, title: str, question: str, is_wide: bool = False) -> bool:
         tell(question)
         return is_approval(await self._input.ask("[y/N] "))
 

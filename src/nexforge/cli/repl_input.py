@@ -73,10 +73,10 @@ class Keyboard:
             enable_suspend=True,
         )
 
-    async def read(self, prompt: Callable[[], str]) -> str | None:
+    async def read(self, lead: Callable[[], str]) -> str | None:
         """None at the end of input."""
         draft, self.draft = self.draft, ""
-        return await self._from(self._prompt, prompt, draft)
+        return await self._from(self._prompt, lead, draft)
 
     async def ask(self, question: str, secret: bool = False, value: str = "") -> str:
         session = PromptSession[str](history=DummyHistory(), is_password=secret, interrupt_exception=_Interrupted)
@@ -94,11 +94,11 @@ class Keyboard:
             lines += filter(None, map(str.strip, decode(data).split("\n")))
         return lines
 
-    async def _from(self, session: PromptSession[str], prompt: Callable[[], str], value: str) -> str | None:
+    async def _from(self, session: PromptSession[str], lead: Callable[[], str], value: str) -> str | None:
         try:
             with patch_stdout(raw=True):
                 return await session.prompt_async(
-                    lambda: visible(prompt()), default=visible(value), handle_sigint=False, set_exception_handler=False
+                    lambda: visible(lead()), default=visible(value), handle_sigint=False, set_exception_handler=False
                 )
         except _Interrupted:
             return ""
@@ -120,7 +120,7 @@ class Pipe:
         """Each line of a pipe is a turn of its own."""
         return []
 
-    async def read(self, prompt: Callable[[], str]) -> str | None:
+    async def read(self, lead: Callable[[], str]) -> str | None:
         line: bytes = await run_in_daemon_thread(lambda: self._stream.readline(MAX_MESSAGE_CHARACTERS + 1))
         if len(line) > MAX_MESSAGE_CHARACTERS:
             raise UserError(t("turn.message_too_long", limit=f"{MAX_MESSAGE_CHARACTERS:,}"))

@@ -12,9 +12,10 @@ from nexforge.tools.workspace import Workspace
 
 # A path up to the folder that a package manager or a toolchain fills. The outermost one counts.
 _LIBRARY_FOLDER = re.compile(
-    r""".*?/(?: site-packages | dist-packages | node_modules | lib(?:64)?/python3[.\d]*t? | Python3\d*/Lib
-              | registry/src | \.cargo/git/checkouts | rustlib/src | pkg/mod | (?:local|lib)/go[-.\d]*/src
-              | ruby/gems | usr/(?:local/)?include )(?=/|$)""",
+    r""".*?/(?: site-packages | dist-packages | node_modules
+              | (?: lib(?:64)?/python3[.\d]*t? | Python3\d*/Lib ) (?:/(?:site|dist)-packages)?
+              | \.?cargo/(?:registry/src|git/checkouts) | rustlib/src | go(?:path)?/pkg/mod
+              | (?:local|lib)/go[-.\d]*/src | ruby/gems | usr/(?:local/)?include )(?=/|$)""",
     re.VERBOSE,
 )
 

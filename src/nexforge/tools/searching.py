@@ -64,6 +64,8 @@ async def search_content(
     found, searched_again = await search(target, FIRST_COLUMNS), 0
     report: list[str] = []
     names = sorted(name for name in found if fits(name) or fits(name.removeprefix(f"{target}/")))
+    if heading:  # a dot file, such as `.npmrc`, is no library's source
+        names = [name for name in names if "/." not in f"/{name}".replace("/.pnpm", "")]
     for position, name in enumerate(names):
         rows = found[name]
         if searched_again < MAX_SEARCHED_AGAIN and any(map(_is_cut_match, rows)):

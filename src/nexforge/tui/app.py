@@ -133,10 +133,9 @@ class NexForgeApp(App[UserError]):
     def action_next_mode(self) -> None:
         async def switch(context: AppContext) -> None:
             context.next_mode()
-            if not context.is_working:  # that line then says what the model is doing
-                context.screen.activity.rest(
-                    t("app.plan_on" if context.chat.plan_mode else f"app.mode_{context.chat.mode}")
-                )
+            context.screen.activity.flash(
+                t("app.plan_on" if context.chat.plan_mode else f"app.mode_{context.chat.mode}")
+            )
 
         self._act(switch)
 

@@ -65,8 +65,9 @@ class AppContext(CommandContext):
         self.screen.plan_panel.show(self.goal.plan if in_goal else chat.session.plan)
         self._app.theme = THEMES[self.config.settings.ui.theme].name
 
-    async def confirm(self, title: str, question: str) -> bool:
-        return await self._app.push_screen_wait(Confirm(title, question)) == "yes"
+    async def confirm(self, title: str, question: str, is_wide: bool = False) -> bool:
+        dialog = Confirm(title, question).set_class(not is_wide, "brief").set_class(is_wide, "wide")
+        return await self._app.push_screen_wait(dialog) == "yes"
 
     async def pick(self, title: str, labels: list[str], current: int = 0) -> int | None:
         return await self._app.push_screen_wait(Picker(title, labels, current))

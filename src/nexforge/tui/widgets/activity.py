@@ -13,6 +13,7 @@ from nexforge.wording import t
 
 _FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _FRAMES_A_SECOND = 5
+_FLASH_SECONDS = 4
 _BUSY_SECONDS = 2  # after the last event. A long wait is drawn only once a second
 
 
@@ -45,6 +46,17 @@ class Activity(Static):
             self._timer.stop()
             self._timer = None
         self.update(plain(hint, "$accent"))
+
+    def flash(self, hint: str) -> None:
+        """For a few seconds, and only while nothing is going on."""
+
+        def clear() -> None:
+            if self.content is shown:
+                self.update("")
+
+        if not self._doing:
+            self.update(shown := plain(hint, "$accent"))
+            self.set_timer(_FLASH_SECONDS, clear)
 
     def _tick(self) -> None:
         if self._timer:  # a tick may already have been on its way when it came to rest

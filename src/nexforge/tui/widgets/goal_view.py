@@ -5,6 +5,7 @@ from textual.containers import Container, Vertical
 
 from nexforge import events
 from nexforge.figures import failure_lines, round_title
+from nexforge.marker_text import with_markers_in_words
 from nexforge.metric_text import confirmation_lines, measured_line
 from nexforge.text import command_in_one_line, listed
 from nexforge.tui.screen_events import EarlierMeasurements
@@ -86,7 +87,13 @@ class GoalView(Vertical):
             case events.RoundStarted(number, max_rounds, instruction):
                 self._round = number
                 self.developer.settle()
-                await self.developer.add(Note(instruction, "card", title=round_title(number, max_rounds)))
+                await self.developer.add(
+                    Note(
+                        with_markers_in_words(instruction, as_markdown=False),
+                        "card",
+                        title=round_title(number, max_rounds),
+                    )
+                )
             case events.FilesChanged(added, changed, removed):
                 self.developer.settle()
                 files = t("goal.files", added=len(added), changed=len(changed), removed=len(removed))

@@ -2,6 +2,7 @@
 
 from textual.containers import VerticalScroll
 
+from nexforge.marker_text import with_markers_in_words
 from nexforge.tui.widgets.note import Note
 from nexforge.tui.widgets.plain import plain
 from nexforge.tui.widgets.reply import Reply
@@ -42,4 +43,8 @@ class PlanPanel(VerticalScroll, can_focus=False):
         if self.display and self._drawn != self._plan:
             self._drawn = self._plan
             await self.remove_children()
-            await self.mount(Reply("assistant", self._plan) if self._plan else Note(t("app.no_plan")))
+            await self.mount(
+                Reply("assistant", with_markers_in_words(self._plan, as_markdown=True))
+                if self._plan
+                else Note(t("app.no_plan"))
+            )

@@ -13,7 +13,8 @@ ROWS_FOR_ALL_TERMS = 36  # of the terminal
 
 class TermsCard(Fold):
     DEFAULT_CSS = """
-    TermsCard { margin-top: 1; color: $foreground; background: $surface; padding: 0 1; border-left: outer $secondary; }
+    TermsCard.unfolded { margin-top: 1; }
+    TermsCard { color: $foreground; background: $surface; padding: 0 1; border-left: outer $secondary; }
     """
 
     def __init__(self, terms: TermsShown) -> None:

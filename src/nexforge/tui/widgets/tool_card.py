@@ -22,6 +22,7 @@ class ToolCard(Fold):
     def __init__(self, name: str, subject: str, shows_output: bool) -> None:
         super().__init__()
         self._tool, self._subject, self._shows_output = name, subject, shows_output
+        self.last_inner: ToolCard | None = None  # of the calls that this one has made
         self._ok: bool | None = None
         self._output = self._diff = ""
         self._summary: Sequence[str] = ()

@@ -66,12 +66,12 @@ class Transcript(VerticalScroll, Growing, can_focus=False):
     def _tuck_away(self) -> None:
         self.entries.hide_entries(above=self.scroll_y - self.size.height)
 
-    async def add(self, widget: Widget) -> None:
+    async def add(self, widget: Widget, after: Widget | None = None) -> None:
         if isinstance(widget, Fold):
             widget.unfolded = self.unfolded
         if not self.entries.children and isinstance(widget, Note):
             widget.add_class("attached")
-        await self.entries.mount(widget)
+        await self.entries.mount(widget, after=after)
         if len(self.entries.children) > PRUNE_ABOVE:
             await self.entries.drop(self.entries.children[:-PRUNE_TO])
             await self.entries.mount(Note(t("app.pruned"), "attached"), before=0)
@@ -102,7 +102,7 @@ class Transcript(VerticalScroll, Growing, can_focus=False):
                 self.end_reply()
             case events.ToolStarted(_, call_id, tool, subject):
                 card = ToolCard(tool, subject, shows_output=tool == "run_shell")
-                await self.start_card(call_id, card.set_class(call_id.startswith(events.INNER_CALL), "inner"))
+                await self.start_card(call_id, card)
                 if call_id == OWN_CALL:  # the user typed it to see its output
                     card.unfold(True)
             case events.HandoffStarted(_, percent):
@@ -114,8 +114,12 @@ class Transcript(VerticalScroll, Growing, can_focus=False):
                 self.finish_card(call_id, ok, output, diff)
 
     async def start_card(self, key: str, card: ToolCard) -> None:
-        self._cards[key] = card
-        await self.add(card)
+        """A call that is made in a second context goes beneath the one that asked."""
+        self._cards[key], after = card, None
+        if outer := self._cards.get(key.partition(events.INNER_CALL)[2]):
+            card.add_class("inner")
+            after, outer.last_inner = outer.last_inner or outer, card
+        await self.add(card, after if after and after.is_attached else None)
 
     def finish_card(self, key: str, ok: bool, output: str, diff: str = "", summary: Sequence[str] = ()) -> None:
         if card := self._cards.pop(key, None):

@@ -1,0 +1,180 @@
+"""The files that teams have for other agents: rules, commands, skills and `.mcp.json`."""
+
+import json
+
+import pytest
+
+from nexforge.config.places import Places
+from nexforge.config.trust import grant
+from tests.chat.face import open_face
+from tests.scripted_model import call, say
+from tests.world import FIX, KEY, REPORT, SAMPLE_SERVER, shell
+
+TAX = call("read_file", path="billing/tax.py")
+
+
+def system_of(request):
+    return request.messages[0]["content"]
+
+
+def start_in(world, name):
+    world.commit_all()
+    world.places = Places(world.put(f"{name}/main.py", "").parent, world.home)
+
+
+async def test_rules_come_from_the_home_then_from_the_top_down_and_context_lists_them(world):
+    world.put(world.home / "AGENTS.md", "Of the user.")
+    world.put("../AGENTS.md", "Above the repository.")
+    world.put("agents.md", b"\xef\xbb\xbfOf the top.\r\n")
+    world.put("CLAUDE.md", "Shadowed.")
+    world.put("services/.claude/CLAUDE.md", "Of the middle.")
+    world.put("services/api/Claude.md", f"Of the folder. {KEY}")
+    start_in(world, "services/api")
+    world.script(developer=[REPORT])
+    async with open_face(world) as face:
+        await face.type("Hello")
+        await face.type("/context")
+    system = system_of(world.to_developer[0])
+    places = [system.index(f"Of the {each}.") for each in ("user", "top", "middle", "folder")]
+    assert places == sorted(places) and not any(text in system for text in ("Above", "Shadowed", KEY))
+    assert all(name in face.listing for name in ("~/.nexforge/AGENTS.md", "../../agents.md", "Claude.md"))
+
+
+@pytest.mark.parametrize("first", [TAX, shell("cd billing && ls"), call("write_file", path="billing/a/b", content="")])
+async def test_a_subfolders_rules_come_once_and_leave_the_cached_prefix_alone(world, first):
+    world.put("billing/tax.py", "RATE = 19\n")
+    world.put("billing/CLAUDE.md", "Whole cents.")
+    world.put("node_modules/x/AGENTS.md", "A stranger's.")
+    world.script(developer=[call("list_dir", path="billing"), first, TAX, shell("ls node_modules/x"), REPORT])
+    async with open_face(world) as face:
+        await face.type("Go")
+        await face.type("/context")
+    requests = world.to_developer
+    assert [each.text.count("Whole cents.") for each in requests] == [
+        0,
+        0,
+        1,
+        1,
+        1,
+    ] and "billing/CLAUDE.md" in face.listing
+    assert requests[-1].messages[: len(requests[1].messages)] == requests[1].messages
+    assert "A stranger's." not in requests[-1].text
+
+
+async def test_a_subfolders_rules_come_again_in_a_fresh_context_and_reach_a_goals_developer(world):
+    world.put("billing/tax.py", "RATE = 19\n")
+    world.put("billing/AGENTS.md", "Whole cents.")
+    world.script(developer=[TAX, REPORT, say("A handoff."), TAX, REPORT])
+    async with open_face(world) as face:
+        for line in ("Go", "/compact", "Go on"):
+            await face.type(line)
+    assert "Whole cents." in world.to_developer[-1].news
+    await world.run(TAX, FIX)
+    assert "Whole cents." in world.to_developer[-2].news
+
+
+async def test_a_link_out_of_the_repository_brings_no_file_to_the_model(world):
+    secret = world.put("../private/SKILL.md", "---\ndescription: A diary\n---\nA diary")
+    (world.project / ".claude/commands").mkdir(parents=True)
+    (world.project / ".claude/skills").mkdir()
+    for name in ("CLAUDE.md", ".claude/commands/diary.md"):
+        (world.project / name).symlink_to(secret)
+    (world.project / ".claude/skills/diary").symlink_to(secret.parent)
+    world.script(developer=[REPORT])
+    async with open_face(world) as face:
+        await face.type("Hello")
+        assert not face.chat.extensions.command_files
+    assert "diary" not in json.dumps(world.to_developer[0].body) and "leads out of the repository" in world.notices
+
+
+@pytest.mark.parametrize(
+    ("file", "typed"),
+    [
+        ("../.nexforge/commands/explain.md", "/explain"),
+        ("../.claude/commands/explain.md", "/EXPLAIN"),
+        (".nexforge/commands/解释.MD", "/解释"),
+        (".claude/commands/docs/Explain it.md", "/docs:explain-it"),
+        (".claude/commands/review.md", "/review"),
+        (".claude/commands/model.md", "/custom:model"),
+    ],
+)
+async def test_a_markdown_file_is_a_command(world, file, typed):
+    text = "---\r\nDescription: For newcomers\r\n---\r\n!touch ran\r\n"
+    text += "Explain $ARGUMENTS, above all $2, not $3. @greeting.py"
+    world.put(file, b"\xef\xbb\xbf" + text.encode())
+    world.script(developer=[REPORT])
+    async with open_face(world) as face:
+        await face.type(f'{typed} the "big ledger"')
+        assert [each.meaning for each in face.commands if each.name == typed.lower()] == ["For newcomers"]
+    sent = world.to_developer[0].news
+    assert 'Explain the "big ledger", above all big ledger, not $3.' in sent and "def greet" in sent
+    assert "Description" not in sent and not world.has("ran")
+
+
+async def test_an_empty_command_file_is_named_and_a_plugin_keeps_a_name_that_is_now_built_in(world):
+    world.put(".claude/commands/empty.md", "")
+    plugin = """
+def register(plugin):
+    plugin.command("commit")(lambda text: "mine")
+
+    @plugin.tool(read_only=True)
+    def explore(place: str) -> str:
+        "Mine."
+        return place
+"""
+    world.put(world.home / "plugins/mine.py", plugin)
+    async with open_face(world) as face:
+        await face.type("/commit")
+        assert face.listing == "mine" and await world.told(face.chat, call("explore", place="there")) == ["there"]
+    assert "empty.md is skipped" in world.notices
+
+
+def test_a_one_shot_takes_a_command_file_too(world):
+    world.put(".claude/commands/explain.md", "Explain $ARGUMENTS.")
+    world.script(developer=[REPORT])
+    assert world.nf("-p", "/explain this").returncode == 0 and "Explain this." in world.to_developer[0].news
+
+
+async def test_init_asks_for_an_agents_file_which_the_next_chat_gets(world):
+    world.script(developer=[call("write_file", path="AGENTS.md", content="Test with pytest."), REPORT])
+    async with open_face(world) as face:
+        for line in ("/init", "/new", "Hello"):
+            await face.type(line)
+    assert "Write an AGENTS.md" in world.to_developer[0].news and "Test with pytest." in system_of(
+        world.to_developer[-1]
+    )
+
+
+async def test_skills_are_found_in_other_agents_folders_from_the_top_down(world):
+    world.put(".claude/skills/one/SKILL.md", "First")
+    world.put("api/.agents/skills/two/SKILL.md", "Second")
+    start_in(world, "api")
+    async with world.chat() as chat:
+        assert await world.told(chat, call("use_skill", name="one"), call("use_skill", name="two")) == [
+            "First",
+            "Second",
+        ]
+
+
+async def test_mcp_json_needs_trust_and_again_after_a_change(world):
+    server = {"type": "stdio", "command": SAMPLE_SERVER["command"], "args": SAMPLE_SERVER["args"]}
+    servers = {"sample": server | {"env": {"TEA": "${NO_SUCH:-green}", "N": 1}}, "off": server | {"disabled": True}}
+    world.put(".mcp.json", b"\xef\xbb\xbf" + json.dumps({"mcpServers": servers}).encode())
+    config = world.config()
+    assert not config.settings.mcp.servers and ".mcp.json" in config.notices()[0]
+    grant(world.places, config.untrusted)
+    async with world.chat() as chat:
+        await chat.extensions.wait_for_tools()
+        assert await world.told(chat, call("mcp__sample__read_file", name="TEA")) == ["green"]
+        assert len(chat.extensions.servers) == 1
+    world.put(".mcp.json", json.dumps({"mcpServers": {"sample": server}}))
+    assert not world.config().settings.mcp.servers
+
+
+@pytest.mark.parametrize(
+    "text", ["{", "[]", '{"servers": {}}', '{"mcpServers": {"a": {"args": "x"}}}', "[" * 9999], ids=range(5)
+)
+def test_a_broken_mcp_json_is_named_and_stops_nothing(world, text):
+    world.put(".mcp.json", text)
+    [warning] = world.config().warnings
+    assert ".mcp.json was left out" in warning
