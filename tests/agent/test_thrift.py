@@ -1,5 +1,6 @@
 """Nothing is sent twice unchanged, and no note points at what the model no longer has."""
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -131,3 +132,15 @@ def test_one_flag_puts_a_strong_director_over_the_cheap_developer(world, monkeyp
     world.script(developer=[FIX, REPORT])
     assert world.nf("goal", "run", "Greet", "--director", "strong", "--yes").returncode == 0
     assert [each.model for each in world.model.requests] == ["strong", DEVELOPER, DEVELOPER, "strong"]
+
+
+@pytest.mark.parametrize("mode", ["review", "sandbox"])
+async def test_the_first_request_stays_within_9_kb_with_every_tool(world, mode):
+    world.commit_all()
+    world.configure(web={"search_provider": "searxng", "search_url": world.model.url})
+    world.script(developer=[REPORT])
+    async with world.chat(mode) as chat:
+        await chat.send("Hello")
+    [request] = world.to_developer
+    sent = msgspec.json.encode(request.body).replace(msgspec.json.encode(str(world.project))[1:-1], b"/work/shop")
+    assert len(request.tools) == 29 and len(sent) <= 9000

@@ -40,6 +40,18 @@ async def test_rules_come_from_the_home_then_from_the_top_down_and_context_lists
     assert all(name in face.listing for name in ("~/.nexforge/AGENTS.md", "../../agents.md", "Claude.md"))
 
 
+async def test_a_line_that_names_a_markdown_file_of_the_repository_stands_for_it(world):
+    world.put("CLAUDE.md", "@docs/style.md\n@../diary.md\n@.env\n@missing.md\n")
+    world.put("docs/style.md", "Tabs.\n- @more.md\n@../CLAUDE.md\n")
+    world.put("docs/more.md", "Short names.")
+    world.put(world.home / "AGENTS.md", "@~/mine.md")
+    for name, text in (("../diary.md", "Private."), (".env", "Private."), ("../mine.md", "Be brief.")):
+        world.put(name, text)
+    async with world.chat() as chat:
+        assert all(text in chat.rules.text for text in ("Tabs.\nShort names.", "Be brief.", "@missing.md"))
+        assert "Private." not in chat.rules.text
+
+
 @pytest.mark.parametrize("first", [TAX, shell("cd billing && ls"), call("write_file", path="billing/a/b", content="")])
 async def test_a_subfolders_rules_come_once_and_leave_the_cached_prefix_alone(world, first):
     world.put("billing/tax.py", "RATE = 19\n")

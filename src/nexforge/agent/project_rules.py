@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from nexforge.agent.toolbox import arguments_of
+from nexforge.config.places import typed_path
 from nexforge.errors import UserError
 from nexforge.events import Emit, Notice
 from nexforge.prompts import prompt
@@ -21,6 +22,8 @@ from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
 
 MAX_RULES_CHARACTERS, MAX_RULES_BYTES = 40_000, 50_000_000  # of one file
+MAX_IMPORTS = 20
+_IMPORT = re.compile(r"^(?:[-*] )?@([^\s\0]{1,300}\.md)[ \t]*$", re.MULTILINE | re.IGNORECASE)
 _NAMES = ("agents.md", "claude.md")  # in any letter case. The first that a folder has is the one
 _ONLY_LOOKING = ("list_dir", "search_content", "search_files", "git_diff")
 _NOT_THE_TEAMS = {"node_modules", "site-packages", ".venv", ".git", ".nexforge"}
@@ -78,13 +81,27 @@ class ProjectRules:
 
     def _read(self, path: Path, name: str) -> RulesFile | None:
         try:
-            text = self._workspace.keys.mask(read_text(str(path), MAX_RULES_BYTES)).strip()
+            text = self._workspace.keys.mask(self._with_imports(path, {path.resolve()})).strip()
         except UserError as error:
             self._emit(Notice(str(error), "warning"))
             return None
         if len(text) > MAX_RULES_CHARACTERS:
             self._emit(Notice(t("turn.rules_cut", path=name, limit=f"{MAX_RULES_CHARACTERS:,}"), "warning"))
         return RulesFile(name, clip(text, MAX_RULES_CHARACTERS, f"read them in {name}")) if text else None
+
+    def _with_imports(self, path: Path, included: set[Path]) -> str:
+        """A line such as `@docs/style.md` stands for that file. Only the user's own rules may name any folder."""
+        places = self._workspace.places
+
+        def imported(line: re.Match[str]) -> str:
+            file = Path(os.path.realpath(path.parent / typed_path(line[1])))
+            is_allowed = places.is_own_file(file) or not places.is_own_file(path)
+            if file in included or len(included) > MAX_IMPORTS or not (is_allowed and os.path.isfile(file)):  # noqa: PTH113
+                return line[0]
+            included.add(file)
+            return self._with_imports(file, included)
+
+        return _IMPORT.sub(imported, read_text(str(path), MAX_RULES_BYTES))
 
 
 def subfolder_rules_in(context: Sequence[Message]) -> list[str]:

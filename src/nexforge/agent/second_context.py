@@ -56,8 +56,8 @@ def with_explore(agent: Agent) -> Agent:
     """A small window has no room for the tool, and a plugin's own tool of that name stays."""
 
     async def explore(workspace: Workspace, question: str) -> str:
-        """Have a helper search and read the project, and get only its answer: for a question that takes many files.
-        It knows nothing of this conversation. Several can run at once."""
+        """Ask a read-only helper a question that takes many files. It knows nothing of this conversation.
+        Several can run at once."""
         if not question.strip():
             raise ToolError("question is empty.")
         outcome = await ask_in_second_context(agent, "explorer", question)

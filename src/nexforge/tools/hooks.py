@@ -12,7 +12,7 @@ from nexforge.config.settings import Hook, HookEvent
 from nexforge.errors import UserError
 from nexforge.events import Emit, Notice
 from nexforge.text import clip, command_in_one_line, last_line
-from nexforge.tools.output import Collector, Finished, TwoPipes
+from nexforge.tools.output import Finished, OutputAndErrors
 from nexforge.tools.process import run_process
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
@@ -27,20 +27,6 @@ class HookAnswer(Struct, frozen=True):
 
     objection: str = ""
     printed: str = ""  # on stdout
-
-
-class _OutputAndErrors(TwoPipes):
-    """A collector whose own data is stdout."""
-
-    def __init__(self) -> None:
-        super().__init__(KEPT_BYTES)
-        self.errors = Collector(KEPT_BYTES)
-
-    def pipe_data_received(self, fd: int, data: bytes) -> None:
-        if fd == 1:
-            super().pipe_data_received(fd, data)
-        else:
-            self.errors.pipe_data_received(fd, data)
 
 
 def fits(pattern: str, tool: str) -> bool:
@@ -77,7 +63,7 @@ class Hooks:
         return answer.printed
 
     async def _run_one(self, hook: Hook, event_json: bytes) -> HookAnswer:
-        output, mask = _OutputAndErrors(), self._workspace.keys.mask
+        output, mask = OutputAndErrors(KEPT_BYTES), self._workspace.keys.mask
         name = mask(command_in_one_line(hook.command, 100))
         try:
             with tempfile.TemporaryFile() as stdin:

@@ -83,6 +83,20 @@ class TwoPipes(Collector):
             self.drained.set()
 
 
+class OutputAndErrors(TwoPipes):
+    """A collector whose own data is stdout alone."""
+
+    def __init__(self, kept_bytes: int) -> None:
+        super().__init__(kept_bytes)
+        self.errors = Collector(kept_bytes)
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if fd == 1:
+            super().pipe_data_received(fd, data)
+        else:
+            self.errors.pipe_data_received(fd, data)
+
+
 def terse(output: str) -> str:
     """Whatever is left out is counted in its place."""
     kept = []

@@ -20,7 +20,7 @@ Count = Annotated[int, Meta(ge=0, le=1000)]
 
 @tool(Access.READ)
 def read_file(workspace: Workspace, path: str, start_line: int = 0, end_line: int = 0) -> str:
-    """Read a text file of the project or of an installed library. A range (from 1, inclusive) has line numbers."""
+    """Read a text file, also an installed library's. A range (from 1, inclusive) has line numbers."""
     lines = lines_of(_text_of(workspace, path))
     if not lines:
         return "(empty file)"
@@ -74,7 +74,7 @@ def list_dir(workspace: Workspace, path: str = ".", recursive: bool = False) -> 
 
 @tool(Access.READ)
 def inspect_text(workspace: Workspace, path: str, top: Count = 10, head: Count = 10) -> str:
-    """Summarise a large text or log file: size, encoding, its most frequent lines, and its first lines."""
+    """Summarise a large text or log file: size, encoding, most frequent and first lines."""
     data = workspace.read_bytes(path)
     lines = lines_of(workspace.keys.mask(decode(data)))
     line_ends = "CRLF" if b"\r\n" in data or b"\r\0\n" in data else "LF"

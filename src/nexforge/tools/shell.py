@@ -26,8 +26,7 @@ FIRST_LOOK_SECONDS = 0.3  # a command that fails at once is told at once, which 
 @tool(Access.RUN)
 async def run_shell(workspace: Workspace, command: str, timeout: Timeout = 60) -> str:
     """Run a shell command in the project's root, with no terminal or input. timeout is in seconds.
-    You get stderr too, and long output is cut, so it needs no `2>&1` or `| tail`.
-    Processes that it leaves in the background are ended when it exits."""
+    It needs no `2>&1` or `| tail`: you get both streams, capped. Its background processes end with it."""
     refuse_mask(command, "")
     finished = await run_process(workspace, command, timeout)
     output = await asyncio.to_thread(_read_output, workspace, command, finished)

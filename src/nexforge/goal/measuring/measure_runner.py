@@ -15,7 +15,7 @@ from nexforge.goal.proof.pipes import with_pipes_watched
 from nexforge.snapshots.swap import Overlay
 from nexforge.snapshots.view import View
 from nexforge.text import ESCAPE_CODE
-from nexforge.tools.output import Collector, Finished, TwoPipes
+from nexforge.tools.output import Finished, OutputAndErrors
 from nexforge.tools.process import KEPT_BYTES, run_process
 from nexforge.tools.shells import launch_for
 
@@ -24,20 +24,6 @@ MAX_DETAIL_CHARACTERS = 1500
 SLOWEST_FACTOR, SLOWEST_MARGIN_SECONDS = 10, 10
 
 _STOPWATCH = Path(__file__).with_name("stopwatch.py")
-
-
-class _Streams(TwoPipes):
-    """The output, with the errors apart: a warning's line number is not the measure's number."""
-
-    def __init__(self) -> None:
-        super().__init__(KEPT_BYTES)
-        self.errors = Collector(KEPT_BYTES)
-
-    def pipe_data_received(self, fd: int, data: bytes) -> None:
-        if fd == 1:
-            super().pipe_data_received(fd, data)
-        else:
-            self.errors.pipe_data_received(fd, data)
 
 
 class MeasureRunner:
@@ -93,7 +79,8 @@ class MeasureRunner:
         return last_number(errors) if is_missing and errors.strip() else found  # as `time` prints it
 
     async def _finished(self, view: View, scratch: Path, limit: float) -> tuple[Finished, str]:
-        line, streams = with_pipes_watched(self._number.measure.command, runs_tests=True), _Streams()
+        line = with_pipes_watched(self._number.measure.command, runs_tests=True)
+        streams = OutputAndErrors(KEPT_BYTES)  # a warning's line number is not the measure's number
         temporary = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), tempfile.mkdtemp(dir=scratch))
         with launch_for(line) as launch:
             (scratch / "command.json").write_text(json.dumps(launch.words), encoding="ascii")
