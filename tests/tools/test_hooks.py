@@ -133,6 +133,14 @@ async def test_a_goal_calls_the_user_for_its_plan_and_when_it_is_blocked(world):
     assert [(each["about"], each["id"]) for each in logged(world)] == [("plan", goal.id), ("blocked", goal.id)]
 
 
+async def test_a_prompt_hook_that_fails_is_named_to_whoever_talks_to_a_detached_goal(world):
+    hooks(world, hook("prompt", "exit 7"))
+    world.script([PLAN])
+    goal = await world.goals.start(Terms(text=GOAL, checks=[CHECK]), detach=True)
+    await until(lambda: goal.needs_approval)
+    assert "hook `exit 7` failed" in world.nf("goal", "say", "Why?").stderr
+
+
 async def test_an_outside_developer_gets_turn_end_and_the_user_learns_what_is_not_guarded(world):
     hooks(world, hook("before_tool", "exit 2"), hook("turn_end", "echo lint fails >&2; exit 2"))
     await world.run(developer="echo done")

@@ -6,7 +6,6 @@ import re
 import shlex
 from collections.abc import Iterator
 from urllib.parse import urlsplit
-from urllib.request import url2pathname
 
 from nexforge.chat.typed import own_command_in
 from nexforge.config.places import typed_path
@@ -19,6 +18,8 @@ def with_images_mentioned(pasted: str, before: str) -> str:
     """Only a paste that is nothing but paths of images changes. `before` is the prompt up to the cursor."""
     if len(pasted) > MAX_PASTED_CHARACTERS or before.endswith(("@", '@"')) or own_command_in(f"{before}x"):
         return pasted
+    from urllib.request import url2pathname  # not before the prompt takes keys
+
     for reading in _readings(pasted.strip()):
         paths = [url2pathname(urlsplit(word).path) if word.startswith("file://") else word for word in reading]
         if paths and all(map(_is_image, paths)):

@@ -92,7 +92,7 @@ def _act_on(goal: Goal, arguments: argparse.Namespace) -> int:
 
 
 def _tell_running_goal(goal: Goal, command: Command, done: str) -> None:
-    answer = asyncio.run(goal.send(command))
+    answer = asyncio.run(goal.send(command, ProgressPrinter()))
     if isinstance(answer, Notice) and answer.cause == "plan_not_ready":
         raise UserError(answer.text)
     show(answer.text if isinstance(answer, Notice) else done)

@@ -7,7 +7,7 @@ import threading
 
 from nexforge import events
 from nexforge.cli.console import read_line, tell
-from nexforge.cli.progress import notify
+from nexforge.cli.progress import ProgressPrinter, notify
 from nexforge.commands import Command, Pause, Say, SetLimit, SetTerm, SkipTurn, Stop
 from nexforge.errors import UserError
 from nexforge.figures import parse_count
@@ -46,7 +46,7 @@ async def pass_lines_on(goal: Goal, typed: list[str]) -> None:
 
 async def send_or_tell(goal: Goal, command: Command) -> bool:
     try:
-        await goal.send(command)
+        await goal.send(command, ProgressPrinter())
     except UserError as error:
         tell(str(error))
         return False

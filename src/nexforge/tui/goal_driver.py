@@ -130,7 +130,7 @@ class GoalDriver:
         await self._until_opened()
         if self.running:
             try:
-                await self.running.send(Say(text))
+                await self.running.send(Say(text), self._screen.emit)
             except UserError as error:
                 if error.cause != "not_running" or self.running.has_worker:
                     raise

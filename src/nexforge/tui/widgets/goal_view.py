@@ -5,7 +5,6 @@ from textual.containers import Container, Vertical
 
 from nexforge import events
 from nexforge.figures import failure_lines, round_title
-from nexforge.marker_text import with_markers_in_words
 from nexforge.metric_text import confirmation_lines, measured_line
 from nexforge.text import command_in_one_line, listed
 from nexforge.tui.screen_events import EarlierMeasurements
@@ -85,6 +84,8 @@ class GoalView(Vertical):
             case events.ProtectedTouched(names):
                 await self.director.add(Note(t("goal.touched", names=listed(names, 20)), "warning"))
             case events.RoundStarted(number, max_rounds, instruction):
+                from nexforge.marker_text import with_markers_in_words  # not before the prompt takes keys
+
                 self._round = number
                 self.developer.settle()
                 await self.developer.add(

@@ -2,7 +2,6 @@
 
 from textual.containers import VerticalScroll
 
-from nexforge.marker_text import with_markers_in_words
 from nexforge.tui.widgets.note import Note
 from nexforge.tui.widgets.plain import plain
 from nexforge.tui.widgets.reply import Reply
@@ -41,6 +40,8 @@ class PlanPanel(VerticalScroll, can_focus=False):
 
     async def _draw(self) -> None:
         if self.display and self._drawn != self._plan:
+            from nexforge.marker_text import with_markers_in_words  # not before the prompt takes keys
+
             self._drawn = self._plan
             await self.remove_children()
             await self.mount(

@@ -9,7 +9,6 @@ from textual.widget import Widget
 
 from nexforge import events
 from nexforge.chat.typed import OWN_CALL
-from nexforge.tui.widgets.director_reply import DirectorReply
 from nexforge.tui.widgets.entries import Entries
 from nexforge.tui.widgets.fold import Fold
 from nexforge.tui.widgets.growing import Growing
@@ -86,6 +85,8 @@ class Transcript(VerticalScroll, Growing, can_focus=False):
                 self._thinking.write(text)
             case events.TextPiece(role, text) if self._reply or text.strip():
                 if not self._reply:
+                    from nexforge.tui.widgets.director_reply import DirectorReply  # not before the prompt takes keys
+
                     self._reply = (DirectorReply if role == "director" else Reply)(role).set_class(
                         bool(self._thinking), "attached"
                     )
