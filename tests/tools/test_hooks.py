@@ -10,7 +10,7 @@ from nexforge.errors import UserError
 from nexforge.events import AwaitingApproval, FilesChanged
 from tests.chat.face import open_face
 from tests.scripted_model import call, say
-from tests.world import CHECK, FIX, GOAL, KEY, PLAN, REPORT, RIGHT, WRONG, shell, until
+from tests.world import CHECK, FIX, GOAL, KEY, PLAN, PYTHON, REPORT, RIGHT, WRONG, shell, until
 
 LOG = "cat >> ../events.jsonl"
 
@@ -143,7 +143,7 @@ async def test_a_prompt_hook_that_fails_is_named_to_whoever_talks_to_a_detached_
 
 async def test_an_outside_developer_gets_turn_end_and_the_user_learns_what_is_not_guarded(world):
     hooks(world, hook("before_tool", "exit 2"), hook("turn_end", "echo lint fails >&2; exit 2"))
-    await world.run(developer="echo done")
+    await world.run(developer=f"{PYTHON} -c 'print(1)'")
     assert "do not see the calls" in world.notices and "lint fails" in world.to_director[-1].news
 
 
