@@ -118,6 +118,7 @@ async def test_a_huge_change_does_not_crowd_out_a_small_one(world):
 
 
 async def test_the_director_reads_and_cannot_write(world):
+    world.commit_all()
     world.script([PLAN, FIX, shell("touch ran"), call("read_file", path="greeting.py"), GO_ON], [REPORT])
     await world.goal(max_rounds=1).run()
     assert len(READ_ONLY_TOOLS) == 9 and world.to_director[1].tools == {tool.name for tool in READ_ONLY_TOOLS}

@@ -55,8 +55,8 @@ def any_system(request, world, monkeypatch):
 
 def without_mounts(world, monkeypatch):
     world.configure(goal={"sandbox": "off"})
-    for module in ("worktree.finding", "snapshots.view"):
-        monkeypatch.setattr(f"nexforge.goal.{module}.available_sandbox", lambda: None)
+    for module in ("goal.worktree.finding", "snapshots.view"):
+        monkeypatch.setattr(f"nexforge.{module}.available_sandbox", lambda: None)
 
 
 def users_state(world):

@@ -180,7 +180,7 @@ async def test_a_server_that_refuses_tools_gets_them_as_text(world, refusal):
     last = world.to_developer[-1]
     assert not last.tools and "grammar" not in last.body and '"name":"edit_file"' in last.messages[0]["content"]
     assert [each["role"] for each in last.messages] == ["system", "user", "assistant", "user"]
-    assert last.news.startswith('<tool_response>\n    return "Hello"') and "offered as text" in world.notices
+    assert last.news.startswith('<tool_response>\n2:    return "Hello"') and "offered as text" in world.notices
     assert "".join(piece.text for piece in world.seen(TextPiece)) == REPORT.text
 
 
