@@ -1,11 +1,10 @@
 """What a proof found, in words: as lines for a goal's ending, and as Markdown for a receipt or a pull request."""
 
-import re
 from collections.abc import Sequence
 
 from nexforge.events import GAIN_WITNESS, ChangedTest, ChangeTried, CheckOutcome, FailedTest, Findings, Proof
 from nexforge.line_diff import changed_stretches
-from nexforge.text import command_in_one_line, fenced, listed, one_line
+from nexforge.text import code_span, command_in_one_line, fenced, listed, one_line
 from nexforge.wording import t
 
 SHOWN_IN_ENDING = 3
@@ -125,6 +124,4 @@ def _more(count: int) -> list[str]:
 
 
 def _code(text: str) -> str:
-    ticks = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    line = one_line(text, 300)
-    return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
+    return code_span(one_line(text, 300))

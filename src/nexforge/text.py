@@ -94,6 +94,12 @@ def fenced(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{text}\n{fence}"
 
 
+def code_span(line: str) -> str:
+    """Markdown code inside a line, which nothing in the text can close."""
+    ticks = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
+    return f"{ticks} {line} {ticks}" if "`" in line else f"`{line}`"
+
+
 def quoted(text: str) -> str:
     """A Markdown quotation, in which nothing can pass for a heading of the page."""
     return "\n".join(f"> {line}" if line else ">" for line in unix_lines(text).strip().split("\n"))

@@ -73,6 +73,7 @@ class Toolbox(Struct, frozen=True):
     writing: WriteObserver = contextlib.nullcontext
     hooks: Hooks | None = None
     chat_sandbox: ChatSandbox | None = None
+    show_plan: Callable[[Plan], None] | None = None  # before its approval, for a face that draws whole files
 
     @property
     def schemas(self) -> list[ToolSchema]:
@@ -170,6 +171,8 @@ class Toolbox(Struct, frozen=True):
                 result = await asyncio.to_thread(tool.function, workspace, **arguments)
         if not isinstance(result, Plan):
             return result, ""
+        if self.show_plan:
+            self.show_plan(result)
         await ask("edit", result.shown, can_be_undone=result.can_be_undone)
         async with self.writing(result.paths):
             return await finish_in_thread(result.carry_out), result.shown

@@ -1,9 +1,12 @@
-"""`@name` in a message attaches that file, folder or image."""
+"""`@name` in a message attaches that file, folder or image. An editor can also hand over their content."""
 
 import base64
 import re
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
+
+from msgspec import Struct
 
 from nexforge.agent.shown_files import shown_file
 from nexforge.chat.dropped_images import IMAGE_SUFFIXES
@@ -23,15 +26,41 @@ MENTION = re.compile(r'(?<![A-Za-z0-9_.])[@＠](?:"([^"\n]{1,500})"|((?:\\ |\S){
 _SIGNATURES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"RIFF": "webp"}
 
 
-def with_attachments(text: str, workspace: Workspace) -> tuple[UserMessage, list[str]]:
-    """The message, and the names of what is attached. A word that names no file stays a word."""
+class AttachedText(Struct, frozen=True):
+    """A text that came with a message, such as the lines that are selected in an editor."""
+
+    name: str
+    text: str
+
+
+Attachment = AttachedText | Image
+
+
+def with_attachments(
+    text: str, workspace: Workspace, given: Sequence[Attachment] = ()
+) -> tuple[UserMessage, list[str]]:
+    """The message, and the names of what its mentions attach. A word that names no file stays a word."""
     found = [_named(match[1], match[2], workspace.root) for match in islice(MENTION.finditer(text), MAX_MENTIONS)]
-    names = list(dict.fromkeys(filter(None, found)))
-    if len(names) > MAX_ATTACHED:
+    names = [name for name in dict.fromkeys(filter(None, found)) if all(each.name != name for each in given)]
+    if len(names) + len(given) > MAX_ATTACHED:
         raise UserError(t("attach.too_many", limit=MAX_ATTACHED))
-    images = tuple(_image(name, workspace.root) for name in names if name.lower().endswith(IMAGE_SUFFIXES))
-    texts = [_text(name, workspace) for name in names if not name.lower().endswith(IMAGE_SUFFIXES)]
+    mentioned = [(_image if name.lower().endswith(IMAGE_SUFFIXES) else _text)(name, workspace) for name in names]
+    images = tuple(each for each in (*given, *mentioned) if isinstance(each, Image))
+    texts = [shown_text(each) for each in (*given, *mentioned) if isinstance(each, AttachedText)]
     return UserMessage(text, workspace.keys.mask("\n\n".join(texts)), images), names
+
+
+def image_of(name: str, data: bytes) -> Image:
+    _refuse_large_image(name, len(data))
+    if not (kind := next((kind for start, kind in _SIGNATURES.items() if data.startswith(start)), None)):
+        raise UserError(t("attach.not_an_image", name=name))
+    return Image(Path(name).name, f"image/{kind}", base64.b64encode(data).decode())
+
+
+def shown_text(attached: AttachedText) -> str:
+    if len(attached.text) > MAX_TEXT_CHARACTERS:
+        raise UserError(t("attach.text_too_long", name=attached.name, limit=f"{MAX_TEXT_CHARACTERS:,}"))
+    return shown_file(attached.name, attached.text)
 
 
 def _named(quoted: str | None, word: str | None, root: Path) -> str | None:
@@ -49,23 +78,21 @@ def _named(quoted: str | None, word: str | None, root: Path) -> str | None:
     return None
 
 
-def _image(name: str, root: Path) -> Image:
+def _image(name: str, workspace: Workspace) -> Attachment:
     """From anywhere, since a screenshot is seldom in the project."""
-    path = root / typed_path(name)
-    if path.stat().st_size > MAX_IMAGE_BYTES:
+    path = workspace.root / typed_path(name)
+    _refuse_large_image(name, path.stat().st_size)
+    return image_of(name, path.read_bytes() if path.is_file() else b"")
+
+
+def _refuse_large_image(name: str, byte_count: int) -> None:
+    if byte_count > MAX_IMAGE_BYTES:
         raise UserError(t("attach.image_too_large", name=name, limit=size(MAX_IMAGE_BYTES)))
-    data = path.read_bytes() if path.is_file() else b""
-    if not (kind := next((kind for start, kind in _SIGNATURES.items() if data.startswith(start)), None)):
-        raise UserError(t("attach.not_an_image", name=name))
-    return Image(path.name, f"image/{kind}", base64.b64encode(data).decode())
 
 
-def _text(name: str, workspace: Workspace) -> str:
+def _text(name: str, workspace: Workspace) -> Attachment:
     try:
         is_folder = workspace.resolve(name).is_dir()
-        text = list_dir.function(workspace, name) if is_folder else workspace.read_text(name)
+        return AttachedText(name, list_dir.function(workspace, name) if is_folder else workspace.read_text(name))
     except ToolError:
         raise UserError(t("attach.refused", name=name)) from None
-    if len(text) > MAX_TEXT_CHARACTERS:
-        raise UserError(t("attach.text_too_long", name=name, limit=f"{MAX_TEXT_CHARACTERS:,}"))
-    return shown_file(name, text)

@@ -1,4 +1,4 @@
-"""The way into chat for the app and the REPL. Each of them fills in how things are shown and asked."""
+"""The way into chat for the app, the REPL and an editor. Each of them fills in how things are shown and asked."""
 
 import asyncio
 import contextlib
@@ -14,6 +14,7 @@ from nexforge.agent.toolbox import Proposal
 from nexforge.agent.turn import TurnFailure
 from nexforge.chat.approval_question import Choice, ask_until_answered
 from nexforge.chat.approvals import Answer
+from nexforge.chat.attachments import Attachment
 from nexforge.chat.command_table import Command, run_command
 from nexforge.chat.conversation import Chat
 from nexforge.chat.session import Session
@@ -43,7 +44,7 @@ if TYPE_CHECKING:
 
 
 class CommandContext(ABC):
-    """An open chat with all that a typed line can act on. It lives as long as the app or the REPL."""
+    """An open chat with all that a typed line can act on. It lives as long as its window does."""
 
     def __init__(self, config: Config, commands: Sequence[Command[Any]]) -> None:
         require_usable(config, developer_endpoint(config))
@@ -55,7 +56,7 @@ class CommandContext(ABC):
         self.waiting: list[str] = []  # typed during a turn, and not yet sent
         self._held: list[Notice] | None = None
         with self._notices_after():
-            session = self._last_session()
+            session = self.first_session()
             self.show_session(session)
         self.chat = Chat(config, self.emit, self._ask, session, self._load_extensions())
         self.chat.records_changes, self.chat.take_waiting = True, self.take_waiting
@@ -152,6 +153,14 @@ class CommandContext(ABC):
         """A file's name may have any characters."""
         return is_command(text) or "".join(text.lower().split()[:1]) in self.chat.extensions.command_files
 
+    def first_session(self) -> Session:
+        """The one to open with."""
+        try:
+            return self.sessions.last() or self.sessions.new()
+        except (UserError, OSError) as error:
+            self.emit(Notice(t("session.not_restored", cause=error), "warning"))
+            return self.sessions.new()
+
     def take_waiting(self) -> str:
         """The next message for the running turn. A command waits for the turn's end, and so does all behind it."""
         if not self.waiting or own_command_in(self.waiting[0]):
@@ -219,13 +228,16 @@ class CommandContext(ABC):
     def tell_failure(self, error: Exception) -> None:
         self.emit(Notice(explain(error, self.config.places, self.config.keys), "error"))
 
-    async def take_turn(self, text: str) -> bool:
+    def tell_failed_turn(self, failure: TurnFailure) -> None:
+        self.emit(Notice(failure.cause, "error"))
+
+    async def take_turn(self, text: str, given: Sequence[Attachment] = ()) -> bool:
         """A message, or a `!command`. False if it failed."""
         self.speaker.stop()
         if command := own_command_in(text):
             await self.chat.run_command(command)
-        elif isinstance(outcome := await self.chat.send(text), TurnFailure):
-            self.emit(Notice(outcome.cause, "error"))
+        elif isinstance(outcome := await self.chat.send(text, given=given), TurnFailure):
+            self.tell_failed_turn(outcome)
             return False
         else:
             self.speaker.speak(outcome.text)
@@ -305,13 +317,6 @@ class CommandContext(ABC):
 
     def _load_extensions(self) -> Extensions:
         return Extensions(self.config, self.emit, [each.name for each in self._commands if not each.gives_way])
-
-    def _last_session(self) -> Session:
-        try:
-            return self.sessions.last() or self.sessions.new()
-        except (UserError, OSError) as error:
-            self.emit(Notice(t("session.not_restored", cause=error), "warning"))
-            return self.sessions.new()
 
     def _tell_warnings(self) -> None:
         for warning in self.config.notices("/trust"):

@@ -1,7 +1,8 @@
 """A conversation between the user and one model: the app's chat, the REPL's, and the one-shot."""
 
+import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from functools import partial
 
 import msgspec
@@ -16,7 +17,7 @@ from nexforge.agent.system_prompt import system_prompt
 from nexforge.agent.toolbox import Proposal, Toolbox
 from nexforge.agent.turn import Agent, TurnFailure
 from nexforge.chat.approvals import Answer, Approvals
-from nexforge.chat.attachments import with_attachments
+from nexforge.chat.attachments import Attachment, with_attachments
 from nexforge.chat.file_changes import FileChanges
 from nexforge.chat.handoffs import save_handoff
 from nexforge.chat.session import Checkpoint, Planned, Rewound, Session, Withdrawn
@@ -38,6 +39,7 @@ from nexforge.tools.chat_sandbox import ChatSandbox
 from nexforge.tools.hooks import Hooks
 from nexforge.tools.sandbox import Sandbox, available_sandbox
 from nexforge.tools.shell import run_shell
+from nexforge.tools.tool import Plan
 from nexforge.tools.undo import UndoLog, Undone
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
@@ -65,6 +67,7 @@ class Chat:
         self.session, self.extensions = session, extensions
         self.records_changes = False  # for `/diff` and `/rewind`. A one-shot does not spend the time
         self.take_waiting: Callable[[], str] = str  # the next message that was typed in mid-turn, if there is one
+        self.show_plan: Callable[[Plan], None] | None = None
         self._emit, self._approvals = emit, Approvals(config.places, ask)
         self.allowed = self._approvals.allowed
         self._news: list[str] = []
@@ -138,12 +141,13 @@ class Chat:
             return command.filled_with("".join(arguments))
         return prompt("init") if name == "/init" else ""
 
-    async def _compose(self, text: str, piped: str = "") -> UserMessage:
+    async def _compose(self, text: str, piped: str = "", given: Sequence[Attachment] = ()) -> UserMessage:
         """Mentions count in `text` only: piped input is not the user's own typing."""
         if len(text) + len(piped) > MAX_MESSAGE_CHARACTERS:
             raise UserError(t("turn.message_too_long", limit=f"{MAX_MESSAGE_CHARACTERS:,}"))
         instructions, mask = self.instructions_for(text), self.workspace.keys.mask
-        message, names = with_attachments(f"{text}\n{instructions}", self.workspace)
+        attach = partial(with_attachments, f"{text}\n{instructions}", self.workspace, given)
+        message, names = await asyncio.to_thread(attach) if self.workspace.buffers else attach()
         whole = "\n\n".join(part for part in (text, piped) if part.strip())
         from_hooks = await self.hooks.check_prompt(whole)
         if names:
@@ -151,8 +155,10 @@ class Chat:
         attached = "\n\n".join(filter(None, [mask(instructions), message.attached, from_hooks]))
         return UserMessage(mask(whole), attached, message.images)
 
-    async def send(self, text: str, piped: str = "") -> AssistantMessage | TurnFailure:
-        message, session, is_planning = await self._compose(text, piped), self.session, self.plan_mode
+    async def send(
+        self, text: str, piped: str = "", given: Sequence[Attachment] = ()
+    ) -> AssistantMessage | TurnFailure:
+        message, session, is_planning = await self._compose(text, piped, given), self.session, self.plan_mode
         self._add_news()
         self.add_from_user(message)
         session.request = message
@@ -259,6 +265,7 @@ class Chat:
             writing=self.changes.writing if self.records_changes else contextlib.nullcontext,
             hooks=self.hooks,
             chat_sandbox=ChatSandbox(self._sandbox, lambda: self.is_sandboxed),
+            show_plan=self.show_plan,
         )
         agent = Agent(
             self.client,

@@ -1,6 +1,8 @@
 """One chat on disk: JSON Lines, only ever appended to. A line break inside a value is escaped, so no content can
 pass for a boundary."""
 
+import codecs
+import contextlib
 import os
 import time
 from collections.abc import Iterator
@@ -23,11 +25,13 @@ from nexforge.wording import t
 
 SESSION_VERSION = 1
 MAX_SESSION_BYTES = 500_000_000
+MAX_HEADER_BYTES = 100_000
 TITLE_CHARACTERS = 80
 
 
-class Header(Struct, tag="session"):
+class Header(Struct, tag="session", omit_defaults=True):
     version: int
+    project: str = ""  # its folder, for a list of every project's chats. Older chats do not say
 
 
 class Titled(Struct, tag="title"):
@@ -67,7 +71,15 @@ class Rewound(Struct, tag="rewound", omit_defaults=True):
     files_before: int | None = None  # the snapshot from just before, if the files went back
 
 
-Record = Header | Titled | Planned | Withdrawn | Repaired | Restarted | Checkpoint | Rewound | Usage | Message
+class GoalStarted(Struct, tag="goal"):
+    """The record that a goal was handed over in this chat."""
+
+    id: str
+
+
+Record = (
+    Header | Titled | Planned | Withdrawn | Repaired | Restarted | Checkpoint | Rewound | GoalStarted | Usage | Message
+)
 
 _decode = msgspec.json.Decoder(Record).decode
 
@@ -75,12 +87,13 @@ _decode = msgspec.json.Decoder(Record).decode
 class Session(Restartable):
     """One saved chat, read from its file if there is one. Only a window that has claimed it may add messages."""
 
-    def __init__(self, path: Path, emit: Emit) -> None:
+    def __init__(self, path: Path, emit: Emit, project: str = "") -> None:
         super().__init__()
-        self.path, self._emit = path, emit
+        self.path, self._emit, self._project = path, emit, project
         self.keys = Keys()  # whoever talks in it sets them
         self.meter = Meter()
         self.plan = ""
+        self.goal_id = ""  # of the last goal that an editor's thread began
         self.request: UserMessage | None = None  # of the running turn
         self._carried: list[Message] = []
         self._start = 0  # of the messages that are still sent
@@ -172,7 +185,7 @@ class Session(Restartable):
                 file.seek(size - 1)
                 start = b"" if file.read(1) == b"\n" else b"\n"  # after a torn line
             else:
-                start = msgspec.json.encode(Header(SESSION_VERSION)) + b"\n"
+                start = msgspec.json.encode(Header(SESSION_VERSION, self._project)) + b"\n"
             data = memoryview(start + lines)
             try:
                 while data:
@@ -203,6 +216,8 @@ class Session(Restartable):
                     raise UserError(t("file.newer", path=self.path), "newer_format")
             case Titled(text):
                 self._title = text
+            case GoalStarted(goal_id):
+                self.goal_id = goal_id
             case Planned():
                 self.plan = self.messages[-1].text if self.messages else ""
                 self._plan_ends_at = len(self.messages)
@@ -240,6 +255,13 @@ class Session(Restartable):
         self.checkpoints = {place: snapshot for place, snapshot in self.checkpoints.items() if place < count}
         self.plan = self.plan if self._plan_ends_at <= count else ""
         self.forget_count()
+
+
+def project_of(path: Path) -> str:
+    """Empty if the saved chat does not say."""
+    with contextlib.suppress(OSError, ValueError), path.open("rb") as file:
+        return msgspec.json.decode(file.readline(MAX_HEADER_BYTES).removeprefix(codecs.BOM_UTF8), type=Header).project
+    return ""
 
 
 def new_id() -> str:

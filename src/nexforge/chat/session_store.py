@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shutil
 from datetime import datetime
 from pathlib import Path
@@ -9,7 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from nexforge.chat.file_changes import store_of_chat
-from nexforge.chat.session import TITLE_CHARACTERS, Session, Titled, new_id
+from nexforge.chat.session import TITLE_CHARACTERS, Session, Titled, new_id, project_of
 from nexforge.chat.session_lock import take_lock
 from nexforge.config.places import Places
 from nexforge.errors import UserError
@@ -41,19 +42,23 @@ class SessionStore:
 
     def new(self) -> Session:
         """It has no file until something is said."""
-        return Session(self._path(new_id()), self._emit)
+        return self._session_at(self._path(new_id()))
 
     def last(self) -> Session | None:
         """The one that was used last, claimed."""
         return next((self.open(path.stem) for path in self._newest_first()), None)
 
+    def has(self, session_id: str) -> bool:
+        """The id may come from an editor, and must not lead out of the folder."""
+        return bool(re.fullmatch(r"[^/\\:\0]{1,240}", session_id)) and os.path.exists(self._path(session_id))  # noqa: PTH110
+
     def open(self, session_id: str) -> Session:
         """Claimed. If another window has it, this one goes on in a copy."""
+        if not self.has(session_id):
+            raise UserError(t("session.gone"), "not_found")
         path = self._path(session_id)
-        if not path.exists():
-            raise UserError(t("session.gone"))
         size = path.stat().st_size
-        session = Session(path, self._emit)
+        session = self._session_at(path)
         if not session.claim():
             if not session.messages:
                 return self.new()
@@ -130,5 +135,14 @@ class SessionStore:
                 times[path] = path.stat().st_mtime_ns
         return sorted(times, key=lambda path: (times[path], path), reverse=True)
 
+    def _session_at(self, path: Path) -> Session:
+        return Session(path, self._emit, str(self._places.project).encode(errors="replace").decode())
+
     def _path(self, session_id: str) -> Path:
         return self._folder / f"{session_id}.jsonl"
+
+
+def projects_with_chats(home: Path) -> list[Path]:
+    """Those that still exist, and of which some chat names the folder."""
+    named = (next(filter(None, map(project_of, each.glob("*.jsonl"))), "") for each in home.glob("projects/*/sessions"))
+    return [Path(name) for name in named if os.path.isdir(name)]  # noqa: PTH112 (Path raises without permission)

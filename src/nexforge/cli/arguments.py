@@ -33,6 +33,7 @@ class _PrintCompletion(argparse.Action):
         _add_goal_commands(commands.add_parser("goal", help=t("flag.goal")))
         _add_prove_flags(commands.add_parser("prove", help=t("flag.prove")))
         _add_batch_flags(commands.add_parser("batch", help=t("flag.batch")))
+        _add_acp_flags(commands.add_parser("acp", help=t("flag.acp")))
         _add_doctor_flags(commands.add_parser("doctor", help=t("flag.doctor")))
         _add_guard_commands(commands.add_parser("guard", help=t("flag.guard")))
         print(shtab.complete(whole, str(shell)))
@@ -40,7 +41,7 @@ class _PrintCompletion(argparse.Action):
 
 
 def parse_arguments(words: list[str]) -> argparse.Namespace:
-    """`command` is empty for chat, `batch`, `doctor`, `guard`, `prove`, or the word after `nf goal`."""
+    """`command` is empty for chat, `acp`, `batch`, `doctor`, `guard`, `prove`, or the word after `nf goal`."""
     if words[:1] == ["goal"]:
         return _add_goal_commands(_Parser(prog="nf goal", description=t("flag.goal"))).parse_args(words[1:])
     if words[:1] == ["doctor"]:
@@ -55,11 +56,11 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
         parser = _Parser(prog="nf batch", description=t("flag.batch"))
         _add_batch_flags(parser)
         return parser.parse_args(words[1:], argparse.Namespace(command="batch"))
-    if words[:1] == ["prove"]:
-        parser = _Parser(prog="nf prove", description=t("flag.prove"))
-        _add_prove_flags(parser)
-        if not _is_a_prompt(words, parser):
-            return parser.parse_args(words[1:], argparse.Namespace(command="prove"))
+    for name, add_flags in (("prove", _add_prove_flags), ("acp", _add_acp_flags)):
+        if words[:1] == [name]:
+            add_flags(parser := _Parser(prog=f"nf {name}", description=t(f"flag.{name}")))
+            if not _is_a_prompt(words, parser):
+                return parser.parse_args(words[1:], argparse.Namespace(command=name))
     parser = _Parser(prog="nf", usage=t("flag.nf_usage"), description=t("flag.nf"), epilog=t("flag.nf_more"))
     parser.set_defaults(command="")
     parser.add_argument("words", nargs="*", metavar="PROMPT", help=t("flag.prompt"))
@@ -109,6 +110,13 @@ def _add_model_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--provider", metavar="NAME", help=t("flag.provider"))
     parser.add_argument("--think", dest="thinking", action="store_const", const=True, help=t("flag.think"))
     parser.add_argument("--no-think", dest="thinking", action="store_const", const=False, help=t("flag.no_think"))
+
+
+def _add_acp_flags(parser: argparse.ArgumentParser) -> None:
+    _add_model_flags(parser)
+    parser.add_argument("--director", dest="director_model", metavar="NAME", help=t("flag.director"))
+    parser.add_argument("--auto", action="store_true", help=t("flag.auto"))
+    parser.add_argument("--login", action="store_true", help=t("flag.login"))
 
 
 def _add_doctor_flags(parser: argparse.ArgumentParser) -> None:

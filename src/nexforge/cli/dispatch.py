@@ -96,6 +96,10 @@ def _dispatch(words: list[str]) -> int:
     arguments = parse_arguments(words)
     _refuse_undecodable(words, arguments)
     sys.stdout = sys.stderr
+    if arguments.command == "acp" and not arguments.login:  # its projects are named by the editor
+        from nexforge.cli.acp import run_acp
+
+        return run_acp(settings_from(arguments))
     places, recovered = Places.here(), []
     if places.has_open_goal:  # before the project's settings are read, which may be forged
         from nexforge.goal.service import Goals
@@ -124,6 +128,8 @@ def _dispatch(words: list[str]) -> int:
 
     config = load_config(places, settings_from(arguments))
     _start_log(config, words)
+    if arguments.command == "acp":
+        return _open_app(config, login=True, ends_after_login=True)
     if not arguments.command and arguments.local is not None:
         from nexforge.cli.local import set_up_local
 
@@ -166,7 +172,7 @@ def _dispatch(words: list[str]) -> int:
     return one_shot(config, " ".join(arguments.words), arguments.json, arguments.resume)
 
 
-def _open_app(config: Config, login: bool) -> int:
+def _open_app(config: Config, login: bool, ends_after_login: bool = False) -> int:
     if not (is_terminal(sys.stdin) and is_terminal(STDOUT)):
         raise UserError(t("cli.needs_terminal"))
     # The Kitty keyboard protocol loses or doubles input-method text in several terminals.
@@ -175,12 +181,14 @@ def _open_app(config: Config, login: bool) -> int:
     from nexforge.tui.app import run_app
 
     try:
-        return run_app(config, login)
+        return run_app(config, login, ends_after_login)
     except DownloadWanted:
         from nexforge.cli.local import set_up_local
 
+        if (code := set_up_local(config, "", yes=False)) or ends_after_login:
+            return code
         flags = {**config.flags, "models": {}}  # they named another model
-        return set_up_local(config, "", yes=False) or run_app(load_config(config.places, flags), login=False)
+        return run_app(load_config(config.places, flags), login=False)
 
 
 def _opens_app(arguments: argparse.Namespace) -> bool:

@@ -60,6 +60,11 @@ def choose_language(configured: str = "") -> None:
     use_language(os.environ.get("NEXFORGE_LANG") or configured or from_locale or locale.getlocale()[0] or "en")
 
 
+def configured_language() -> str:
+    """The user's own setting, for when no project is known yet."""
+    return str(read_checked(Places.here().user_config, Settings, []).get("ui", {}).get("lang", ""))
+
+
 def load_config(places: Places, flags: Layer | None = None, choices: Layer | None = None) -> Config:
     flags, choices = flags or {}, choices or {}
     choose_language()

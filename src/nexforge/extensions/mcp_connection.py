@@ -90,7 +90,7 @@ async def connected(
             transport = streamable_http_client(url, http_client=http, max_sse_event_size=50_000_000)
         else:
             variables = {**environment, **{name: expanded(value) for name, value in server.env.items()}}
-            program, *words = _command_of(server, variables.get("PATH"))
+            program, *words = _command_of(server, variables.get("PATH"), places.project)
             transport = stdio_client(
                 StdioServerParameters(command=program, args=words, env=variables, cwd=places.project), errors
             )
@@ -102,12 +102,17 @@ async def connected(
             raise SignInNeeded from None
 
 
-def _command_of(server: McpServer, path: str | None) -> list[str]:
+def _command_of(server: McpServer, path: str | None, project: Path) -> list[str]:
     """People also type the whole command line as `command`."""
+
+    def exists(program: str) -> bool:
+        is_path = Path(program).name != program  # from the project, which under an editor is not the current folder
+        return bool(shutil.which(str(project / program) if is_path else program, path=path))
+
     command = expanded(server.command)
-    words = [command] if shutil.which(command, path=path) else shlex.split(command, posix=sys.platform != "win32")
+    words = [command] if exists(command) else shlex.split(command, posix=sys.platform != "win32")
     words = [str(Path(word).expanduser()) if word.startswith("~/") else word for word in (*words, *server.args)]
-    if not shutil.which(words[0], path=path):
+    if not exists(words[0]):
         raise FileNotFoundError(t("mcp.no_program", program=words[0]))
     return [expanded(word) for word in words]
 

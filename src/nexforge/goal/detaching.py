@@ -16,6 +16,11 @@ from nexforge.errors import ErrorCause, UserError
 from nexforge.log import log_file
 from nexforge.wording import language, t
 
+# It starts the worker and ends, so that the worker is nobody's child: an editor may end its agent's whole process tree.
+_LAUNCHER = (
+    "import subprocess, sys; subprocess.Popen(sys.argv[1:], stdin=0, stdout=1, stderr=2, start_new_session=True)"
+)
+
 
 class Opening(Struct, frozen=True):
     """How a run is to begin."""
@@ -71,7 +76,8 @@ def start_worker(config: Config, opening: Opening) -> Report:
 
 def _start_process(config: Config) -> subprocess.Popen[bytes]:
     def start(**options: Any) -> subprocess.Popen[bytes]:
-        words, pipe = [sys.executable, "-P", "-m", "nexforge.goal.worker"], subprocess.PIPE
+        words = [sys.executable, "-I", "-S", "-c", _LAUNCHER, sys.executable, "-P", "-m", "nexforge.goal.worker"]
+        pipe = subprocess.PIPE
         options |= {"cwd": config.places.project, "env": os.environ | {"NEXFORGE_HOME": str(config.places.home)}}
         return subprocess.Popen(words, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, **options)
 

@@ -34,13 +34,15 @@ from nexforge.events import (
     ToolFinished,
 )
 from nexforge.goal.local_run import LocalRun
+from nexforge.goal.machine.facts import MilestoneState
+from nexforge.goal.machine.milestones import as_shown
 from nexforge.goal.machine.state import State
 from nexforge.goal.proof.sandbox import confine, sandbox_for
 from nexforge.goal.report.diff import GoalDiff
 from nexforge.goal.report.events import progress_of, with_worktree
 from nexforge.goal.report.goal_hooks import hooks_in_checkout
 from nexforge.goal.report.metric import measurements_of
-from nexforge.goal.report.plan_page import plan_page
+from nexforge.goal.report.plan_page import plan_page, title_of
 from nexforge.goal.report.stream import EventStream
 from nexforge.goal.rollback import target_named
 from nexforge.goal.store.command_channel import CommandChannel
@@ -226,6 +228,11 @@ class Goal:
         """The plan with its milestones, as Markdown."""
         state = self._state
         return plan_page(state) if state.plan else ""
+
+    @property
+    def milestones(self) -> list[tuple[str, MilestoneState]]:
+        """Each with its title. A plan that names none has one, for the whole goal."""
+        return [(title_of(each), each.state) for each in as_shown(self._state)]
 
     @property
     def report(self) -> str:

@@ -3,40 +3,25 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from msgspec import Struct
-
 from nexforge.line_diff import unified_diff
 from nexforge.storage import write_atomically, write_keeping_links
 from nexforge.text import decode
 from nexforge.tools.libraries import library_folder_of
-from nexforge.tools.tool import Plan, ToolError
+from nexforge.tools.tool import FileChange, Plan, ToolError
 from nexforge.tools.workspace import Workspace
 
 NO_CHANGE = "Nothing changed:"
 
 
-class FileChange(Struct, frozen=True):
-    """One file before and after a planned edit."""
-
-    path: Path
-    name: str
-    before: bytes | None  # None for a new file
-    after: bytes
-    note: str = ""  # for the model
-
-    @property
-    def diff(self) -> str:
-        return unified_diff(self.name, decode(self.before or b""), decode(self.after))
-
-
 def plan_of(workspace: Workspace, changes: Sequence[FileChange]) -> Plan:
     paths = tuple(change.path for change in changes)
-    return Plan("\n".join(change.diff for change in changes), lambda: _apply(workspace, changes), paths)
+    diffs = (unified_diff(each.name, decode(each.before or b""), decode(each.after)) for each in changes)
+    return Plan("\n".join(diffs), lambda: _apply(workspace, changes), paths, changes=changes)
 
 
 def _apply(workspace: Workspace, changes: Sequence[FileChange]) -> str:
     for change in changes:
-        if (change.path.read_bytes() if change.path.exists() else None) != change.before:
+        if _present_content(workspace, change.path) != change.before:
             raise ToolError(f"{change.name} changed in the meantime, so nothing was written. Read it again.")
     if all(change.before == change.after for change in changes):
         return f"{NO_CHANGE} {', '.join(change.name for change in changes)} had this text already."
@@ -49,19 +34,34 @@ def _apply(workspace: Workspace, changes: Sequence[FileChange]) -> str:
     except OSError as error:
         for done in made:
             if done.before is None:
-                done.path.unlink()
+                done.path.unlink(missing_ok=True)
             else:
                 _write(workspace, done.path, done.before)
         raise ToolError(f"{change.name} could not be written ({error.strerror}), so nothing was changed.") from None
     for change in changes:
         _note_as_seen(workspace, change)
-    return " ".join(f"{'Created' if each.before is None else 'Changed'} {each.name}.{each.note}" for each in changes)
+    told = " ".join(f"{'Created' if each.before is None else 'Changed'} {each.name}.{each.note}" for each in changes)
+    if workspace.buffers and (held := [each.name for each in changes if _on_disk(each.path) != each.after]):
+        told += f" The user's editor has not saved {', '.join(held)} as you wrote it, and commands see the disk."
+    return told
+
+
+def _present_content(workspace: Workspace, path: Path) -> bytes | None:
+    unsaved = workspace.unsaved(path)
+    return _on_disk(path) if unsaved is None else unsaved
+
+
+def _on_disk(path: Path) -> bytes | None:
+    return path.read_bytes() if path.exists() else None
 
 
 def _write(workspace: Workspace, path: Path, data: bytes) -> None:
     """A hard link may lead out of the sandbox, or to a package manager's store. There the file is parted from it."""
     is_confined = workspace.sandbox and workspace.sandbox.active
-    (write_atomically if is_confined or library_folder_of(workspace, path) else write_keeping_links)(path, data)
+    parts_links = is_confined or library_folder_of(workspace, path)
+    is_for_editor = not (parts_links and path.exists() and path.stat().st_nlink > 1)
+    if not (workspace.buffers and is_for_editor and workspace.buffers.write(path, data)):
+        (write_atomically if parts_links else write_keeping_links)(path, data)
 
 
 def _note_as_seen(workspace: Workspace, change: FileChange) -> None:

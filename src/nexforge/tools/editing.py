@@ -9,9 +9,9 @@ from msgspec import Meta, Struct
 from nexforge.config.keys import MASK
 from nexforge.prompts import prompt
 from nexforge.text import encoding_of, lines_of, rival_encodings, unix_lines
-from nexforge.tools.changes import FileChange, plan_of
+from nexforge.tools.changes import plan_of
 from nexforge.tools.indentation import places_apart_from_indentation, reindented
-from nexforge.tools.tool import Access, Plan, ToolError, tool
+from nexforge.tools.tool import Access, FileChange, Plan, ToolError, tool
 from nexforge.tools.workspace import Workspace
 
 BOM = "\ufeff"
@@ -137,7 +137,7 @@ class _Source:
 def write_file(workspace: Workspace, path: str, content: str) -> Plan:
     """Create a file, or replace all of it. For a part, use edit_file."""
     file = workspace.writable(path)
-    if not file.exists():
+    if not file.exists() and workspace.unsaved(file) is None:
         refuse_mask(content, "")
         return plan_of(workspace, [FileChange(file, workspace.name_of(file), None, content.encode())])
     source = _Source(workspace, file)

@@ -3,7 +3,7 @@
 import enum
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal, Protocol
 
@@ -41,6 +41,16 @@ class Ask(Protocol):
         """Raises `ToolError` if the user declines. An "always" covers the detail, or `always_covers` if given."""
 
 
+class FileChange(Struct, frozen=True):
+    """One file before and after a planned edit."""
+
+    path: Path
+    name: str
+    before: bytes | None  # None for a new file
+    after: bytes
+    note: str = ""  # for the model
+
+
 class Plan(Struct, frozen=True):
     """A change to files that has been worked out and not yet made."""
 
@@ -48,6 +58,7 @@ class Plan(Struct, frozen=True):
     carry_out: Callable[[], str]
     paths: tuple[Path, ...] = ()  # the files and folders of the project that it changes
     can_be_undone: bool = True
+    changes: Sequence[FileChange] = ()  # if it writes text files
 
 
 class Tool(Struct, frozen=True, dict=True):

@@ -12,6 +12,7 @@ from nexforge.config.places import FOLDER, Places
 from nexforge.config.settings import Web
 from nexforge.config.worktrees import record_of
 from nexforge.text import decode, is_binary
+from nexforge.tools.buffers import Buffers
 from nexforge.tools.job_table import JobTable
 from nexforge.tools.sandbox import Sandbox
 from nexforge.tools.seen_files import SeenFiles
@@ -36,6 +37,7 @@ class Workspace(Struct, frozen=True):
     jobs: JobTable = field(default_factory=JobTable)
     seen: SeenFiles = field(default_factory=SeenFiles)  # by one model
     numbers_every_line: bool = False  # for a model that cites lines, and edits none
+    buffers: Buffers | None = None  # in an editor
 
     @property
     def root(self) -> Path:
@@ -123,7 +125,13 @@ class Workspace(Struct, frozen=True):
         if self.sandbox and self.sandbox.active and any(map(path.is_relative_to, self.sandbox.git_files.executed)):
             raise ToolError(f"Git would execute {self.name_of(path)} outside the sandbox, so it cannot be edited.")
 
+    def unsaved(self, file: Path) -> bytes | None:
+        """What an editor holds of it, if that is not what the disk has."""
+        return self.buffers.unsaved(file) if self.buffers else None
+
     def read_bytes(self, path: str) -> bytes:
+        if (unsaved := self.unsaved(self.resolve(path))) is not None:
+            return unsaved
         file = self.file(path)
         if (size := file.stat().st_size) > MAX_FILE_BYTES:
             raise ToolError(f"{path} has {size:,} bytes; the limit is {MAX_FILE_BYTES:,}. Use search_content.")

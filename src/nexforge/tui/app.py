@@ -46,9 +46,9 @@ class NexForgeApp(App[UserError]):
     ENABLE_COMMAND_PALETTE = False
     BINDINGS = [] if sys.platform == "win32" else [Binding("ctrl+z", "go_to_shell", priority=True)]
 
-    def __init__(self, config: Config, login: bool = False) -> None:
+    def __init__(self, config: Config, login: bool = False, ends_after_login: bool = False) -> None:
         super().__init__()
-        self._config, self._login = config, login
+        self._config, self._login, self._ends_after_login = config, login, ends_after_login
         self.context: AppContext | None = None
         self._has_context = asyncio.Event()
         break_between_wide_characters()
@@ -83,7 +83,10 @@ class NexForgeApp(App[UserError]):
             if self._login or developer_endpoint(config).lacks_key:
                 from nexforge.tui.screens.setup import Setup
 
-                if (choices := await self.push_screen_wait(Setup(config))) is None:
+                choices = await self.push_screen_wait(Setup(config))
+                if self._ends_after_login:  # an editor reads from the exit code whether there is a key now
+                    return self.exit(return_code=int(choices is None))
+                if choices is None:
                     return self.exit()
                 config = config.reloaded(choices)
             screen = MainScreen(self._meanings, config.places.project)
@@ -226,8 +229,8 @@ async def _greet(context: AppContext) -> None:
     await context.chat.client.balance()
 
 
-def run_app(config: Config, login: bool) -> int:
-    app = NexForgeApp(config, login)
+def run_app(config: Config, login: bool, ends_after_login: bool = False) -> int:
+    app = NexForgeApp(config, login, ends_after_login)
     put_off_full_collections()
     with drawing_on_stdout():
         error = app.run() or app.crash

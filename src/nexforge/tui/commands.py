@@ -1,15 +1,14 @@
 """The app's own slash commands: goals, and its looks."""
 
-import asyncio
 import functools
 from collections.abc import Iterable
 
 from nexforge.chat.command_table import Command, Table, one_of
 from nexforge.chat.commands import CHAT_COMMANDS, LAST_COMMANDS
-from nexforge.commands import NEXT_STEPS, TERM_ARGUMENTS, Rollback, SkipTurn
+from nexforge.chat.goal_steps import clean_archives, roll_back
+from nexforge.commands import NEXT_STEPS, TERM_ARGUMENTS, SkipTurn
 from nexforge.errors import UserError
-from nexforge.events import FilesRolledBack, Notice
-from nexforge.figures import APP_COMMAND, cleaning_question, describe_archives, parse_count
+from nexforge.figures import APP_COMMAND, describe_archives, parse_count
 from nexforge.goal_text import status_lines
 from nexforge.tui.app_context import AppContext
 from nexforge.tui.goal_steps import browse_goals, show_diff, take_step
@@ -78,15 +77,8 @@ async def _archive(context: AppContext, _: str) -> None:
 
 @command("/goal archive clean", "[N]")
 async def _clean(context: AppContext, count: str) -> None:
-    keep = parse_count(count or "0")
-    archives = context.goal.goals.archives()
-    to_remove = archives[keep:]
-    if to_remove and await context.confirm(t("archive.title"), cleaning_question(archives, keep)):
-        for why_kept in await asyncio.to_thread(context.goal.goals.delete_archives, to_remove):
-            context.emit(Notice(why_kept, "warning"))
-        context.goal.shown = context.goal.shown if context.goal.is_on else None
-    left = len(context.goal.goals.archives())
-    context.tell(t("archive.deleted", count=len(archives) - left, left=left))
+    if await clean_archives(context, context.goal.goals, parse_count(count or "0")) and not context.goal.is_on:
+        context.goal.shown = None
 
 
 @command("/goal diff", "[N]")
@@ -110,13 +102,7 @@ async def _continue(context: AppContext, text: str) -> None:
 @command("/goal rollback", "N")
 async def _rollback(context: AppContext, target: str) -> None:
     context.chat_driver.require_idle()
-    if not target:
-        raise UserError(t("terms.usage", usage="/goal rollback N"))
-    goal = context.goal.meant()
-    if await context.confirm(t("page.rollback"), await goal.rollback_question(target, may_pause_worker=True)):
-        answer = await goal.send(Rollback(target))
-        if isinstance(answer, FilesRolledBack):
-            context.show_list(t("page.rollback"), answer.text)
+    await roll_back(context, context.goal.meant, target)
 
 
 async def _set_term(name: str, context: AppContext, argument: str) -> None:

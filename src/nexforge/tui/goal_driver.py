@@ -10,7 +10,7 @@ from collections.abc import Awaitable
 
 from nexforge import events
 from nexforge.chat.command_context import CommandContext
-from nexforge.chat.goal_news import news_of
+from nexforge.chat.goal_steps import tell_model_of_ending
 from nexforge.commands import Pause, Say, SetLimit, SetTerm, Stop, Terms
 from nexforge.errors import UserError
 from nexforge.events import GoalResult, Notice, TermsShown
@@ -217,8 +217,7 @@ class GoalDriver:
         notify(self._screen.app, f"{ending_title(result.status, result.proof)}: {goal.text}")
         if not self.is_on:
             self.shown = goal
-        if result.archive and result.rounds:
-            self._chat.learn(await asyncio.to_thread(news_of, goal, result), self._context.is_working)
+        await tell_model_of_ending(self._context, goal, result)
 
     def _resumable(self) -> Goal:
         is_unfinished = self.shown and self.shown.status().status != "achieved"

@@ -2,9 +2,9 @@
 
 import asyncio
 
-from nexforge.commands import NEXT_STEPS, Pause, Stop
-from nexforge.event_text import line_for
-from nexforge.events import Event, Notice
+from nexforge.chat.goal_steps import carry_out
+from nexforge.commands import Pause, Stop
+from nexforge.events import Notice
 from nexforge.goal.service import Goal
 from nexforge.tui.app_context import AppContext
 from nexforge.tui.screens.diff import DiffScreen
@@ -54,15 +54,6 @@ async def show_diff(context: AppContext, goal: Goal, number: int | None) -> None
 
 
 async def _carry_out(context: AppContext, goal: Goal, step: str) -> None:
-    def show_progress(event: Event) -> None:
-        if line := line_for(event):
-            context.tell(line.strip())
-
-    title, question = t(f"next.title_{step}"), await goal.question_for(NEXT_STEPS[step])
-    if question and not await context.confirm(title, question):
-        return
-    if isinstance(answer := await goal.send(NEXT_STEPS[step], show_progress), Notice):
-        context.show_list(title, answer.text)
-        context.chat.learn(f"The user ran `/goal {step}`: {answer.text}", context.is_working)
-    if step == "discard" and goal.is_in_worktree and context.goal.shown and context.goal.shown.id == goal.id:
+    is_deleted = await carry_out(context, goal, step) and step == "discard" and goal.is_in_worktree
+    if is_deleted and context.goal.shown and context.goal.shown.id == goal.id:
         context.goal.shown = None

@@ -1,5 +1,7 @@
 """Commands about the model's context: what is in it, and handing the work over to a fresh one or to a later chat."""
 
+import asyncio
+
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.command_table import Table
 from nexforge.chat.handoffs import load_handoff
@@ -45,7 +47,7 @@ async def _resume_work(context: CommandContext, name: str) -> None:
     """The file does not go through `send`, where a mention in it would attach a file."""
     context.require_chat()
     context.require_idle()
-    name, notes = load_handoff(context.chat.workspace, name)
+    name, notes = await asyncio.to_thread(load_handoff, context.chat.workspace, name)
     await context.switch_to(None)
     context.chat.session.store(Titled(t("context.resumed_title", name=name.rpartition("/")[2])))
     context.chat.session.add(UserMessage(prompt("context/resume", notes=notes)))

@@ -31,7 +31,7 @@ async def _model(context: CommandContext, typed: str) -> None:
     if model:
         short = [each for each in context.config.providers[now.provider].models if each.endswith(f"-{model.lower()}")]
         model = short[0] if len(short) == 1 and model.lower() in ("flash", "pro") else model
-        await _choose(context, is_director, provider_of(model, now.provider, context.config.providers), model)
+        await choose_model(context, is_director, provider_of(model, now.provider, context.config.providers), model)
 
 
 @command("/provider", "[director] [NAME]")
@@ -47,7 +47,7 @@ async def _provider(context: CommandContext, typed: str) -> None:
         name = list(providers)[picked]
     name = known_provider(name, providers)
     installed = list(installed_models(context.config.places.home)) if providers[name].is_served_by_us else []
-    await _choose(context, is_director, name, installed[-1] if installed else providers[name].default_model)
+    await choose_model(context, is_director, name, installed[-1] if installed else providers[name].default_model)
 
 
 @command("/think", "[on|off|low|high|max]")
@@ -106,7 +106,7 @@ def _trying(config: Config, values: dict[str, Any]) -> Config:
     return config.reloaded(merged([config.choices, {"models": values}]))
 
 
-async def _choose(context: CommandContext, is_director: bool, provider: str, model: str) -> None:
+async def choose_model(context: CommandContext, is_director: bool, provider: str, model: str) -> None:
     """Asks for what is missing on the way: the key, and the model where the provider has no default."""
     prefix, now = "director_" if is_director else "", context.config.settings.models
     values = {f"{prefix}provider": provider, f"{prefix}model": model}
