@@ -6,6 +6,8 @@ import asyncio
 import contextlib
 import functools
 import importlib
+import logging
+import sys
 from collections.abc import AsyncIterator, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -20,6 +22,7 @@ from nexforge.config.keys import Keys
 from nexforge.config.loading import Layer
 from nexforge.errors import UserError
 from nexforge.log import explain
+from nexforge.text import one_line
 from nexforge.version import __version__
 from nexforge.wording import language, own_language, t
 
@@ -39,6 +42,7 @@ _CODES = {"no_key": AUTH_REQUIRED, "not_found": NOT_FOUND}
 
 async def serve(transport: LineTransport, flags: Layer) -> None:
     """Until the input ends. Then the chats end with all that they have started, and goals go on."""
+    logging.getLogger("acp").addHandler(_OneLineEach())
     agent = EditorAgent(transport, flags)
     try:
         await agent.connection.listen()
@@ -47,6 +51,14 @@ async def serve(transport: LineTransport, flags: Layer) -> None:
         await transport.wait_for_answers()
         await agent.connection.close()
         await agent.close_chats()  # one may have been opening
+
+
+class _OneLineEach(logging.Handler):
+    """The SDK logs a traceback even for a notification that it does not know."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        cause = f": {record.exc_info[1]}" if record.exc_info else ""
+        sys.stderr.write(f"nf: {one_line(Keys.of_environment().mask(record.getMessage() + cause), 300)}\n")
 
 
 class EditorAgent:
@@ -162,6 +174,8 @@ class EditorAgent:
             outcome = await chat.answer(prompt)
         if isinstance(outcome, str):
             return schema.PromptResponse(stop_reason=outcome)
+        if outcome.partial:
+            return schema.PromptResponse(stop_reason="max_tokens")
         raise RequestError(AUTH_REQUIRED if outcome.fault is Fault.KEY else INTERNAL_ERROR, outcome.cause)
 
     async def cancel(self, session_id: str, **_: Any) -> None:
@@ -181,10 +195,10 @@ class EditorAgent:
             if (earlier := self._chats.get(session_id or "")) and earlier.config.places == config.places:
                 if earlier.config.flags == config.flags or not earlier.chat.session.path.exists():
                     return earlier
-                session_id_on_disk = earlier.chat.session.id  # it is opened again, with its new servers
+                session_id_on_disk: str | None = earlier.chat.session.id  # it is opened again, with its new servers
                 await self.close_session(earlier.editor.session_id)
             else:
-                session_id_on_disk = session_id or ""
+                session_id_on_disk = session_id
             if len(self._chats) >= MAX_OPEN_CHATS:
                 raise UserError(t("editor.too_many_chats", limit=MAX_OPEN_CHATS))
             editor = Editor(self.connection, self._transport, self._files, Path(cwd), session_id or "")

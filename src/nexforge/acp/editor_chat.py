@@ -35,8 +35,8 @@ from nexforge.text import clip, fenced, first_of, listed
 from nexforge.wording import language, own_language, t
 
 MAX_DIFFED_FILES, MAX_DIFF_CHARACTERS = 100, 100_000  # the second is of one file
-# These would put another chat behind the thread, or a key into the editor's record. They say what to do instead.
-NOT_OFFERED = ("/new", "/clear", "/sessions", "/delete", "/quit", "/key")
+# The editor does these itself, or must not be given a key. Each says what to do instead.
+NOT_OFFERED = ("/new", "/clear", "/sessions", "/delete", "/quit", "/copy", "/key")
 
 _is_from_menu = ContextVar("is_from_menu", default=False)  # which shows the outcome itself
 
@@ -44,7 +44,7 @@ _is_from_menu = ContextVar("is_from_menu", default=False)  # which shows the out
 class EditorChat(CommandContext):
     """The `CommandContext` behind one of the editor's threads."""
 
-    def __init__(self, config: Config, commands: Sequence[Command[Any]], editor: Editor, saved_id: str) -> None:
+    def __init__(self, config: Config, commands: Sequence[Command[Any]], editor: Editor, saved_id: str | None) -> None:
         """Without `saved_id` it is a new chat."""
         self.editor, self.view, self.language = editor, ThreadView(editor), language()
         self._saved_id, self._lists, self.typed = saved_id, NumberedLists(), Typed("")
@@ -107,7 +107,7 @@ class EditorChat(CommandContext):
             self.emit(events.Notice(t("editor.unsaved_unknown", error=error.strerror or error), "warning"))
 
     def first_session(self) -> Session:
-        return self.sessions.open(self._saved_id) if self._saved_id else self.sessions.new()
+        return self.sessions.new() if self._saved_id is None else self.sessions.open(self._saved_id)
 
     def show(self, event: events.Event) -> None:
         match event:
@@ -147,7 +147,8 @@ class EditorChat(CommandContext):
                 self.editor.update(update)
 
     def tell_failed_turn(self, failure: TurnFailure) -> None:
-        """It becomes the prompt's error."""
+        """It also becomes the prompt's error, of which some editors show only that there was one."""
+        super().tell_failed_turn(failure)
         self._failures.append(failure)
 
     async def confirm(self, title: str, question: str, is_wide: bool = False) -> bool:
@@ -188,7 +189,7 @@ class EditorChat(CommandContext):
             await self.goal.say(self.typed.for_goal(self.chat.instructions_for(text) or text))
         else:
             await self.chat.extensions.wait_for_tools()
-            await self.take_turn(text, self.typed.given)
+            await self.take_turn(self.typed.for_chat(text), self.typed.given)
 
     async def quit(self) -> None:
         raise UserError(t("editor.own_threads"))
@@ -208,7 +209,7 @@ class EditorChat(CommandContext):
             raise UserError(t("editor.own_threads"))
 
     def copy_by_terminal(self, text: str) -> None:
-        """There is no terminal."""
+        raise UserError(t("editor.own_copying"))
 
     async def stop_work(self) -> None:
         """Only a switch of chat asks for it."""

@@ -15,6 +15,7 @@ from nexforge.chat.typed import own_command_in
 from nexforge.errors import UserError
 from nexforge.text import decode, is_binary, one_line
 from nexforge.wording import t
+from nexforge.wording.replies import is_approval, is_refusal
 
 Block = (
     schema.TextContentBlock
@@ -27,51 +28,56 @@ MAX_BLOCKS = 1000
 
 
 class Typed(Struct, frozen=True):
-    """What the user wrote, with each attachment's name in its place, and the attachments."""
+    """A prompt. Editors add context to what was typed, and that must not be taken for a command's argument."""
 
-    text: str
+    text: str  # with the name of each attachment that stands inside it
+    around: str = ""  # the names of the other attachments, and the texts that came ahead of a command
     given: tuple[Attachment, ...] = ()
     files: tuple[str, ...] = ()  # those of the project that it links to or holds whole
 
+    def for_chat(self, text: str) -> str:
+        return text if own_command_in(text) else _joined(text, self.around, " ")
+
     def for_goal(self, text: str) -> str:
         """A goal takes text alone. It can read the project's files itself."""
+        if is_approval(text) or is_refusal(text):
+            return text
         if any(not isinstance(each, AttachedText) for each in self.given):
             raise UserError(t("editor.no_images_for_goals"))
         texts = [each for each in self.given if isinstance(each, AttachedText) and each.name not in self.files]
-        return "\n\n".join([text, *map(shown_text, texts)])
+        return "\n\n".join([_joined(text, self.around, " "), *map(shown_text, texts)]).strip()
 
 
 def read_prompt(blocks: Sequence[Block], project: Path, is_command: Callable[[str], bool]) -> Typed:
     if len(blocks) > MAX_BLOCKS:
         raise UserError(t("editor.too_many_parts", limit=MAX_BLOCKS))
-    texts = [each.text for each in blocks if isinstance(each, schema.TextContentBlock)]
-    text, given, files = "", [], []
-    for block in _command_first(blocks, is_command):
-        if isinstance(block, schema.TextContentBlock):
-            text = _joined(text, block.text, "\n\n" if len(texts) == len(blocks) else " ")
-        elif isinstance(block, schema.ResourceContentBlock):
+    texts = {at: each.text for at, each in enumerate(blocks) if isinstance(each, schema.TextContentBlock)}
+    written = [at for at, text in texts.items() if text.strip()] or [-1]
+    first, last = written[-1] if is_command(texts.get(written[-1], "")) else written[0], written[-1]
+    text, around, given, files = "", "", [], []
+    for at, block in enumerate(blocks):
+        gap = "\n\n" if at in texts and (at - 1 in texts or at < first) else " "
+        words, name = texts.get(at, ""), ""
+        if isinstance(block, schema.ResourceContentBlock):
             name, part = _named(block.uri, project)
-            is_mentioned = _is_in_project(name, project) and '"' not in name
-            mention = f'@"{name}"' if " " in name else f"@{name}"
-            text = _joined(text, f"{mention} {part}".strip() if is_mentioned else name + part, " ")
-            files += [name] if is_mentioned else []
+            words = f"{_mention_of(name)} {part}".strip() if _is_in_project(name, project) else name + part
+        elif at not in texts:
+            given.append(_attachment(block, project))
+            words = name = given[-1].name
+        files += [name] if name and _is_in_project(name, project) else []
+        if first <= at <= last:
+            text = _joined(text, words, gap)
         else:
-            given.append(attached := _attachment(block, project))
-            text = text if attached.name in text else _joined(text, attached.name, " ")
-            files += [attached.name] if _is_in_project(attached.name, project) else []
-    text = text.strip()
-    if not text:
+            around = _joined(around, gap + words if at in texts else words, " ")
+    if not (text := text.strip()) and not around.strip():
         raise UserError(t("away.empty_message"))
-    # Some editors put a file's content into a text of its own. A `!` that begins such a file must run nothing.
-    is_own = len(texts) == 1 and texts[0].strip() == text
-    return Typed(f" {text}" if own_command_in(text) and not is_own else text, tuple(given), tuple(files))
+    if own_command_in(text) and first != last:  # it may be the start of a file that the editor has added as a text
+        text = f" {text}"
+    return Typed(text, "" if around.strip() in text else around.rstrip(), tuple(given), tuple(files))
 
 
-def _command_first(blocks: Sequence[Block], is_command: Callable[[str], bool]) -> Sequence[Block]:
-    """Some editors send their context ahead of what was typed."""
-    places = [at for at, each in enumerate(blocks) if isinstance(each, schema.TextContentBlock)]
-    commands = [at for at in places[:1] + places[-1:] if is_command(getattr(blocks[at], "text", ""))]
-    return [*blocks[commands[-1] :], *blocks[: commands[-1]]] if commands else blocks
+def _mention_of(name: str) -> str:
+    return f'@"{name}"' if " " in name else f"@{name}"
 
 
 def _joined(before: str, after: str, gap: str) -> str:

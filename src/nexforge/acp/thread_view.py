@@ -12,7 +12,7 @@ from nexforge.acp.markdown import as_markdown
 from nexforge.acp.tool_calls import Call
 from nexforge.agent.toolbox import arguments_of, subject_of
 from nexforge.event_text import line_for
-from nexforge.figures import failure_lines, round_title, terms_lines
+from nexforge.figures import failure_lines, off_peak_line, round_title, terms_lines
 from nexforge.marker_text import with_markers_in_words
 from nexforge.providers.messages import AssistantMessage, Message, UserMessage
 from nexforge.wording import t
@@ -75,6 +75,8 @@ class ThreadView:
                 self._finish("handoff", True, text)
             case events.RoundStarted(number, max_rounds):
                 self.say(f"### {round_title(number, max_rounds)}")
+            case events.OffPeakWait(_, seconds):
+                self.say(as_markdown(off_peak_line(event)) if seconds else "")
             case events.TermsShown():
                 self.say(f"**{t('app.terms')}**")
                 self.say(as_markdown("\n".join([*terms_lines(event), *(f"⚠ {each}" for each in event.warnings)])))
