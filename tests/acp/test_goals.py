@@ -50,11 +50,15 @@ async def test_a_goal_shows_its_plan_and_terms_asks_and_ends_with_the_proof(worl
         )
         assert not any(name.startswith("mcp__") for name in world.to_developer[0].tools)
 
+        cost = editor.seen(schema.UsageUpdate)[-1].cost.amount
+        assert cost == pytest.approx(world.goals.archived().status().cost_usd, abs=1e-6)
+        assert "Achieved and proved" in await editor.say("/goal attach") and not editor.seen(schema.UsageUpdate)
         assert "greeting.py" in await editor.say("/goal diff")
         assert "Committed 1 file" in await editor.say("/goal commit")
         await editor.say("What happened?")
         assert (
-            "achieved, proof: proved" in world.to_developer[-1].news and "/goal commit" in world.to_developer[-1].news
+            world.to_developer[-1].news.count("achieved, proof: proved") == 1
+            and "/goal commit" in world.to_developer[-1].news
         )
 
 

@@ -70,7 +70,9 @@ class EditorChat(CommandContext):
 
         async def perform() -> None:
             self._failures = failures
-            await self._tell_of_goals()
+            if not self._has_told_of_goals:
+                self._has_told_of_goals = True
+                await self.goal.tell_of_others()
             self.typed = read_prompt(blocks, self.config.places.project, self.is_command)
             self._buffers.note_use(self.typed.files)
             await self.submit(self._lists.begin(self.typed.text))
@@ -93,8 +95,8 @@ class EditorChat(CommandContext):
         self.view.show_history(self.chat.session.messages)
         if not self.turns.is_running:
             self.view.open(is_after_text=True)
-            self._has_told_of_goals = False
-            await self._tell_of_goals()
+            self._has_told_of_goals = True
+            await self.goal.tell_of_others(self.chat.session.goal_id)
             self.view.close()
         if self.chat.session.messages:
             self._show_usage(self.chat.filled)
@@ -229,11 +231,6 @@ class EditorChat(CommandContext):
     @property
     def _offered_commands(self) -> list[Command[Any]]:
         return [each for each in self.commands if each.name not in NOT_OFFERED]
-
-    async def _tell_of_goals(self) -> None:
-        if not self._has_told_of_goals:
-            self._has_told_of_goals = True
-            await self.goal.tell_of_others(self.chat.session.goal_id)
 
     def _arguments_of(self, call_id: str) -> dict[str, Any] | None:
         replies = (each for each in reversed(self.chat.session.messages) if isinstance(each, AssistantMessage))

@@ -42,6 +42,8 @@ class GoalDriver:
         self.has_news = False  # the goal is at work, or has events that the thread has not shown
         self.max_rounds: int | None = None  # set with no goal attached, for the next start or resume
         self._shown_seq = 0
+        self._told_archives: set[str | None] = set()
+        self._counted: dict[str, int] = {}  # by goal, the `seq` up to which its cost is on this thread's bill
         self._is_plan_unanswered = False
         self._terms: events.TermsShown | None = None
         self._entries: list[schema.PlanEntry] = []
@@ -171,8 +173,8 @@ class GoalDriver:
                     await goal.send(Pause())
                 await self.follow()
 
-    async def tell_of_others(self, own_id: str) -> None:
-        """Where the goals stand that are open, that ended while no window watched, or that this chat began."""
+    async def tell_of_others(self, own_id: str = "") -> None:
+        """Where the goals stand that are open, that ended while no window watched, and the one of this id."""
         goals = self.goals
         unseen = goals.unseen_ids()
         for goal_id in dict.fromkeys([*filter(None, [own_id]), *unseen, *(goal.id for goal in goals.open_goals())]):
@@ -186,7 +188,7 @@ class GoalDriver:
                 self._last = self._last or goal
                 self._show_result(goal, summary)
                 if goal_id in unseen:
-                    await tell_model_of_ending(self._context, goal, summary)
+                    await self._tell_model_once(goal, summary)
 
     async def _open(self, opening: Awaitable[Goal]) -> Goal:
         """A cancel in the meantime must find the goal, since its worker starts either way."""
@@ -217,6 +219,10 @@ class GoalDriver:
             self._just_said = ""
         elif isinstance(event, events.Progress):
             await self._show_milestones(goal, is_at_work=event.round > 0)
+        elif isinstance(event, events.Usage):
+            if event.seq > self._counted.get(goal.id, 0):
+                self._counted[goal.id] = event.seq
+                self._context.emit(event)
         elif not isinstance(event, events.GoalResult):
             self._context.emit(event)
 
@@ -262,9 +268,14 @@ class GoalDriver:
         self._show_result(goal, result)
         if result.status != "paused":
             self.attached = None
-            await tell_model_of_ending(self._context, goal, result)
+            await self._tell_model_once(goal, result)
             if result.rounds and not result.branch:
                 await self._warn_of_unsaved()
+
+    async def _tell_model_once(self, goal: Goal, result: events.GoalResult) -> None:
+        if result.archive not in self._told_archives:
+            self._told_archives.add(result.archive)
+            await tell_model_of_ending(self._context, goal, result)
 
     def _show_result(self, goal: Goal, result: events.GoalResult) -> None:
         headline, *details = result_lines(result, APP_COMMAND)
