@@ -1,6 +1,7 @@
 """An editor for the tests: the SDK's own client, with `nf acp` as a process behind it."""
 
 import asyncio
+import base64
 import contextlib
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ from acp import PROTOCOL_VERSION, RequestError, connect_to_agent, schema
 from tests.world import until
 
 COMMAND = [sys.executable, "-P", "-m", "nexforge", "acp"]
+PNG = base64.b64encode(b"\x89PNG\r\n\x1a\n" + bytes(20)).decode()
 
 
 def blocks(*parts):
@@ -22,7 +24,7 @@ class Editor:
     def __init__(self, world):
         self.world, self.updates, self.questions, self.answers = world, [], [], []
         self.buffers, self.written = {}, []  # by path
-        self.saves, self.refuses_writes = True, False
+        self.saves, self.refuses_writes, self.formatted = True, False, str
         self.agent = self.process = self.session = self.opened = None
 
     async def open(self, folder=None, servers=()):
@@ -99,7 +101,7 @@ class Editor:
         if self.refuses_writes:
             raise RequestError(-32603, "The buffer is read-only")
         self.written.append(Path(path))
-        self.buffers[Path(path)] = content
+        self.buffers[Path(path)] = content = self.formatted(content)
         if self.saves:
             Path(path).write_bytes(content.encode())
 

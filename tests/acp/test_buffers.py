@@ -88,6 +88,15 @@ async def test_a_write_that_the_editor_refuses_or_does_not_save_is_told_and_not_
     assert world.read("greeting.py") == WRONG
 
 
+async def test_what_the_editor_formats_as_it_saves_stays_so_and_the_model_is_told(world):
+    world.script(developer=[FIX, REPORT])
+    async with open_editor(world, "--auto", has_files=True) as editor:
+        editor.formatted = lambda text: text.replace("    ", "\t")
+        await editor.say("Go")
+    assert world.read("greeting.py") == RIGHT.replace("    ", "\t")
+    assert "reformatted greeting.py" in world.to_developer[-1].news
+
+
 async def test_the_editor_is_asked_by_its_own_name_for_the_project(world):
     (link := world.root / "link").symlink_to(world.project)
     world.script(developer=[FIX, REPORT])

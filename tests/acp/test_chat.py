@@ -6,11 +6,9 @@ import pexpect
 import pytest
 from acp import schema
 
-from tests.acp.editor import COMMAND, error_of, open_editor
+from tests.acp.editor import COMMAND, PNG, error_of, open_editor
 from tests.scripted_model import Reply, call, hang, http_error, say
-from tests.world import FIX, KEY, REPORT, RIGHT, SAMPLE_SERVER, WRONG, shell, until, write
-
-PNG = base64.b64encode(b"\x89PNG\r\n\x1a\n" + bytes(20)).decode()
+from tests.world import CHECK, FIX, KEY, REPORT, RIGHT, SAMPLE_SERVER, WRONG, shell, until, write
 
 
 def link(path, part=""):
@@ -243,3 +241,22 @@ def test_the_login_that_an_editor_starts_ends_with_a_code_that_says_whether_it_w
         terminal.send(typed)
         terminal.expect(pexpect.EOF)
         assert (terminal.wait(), world.places.key_file.exists()) == (code, code == 0)
+
+
+async def test_the_commands_that_call_a_model_or_ask_a_question_work_in_a_thread(world):
+    world.make_repository()
+    world.script(developer=[FIX, REPORT, say("No fault found."), say("Greet by name"), say("The handoff.")])
+    async with open_editor(world, "--auto") as editor:
+        await editor.say("Fix it")
+        assert "No fault found." in await editor.say("/review")
+        assert "Proved" in await editor.say(f"/prove --check {CHECK}") and editor.calls
+        editor.answers = ["no"]
+        await editor.say("/commit")
+        assert "Greet by name" in editor.text and "greeting.py" in world.git("status", "--short")
+        assert "deepseek-flash" in await editor.say("/cost")
+        await editor.say("/pause-work")
+        assert "The handoff." in editor.calls[-1].content[0].content.text
+        assert "list of threads" in await editor.say("/resume-work")
+        await editor.open()
+        await editor.say("/resume-work")
+        assert "The handoff." in world.to_developer[-1].text

@@ -6,9 +6,9 @@ import pytest
 from acp import schema
 
 from nexforge.commands import Approve
-from tests.acp.editor import open_editor
+from tests.acp.editor import PNG, open_editor
 from tests.scripted_model import Reply, say
-from tests.world import ACHIEVED, CHECK, FIX, GOAL, REPORT, RIGHT, SAMPLE_SERVER, WRONG, until
+from tests.world import ACHIEVED, CHECK, FIX, GOAL, REPORT, RIGHT, SAMPLE_SERVER, WRONG, until, write
 
 PLAN = say(f"Use the name.\nMILESTONE 1: Greet by name\nMILESTONE 2: Tidy up\nCHECK: {CHECK}\nNEXT: Put the name in.")
 
@@ -159,3 +159,37 @@ async def test_the_goal_goes_on_when_the_editor_ends_and_its_thread_finds_it_aga
         assert "Achieved and proved" in editor.text and not editor.questions
         await editor.say("Thanks")
         assert world.to_developer[-1].text.count("achieved, proof: proved") == 1
+
+
+async def test_a_goal_in_a_worktree_is_left_running_followed_up_and_merged(world):
+    world.make_repository()
+    world.configure(goal={"worktree": True})
+    world.script([PLAN, ACHIEVED, PLAN, ACHIEVED], [fix := held(FIX), REPORT, write("notes.md", "More"), REPORT])
+    async with open_editor(world) as editor:
+        watching = editor.begin(f"/goal {GOAL}")
+        await until(lambda: world.to_developer)
+        assert "chat again" in await editor.say("/goal detach") and await watching == "end_turn"
+        assert "Running" in await editor.say("/goal status")
+        fix.gate.set()
+        assert "Achieved and proved" in await editor.say("/goal attach")
+        assert not any(call.locations for call in editor.calls)
+        selection = schema.TextResourceContents(uri=f"{(world.project / 'a.py').as_uri()}#L1:2", text="selected words")
+        assert "Achieved" in await editor.say(
+            "/goal continue Add notes on ", schema.EmbeddedResourceContentBlock(resource=selection)
+        )
+        assert "selected words" in world.to_director[-2].text and world.read("greeting.py") == WRONG
+        assert "Merged" in await editor.say("/goal merge")
+    assert (world.read("greeting.py"), world.read("notes.md")) == (RIGHT, "More")
+
+
+async def test_an_ended_goal_can_be_rolled_back_and_its_archive_deleted(world):
+    await world.run(FIX)
+    async with open_editor(world) as editor:
+        await editor.say("/goal rollback 0")
+        assert world.read("greeting.py") == WRONG
+        assert "achieved" in await editor.say("/goal archive")
+        await editor.say("/goal archive clean")
+        assert "no goals" in await editor.say("/goal list") and len(editor.questions) == 2
+        assert "takes no images" in await editor.say(
+            "/goal Do this", schema.ImageContentBlock(data=PNG, mime_type="image/png")
+        )

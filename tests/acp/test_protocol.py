@@ -2,7 +2,7 @@ import json
 import subprocess
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
@@ -88,6 +88,15 @@ def test_nothing_that_a_plugin_or_its_child_prints_or_reads_touches_the_protocol
     assert all(each in stderr for each in ("at import", "by print", "real stdout", "descriptor", "by a child"))
 
 
+def test_the_commands_come_after_each_answer_that_opens_a_chat(world):
+    process, session = world.start("acp", stdin=subprocess.PIPE), {}
+    for method in ("session/new", "session/load", "session/resume"):
+        answer = exchange(process, request(1, method, cwd=str(world.project), mcpServers=[], **session))
+        session = session or {"sessionId": answer["result"]["sessionId"]}
+        assert json.loads(process.stdout.readline())["params"]["update"]["sessionUpdate"] == "available_commands_update"
+    world.finish(process)
+
+
 def test_the_answer_to_initialize_loads_no_chat_and_a_one_shot_loads_no_sdk(world, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     world.script(developer=[REPORT])
@@ -114,6 +123,7 @@ def test_a_line_is_a_request_a_notification_or_an_answer_or_else_is_refused(line
 PIECES = [*"*_`~<>[]()!#&;:\\-+=. \n", "a", "中", "1.", "<b>", "&amp;", "](x)", "```", "__init__.py", "  "]
 
 
+@example("`:`)```+:_*_")
 @given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
 def test_outside_text_in_a_notice_never_becomes_a_link_an_image_a_heading_or_emphasis(text):
     tokens = MarkdownIt("commonmark").enable("strikethrough").parse(as_markdown(text))
@@ -130,6 +140,7 @@ def test_plain_sentences_and_their_own_code_stay_as_they_are():
         "输入`/goal stop`结束",
     ):
         assert as_markdown(text) == text
+    assert as_markdown("pytest --lf") == "pytest `--lf`"
     assert (
         as_markdown("Changed:\n  src/__init__.py\n  *.md\nDone") == "Changed:\n\n- `src/__init__.py`\n- `*.md`\n\nDone"
     )

@@ -25,7 +25,10 @@ async def test_a_chat_goes_from_the_terminal_to_the_editor_and_back(world):
         assert [each.content.text for each in editor.seen(schema.UserMessageChunk)] == ["Fix the greeting"]
         assert (editor.text, [each.status for each in editor.calls]) == (REPORT.text, ["completed", "failed"])
         assert editor.calls[0].content[0].new_text == 'f"Hello, {name}"'
-        await editor.load(saved.session_id)  # as when the editor's panel is opened again
+        for _ in range(2):  # the second is as when the editor's panel is opened again
+            await until(lambda: editor.seen(schema.AvailableCommandsUpdate))
+            editor.updates.clear()
+            await editor.load(saved.session_id)
         await editor.say("More")
         assert "Fix the greeting" in world.to_developer[-1].text
         await editor.agent.close_session(session_id=saved.session_id)

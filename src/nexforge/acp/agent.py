@@ -37,6 +37,7 @@ MAX_OPEN_CHATS = 200
 ANNOUNCING_SECONDS = 0.05
 AUTH_REQUIRED, NOT_FOUND, INVALID_PARAMS, INTERNAL_ERROR = -32000, -32002, -32602, -32603
 
+_OPENING_METHODS = ("session/new", "session/load", "session/resume")
 _CODES = {"no_key": AUTH_REQUIRED, "not_found": NOT_FOUND}
 
 
@@ -68,6 +69,7 @@ class EditorAgent:
         self._transport, self._flags = transport, flags
         self._files = schema.FileSystemCapabilities()
         self._chats: dict[str, EditorChat] = {}
+        self._being_opened: dict[object, str] = {}  # the session's id, by the request's
         self._opening = asyncio.Lock()  # so that a chat which is loaded twice is not taken for another window's
         self.connection = AgentSideConnection(cast(Agent, self), transport, listening=False, observers=[self._observe])
 
@@ -121,18 +123,14 @@ class EditorAgent:
         await self._open(cwd, session_id, mcp_servers)
         with self._chat(session_id) as chat:
             await chat.show_history()
-            settings = chat.settings_to_offer()
-            chat.refresh()
-            return schema.LoadSessionResponse(**settings)
+            return schema.LoadSessionResponse(**chat.settings_to_offer())
 
     async def resume_session(
         self, cwd: str, session_id: str, mcp_servers: Sequence[EditorServer] | None = None, **_: Any
     ) -> schema.ResumeSessionResponse:
         await self._open(cwd, session_id, mcp_servers)
         with self._chat(session_id) as chat:
-            settings = chat.settings_to_offer()
-            chat.refresh()
-            return schema.ResumeSessionResponse(**settings)
+            return schema.ResumeSessionResponse(**chat.settings_to_offer())
 
     async def list_sessions(
         self, cwd: str | None = None, cursor: str | None = None, **_: Any
@@ -165,7 +163,7 @@ class EditorAgent:
     ) -> schema.SetSessionConfigOptionResponse:
         with self._chat(session_id) as chat:
             await chat.set_option(config_id, str(value))
-            return schema.SetSessionConfigOptionResponse(config_options=chat.settings_to_offer()["config_options"])
+            return schema.SetSessionConfigOptionResponse(config_options=chat.menus())
 
     async def prompt(self, session_id: str, prompt: Sequence[Block], **_: Any) -> schema.PromptResponse:
         from nexforge.providers.failures import Fault
@@ -207,10 +205,15 @@ class EditorAgent:
             return chat
 
     def _observe(self, event: StreamEvent) -> None:
-        """A new chat's commands can be told only once the editor has its id."""
-        result = event.message.get("result") if event.direction is StreamDirection.OUTGOING else None
-        if isinstance(result, dict) and (chat := self._chats.get(result.get("sessionId", ""))):
-            asyncio.get_running_loop().call_later(ANNOUNCING_SECONDS, chat.refresh)
+        """A chat's commands are told after the answer that opens it. Earlier, an editor has nowhere to keep them."""
+        message, request_id = event.message, event.message.get("id")
+        if event.direction is StreamDirection.INCOMING:
+            if message.get("method") in _OPENING_METHODS and isinstance(message.get("params"), dict):
+                self._being_opened[request_id] = str(message["params"].get("sessionId"))
+        elif "method" not in message and (asked_for := self._being_opened.pop(request_id, None)) is not None:
+            result = message.get("result")
+            if result and (chat := self._chats.get(result.get("sessionId", asked_for))):
+                asyncio.get_running_loop().call_later(ANNOUNCING_SECONDS, chat.refresh)
 
     @contextlib.asynccontextmanager
     async def _loaded(self) -> AsyncIterator[None]:

@@ -83,15 +83,19 @@ class EditorChat(CommandContext):
         _is_from_menu.set(True)  # each request is a task of its own
         await options.choose(self, menu, value)
 
+    def menus(self) -> list[Any]:
+        return options.menus_of(self)
+
     def settings_to_offer(self) -> dict[str, Any]:
+        """For the answer that opens the chat. Then the editor knows these, and nothing else of it."""
         with own_language(self.language):
             modes, menus = options.modes_of(self), options.menus_of(self)
+        self._announced.clear()
         self._announced[schema.CurrentModeUpdate] = schema.CurrentModeUpdate(current_mode_id=modes.current_mode_id)
         self._announced[schema.ConfigOptionUpdate] = schema.ConfigOptionUpdate(config_options=[*menus])
         return {"modes": modes, "config_options": menus}
 
     async def show_history(self) -> None:
-        self._announced.clear()
         self.view.show_history(self.chat.session.messages)
         if not self.turns.is_running:
             self.view.open(is_after_text=True)

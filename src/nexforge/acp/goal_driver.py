@@ -22,7 +22,7 @@ from nexforge.goal.service import Goal, Goals
 from nexforge.goal_text import next_steps, state_of
 from nexforge.prompts import prompt
 from nexforge.providers.messages import UserMessage
-from nexforge.text import one_line
+from nexforge.text import fenced, one_line
 from nexforge.wording import t
 
 SHOWN_EVENTS = 40  # of a goal's past, when a thread attaches to it
@@ -247,7 +247,13 @@ class GoalDriver:
             "stop": (t("editor.plan_stop"), "reject_once"),
             "change": (t("editor.plan_change"), "reject_once"),
         }
-        terms = as_markdown("\n".join(terms_in_short(self._terms))) if self._terms else ""
+        lines = terms_in_short(self._terms) if self._terms else []
+        # In a code block the commands stay exact. It does not wrap, so the last two lines, of figures, are broken up.
+        terms = (
+            fenced("\n".join([*lines[:-2], *("\n".join(line.rsplit(" · ", 1)) for line in lines[-2:])]))
+            if lines
+            else ""
+        )
         try:
             return await ask(self._editor, t("editor.plan_question"), terms, options)
         except UserError as error:

@@ -4,9 +4,9 @@ import re
 
 from nexforge.text import code_span, lines_of, unix_lines
 
-# Some editors show Markdown as it is typed, where a code span reads better than backslashes.
-_CODE_OR_WORD = re.compile(r"(?P<code>(?<![!-~])`[^`\s](?:[^`]*[^`\s])?`(?![^\s.,:;)\x80-\U0010ffff]))|[!-~]+")
-_MARKS_UP = re.compile(r"[`~]|(?<!\()\*|\*.|<.|\][(:\[]|\\(?![A-Za-z0-9])|&#?\w+;|(?<![A-Za-z0-9])_")
+# What an editor would mark up, or turn into a dash, goes into a code span. Backslashes would show in some.
+_CODE_OR_WORD = re.compile(r"(?P<code>(?<![!-~])`[^`\s](?:[^`]*[^`\s])?`(?=[.,:;)]*(?![!-~])))|[!-~]+")
+_MARKS_UP = re.compile(r"[`~]|--|(?<!\()\*|\*.|<.|\][(:\[]|\\(?![A-Za-z0-9])|&#?\w+;|(?<![A-Za-z0-9])_")
 _BEGINS_A_BLOCK = re.compile(r"[#>]|[-+]+$")
 
 

@@ -28,7 +28,7 @@ async def approve_call(editor: Editor, call: Call, proposal: Proposal) -> Choice
         title = command_in_one_line(proposal.detail, 4 * len(proposal.detail) + 1)
         question = t(f"app.approve_{proposal.subject}")
         title = title if proposal.subject in ("command", "call") else f"{question} {title}"
-        content = as_content(fenced(proposal.detail))
+        content = [] if title == proposal.detail and len(title) < 80 else as_content(fenced(proposal.detail))
     asked = schema.ToolCallUpdate(**call.fields(title), content=content, status="pending")
     if (chosen := await _choose(editor, asked, options)) is None:
         raise asyncio.CancelledError  # the user has stopped the turn, so the model is not called again

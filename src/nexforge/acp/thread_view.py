@@ -99,21 +99,24 @@ class ThreadView:
 
     def show_history(self, messages: Sequence[Message]) -> None:
         self.is_open = True
+        gap = ""  # an editor joins the user's texts where nothing of the model's is between them
         for message in messages:
             if isinstance(message, UserMessage):
-                self._show_users(message)
+                self._show_users(message, gap)
+                gap = "\n\n" if message.text else gap
             elif isinstance(message, AssistantMessage):
                 self._show_models(message)
+                gap = ""
             else:
                 if call := self.calls.get(message.call_id):
                     call.recall_edits()
                 self._finish(message.call_id, not message.has_failed, message.text)
 
-    def _show_users(self, message: UserMessage) -> None:
+    def _show_users(self, message: UserMessage, gap: str) -> None:
         """One with no text is NexForge's own news for the model."""
         if message.text:
             self._gap = ""
-            self._editor.update(schema.UserMessageChunk(content=schema.TextContentBlock(text=message.text)))
+            self._editor.update(schema.UserMessageChunk(content=schema.TextContentBlock(text=gap + message.text)))
         for image in message.images:
             self._editor.update(
                 schema.UserMessageChunk(content=schema.ImageContentBlock(data=image.data, mime_type=image.media_type))

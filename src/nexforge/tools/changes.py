@@ -1,5 +1,6 @@
 """Changes to files that are worked out first, then shown, then made all together or not at all."""
 
+import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -41,9 +42,16 @@ def _apply(workspace: Workspace, changes: Sequence[FileChange]) -> str:
     for change in changes:
         _note_as_seen(workspace, change)
     told = " ".join(f"{'Created' if each.before is None else 'Changed'} {each.name}.{each.note}" for each in changes)
-    if workspace.buffers and (held := [each.name for each in changes if _on_disk(each.path) != each.after]):
-        told += f" The user's editor has not saved {', '.join(held)} as you wrote it, and commands see the disk."
-    return told
+    return told + "".join(_what_the_editor_did(workspace, change) for change in changes)
+
+
+def _what_the_editor_did(workspace: Workspace, change: FileChange) -> str:
+    if not workspace.buffers or _on_disk(change.path) == change.after:
+        return ""
+    with contextlib.suppress(OSError):  # the edit is made, whatever the editor answers now
+        if workspace.unsaved(change.path) is None:
+            return f" The user's editor reformatted {change.name} as it saved it."
+    return f" The user's editor has not saved {change.name}, and commands see the disk."
 
 
 def _present_content(workspace: Workspace, path: Path) -> bytes | None:
