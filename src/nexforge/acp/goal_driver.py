@@ -4,25 +4,22 @@ import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
 
-from acp import schema
-
 from nexforge import events
 from nexforge.acp.editor import Editor
-from nexforge.acp.markdown import as_markdown
+from nexforge.acp.goal_view import GoalView
 from nexforge.acp.projects import without_editors_servers
-from nexforge.acp.questions import Options, ask
 from nexforge.acp.thread_view import ThreadView
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.goal_steps import tell_model_of_ending
 from nexforge.chat.session import GoalStarted
 from nexforge.commands import Approve, Pause, Say, SetLimit, SetTerm, Stop, Terms
 from nexforge.errors import UserError
-from nexforge.figures import APP_COMMAND, result_lines, short_id, terms_in_short, terms_lines
+from nexforge.figures import APP_COMMAND, short_id, terms_lines
 from nexforge.goal.service import Goal, Goals
-from nexforge.goal_text import next_steps, state_of
+from nexforge.goal_text import state_of
 from nexforge.prompts import prompt
 from nexforge.providers.messages import UserMessage
-from nexforge.text import fenced, one_line
+from nexforge.text import one_line
 from nexforge.wording import t
 
 SHOWN_EVENTS = 40  # of a goal's past, when a thread attaches to it
@@ -36,18 +33,15 @@ class GoalDriver:
     def __init__(
         self, context: CommandContext, editor: Editor, view: ThreadView, warn_of_unsaved: Callable[[], Awaitable[None]]
     ) -> None:
-        self._context, self._editor, self._view, self._warn_of_unsaved = context, editor, view, warn_of_unsaved
+        self._context, self._view, self._warn_of_unsaved = context, view, warn_of_unsaved
+        self._goal_view = GoalView(context, editor, view)
         self.attached: Goal | None = None
         self._last: Goal | None = None  # attached, or the last that was
-        self.has_news = False  # the goal is at work, or has events that the thread has not shown
         self.max_rounds: int | None = None  # set with no goal attached, for the next start or resume
+        self.has_news = False  # the goal is at work, or has events that the thread has not shown
         self._shown_seq = 0
-        self._told_archives: set[str | None] = set()
-        self._counted: dict[str, int] = {}  # by goal, the `seq` up to which its cost is on this thread's bill
         self._is_plan_unanswered = False
-        self._terms: events.TermsShown | None = None
-        self._entries: list[schema.PlanEntry] = []
-        self._just_said = ""  # the editor shows it already
+        self._told_archives: set[str | None] = set()
 
     @property
     def goals(self) -> Goals:
@@ -81,7 +75,7 @@ class GoalDriver:
         if goal.has_worker:
             self.attach(goal)
             return await self.say(message) if message else None
-        self._just_said = message
+        self._goal_view.just_said = message
         await self._open(self.goals.resume(message, Terms(max_rounds=self.max_rounds), id=goal.id or None, detach=True))
         return await self._warn_of_unsaved() if goal.is_approved and not goal.is_in_worktree else None
 
@@ -109,7 +103,7 @@ class GoalDriver:
                 return await self.resume(text)
             self.has_news = True  # it has ended meanwhile, which is shown next
             raise UserError(t("editor.goal_has_ended"))
-        self._just_said = text
+        self._goal_view.just_said = text
         await self.attached.send(Say(text), self._view.show)
         self._follow_again(self.attached)
         return None
@@ -186,7 +180,7 @@ class GoalDriver:
                     self._context.tell(t("editor.open_goal", state=state_of(summary), id=short_id(goal_id)))
                     continue
                 self._last = self._last or goal
-                self._show_result(goal, summary)
+                self._goal_view.show_result(goal, summary)
                 if goal_id in unseen:
                     await self._tell_model_once(goal, summary)
 
@@ -201,7 +195,7 @@ class GoalDriver:
 
     def _take_up(self, goal: Goal, after: int = 0) -> None:
         self.attached = self._last = goal
-        self.has_news, self._is_plan_unanswered, self._shown_seq, self._terms = True, False, after, None
+        self.has_news, self._is_plan_unanswered, self._shown_seq = True, False, after
 
     def _follow_again(self, goal: Goal) -> None:
         if goal is self.attached:
@@ -213,52 +207,12 @@ class GoalDriver:
         self._shown_seq = event.seq
         if isinstance(event, (events.AwaitingApproval, *_ENDS_THE_QUESTION)):
             self._is_plan_unanswered = isinstance(event, events.AwaitingApproval)
-        if isinstance(event, events.TermsShown):
-            self._terms = event
-        if isinstance(event, events.UserSpoke) and event.text == self._just_said.strip():
-            self._just_said = ""
-        elif isinstance(event, events.Progress):
-            await self._show_milestones(goal, is_at_work=event.round > 0)
-        elif isinstance(event, events.Usage):
-            if event.seq > self._counted.get(goal.id, 0):
-                self._counted[goal.id] = event.seq
-                self._context.emit(event)
-        elif not isinstance(event, events.GoalResult):
-            self._context.emit(event)
-
-    async def _show_milestones(self, goal: Goal, is_at_work: bool) -> None:
-        entries = []
-        for title, state in await asyncio.to_thread(lambda: goal.milestones):
-            status: schema.PlanEntryStatus = "completed" if state == "done" else "pending"
-            if is_at_work and state == "ready":
-                status, is_at_work = "in_progress", False
-            content = f"{title} ({t('milestone.blocked')})" if state == "blocked" else title
-            entries.append(schema.PlanEntry(content=content, priority="medium", status=status))
-        if entries != self._entries:
-            self._entries = entries
-            self._editor.update(schema.AgentPlanUpdate(entries=entries))
+        await self._goal_view.show(goal, event)
 
     async def _ask_about_plan(self, goal: Goal) -> str | None:
         if not goal.is_in_worktree:
             await self._warn_of_unsaved()
-        self._view.say(t("editor.goal_risk"))
-        options: Options = {
-            "approve": (t("editor.plan_approve"), "allow_once"),
-            "stop": (t("editor.plan_stop"), "reject_once"),
-            "change": (t("editor.plan_change"), "reject_once"),
-        }
-        lines = terms_in_short(self._terms) if self._terms else []
-        # In a code block the commands stay exact. It does not wrap, so the last two lines, of figures, are broken up.
-        terms = (
-            fenced("\n".join([*lines[:-2], *("\n".join(line.rsplit(" · ", 1)) for line in lines[-2:])]))
-            if lines
-            else ""
-        )
-        try:
-            return await ask(self._editor, t("editor.plan_question"), terms, options)
-        except UserError as error:
-            self._context.tell_failure(error)
-            return None
+        return await self._goal_view.ask_about_plan()
 
     async def _pass_answer_on(self, goal: Goal, answer: str | None) -> None:
         self._is_plan_unanswered = False
@@ -269,9 +223,9 @@ class GoalDriver:
             self._context.tell(t("editor.plan_waits"))
 
     async def _show_ending(self, goal: Goal, result: events.GoalResult) -> None:
-        await self._show_milestones(goal, is_at_work=False)
+        await self._goal_view.show_milestones(goal, is_at_work=False)
         self.has_news = self._is_plan_unanswered = False
-        self._show_result(goal, result)
+        self._goal_view.show_result(goal, result)
         if result.status != "paused":
             self.attached = None
             await self._tell_model_once(goal, result)
@@ -282,13 +236,3 @@ class GoalDriver:
         if result.archive not in self._told_archives:
             self._told_archives.add(result.archive)
             await tell_model_of_ending(self._context, goal, result)
-
-    def _show_result(self, goal: Goal, result: events.GoalResult) -> None:
-        headline, *details = result_lines(result, APP_COMMAND)
-        self._view.say(f"### {headline}")
-        self._view.say(as_markdown("\n".join(details)))
-        goal.mark_as_seen()
-        if result.status == "paused":
-            self._context.tell(t("editor.goal_paused"))
-        elif steps := next_steps(result) or ([] if result.status == "achieved" else ["resume"]):
-            self._view.say(f"{t('next.heading')} " + " · ".join(f"`{APP_COMMAND} {step}`" for step in steps))

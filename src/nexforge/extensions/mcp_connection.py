@@ -23,6 +23,7 @@ from nexforge.config.settings import McpServer
 from nexforge.connection import route_to
 from nexforge.errors import SignInNeeded
 from nexforge.extensions.mcp_sign_in import auth_for
+from nexforge.programs import find_program
 from nexforge.tools.tool import ToolError
 from nexforge.version import __version__
 from nexforge.wording import t
@@ -105,16 +106,17 @@ async def connected(
 def _command_of(server: McpServer, path: str | None, project: Path) -> list[str]:
     """People also type the whole command line as `command`."""
 
-    def exists(program: str) -> bool:
-        is_path = Path(program).name != program  # from the project, which under an editor is not the current folder
-        return bool(shutil.which(str(project / program) if is_path else program, path=path))
+    def found(program: str) -> str | None:
+        if Path(program).name != program:  # from the project, which under an editor is not the current folder
+            return find_program(project / program)
+        return program if shutil.which(program, path=path) else None
 
     command = expanded(server.command)
-    words = [command] if exists(command) else shlex.split(command, posix=sys.platform != "win32")
+    words = [command] if found(command) else shlex.split(command, posix=sys.platform != "win32")
     words = [str(Path(word).expanduser()) if word.startswith("~/") else word for word in (*words, *server.args)]
-    if not exists(words[0]):
+    if not (program := found(words[0])):
         raise FileNotFoundError(t("mcp.no_program", program=words[0]))
-    return [expanded(word) for word in words]
+    return [program, *map(expanded, words[1:])]
 
 
 def _text_of(block: types.ContentBlock) -> str:
