@@ -1,12 +1,15 @@
 import asyncio
 import base64
 import json
+import subprocess
+import sys
 
 import pexpect
 import pytest
 from acp import schema
 
 from tests.acp.editor import COMMAND, PNG, error_of, open_editor
+from tests.loopback import free_port, is_open
 from tests.scripted_model import Reply, call, hang, http_error, say
 from tests.world import CHECK, FIX, KEY, REPORT, RIGHT, SAMPLE_SERVER, WRONG, shell, until, write
 
@@ -149,6 +152,22 @@ async def test_the_editors_mcp_servers_are_used_and_their_secrets_masked(world):
         assert secret not in world.to_developer[0].text + repr(editor.updates) + repr(editor.questions)
         await editor.say("/reload")
         assert "sample" in await editor.say("/mcp")
+
+
+async def test_an_editors_server_over_http_is_used_after_an_approval(world):
+    port = free_port()
+    world.script(developer=[call("mcp__ide__add", a=2, b=3), REPORT])
+    with subprocess.Popen([sys.executable, *SAMPLE_SERVER["args"], str(port)], stderr=subprocess.DEVNULL) as process:
+        try:
+            await until(lambda: is_open(port))
+            async with open_editor(world, opens_chat=False) as editor:
+                await editor.open(
+                    servers=[schema.HttpMcpServer(name="ide", url=f"http://127.0.0.1:{port}/mcp", headers=[])]
+                )
+                await editor.say("Add")
+        finally:
+            process.kill()
+    assert world.to_developer[-1].news == "5" and len(editor.questions) == 1
 
 
 async def test_the_menus_switch_the_mode_the_model_and_the_thinking(world):
