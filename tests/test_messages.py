@@ -60,7 +60,9 @@ def test_no_type_is_left_out_of_what_can_be_decoded():
 
     in_no_stream = {events.RoleEvent, events.AnswerResult, events.GoalSummary}
     assert kinds_in(events, events.Event) - in_no_stream == set(typing.get_args(events.GoalEvent))
-    assert kinds_in(commands, commands.Stop.__base__) == set(typing.get_args(commands.Command))
+    assert kinds_in(commands, commands.Stop.__base__) - {commands.Merge.__base__} == set(
+        typing.get_args(commands.Command)
+    )
 
 
 def test_an_event_of_no_goal_has_no_id_and_no_number():

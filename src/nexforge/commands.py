@@ -131,25 +131,33 @@ class SetTerm(_Command, frozen=True, tag="set_term"):
     value: str = ""
 
 
-class Rollback(_Command, frozen=True, tag="rollback"):
+class Rollback(_Command, frozen=True, tag="rollback", omit_defaults=True):
     """An order to put the files back: to a round's number, to `undo`, or to a saved state such as `u1`."""
 
     target: int | str
+    with_uncertain: bool = False  # files that may be the user's count as the goal's
 
 
-class Commit(_Command, frozen=True, tag="commit"):
+class _Step(_Command, frozen=True, omit_defaults=True, kw_only=True):
+    """The base of the steps after an ending."""
+
+    with_uncertain: bool = False
+    even_if_failing: bool = False  # work that fails its checks lands too, and is labelled as failing
+
+
+class Commit(_Step, frozen=True, tag="commit"):
     """An order to commit the files that an ended goal changed in the checkout, and no others."""
 
 
-class Merge(_Command, frozen=True, tag="merge"):
+class Merge(_Step, frozen=True, tag="merge"):
     """An order to merge an ended goal's branch into the checkout's, wholly or not at all."""
 
 
-class OpenPullRequest(_Command, frozen=True, tag="pr"):
+class OpenPullRequest(_Step, frozen=True, tag="pr"):
     """An order to push an ended goal's work, and to open a draft pull request with its receipt."""
 
 
-class Discard(_Command, frozen=True, tag="discard"):
+class Discard(_Step, frozen=True, tag="discard"):
     """An order to throw an ended goal's work away: its branch and worktree, or else its changes to the checkout."""
 
 

@@ -64,6 +64,14 @@ def test_work_that_no_patch_can_hold_keeps_its_clone(world):
     assert ended["left_out"] == ["inner/file"] and Path(ended["clone"], "inner/file").exists()
 
 
+def test_a_patch_that_fails_without_what_it_cannot_hold_is_not_achieved(world):
+    world.script(developer=[shell("git init -q inner; echo work > inner/file; echo 1 > notes.md"), REPORT])
+    batch_file(world, {"name": "one", "checks": ["test -f inner/file"]})
+    ran = run(world)
+    assert ran.code and (ran.ended["one"]["status"], ran.ended["one"]["proof"]) == ("failed", "none")
+    assert (receipt_of(world, "one")["status"], receipt_of(world, "one")["proof"]) == ("failed", "none")
+
+
 def test_a_project_may_be_a_url_at_a_ref_a_part_of_a_repository_or_a_plain_folder(world):
     world.git("checkout", "-qb", "next")
     world.put("part/greeting.py", WRONG)

@@ -76,15 +76,16 @@ async def test_an_ignored_file_that_was_overwritten_comes_back(world):
     assert world.read(".env") == "only copy"
 
 
-async def test_what_cannot_be_brought_back_is_named_at_approval_and_at_the_rollback(world):
+async def test_what_is_not_copied_is_named_at_approval_and_comes_back_if_it_is_deleted(world):
     world.put(".gitignore", "dist/\n")
     world.put("dist/release.zip", "x")
     with world.put("model.bin", "").open("wb") as file:
         file.truncate(MAX_FILE_BYTES + 1)
     world.script([PLAN, ACHIEVED], [call("delete", path="model.bin"), shell("rm -r dist"), FIX, REPORT])
     await world.goal().run()
-    for told in ("\n".join(world.seen(TermsShown)[0].warnings), await world.roll_back("0")):
-        assert "model.bin" in told and "dist/" in told
+    assert all(name in "\n".join(world.seen(TermsShown)[0].warnings) for name in ("model.bin", "dist/"))
+    await world.roll_back("0")
+    assert world.read("dist/release.zip") == "x" and (world.project / "model.bin").stat().st_size > MAX_FILE_BYTES
 
 
 async def test_a_rollback_that_fails_midway_says_what_it_did_and_can_be_undone(world, monkeypatch):

@@ -154,11 +154,11 @@ async def test_without_gh_nothing_is_pushed_and_the_user_is_told_what_to_do(worl
 
 async def test_a_commit_that_has_been_pushed_is_never_replaced(world, gh):
     goal = await world.run(write("one.txt", "1"), review=GO_ON, worktree=True)
-    await goal.send(OpenPullRequest())
+    await goal.send(OpenPullRequest(even_if_failing=True))
     world.script([ACHIEVED], [FIX, REPORT])
     await (await world.goals.resume(terms=Terms(max_rounds=2))).wait()
     await goal.send(OpenPullRequest())
-    assert world.git("log", "--format=%s", f"main..origin/{BRANCH}").splitlines() == [GOAL, f"WIP: {GOAL}"]
+    assert world.git("log", "--format=%s", f"main..origin/{BRANCH}").splitlines() == [GOAL, f"FAILING: {GOAL}"]
 
 
 @pytest.mark.parametrize("worktree", [True, False])

@@ -129,15 +129,18 @@ async def test_checks_test_the_worktrees_code_through_the_checkouts_editable_ins
     assert world.seen(events.TermsShown)[0].borrowed == (".venv",)
 
 
-@pytest.mark.parametrize("how", ["import", "path"])
-async def test_without_mounts_a_check_of_the_checkouts_code_is_refused_before_any_model_call(world, monkeypatch, how):
+async def test_without_mounts_an_editable_install_leads_to_the_worktrees_code(world, monkeypatch):
     without_mounts(world, monkeypatch)
-    python = (
-        f"'{world.project}/.venv/{'Scripts' if sys.platform == 'win32' else 'bin'}/python' {install_editable(world)}"
-    )
-    goal = await world.run(check=python if how == "import" else f"cd '{world.project}' && false", worktree=True)
-    assert goal.status().status == "paused" and "uses your checkout's code" in goal.status().reason
-    assert not world.model.requests and "does not have these from your checkout: .venv" in world.notices
+    python = f"'{world.project}/.venv/{'Scripts' if sys.platform == 'win32' else 'bin'}/python'"
+    goal = await world.run(write("src/greeting.py", RIGHT), check=f"{python} {install_editable(world)}", worktree=True)
+    assert goal.status().proof == "proved" and "does not have these from your checkout: .venv" in world.notices
+
+
+async def test_without_mounts_a_check_that_names_the_checkout_is_refused_before_any_model_call(world, monkeypatch):
+    without_mounts(world, monkeypatch)
+    goal = await world.run(check=f"cd '{world.project}' && false", worktree=True)
+    assert goal.status().status == "paused" and "the code of another checkout" in goal.status().reason
+    assert not world.model.requests
 
 
 async def test_node_modules_are_borrowed_and_lead_to_the_worktrees_packages(world):

@@ -94,7 +94,7 @@ async def test_a_red_suite_behind_a_pipe_does_not_achieve_the_goal_and_a_green_o
         "pytest &",
         "(pytest || true) && ls",
         "sh -c 'pytest || true'",
-        "sh -c 'pytest | tail'",
+        "docker exec app sh -c 'pytest | tail'",
         "flake8 --exit-zero",
     ],
 )

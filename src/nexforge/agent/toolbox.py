@@ -50,8 +50,12 @@ class Proposal(Struct, frozen=True):
 
 # Returns None to allow it, or what the model is told instead.
 Approver = Callable[[Proposal], Awaitable[str | None]]
-# Is entered around each call that may change the project, with the paths if they are known.
-WriteObserver = Callable[[Sequence[Path]], contextlib.AbstractAsyncContextManager[object]]
+# Is entered around each call that may change the project, with the paths if they are known, or else the call's words.
+WriteObserver = Callable[[Sequence[Path], str], contextlib.AbstractAsyncContextManager[object]]
+
+
+def unobserved(paths: Sequence[Path], words: str) -> contextlib.AbstractAsyncContextManager[object]:
+    return contextlib.nullcontext()
 
 
 def arguments_of(call: ToolCall) -> dict[str, Any] | None:
@@ -70,7 +74,7 @@ class Toolbox(Struct, frozen=True):
     emit: Emit
     approver: Approver | None = None
     has_small_window: bool = False
-    writing: WriteObserver = contextlib.nullcontext
+    writing: WriteObserver = unobserved
     hooks: Hooks | None = None
     chat_sandbox: ChatSandbox | None = None
     show_plan: Callable[[Plan], None] | None = None  # before its approval, for a face that draws whole files
@@ -164,7 +168,8 @@ class Toolbox(Struct, frozen=True):
         elif tool.access is Access.RUN:
             await ask("command", arguments["command"])
         may_write = tool.access is Access.RUN or tool in COMMAND_TOOLS
-        async with self.writing(()) if may_write else contextlib.nullcontext():
+        words = "" if tool in COMMAND_TOOLS else f"{tool.name} {arguments}"  # a command is accounted for as it starts
+        async with self.writing((), words) if may_write else contextlib.nullcontext():
             if inspect.iscoroutinefunction(tool.function):
                 result = await tool.function(workspace, **arguments)
             else:
@@ -174,7 +179,7 @@ class Toolbox(Struct, frozen=True):
         if self.show_plan:
             self.show_plan(result)
         await ask("edit", result.shown, can_be_undone=result.can_be_undone)
-        async with self.writing(result.paths):
+        async with self.writing(result.paths, ""):
             return await finish_in_thread(result.carry_out), result.shown
 
     async def _remarks(self, tool: Tool, workspace: Workspace, details: dict[str, Any], ok: bool, output: str) -> str:
@@ -183,7 +188,7 @@ class Toolbox(Struct, frozen=True):
         remarks = self.chat_sandbox.advice_after(output) if self.chat_sandbox and is_confined else ""
         if self.hooks and self.hooks.of("after_tool", tool.name):
             # What a formatter does to an edit belongs to that edit.
-            async with contextlib.nullcontext() if tool.access.only_reads else self.writing(()):
+            async with contextlib.nullcontext() if tool.access.only_reads else self.writing((), ""):
                 answer = await self.hooks.run("after_tool", details | {"ok": ok, "output": output}, tool.name)
             remarks += answer.objection and f"\n\nA hook of the user's says:\n{answer.objection}"
         return remarks

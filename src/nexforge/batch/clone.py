@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Collection
+from dataclasses import dataclass
 from pathlib import Path
 
 from nexforge.batch.git import commit_named, git
@@ -10,6 +11,7 @@ from nexforge.batch.source import Source
 from nexforge.config.places import FOLDER
 from nexforge.errors import UserError
 from nexforge.events import Emit, Notice
+from nexforge.snapshots.scanning import is_work
 from nexforge.storage import remove
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
@@ -52,11 +54,15 @@ async def _fetched(clone: Workspace, ref: str) -> str:
     return await commit_named(clone, "refs/nexforge/base")
 
 
-async def patch_of(clone: Workspace, base: str, made: Collection[str] | None) -> tuple[bytes, list[str]]:
-    """Every change to a tracked file, and the new files among those that the goal `made`: the rest are by-products.
+@dataclass(frozen=True)
+class Patch:
+    data: bytes
+    left_out: list[str]  # the goal's files that no patch can hold, being in a repository of their own
+    by_products: list[str]  # the new files that are not the goal's
 
-    Also returns those of `made` that no patch can hold, being in a repository of their own.
-    """
+
+async def patch_of(clone: Workspace, base: str, made: Collection[str] | None) -> Patch:
+    """Every change to a tracked file, and the new files among those that the goal `made`: the rest are by-products."""
     paths = ("--", ".", f":(exclude,glob)**/{FOLDER}/**", f":(exclude,glob)**/{FOLDER}")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         index = {"GIT_INDEX_FILE": str(Path(folder, "index"))}
@@ -75,7 +81,8 @@ async def patch_of(clone: Workspace, base: str, made: Collection[str] | None) ->
             clone, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=names, variables=index
         )
         patch = await git(clone, "diff-index", "--cached", "--patch", "--binary", base, variables=index)
-    return clone.keys.mask_bytes(patch), sorted(left_out)
+    by_products = [name for name in is_new.keys() - {*taken} if name[-1] != "/" and is_work(name)]
+    return Patch(clone.keys.mask_bytes(patch), sorted(left_out), sorted(by_products))
 
 
 def _is_in_another_repository(root: Path, name: str) -> bool:

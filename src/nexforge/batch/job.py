@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 from msgspec import Struct
 from msgspec.structs import replace
 
-from nexforge.batch.clone import make_clone, patch_of
+from nexforge.batch.clone import Patch, make_clone, patch_of
 from nexforge.batch.events import Charged, GoalEnded
 from nexforge.batch.file import Entry
 from nexforge.batch.source import Source
@@ -191,7 +191,13 @@ class _JobRun:
         made = None if names is None else {Path(begun.subfolder, name).as_posix() for name in names}
         # In the sandbox, since the developer may have left a program for git to run.
         clone = replace(self._clone, keys=config.keys, sandbox=goal.sandbox_around(self._clone.places))
-        files[PATCH], left_out = await patch_of(clone, begun.base, made)
+        patch = await patch_of(clone, begun.base, made)
+        left_out = patch.left_out
+        if result.status == "achieved" and (failing := await self._failing_with(patch, goal, begun)):
+            reason = t("batch.patch_fails", checks=listed(failing, 5))
+            result = replace(result, status="failed", proof="none", cause="error", metric=None)
+            files, _ = await asyncio.to_thread(goal.export, reason, has_failed=True)
+        files[PATCH] = patch.data
         ended = GoalEnded(
             self._job.entry.name,
             result.status,
@@ -206,6 +212,14 @@ class _JobRun:
         if left_out or result.status != "achieved":
             ended = replace(ended, clone=str(config.places.project), left_out=tuple(left_out))
         return Outcome(ended, files, is_at_own_limit, _charge_of(goal))
+
+    async def _failing_with(self, patch: Patch, goal: Goal, begun: _Begun) -> Sequence[str]:
+        """The checks that the patch fails, where it does not give the files that were proved."""
+        lacking = [Path(name) for name in (*patch.left_out, *patch.by_products)]
+        names = [
+            name.relative_to(begun.subfolder).as_posix() for name in lacking if name.is_relative_to(begun.subfolder)
+        ]
+        return await goal.failing_without(names, self._tell) if names else ()
 
     def _reason_not_to_spend(self) -> str:
         if self._goal:  # its last event may not have been read yet

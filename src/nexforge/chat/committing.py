@@ -1,6 +1,7 @@
 """`/commit`: the model writes the message, and the user says yes to it and to the files."""
 
 import asyncio
+import contextlib
 import re
 import tempfile
 
@@ -14,7 +15,8 @@ from nexforge.chat.git_diffs import add, diff_text, diff_to_files, last_commit, 
 from nexforge.errors import UserError
 from nexforge.programs import find_program
 from nexforge.prompts import prompt
-from nexforge.snapshots.git_commands import git, git_line, git_names
+from nexforge.snapshots.git_commands import git, git_line, git_names, require_no_operation
+from nexforge.snapshots.git_hooks import variables_for_hooks
 from nexforge.text import clip, fenced, listed
 from nexforge.threads import finish_in_thread
 from nexforge.tools.process import run_process
@@ -45,7 +47,10 @@ async def commit(context: CommandContext, hints: str) -> None:
     if not await context.confirm(t("commit.title", branch=branch or "HEAD"), "\n".join(question), is_wide=True):
         context.tell(t("commit.declined"))
         return
-    await _run_git_commit(chat, selection, message)
+    with contextlib.ExitStack() as stack:
+        guard = variables_for_hooks(context.config, context.emit, "commit")
+        variables = await finish_in_thread(stack.enter_context, guard)
+        await _run_git_commit(chat, selection, message, variables)
     made = await asyncio.to_thread(git_line, chat.workspace.root, "log", "-1", "--format=%h %s")
     context.tell(t("commit.done", commit=made))
     chat.learn(f"The user ran `/commit`, which made the commit {made}", is_busy=False)
@@ -56,6 +61,7 @@ def _select(chat: Chat) -> _Selection:
     project = chat.workspace.root
     if not chat.workspace.places.repository:
         raise UserError(t("prove.no_repository", path=project), "git")
+    require_no_operation(project)
     base = last_commit(project)
     changed = uncommitted_names(project, base)
     if staged := git_names(project, "diff", "--cached", "--name-only", base, "--"):
@@ -83,7 +89,7 @@ async def _write_message(chat: Chat, diff: str, hints: str) -> str:
     return (in_block[2] if in_block else outcome.text).strip()
 
 
-async def _run_git_commit(chat: Chat, selection: _Selection, message: str) -> None:
+async def _run_git_commit(chat: Chat, selection: _Selection, message: str, variables: dict[str, str]) -> None:
     """With the repository's hooks, as the user's own `git commit` would. If it fails, the index is as it was."""
     project, is_made = chat.workspace.root, False
     try:
@@ -93,7 +99,7 @@ async def _run_git_commit(chat: Chat, selection: _Selection, message: str) -> No
             stdin.write(f"{message}\n".encode(errors="replace"))
             stdin.seek(0)
             words = [find_program("git") or "git", "commit", "--quiet", "--file=-"]
-            finished = await run_process(chat.workspace, words, COMMIT_SECONDS, stdin=stdin)
+            finished = await run_process(chat.workspace, words, COMMIT_SECONDS, variables, stdin=stdin)
         if not (is_made := finished.exit_code == 0):
             output = clip(chat.workspace.keys.mask(finished.for_model).strip(), 3000)
             chat.learn(f"The user ran `/commit`, and git refused:\n{fenced(output)}", is_busy=False)

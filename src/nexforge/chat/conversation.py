@@ -1,7 +1,6 @@
 """A conversation between the user and one model: the app's chat, the REPL's, and the one-shot."""
 
 import asyncio
-import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from functools import partial
 
@@ -14,7 +13,7 @@ from nexforge.agent.history import files_seen_in
 from nexforge.agent.project_rules import ProjectRules
 from nexforge.agent.second_context import with_explore
 from nexforge.agent.system_prompt import system_prompt
-from nexforge.agent.toolbox import Proposal, Toolbox
+from nexforge.agent.toolbox import Proposal, Toolbox, unobserved
 from nexforge.agent.turn import Agent, TurnFailure
 from nexforge.chat.approvals import Answer, Approvals
 from nexforge.chat.attachments import Attachment, with_attachments
@@ -34,8 +33,10 @@ from nexforge.providers.endpoint import developer_endpoint
 from nexforge.providers.failures import ModelError
 from nexforge.providers.messages import AssistantMessage, ToolCall, UserMessage
 from nexforge.text import clip, fenced, listed
+from nexforge.threads import finish_in_thread
 from nexforge.tools.builtin import ALL_TOOLS, OPS_TOOLS, usable
 from nexforge.tools.chat_sandbox import ChatSandbox
+from nexforge.tools.hook_scripts import HookScripts
 from nexforge.tools.hooks import Hooks
 from nexforge.tools.sandbox import Sandbox, available_sandbox
 from nexforge.tools.shell import run_shell
@@ -107,9 +108,12 @@ class Chat:
     def _configure(self, config: Config) -> None:
         settings = config.settings
         self._context = settings.context
-        self.workspace = replace(self.workspace, keys=config.keys, web=settings.web)
-        self.hooks = Hooks(settings.hooks, self.workspace, self._emit)
-        self._sandbox = Sandbox(config.places, True, settings.goal.sandbox_network, settings.goal.sandbox_writable)
+        self.workspace = replace(
+            self.workspace, keys=config.keys, web=settings.web, opened=settings.goal.sandbox_readable
+        )
+        self._sandbox = Sandbox.of(config.places, settings.goal, active=True)
+        self.hooks = Hooks(settings.hooks, replace(self.workspace, sandbox=self._sandbox), self._emit)
+        self._hook_scripts = HookScripts(self._sandbox, settings)
 
     def read_rules(self) -> None:
         """Not at each turn, since a change would void the provider's cache of the whole chat."""
@@ -117,6 +121,7 @@ class Chat:
 
     def switch_to(self, session: Session) -> None:
         self.session.release()
+        self.changes.close()
         self._take_up(session)
         self.read_rules()
 
@@ -164,9 +169,13 @@ class Chat:
         session.request = message
         try:
             await self.client.ask_window()
+            if self.is_sandboxed:
+                await finish_in_thread(self._hook_scripts.begin_watching)
             outcome = await self.agent().take_turn(session)
         finally:
             session.request = None
+            if self._hook_scripts.is_watching:
+                await finish_in_thread(self._hook_scripts.end_watching)
             await self.changes.end_turn()
         if isinstance(outcome, AssistantMessage) and is_planning:
             session.store(Planned())
@@ -235,6 +244,7 @@ class Chat:
         await self._approvals.aclose()
         await self.workspace.jobs.end_all()
         await self.client.close()
+        await asyncio.to_thread(self.changes.close)
         self.session.release()
 
     def _client_for(self, config: Config) -> ModelClient:
@@ -262,7 +272,7 @@ class Chat:
             "assistant",
             self._emit,
             partial(self._approvals.refusal_of, self._mode_in_force, self.hooks),
-            writing=self.changes.writing if self.records_changes else contextlib.nullcontext,
+            writing=self.changes.writing if self.records_changes else unobserved,
             hooks=self.hooks,
             chat_sandbox=ChatSandbox(self._sandbox, lambda: self.is_sandboxed),
             show_plan=self.show_plan,

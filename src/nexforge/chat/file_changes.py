@@ -57,10 +57,10 @@ class FileChanges:
         return 0
 
     @contextlib.asynccontextmanager
-    async def writing(self, paths: Sequence[Path] = ()) -> AsyncIterator[None]:
+    async def writing(self, paths: Sequence[Path] = (), untraced: str = "") -> AsyncIterator[None]:
         if not (self._authorship or self._why_not):
             await self._begin()
-        async with self._authorship.writing(paths) if self._authorship else contextlib.nullcontext():
+        async with self._authorship.writing(paths, untraced) if self._authorship else contextlib.nullcontext():
             yield
 
     async def end_turn(self) -> None:
@@ -68,6 +68,12 @@ class FileChanges:
         if self._authorship and self.snapshots.is_agent_writing:
             with contextlib.suppress(UserError, OSError):  # then the next snapshot has it
                 await finish_in_thread(self.snapshots.end_writing, self._authorship.watch)
+        if self._authorship:
+            await finish_in_thread(self.snapshots.safekeeping.release, with_packages=False)
+
+    def close(self) -> None:
+        if self._authorship:
+            self.snapshots.safekeeping.release()
 
     def since(self, snapshot: int = 0) -> list[Difference]:
         """Each file that the model has changed, from before it did so to the present. Blocking."""
@@ -86,6 +92,7 @@ class FileChanges:
 
     async def _begin(self) -> None:
         from nexforge.snapshots.authorship import Authorship
+        from nexforge.snapshots.safekeeping import delete_store
 
         snapshots, is_new = self.snapshots, not self.exists
         timer = asyncio.get_running_loop().call_later(FIRST_SNAPSHOT_SECONDS, snapshots.abandoned.set)
@@ -97,7 +104,7 @@ class FileChanges:
             self._emit(Notice(self._why_not, "warning"))
             if is_new:
                 with contextlib.suppress(OSError):
-                    self._path.unlink()
+                    delete_store(self._workspace.places, self._path)
         else:
             self._authorship = Authorship(self._workspace, snapshots)
         finally:
@@ -105,10 +112,12 @@ class FileChanges:
             snapshots.abandoned.clear()
 
     def _take_first(self) -> None:
+        from nexforge.snapshots.safekeeping import delete_store
+
         self._workspace.places.make_private()
         self.snapshots.take()
         with contextlib.suppress(OSError):  # another window has tidied up just now
             stores = sorted(self._path.parent.glob("*.sqlite"), key=lambda file: file.stat().st_mtime)
             for old in stores[:-KEPT_CHATS]:
                 if old != self._path:
-                    old.unlink()
+                    delete_store(self._workspace.places, old)

@@ -3,9 +3,11 @@
 import asyncio
 from collections.abc import Callable
 
+from msgspec.structs import replace
+
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.goal_news import news_of
-from nexforge.commands import NEXT_STEPS, Rollback
+from nexforge.commands import NEXT_STEPS, NextStep, Rollback
 from nexforge.errors import UserError
 from nexforge.event_text import line_for
 from nexforge.events import Event, FilesRolledBack, GoalResult, Notice
@@ -21,10 +23,21 @@ async def carry_out(context: CommandContext, goal: Goal, step: str) -> bool:
         if line := line_for(event):
             context.tell(line.strip())
 
-    title, question = t(f"next.title_{step}"), await goal.question_for(NEXT_STEPS[step])
+    command, title = NEXT_STEPS[step], t(f"next.title_{step}")
+    question = await goal.question_for(command)
     if question and not await context.confirm(title, question):
         return False
-    if isinstance(answer := await goal.send(NEXT_STEPS[step], show_progress), Notice):
+    command = replace(command, with_uncertain=await _counts_uncertain_files(context, title, goal, command))
+    try:
+        answer = await goal.send(command, show_progress)
+    except UserError as error:
+        if error.cause != "checks_fail":
+            raise
+        if not await context.confirm(title, f"{error}\n\n{t('next.force_question')}"):
+            context.emit(Notice(str(error), "error"))
+            return False
+        answer = await goal.send(replace(command, even_if_failing=True), show_progress)
+    if isinstance(answer, Notice):
         context.show_list(title, answer.text)
         context.chat.learn(f"The user ran `/goal {step}`: {answer.text}", context.is_working)
     return True
@@ -35,9 +48,17 @@ async def roll_back(context: CommandContext, choose_goal: Callable[[], Goal], ta
         raise UserError(t("terms.usage", usage="/goal rollback N"))
     goal = choose_goal()
     if await context.confirm(t("page.rollback"), await goal.rollback_question(target, may_pause_worker=True)):
-        answer = await goal.send(Rollback(target))
+        with_uncertain = await _counts_uncertain_files(context, t("page.rollback"), goal, Rollback(target))
+        answer = await goal.send(Rollback(target, with_uncertain))
         if isinstance(answer, FilesRolledBack):
             context.show_list(t("page.rollback"), answer.text)
+
+
+async def _counts_uncertain_files(
+    context: CommandContext, title: str, goal: Goal, command: NextStep | Rollback
+) -> bool:
+    question = await goal.question_of_doubt(command)
+    return bool(question) and await context.confirm(title, question)
 
 
 async def clean_archives(context: CommandContext, goals: Goals, keep: int) -> bool:

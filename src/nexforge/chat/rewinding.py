@@ -1,6 +1,7 @@
 """`/rewind`: back to before an earlier message, in the conversation, the files or both. Nothing is lost by it."""
 
 import asyncio
+from dataclasses import dataclass, field
 
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.file_changes import FileChanges
@@ -9,7 +10,8 @@ from nexforge.errors import UserError
 from nexforge.events import Notice
 from nexforge.prompts import prompt
 from nexforge.providers.messages import UserMessage
-from nexforge.snapshots.restoring import restore_as_agent
+from nexforge.snapshots.rescuing import Rescue, plan_rescue
+from nexforge.snapshots.restoring import restore_as_agent, without_rescued
 from nexforge.snapshots.store import Difference
 from nexforge.snapshots.taking import watch_nothing
 from nexforge.text import listed, one_line
@@ -17,6 +19,19 @@ from nexforge.threads import finish_in_thread
 from nexforge.wording import t
 
 MAX_NAMED = 20
+
+
+@dataclass
+class _WayBack:
+    """From the present to what is wanted."""
+
+    changes: list[Difference] = field(default_factory=list)
+    rescue: Rescue = field(default_factory=Rescue)
+
+    @property
+    def names(self) -> list[str]:
+        in_git = [f"git: {name}" for name in self.rescue.git_names]
+        return [*(each.name for each in self.changes), *self.rescue.file_names, *in_git]
 
 
 async def rewind(context: CommandContext) -> None:
@@ -32,49 +47,61 @@ async def rewind(context: CommandContext) -> None:
     place, text = said[picked]
     since, later = session.checkpoints.get(place, 0), [each for at, each in session.checkpoints.items() if at >= place]
     try:
-        changes, no_files = await asyncio.to_thread(_way_back, chat.changes, since, later), t("rewind.no_files")
+        way, no_files = await asyncio.to_thread(_way_back, chat.changes, since, later), t("rewind.no_files")
     except UserError as error:
-        changes, no_files = [], str(error)
-    kinds = ["both", "conversation", "files"] if changes else ["conversation"]
-    title = t("rewind.what", count=len(changes)) if changes else one_line(no_files, 70)
+        way, no_files = _WayBack(), str(error)
+    kinds = ["both", "conversation", "files"] if way.names else ["conversation"]
+    title = t("rewind.what", count=len(way.names)) if way.names else one_line(no_files, 70)
     if (chosen := await context.pick(title, [t(f"rewind.{kind}") for kind in kinds])) is None:
         return
     kind = kinds[chosen]
-    if kind != "conversation" and not await _confirm(context, changes, since):
+    if kind != "conversation" and not await _confirm(context, way, since):
         return
     context.require_idle()
     if kind != "files":
         _go_back_to(context, place, text)
     if kind != "conversation":
-        await _put_back(context, changes, tells_model=kind == "files")
-    elif changes:
-        chat.learn(prompt("files_kept", names=listed([each.name for each in changes], 50)), is_busy=False)
+        await _put_back(context, way, tells_model=kind == "files")
+    elif way.names:
+        chat.learn(prompt("files_kept", names=listed(way.names, 50)), is_busy=False)
 
 
 async def undo_rewind(context: CommandContext) -> None:
     since = context.chat.session.files_before_rewind
-    if since is None or not (changes := await asyncio.to_thread(_way_back, context.chat.changes, since, [since])):
+    if since is None or not (way := await asyncio.to_thread(_way_back, context.chat.changes, since, [since])).names:
         raise UserError(t("rewind.nothing_to_undo"))
-    if await _confirm(context, changes, since):
+    if await _confirm(context, way, since):
         context.require_idle()
-        await _put_back(context, changes, tells_model=True)
+        await _put_back(context, way, tells_model=True)
 
 
-def _way_back(record: FileChanges, since: int, needed: list[int]) -> list[Difference]:
-    """From the present to what is wanted. A store that was lost and begun again knows only a part of the way."""
+def _way_back(record: FileChanges, since: int, needed: list[int]) -> _WayBack:
+    """A store that was lost and begun again knows only a part of the way."""
     changes = record.since(since)
     if needed and not all(map(record.snapshots.has, needed)):
         raise UserError(t("rewind.record_gone"), "no_snapshots")
-    return [Difference(each.name, each.after, each.before) for each in changes]
+    if not record.exists:
+        return _WayBack()
+    rescue = plan_rescue(record.snapshots, since)
+    backwards = [Difference(each.name, each.after, each.before) for each in changes]
+    return _WayBack(without_rescued(backwards, rescue), rescue)
 
 
-async def _confirm(context: CommandContext, changes: list[Difference], since: int) -> bool:
-    names = [each.name for each in changes]
-    by_others = await asyncio.to_thread(context.chat.changes.snapshots.changed_by_others_after_agent, since)
-    question = [listed(names, MAX_NAMED)]
-    if also_edited := sorted({*names} & {*by_others}):
+async def _confirm(context: CommandContext, way: _WayBack, since: int) -> bool:
+    """It takes out of `way` the files that the user says are their own."""
+    snapshots = context.chat.changes.snapshots
+    by_others = await asyncio.to_thread(snapshots.changed_by_others_after_agent, since)
+    question = [listed(way.names, MAX_NAMED)]
+    if also_edited := sorted({*way.names} & {*by_others}):
         question.append(t("rewind.also_edited", names=listed(also_edited, MAX_NAMED)))
-    return await context.confirm(t("rewind.confirm"), "\n\n".join([*question, t("rewind.how_to_undo")]))
+    if not await context.confirm(t("rewind.confirm"), "\n\n".join([*question, t("rewind.how_to_undo")])):
+        return False
+    doubted = await asyncio.to_thread(snapshots.uncertain_since, since)
+    if uncertain := [each.name for each in way.changes if each.before and each.name in doubted]:
+        question_of_doubt = t("rewind.uncertain", names=listed(uncertain, MAX_NAMED))
+        if not await context.confirm(t("rewind.uncertain_title"), question_of_doubt):
+            way.changes = [each for each in way.changes if each.name not in uncertain]
+    return True
 
 
 def _go_back_to(context: CommandContext, place: int, text: str) -> None:
@@ -88,11 +115,12 @@ def _go_back_to(context: CommandContext, place: int, text: str) -> None:
     context.fill_prompt(text)
 
 
-async def _put_back(context: CommandContext, changes: list[Difference], tells_model: bool) -> None:
+async def _put_back(context: CommandContext, way: _WayBack, tells_model: bool) -> None:
     chat, snapshots = context.chat, context.chat.changes.snapshots
     await asyncio.to_thread(snapshots.take)  # the user may have saved a file while the question was open
     chat.session.store(Rewound(files_before=snapshots.newest))
-    restored = await finish_in_thread(restore_as_agent, snapshots, watch_nothing, changes)
+    restored = await finish_in_thread(restore_as_agent, snapshots, watch_nothing, way.changes, way.rescue)
+    restored.names += [f"git: {name}" for name in restored.git]
     if restored.names:
         context.tell(t("undo.done", names=listed(restored.names, MAX_NAMED)))
     if restored.names and tells_model:

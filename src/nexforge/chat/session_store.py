@@ -124,7 +124,9 @@ class SessionStore:
             raise UserError(t("session.in_use"))
         path.unlink(missing_ok=True)
         release_lock()
-        store_of_chat(self._places, session_id).unlink(missing_ok=True)
+        from nexforge.snapshots.safekeeping import delete_store  # a chat that changes nothing never loads it
+
+        delete_store(self._places, store_of_chat(self._places, session_id))
         with contextlib.suppress(OSError):
             path.with_suffix(".lock").unlink()
 

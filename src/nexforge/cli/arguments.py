@@ -215,6 +215,9 @@ def _add_goal_commands(parser: argparse.ArgumentParser) -> argparse.ArgumentPars
     for name in ("commit", "merge", "pr", "discard"):
         step = commands.add_parser(name, help=t(f"flag.{name}"))
         step.add_argument("-y", "--yes", action="store_true", help=t("flag.yes_clean"))
+        step.set_defaults(even_if_failing=False)
+        if name != "discard":
+            step.add_argument("--even-if-failing", action="store_true", help=t("flag.even_if_failing"))
     diff = commands.add_parser("diff", help=t("flag.diff"))
     diff.add_argument("round", nargs="?", type=parse_count, metavar="N", help=t("flag.diff_round"))
     rollback = commands.add_parser("rollback", help=t("flag.rollback"))

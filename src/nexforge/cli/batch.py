@@ -37,7 +37,11 @@ def run_batch(config: Config, arguments: argparse.Namespace) -> int:
         require_usable(own, director_endpoint(own))
     elif not importlib.util.find_spec("distributed"):
         raise UserError(t("batch.no_dask"))
-    if not arguments.yes and not _is_approved(batch, Results(out, batch.entries)):
+    if arguments.yes:
+        programs = filter(None, (Goals.outside_program(entry.developer) for entry in batch.entries))
+        for program in dict.fromkeys(programs):  # the question's warning
+            tell(t("outside.spending", name=program))
+    elif not _is_approved(batch, Results(out, batch.entries)):
         return EXIT_CODES["stopped"]
     with Results.held(out, batch.entries) as results:
         ended = asyncio.run(_run(config, batch, results, arguments))

@@ -6,6 +6,8 @@ import contextlib
 import os
 import shutil
 
+from msgspec.structs import replace
+
 from nexforge.cli import goal_watching
 from nexforge.cli.console import STDOUT, agrees, is_terminal, run_until_signal, show, show_json, tell, write
 from nexforge.cli.progress import ProgressPrinter, print_json
@@ -31,6 +33,8 @@ def administer(arguments: argparse.Namespace) -> int:
     with contextlib.suppress(UserError):
         load_config(places)  # for its language
     goals = Goals.for_face(places)
+    for told in goals.remove_abandoned_worktrees():
+        tell(told)
     named = getattr(arguments, "id", None)
     if arguments.command in ("status", "stop", "pause") and named is None and not goals.open_goals():
         if getattr(arguments, "json", False):
@@ -87,7 +91,8 @@ def _act_on(goal: Goal, arguments: argparse.Namespace) -> int:
         case "rollback":
             _roll_back(goal, arguments.target, arguments.yes)
         case name:
-            return _take_step(goal, NEXT_STEPS[name], arguments.yes)
+            step = replace(NEXT_STEPS[name], even_if_failing=arguments.even_if_failing)
+            return _take_step(goal, step, arguments.yes)
     return 0
 
 
@@ -102,17 +107,25 @@ def _take_step(goal: Goal, step: NextStep, yes: bool) -> int:
     if not yes and (question := asyncio.run(goal.question_for(step))) and not agrees(question):
         show(t("next.declined"))
         return 0
+    step = replace(step, with_uncertain=not yes and _counts_uncertain_files(goal, step))
     try:
         answer = run_until_signal(goal.send(step, ProgressPrinter()))
     except UserError as error:
         if error.cause not in ("conflict", "checks_fail"):
             raise
         tell(f"nf: {error}")
+        if error.cause == "checks_fail":
+            tell(t("next.how_to_force"))
         return 1
     if not isinstance(answer, Notice):
         return INTERRUPTED
     show(answer.text)
     return 0
+
+
+def _counts_uncertain_files(goal: Goal, command: NextStep | Rollback) -> bool:
+    question = asyncio.run(goal.question_of_doubt(command))
+    return bool(question) and agrees(question)
 
 
 def verify(config: Config, arguments: argparse.Namespace) -> int:
@@ -159,6 +172,7 @@ def _show_diff(diff: GoalDiff) -> None:
 
 def _roll_back(goal: Goal, target: str, yes: bool) -> None:
     if yes or agrees(asyncio.run(goal.rollback_question(target))):
-        show(_answer_to(Rollback(target), goal))
+        with_uncertain = not yes and _counts_uncertain_files(goal, Rollback(target))
+        show(_answer_to(Rollback(target, with_uncertain), goal))
     else:
         show(t("rollback.declined"))

@@ -7,6 +7,7 @@ from nexforge.cli.console import agrees, show, tell
 from nexforge.config.loading import Config
 from nexforge.config.places import Places
 from nexforge.config.trust import grant, revoke, trust_question
+from nexforge.tools.hook_scripts import accept_edited_scripts
 from nexforge.wording import t
 
 
@@ -16,6 +17,7 @@ def trust(config: Config, yes: bool) -> int:
         show(t("trust.declined"))
         return 1
     grant(config.places, config.untrusted, folder=True)
+    accept_edited_scripts(config.places)
     show(t("trust.granted"))
     return 0
 

@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from nexforge.config.credentials import package_tokens
 from nexforge.config.places import Places
 from nexforge.config.presets import PRESETS, Provider
 from nexforge.config.providers import provider_id, read_providers
@@ -51,7 +52,7 @@ class Keys(Struct, frozen=True, dict=True):
     found: Mapping[str, tuple[str, str]] = {}
     # NexForge's own and its MCP servers'. They are masked, and no command gets them.
     secrets: tuple[str, ...] = ()
-    # What the environment holds for other programs. These are masked too, but commands get them.
+    # What the environment and the package managers' settings hold. These are masked too, but commands get them.
     other_secrets: tuple[str, ...] = ()
     # Every value that an MCP server is given, secret or not.
     server_settings: tuple[str, ...] = ()
@@ -89,7 +90,7 @@ class Keys(Struct, frozen=True, dict=True):
             (name, expanded(value)) for each in servers for name, value in (*each.env.items(), *each.headers.items())
         ]
         own = {*saved.values(), *withheld, *declared.values(), *secrets_among(given)}
-        others = secrets_among(os.environ.items()) - own
+        others = (secrets_among(os.environ.items()) | package_tokens()) - own
         settings = {value.removeprefix("Bearer ") for _, value in given}
         return cls(found, _longest_first(own), _longest_first(others), _longest_first(settings))
 

@@ -125,5 +125,8 @@ class Places(Struct, frozen=True):
         return self.local
 
     def make_private(self) -> Path:
+        """For the user alone, even if something else has made the folder first."""
         self.private.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if self.private.stat().st_mode & 0o077:
+            self.private.chmod(0o700)
         return self.private

@@ -35,6 +35,7 @@ class Goal(Struct, frozen=True):
     sandbox: Literal["auto", "on", "off"] = "auto"
     sandbox_network: bool = True
     sandbox_writable: Annotated[tuple[str, ...], Meta(max_length=100)] = ()
+    sandbox_readable: Annotated[tuple[str, ...], Meta(max_length=100)] = ()
     on_finish: str = ""
     off_peak: bool = False
     worktree: bool = False

@@ -32,6 +32,7 @@ _RISKY: dict[tuple[str, str], tuple[str, ...]] = {
     ("goal", "sandbox"): ("on",),
     ("goal", "sandbox_network"): ("false", "0"),
     ("goal", "sandbox_writable"): ("[]",),
+    ("goal", "sandbox_readable"): ("[]",),
     ("voice", "cosyvoice_url"): (),
     ("web", "search_provider"): ("none",),
     ("web", "search_url"): (),

@@ -28,6 +28,9 @@ class WorktreeRecord(Struct, frozen=True):
     goals: tuple[str, ...] = ()  # the ids of all that have run here
     borrowed: tuple[str, ...] = ()  # what commands get from the checkout, read-only
     is_merging: bool = False  # the worktree holds a trial merge, and nothing else that would be missed
+    # "goal tree" for the last trees on which a goal's checks have passed, each with whether its proof holds there.
+    passed: dict[str, bool] = {}
+    starter: tuple[int, float] | None = None  # the id and the start of the process that makes it, until it has a goal
 
 
 def worktrees_folder(places: Places) -> Path:

@@ -37,6 +37,7 @@ from nexforge.snapshots.authorship import Authorship
 from nexforge.snapshots.taking import Snapshots
 from nexforge.threads import finish_in_thread
 from nexforge.tools.builtin import READ_ONLY_TOOLS, usable
+from nexforge.tools.hook_scripts import HookScripts
 from nexforge.tools.hooks import Hooks
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
@@ -59,8 +60,14 @@ class Actions:
         self._sandbox = sandbox_for(config)
         self._emit = emit = _with_refusals_told(emit, SandboxRefusals(self._sandbox, sys.platform == "darwin"))
         self._workspace = Workspace(
-            config.places, config.keys, record.state.start.id, self._sandbox, config.settings.web
+            config.places,
+            config.keys,
+            record.state.start.id,
+            self._sandbox,
+            config.settings.web,
+            opened=config.settings.goal.sandbox_readable,
         )
+        self._hook_scripts = HookScripts(self._sandbox, config.settings)
         rules = ProjectRules(self._workspace, emit)
         self._hooks = Hooks(config.settings.hooks, self._workspace, emit)
         patience = config.settings.network.patience
@@ -95,9 +102,11 @@ class Actions:
 
     async def perform(self, action: Action, state: State) -> facts.Fact:
         self.apply_terms(state)
-        if not self._sandbox.active:
-            async with self._copying_lock:
+        async with self._copying_lock:
+            if not self._sandbox.active:
                 await finish_in_thread(self._record.backup.keep_archives_and_settings)
+            elif not self._hook_scripts.is_watching:
+                await finish_in_thread(self._hook_scripts.begin_watching)
         if not state.ending:  # what is left to do then needs no model
             await (self._working_client if action is Action.DEVELOP else self._director_client).ask_window()
         match action:
@@ -148,6 +157,9 @@ class Actions:
         self._snapshots.abandoned.set()
         if self._copying:
             await self._copying
+        with contextlib.suppress(OSError):  # then the watch stays on disk, and still counts
+            await finish_in_thread(self._hook_scripts.end_watching)
+        await finish_in_thread(self._snapshots.safekeeping.release)
         await self._director_client.close()
         for developer in self._developers.values():
             if developer.client:
@@ -223,7 +235,7 @@ class Actions:
         except UserError:
             return facts.RolledBack("", 0, note=prompt("not_rolled_back", round=state.rollback))
         watch = await self._evidence.watch(state)
-        if plan.changes:
+        if plan.has_effect:
             self._add_way_back(facts.Saved(present))
         return await finish_in_thread(roll_back, self._snapshots, watch, plan, by_user=False)
 

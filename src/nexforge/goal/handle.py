@@ -9,7 +9,7 @@ import asyncio
 import contextlib
 import itertools
 import os
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from typing import cast
 
 import msgspec
@@ -50,7 +50,7 @@ from nexforge.goal.store.folder import GoalFolder, unseen_folder
 from nexforge.goal.store.journal import count_facts
 from nexforge.goal.stored import StoredGoal, running_status
 from nexforge.goal.terms import changes_for, terms_shown, well_formed
-from nexforge.goal.worktree.commits import is_merged
+from nexforge.goal.worktree.history import is_merged
 from nexforge.threads import finish_in_thread
 from nexforge.tools.process_tree import MARK_VARIABLE
 from nexforge.tools.sandbox import Sandbox
@@ -110,7 +110,7 @@ class Goal:
             last = next(filter(None, map(in_short, self._newest_events())), "")
         age = None if (seconds := log.age) is None else round(seconds, 1)
         status.update(text=state.start.goal, stage=state.stage.value, max_rounds=state.max_rounds)
-        status.update(merged=bool(status["archive"]) and is_merged(self._stored.places))
+        status.update(merged=bool(status["archive"]) and is_merged(self._stored.places, self.id))
         return GoalSummary(**status, last_event=last, last_event_age=age)
 
     async def events(self, after: int = 0, *, follow: bool = True) -> AsyncIterator[Event]:
@@ -268,9 +268,22 @@ class Goal:
         with own_language(self._language):
             return await finish_in_thread(question_for, self._stored, step)
 
-    def export(self, reason: str) -> tuple[dict[str, bytes], list[str] | None]:
+    async def question_of_doubt(self, command: NextStep | Rollback) -> str:
+        """Whether files that may be the user's are the goal's. A yes sets `with_uncertain`. Empty if there are none."""
+        from nexforge.goal.next_steps import question_of_doubt
+
+        with own_language(self._language):
+            return await finish_in_thread(question_of_doubt, self._stored, command)
+
+    async def failing_without(self, names: Sequence[str], on_event: Emit) -> Sequence[str]:
+        """The checks that fail once these files are as they were before the goal."""
+        from nexforge.goal.next_steps.labelling import failing_without
+
+        return await failing_without(self._stored, self._read_config(), names, on_event)
+
+    def export(self, reason: str, has_failed: bool = False) -> tuple[dict[str, bytes], list[str] | None]:
         """Its receipt with this reason and its pages, by name. Also the files that it added or changed, if known."""
-        return self._stored.export(reason)
+        return self._stored.export(reason, has_failed)
 
     def sandbox_around(self, places: Places) -> Sandbox:
         """Its sandbox, for a folder that holds its project."""
@@ -341,8 +354,8 @@ class Goal:
         match command:
             case Stop():
                 return Notice(self._stored.stop())
-            case Rollback(target):
-                return self._stored.roll_back(str(target), self._command_name)
+            case Rollback(target, with_uncertain):
+                return self._stored.roll_back(str(target), self._command_name, with_uncertain)
             case SetLimit() | SetTerm():
                 config = self._read_config()
                 return terms_shown(config, self._stored.amend(lambda state: changes_for(config, state, command)))

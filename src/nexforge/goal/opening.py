@@ -12,9 +12,10 @@ from nexforge.commands import Terms
 from nexforge.config.loading import Config
 from nexforge.config.places import Places
 from nexforge.config.trust import trust_of
-from nexforge.config.worktrees import record_of
+from nexforge.config.worktrees import record_of, update_record
 from nexforge.errors import UserError
 from nexforge.events import Notice
+from nexforge.goal.branch_keeping import keep_on_branch
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.state import State
 from nexforge.goal.proof.ecosystems import own_test_commands
@@ -31,7 +32,7 @@ from nexforge.goal.store.archive import archive_to_reopen, changing_archive
 from nexforge.goal.store.folder import GoalFolder
 from nexforge.goal.store.journal import JOURNAL, replay
 from nexforge.goal.store.lock import GoalLock
-from nexforge.goal.stored import archive_kept_goal, keep_on_branch, settle_number
+from nexforge.goal.stored import archive_kept_goal, settle_number
 from nexforge.goal.terms import (
     check_named,
     checked_terms,
@@ -41,7 +42,7 @@ from nexforge.goal.terms import (
 )
 from nexforge.goal.worktree.commits import take_branch
 from nexforge.goal.worktree.creating import check_out_files, count_uncommitted, create_worktree
-from nexforge.goal.worktree.removing import remove_worktree
+from nexforge.goal.worktree.removing import remove_abandoned_worktrees, remove_worktree
 from nexforge.providers.endpoint import director_endpoint, require_usable
 from nexforge.snapshots.placing import move
 from nexforge.storage import discard, write_atomically
@@ -55,6 +56,7 @@ def new_worktree(setup: RunSetup, given: Terms) -> Places:
     """Blocking. All that would keep the goal from starting is refused first."""
     text = _first_fact(setup, given).goal
     _require_runnable(setup.config)
+    remove_abandoned_worktrees(setup.config.places)
     places = create_worktree(setup.config.places, text)
     try:
         check_out_files(places)
@@ -88,6 +90,8 @@ def start_goal(setup: RunSetup, given: Terms, previous: State | None = None) -> 
             start = _on_branch(setup, start, is_new=not previous)
         folder.mark_as_run_here(start.id)  # first, or a kill would leave a goal that looks like a stranger's
         write_atomically(folder.path / JOURNAL, config.keys.mask_json(msgspec.json.encode(start)) + b"\n")
+        if config.places.worktree:
+            update_record(config.places, starter=None)
         try:
             return _runner(setup, lock)
         except UserError:

@@ -15,6 +15,7 @@ from nexforge.errors import UserError
 from nexforge.events import AwaitingApproval, Emit, EndCause, Event, GoalResult, HandedOff, Notice, Usage, UserSpoke
 from nexforge.extensions.registry import Extensions
 from nexforge.goal.actions import Actions
+from nexforge.goal.branch_keeping import check_branch, keep_on_branch
 from nexforge.goal.limits import Limits, SharedBudget
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.rules import DIRECTOR_ACTIONS, Action, due, due_at_ending, step
@@ -24,7 +25,7 @@ from nexforge.goal.record import Record
 from nexforge.goal.report.events import events_of_step, opening_events, result_for, with_worktree
 from nexforge.goal.store.folder import GoalFolder
 from nexforge.goal.store.lock import GoalLock
-from nexforge.goal.stored import archive_kept_goal, keep_on_branch
+from nexforge.goal.stored import archive_kept_goal
 from nexforge.goal.terms import changes_for, require_short_enough, terms_shown
 from nexforge.log import debug, explain, is_debugging
 from nexforge.prompts import prompt
@@ -299,6 +300,7 @@ class Runner:
         try:
             if told := await finish_in_thread(keep_on_branch, places, self.state, ends_a_run=True):
                 self._emit(Notice(told, "warning"))
+            await check_branch(self._config, self.state, self._emit)
         except (UserError, OSError) as error:  # it stays kept, so that resuming tries again
             self._emit(Notice(t("worktree.not_kept", path=places.worktree, error=error), "error", "not_archived"))
             return result

@@ -43,7 +43,7 @@ from nexforge.goal.store.lock import GoalLock
 from nexforge.goal.stored import StoredGoal
 from nexforge.goal.terms import checked_terms, require_fitting_measure, well_formed
 from nexforge.goal.worktree.finding import is_there, worktrees_of
-from nexforge.goal.worktree.removing import remove_worktree
+from nexforge.goal.worktree.removing import remove_abandoned_worktrees, remove_worktree
 from nexforge.goal_text import goal_table
 from nexforge.snapshots.diffs import FileDiff
 from nexforge.threads import finish_in_thread
@@ -172,7 +172,7 @@ class Goals:
         return self._archived_in(self._archive_folder(name))
 
     def delete_archives(self, archives: Iterable[Archived]) -> builtins.list[str]:
-        """For good, with their snapshots and worktrees. Returns why some stay: their worktree has work of its own."""
+        """For good, with their snapshots and worktrees. Returns a line for each thing that is kept, and why."""
         from nexforge.goal.next_steps.discard import delete_archives
 
         return delete_archives(self.places, [archive_store.archive_named(self.places, each.name) for each in archives])
@@ -188,10 +188,15 @@ class Goals:
 
     def recover(self) -> builtins.list[str]:
         """Puts right what a killed goal left behind, and returns what to tell the user."""
+        removed = self.remove_abandoned_worktrees()
         if not self.places.has_open_goal or GoalLock(self.places).is_taken():
-            return []
+            return removed
         with locked(self.places) as told:
-            return told
+            return [*removed, *told]
+
+    def remove_abandoned_worktrees(self) -> builtins.list[str]:
+        """Those that a kill left half made, which no goal lists. Returns what to tell the user."""
+        return remove_abandoned_worktrees(self.places)
 
     def changing_settings(self) -> contextlib.AbstractContextManager[None]:
         """Around the user's own change to the project's settings, which a running goal would else undo."""

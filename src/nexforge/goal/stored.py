@@ -12,6 +12,7 @@ from nexforge.config.loading import Config
 from nexforge.config.places import Places
 from nexforge.errors import UserError
 from nexforge.events import GAIN_WITNESS, Emit, FilesRolledBack, GainTried, GoalResult, ProofTried
+from nexforge.goal.branch_keeping import keep_on_branch
 from nexforge.goal.machine.facts import Fact, Halted, RoundCutShort, Saved
 from nexforge.goal.machine.rules import due_at_ending, step
 from nexforge.goal.machine.state import State
@@ -32,12 +33,10 @@ from nexforge.goal.store.event_log import EventLog
 from nexforge.goal.store.folder import GoalFolder
 from nexforge.goal.store.journal import add_facts, first_line_of, goal_id_in, journal_stamp, replay, replay_rest
 from nexforge.goal.store.lock import GoalLock
-from nexforge.goal.worktree.commits import commit_work, release_branch, take_branch
+from nexforge.goal.worktree.commits import release_branch, take_branch
 from nexforge.goal.worktree.finding import is_there, worktree_of_goal
 from nexforge.snapshots.scanning import Watch
-from nexforge.snapshots.store import NOW
 from nexforge.snapshots.taking import Snapshots
-from nexforge.text import listed
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
 
@@ -159,10 +158,14 @@ class StoredGoal:
         with self._planned_rollback(typed) as (_, snapshots, _, plan):
             return rollback_question(snapshots, plan)
 
-    def roll_back(self, typed: str, command: str) -> FilesRolledBack:
+    def uncertain_in_rollback(self, typed: str) -> list[str]:
+        with self._planned_rollback(typed) as (_, snapshots, _, plan):
+            return list(map(snapshots.mask, plan.uncertain))
+
+    def roll_back(self, typed: str, command: str, with_uncertain: bool = False) -> FilesRolledBack:
         """If some files could not be written, the whole account is raised instead."""
-        with self._planned_rollback(typed) as (state, snapshots, present, plan):
-            if not plan.changes:
+        with self._planned_rollback(typed, with_uncertain) as (state, snapshots, present, plan):
+            if not plan.has_effect:
                 return FilesRolledBack(plan.target, 0, nothing_to_roll_back(snapshots, plan))
             if self.places.worktree:
                 take_branch(self.places, self.id)
@@ -199,12 +202,14 @@ class StoredGoal:
             gain = GAIN_WITNESS + metric.command if metric.improved else ""
             return replace(await try_proof(checker, self.folder.name, gain), metric=metric)
 
-    def export(self, reason: str) -> tuple[dict[str, bytes], list[str] | None]:
+    def export(self, reason: str, has_failed: bool = False) -> tuple[dict[str, bytes], list[str] | None]:
         """Its receipt with this reason and its pages, by name. Also the files that it added or changed, if known."""
         folder = self.folder
         if self.is_kept:
             write_receipt(folder, _receipt_in(self.places, folder, "paused"))
         receipt = msgspec.json.decode((folder / "receipt.json").read_bytes(), type=Receipt)
+        if has_failed:
+            receipt = replace(receipt, status="failed", proof="none", findings=None)
         files = receipt_files(replace(receipt, reason=reason), in_project=False)
         for page in [*folder.glob("plan.md"), *folder.glob("rounds/*.md")]:
             files[page.relative_to(folder).as_posix()] = page.read_bytes()
@@ -225,13 +230,15 @@ class StoredGoal:
             add_facts(folder, Keys.to_mask(self.places), *facts)
 
     @contextlib.contextmanager
-    def _planned_rollback(self, typed: str) -> Iterator[tuple[State, Snapshots, int, RollbackPlan]]:
+    def _planned_rollback(
+        self, typed: str, with_uncertain: bool = False
+    ) -> Iterator[tuple[State, Snapshots, int, RollbackPlan]]:
         self.require_files()
         with locked(self.places):
             state, snapshots = self.open()
             target = target_named(state, typed)
             present = snapshots.take(_watch_of(state, snapshots))
-            yield state, snapshots, present, plan_rollback(state, snapshots, target, present)
+            yield state, snapshots, present, plan_rollback(state, snapshots, target, present, with_uncertain)
 
 
 def running_status(state: State) -> GoalResult:
@@ -253,19 +260,6 @@ def settle_number(places: Places, record: Record) -> None:
     for way_back in going_back.ways_back:
         record.add(way_back)
     record.add(going_back.carry_out())
-
-
-def keep_on_branch(places: Places, state: State, ends_a_run: bool = False) -> str:
-    """Commits the work of a goal in a worktree. Call it with the lock held. Returns what to tell the user."""
-    if not (places.worktree and state.round):
-        return ""
-    snapshots, names = Snapshots(Workspace(places, Keys.to_mask(places), state.start.id)), None
-    if snapshots.has(state.origin.snapshot):
-        if state.spans[state.round].end is None:  # it was killed
-            snapshots.take(_watch_of(state, snapshots))
-        names = {each.name for each in snapshots.changes_by_agent(state.origin.snapshot, NOW)}
-    left_out = commit_work(places, state, names, ends_a_run)
-    return t("worktree.left_out", names=snapshots.mask(listed(left_out, 8))) if left_out else ""
 
 
 def archive_kept_goal(places: Places, label: str) -> str:

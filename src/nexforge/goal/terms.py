@@ -283,7 +283,7 @@ def _test_warnings(state: State) -> Iterator[str]:
             if not any(is_named(test, name) for test in allowed):
                 yield t("terms.no_such_failure", test=name)
     for result in baseline:
-        if result.allowed and "&&" in result.command:
+        if result.allowed and result.is_cut_short:
             yield t("terms.stops_at_failure", command=result.command)
         if result.tally and result.tally.ran and not result.report:
             yield t("terms.no_report", command=result.command)

@@ -11,8 +11,10 @@ from nexforge.errors import UserError
 from nexforge.snapshots.scanning import MAX_RECORDED_ENTRIES, Watch
 from nexforge.snapshots.taking import Snapshots, watch_nothing
 from nexforge.threads import finish_in_thread
+from nexforge.tools.sandbox import can_trace_writes
 from nexforge.tools.walking import ALWAYS_SKIPPED
 from nexforge.tools.workspace import Workspace
+from nexforge.tools.write_log import WriteLog, current_log
 
 
 class Authorship:
@@ -23,16 +25,22 @@ class Authorship:
         self.watch: Watch = watch_nothing
 
     @contextlib.asynccontextmanager
-    async def writing(self, paths: Sequence[Path] = ()) -> AsyncIterator[None]:
-        """Around a file tool, which names its `paths`, or around a program, which may write anywhere."""
+    async def writing(self, paths: Sequence[Path] = (), untraced: str = "") -> AsyncIterator[None]:
+        """Around a file tool, which names its `paths`, or around a program, which may write anywhere.
+
+        `untraced` are the words of a tool that writes in some other way than by starting a process.
+        """
         is_named = bool(paths) and not any(path.is_dir() for path in paths) and not self._snapshots.is_agent_writing
         # A failed snapshot must not keep the agent from removing its cause. The round's own one reports it.
         with contextlib.suppress(UserError, OSError):
             files = await asyncio.to_thread(self._files_at, paths)
             await finish_in_thread(self._snapshots.begin_writing, self.watch, files, is_named)
+        log = self._begin_log(untraced)
+        logging = current_log.set(log)
         try:
             yield
         finally:
+            current_log.reset(logging)
             if not _is_being_cancelled():  # else the turn is over, and its last snapshot follows
                 has_jobs = self._workspace.jobs.running  # a job may write at any time
                 record = self._snapshots.note_writing if has_jobs else self._snapshots.end_writing
@@ -43,6 +51,21 @@ class Authorship:
     def end_turn(self) -> None:
         """The next snapshot is the last that can be the agent's."""
         self._snapshots.is_agent_writing = False
+
+    def note_untraced(self, words: str) -> None:
+        """What a program that cannot be traced says of its own work."""
+        if not (self._workspace.sandbox and self._workspace.sandbox.active and can_trace_writes()):
+            self._begin_log(words)
+
+    def _begin_log(self, untraced: str) -> WriteLog | None:
+        log = self._snapshots.write_log
+        try:
+            log.begin()
+            if untraced:
+                log.note_untraced(self._workspace.keys.mask(untraced))
+        except OSError:
+            return None
+        return log
 
     def _files_at(self, paths: Sequence[Path]) -> list[str]:
         files: list[str] = []

@@ -1,8 +1,11 @@
 """Git, run by the program itself and outside any sandbox. So it runs no hook unless it is asked to."""
 
+import contextlib
 import os
+import shutil
 import subprocess
-from collections.abc import Iterable, Mapping
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from nexforge.errors import UserError
@@ -11,10 +14,23 @@ from nexforge.text import decode, one_line
 from nexforge.wording import t
 
 _OF_ANOTHER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # as when a git hook starts NexForge
+_MARKS_OF_OPERATIONS = {
+    "rebase-merge": "rebase",
+    "rebase-apply/applying": "am",
+    "rebase-apply": "rebase",
+    "MERGE_HEAD": "merge",
+    "CHERRY_PICK_HEAD": "cherry-pick",
+    "REVERT_HEAD": "revert",
+}
 
 
 def try_git(
-    folder: Path, *arguments: str, variables: Mapping[str, str] | None = None, stdin: bytes = b"", hooks: bool = False
+    folder: Path,
+    *arguments: str,
+    variables: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+    hooks: bool = False,
+    timeout: float | None = None,
 ) -> subprocess.CompletedProcess[bytes]:
     if not (program := find_program("git")):
         raise UserError(t("worktree.no_git"), "git")
@@ -22,7 +38,7 @@ def try_git(
     options += [] if hooks else ["-c", f"core.hooksPath={os.devnull}"]
     inherited = {name: value for name, value in os.environ.items() if name not in _OF_ANOTHER_REPOSITORY}
     words, environment = [program, *options, *arguments], inherited | dict(variables or {})
-    return subprocess.run(words, cwd=folder, env=environment, input=stdin, capture_output=True)
+    return subprocess.run(words, cwd=folder, env=environment, input=stdin, capture_output=True, timeout=timeout)
 
 
 def git(
@@ -66,3 +82,28 @@ def current_branch(folder: Path) -> str:
 
 def is_ancestor(folder: Path, older: str, newer: str) -> bool:
     return not try_git(folder, "merge-base", "--is-ancestor", older, newer).returncode
+
+
+def require_no_operation(folder: Path) -> None:
+    """A commit in the middle of a rebase or a merge would become a part of it."""
+    git_folder = git_line(folder, "rev-parse", "--absolute-git-dir")
+    for mark, operation in _MARKS_OF_OPERATIONS.items():
+        if git_folder and Path(git_folder, mark).exists():
+            raise UserError(t("next.mid_operation", operation=operation, path=folder), "git")
+
+
+def submodules_in(folder: Path, variables: Mapping[str, str] | None = None) -> dict[str, str]:
+    """Each with the commit that the index names."""
+    entries = os.fsdecode(git(folder, "ls-files", "--stage", "-z", variables=variables)).split("\0")
+    return {entry.partition("\t")[2]: entry.split()[1] for entry in entries if entry.startswith("160000 ")}
+
+
+@contextlib.contextmanager
+def own_index(folder: Path, tree: str) -> Iterator[dict[str, str]]:
+    """The variables for an index that holds this tree, so that the user's stays as it is."""
+    with tempfile.TemporaryDirectory(prefix="nf-") as scratch:
+        variables = {"GIT_INDEX_FILE": str(Path(scratch, "index"))}
+        with contextlib.suppress(OSError):  # with its times, git need not read every file
+            shutil.copy2(folder / git_line(folder, "rev-parse", "--git-path", "index"), Path(scratch, "index"))
+        git(folder, "read-tree", "--reset", "-i", "--no-recurse-submodules", tree, variables=variables)
+        yield variables

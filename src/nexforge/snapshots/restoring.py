@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from nexforge.errors import UserError
 from nexforge.snapshots.placing import Content, SetAsideFolder, create, obstacle_to, parents_of, remove_if_empty
+from nexforge.snapshots.rescuing import Rescue, carry_out
 from nexforge.snapshots.scanning import Watch
 from nexforge.snapshots.store import Difference
 from nexforge.snapshots.taking import Snapshots
@@ -20,6 +21,7 @@ class Restored:
     names: list[str] = field(default_factory=list)
     left: list[str] = field(default_factory=list)  # changing these could not have been undone
     failed: dict[str, str] = field(default_factory=dict)  # each with the system's reason
+    git: list[str] = field(default_factory=list)  # the branches and the like that were put back
 
 
 def can_restore(snapshots: Snapshots, change: Difference) -> bool:
@@ -46,14 +48,30 @@ def restore(snapshots: Snapshots, differences: list[Difference]) -> Restored:
     return restored
 
 
-def restore_as_agent(snapshots: Snapshots, watch: Watch, changes: list[Difference]) -> Restored:
+def restore_as_agent(
+    snapshots: Snapshots, watch: Watch, changes: list[Difference], rescue: Rescue | None = None
+) -> Restored:
     """It counts as the agent's work, so that it can be rolled back in its turn."""
     names = [each.name for each in changes if can_restore(snapshots, each)]
-    snapshots.begin_writing(watch, names, only_those=True)
+    snapshots.begin_writing(watch, names, only_those=not rescue)
+    with contextlib.suppress(OSError):
+        snapshots.write_log.note_sole_writer()
     restored = restore(snapshots, changes)
+    if rescue:
+        failed = carry_out(snapshots, rescue)
+        restored.failed |= failed
+        restored.names += [name for name in rescue.file_names if name not in failed]
+        restored.git = rescue.git_names
     with contextlib.suppress(UserError, OSError):  # then the next snapshot has it
-        snapshots.end_writing(watch, names, only_those=True)
+        snapshots.end_writing(watch, names, only_those=not rescue)
+    if rescue:
+        snapshots.safekeeping.release()
     return restored
+
+
+def without_rescued(changes: list[Difference], rescue: Rescue) -> list[Difference]:
+    """Less those that the store has no copy of, and that come back by the rescue."""
+    return [each for each in changes if not each.after or each.after.is_copied or not rescue.holds(each.name)]
 
 
 def _put_back(snapshots: Snapshots, change: Difference) -> None:

@@ -22,7 +22,7 @@ MANY_FILES = 10_000  # a smaller tree is looked at in full every time
 MAX_IGNORED_ENTRIES = 100_000
 MAX_RECORDED_ENTRIES = 2000  # an ignored folder with more holds installed packages or data, and is not recorded
 # When they are ignored these are not recorded. No test runner looks into them, or into a dot folder.
-_BUILD_FOLDERS = {"build", "dist", "target", "venv", "site-packages"}
+BUILD_FOLDERS = {"build", "dist", "target", "venv", "site-packages"}
 _BY_PRODUCT = re.compile(
     r"""\.(?:log|o|obj|a|d|so|dylib|dll|exe|pdb|class|pyc|gcda|gcno|tsbuildinfo|sw[op]|pid)$
       | (?:^|/)(?:\.coverage(?:\.[^/]*)? | coverage\.(?:xml|json|out) | \.DS_Store | \.[^/]*cache)$
@@ -30,6 +30,7 @@ _BY_PRODUCT = re.compile(
                  | \.(?:hypothesis|nyc_output|eggs|nox|gradle|next|nuxt|turbo))/""",
     re.VERBOSE,
 )
+_SKIPPED_BUT_KEPT = {".git", ".hg", ".svn", ".venv", ".tox", "node_modules"}
 _RULE_FILES = {name.partition("/")[0] for name in IGNORE_FILES}
 
 Signature = tuple[int, int, int, int]  # size, mtime, ctime, mode
@@ -53,6 +54,11 @@ def is_storable(mode: int) -> bool:
 def is_by_product(name: str) -> bool:
     """Of an ignored name: whether compilers, test runners or editors leave such files behind."""
     return bool(_BY_PRODUCT.search(name))
+
+
+def is_work(name: str) -> bool:
+    """Of a file that git does not track: whether anybody could miss it."""
+    return not is_by_product(name) and {*ALWAYS_SKIPPED}.isdisjoint(name.split("/"))
 
 
 def written_between(old: Listing, new: Listing) -> dict[str, str]:
@@ -85,6 +91,7 @@ class Scan:
     ignored: set[str] = field(default_factory=set)  # each outermost ignored file or folder
     unrecorded: set[str] = field(default_factory=set)  # each outermost folder whose files are not recorded
     environments: set[str] = field(default_factory=set)  # those of them that are a virtual environment or a cache
+    skipped: set[str] = field(default_factory=set)  # what version control and package managers keep for themselves
     leftovers: list[str] = field(default_factory=list)  # bytecode folders, and drafts of interrupted writes
 
     def include(self, part: "Scan") -> None:
@@ -93,6 +100,7 @@ class Scan:
         self.ignored |= part.ignored
         self.unrecorded |= part.unrecorded
         self.environments |= part.environments
+        self.skipped |= part.skipped
         self.leftovers += part.leftovers
 
 
@@ -231,6 +239,8 @@ class Scanner:
             name = prefix + own_name
             if own_name == "__pycache__" or DRAFT_NAME.fullmatch(own_name):
                 folder.own.leftovers.append(name)
+            elif own_name in _SKIPPED_BUT_KEPT:
+                folder.own.skipped.add(name)
             elif own_name in ALWAYS_SKIPPED or name == self._home or (is_folder and is_environment):
                 continue
             elif is_folder:
@@ -268,7 +278,7 @@ def _is_newly_ignored(parent: _Folder, name: str, rules: Rules) -> bool:
 
 
 def _treatment_when_ignored(folder_name: str, outer: _Treatment) -> _Treatment:
-    is_build_folder, is_hidden = folder_name in _BUILD_FOLDERS, folder_name[0] == "." and folder_name != ".cargo"
+    is_build_folder, is_hidden = folder_name in BUILD_FOLDERS, folder_name[0] == "." and folder_name != ".cargo"
     is_searched = outer.is_searched and not (is_build_folder or is_hidden)
     return _Treatment(True, is_searched, is_recorded=outer.is_recorded and not is_build_folder)
 

@@ -16,10 +16,13 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 
+import msgspec
+
 from nexforge.config.places import Places
 from nexforge.errors import UserError
 from nexforge.snapshots.git_blobs import IN_GIT, content_in_git, is_content_of
 from nexforge.snapshots.placing import parents_of
+from nexforge.snapshots.safekeeping import Loss
 from nexforge.snapshots.scanning import is_by_product
 from nexforge.text import is_binary
 from nexforge.tools.workspace import Workspace
@@ -47,6 +50,10 @@ create table if not exists others (snapshot integer primary key, counts integer)
 create table if not exists written (name blob primary key) without rowid;
 -- Has a row if the agent has had no chance to write since the last snapshot.
 create table if not exists goal_is_idle (yes integer primary key);
+-- Changes in the agent's snapshots that may be somebody else's: see `writers.py`.
+create table if not exists uncertain (name blob, snapshot integer, primary key (name, snapshot)) without rowid;
+-- What the agent's snapshots have lost besides their files, as JSON: see `safekeeping.py`.
+create table if not exists losses (snapshot integer, loss blob);
 """
 _BY_AGENT = "snapshot not in (select snapshot from others)"
 
@@ -99,7 +106,7 @@ class SnapshotStore:
 
     def __init__(self, workspace: Workspace, path: Path | None = None) -> None:
         self.root, self.mask = workspace.root, workspace.keys.mask
-        self.root_for_commands = workspace.root_for_commands
+        self.root_for_commands, self.places = workspace.root_for_commands, workspace.places
         self._path = path or store_of(workspace.places, workspace.owner)
         keys = workspace.keys  # what counted as a secret may have changed since a file was stored
         self._known_placeholders = placeholders_for([*keys.secrets, *keys.other_secrets, *keys.server_settings])
@@ -138,6 +145,22 @@ class SnapshotStore:
                 for name, first, last in store.execute(query, (old, new)).fetchall()
             ]
             return [each for each in found if not is_same(each.before, each.after) and self._is_work(store, each)]
+
+    def uncertain_since(self, snapshot: int) -> set[str]:
+        """The files among the agent's changes of which some change may be the user's."""
+        with self._open() as store:
+            rows = store.execute("select name from uncertain where snapshot > ?", (snapshot,))
+            return {os.fsdecode(name) for (name,) in rows}
+
+    def was_written_by_tool(self, name: str) -> bool:
+        with self._open() as store:
+            return _has(store, "written", name)
+
+    def losses(self, since: int) -> list[Loss]:
+        """Oldest first."""
+        with self._open() as store:
+            rows = store.execute("select loss from losses where snapshot > ? order by rowid", (since,))
+            return [msgspec.json.decode(loss, type=Loss) for (loss,) in rows]
 
     def changed_by_others(self, old: int, new: int) -> list[str]:
         query = """select distinct name from versions join others using (snapshot)

@@ -12,8 +12,11 @@ from collections.abc import Collection, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import msgspec
+
 from nexforge.snapshots.git_blobs import IN_GIT, ask_git, content_in_git, is_content_of
 from nexforge.snapshots.placing import Content, obstacle_to
+from nexforge.snapshots.safekeeping import Safekeeping
 from nexforge.snapshots.scanning import (
     Listing,
     Scan,
@@ -37,7 +40,9 @@ from nexforge.snapshots.store import (
     placeholders_for,
     version_in,
 )
+from nexforge.snapshots.writers import Writer, Writers
 from nexforge.tools.workspace import Workspace
+from nexforge.tools.write_log import WriteLog
 
 MAX_FILE_BYTES = 50_000_000  # a larger file is known by its size and time alone
 MAX_BYTES_A_SNAPSHOT = 1_000_000_000  # and so are the largest files past this much
@@ -50,6 +55,7 @@ _LAST_THAT_COUNTS = """select coalesce((select snapshot from versions
     where snapshot not in (select snapshot from others where not counts) order by snapshot desc limit 1), 0)"""
 
 _Row = tuple[bytes, str | None, int | None]  # name, digest, mode
+_NO_FILE: _Row = (b".git", None, None)  # for a snapshot that has only losses, since none can be empty
 
 
 def watch_nothing(name: str) -> bool:
@@ -59,13 +65,16 @@ def watch_nothing(name: str) -> bool:
 class Snapshots(SnapshotStore):
     """A store that can also be added to. Setting `abandoned` makes a running `take` give up.
 
-    What changes between `begin_writing` and `end_writing` is the agent's work, even if the program is killed between.
+    What changes between `begin_writing` and `end_writing` is the agent's work, even if the program is killed between,
+    unless `write_log` shows that it is not.
     """
 
     def __init__(self, workspace: Workspace, path: Path | None = None) -> None:
         super().__init__(workspace, path)
         self._placeholders = placeholders_for(workspace.keys.secrets)
         self.abandoned = threading.Event()
+        self.write_log = WriteLog(self._path.with_suffix(".writes"))
+        self.safekeeping = Safekeeping(workspace.places, self._path)
         self.is_agent_writing = False
         self._agent_may_have_written = False  # since the last snapshot. The store knows too, unless it failed
         self._scanner = Scanner(workspace.places, self.abandoned)
@@ -75,6 +84,7 @@ class Snapshots(SnapshotStore):
         self._index: dict[str, Signature | None] = {}
         self._to_look_at: set[str] = set()  # next time, whatever the scan says
         self._written: set[str] = set()
+        self._not_copied: dict[str, int] = {}  # each with its mode
         self._scan = Scan()
         self._has_copied_all = False
 
@@ -105,11 +115,8 @@ class Snapshots(SnapshotStore):
             return {name: change for name, change in written if counts_for_checks(store, os.fsencode(name))}
 
     def not_kept(self) -> list[str]:
-        """The files and folders of the last take that a rollback could not bring back."""
-        with self._open() as store:
-            rows = store.execute("select name, mode from seen where digest like ?", (f"{UNREAD}%",))
-            is_ignored = {os.fsdecode(name): mode & IGNORED for name, mode in rows}
-        files = [name for name, ignored in is_ignored.items() if not (ignored and is_by_product(name))]
+        """The files and folders of the last take in which a rollback could undo no change but a deletion."""
+        files = [name for name, mode in self._not_copied.items() if not (mode & IGNORED and is_by_product(name))]
         folders = [f"{name}/" for name in self._scan.unrecorded - self._scan.environments]
         return sorted([*files, *(name for name in folders if not is_by_product(name))])
 
@@ -120,18 +127,21 @@ class Snapshots(SnapshotStore):
             with self._open() as store:
                 if _last_in(store) != self._index_at:
                     self._read_index(store)
-                self._index_at = None
+                self._index_at, before = None, self.listing
                 scan, in_git = (
                     (self._scanner.scan(watch, may_hurry), []) if _last_in(store) else self._first_scan(store, watch)
                 )
                 names, self._to_look_at = scan.changed | self._to_look_at | self._written, set()
                 was_idle = store.execute("select 1 from goal_is_idle").fetchone() and not self._agent_may_have_written
-                last = _add(store, in_git + self._record(store, scan, names), by_others=bool(was_idle))
+                changes = in_git + self._record(store, scan, names)
+                last = _add(store, changes, by_others=True) if was_idle else self._add_by_writer(store, changes, before)
                 unrecorded = [(os.fsencode(name),) for name in scan.unrecorded - self._scan.unrecorded]
                 store.executemany("insert or ignore into ever_ignored values (?)", unrecorded)
                 store.execute(_AGENT_IS_WRITING if goes_on_writing else _AGENT_IS_IDLE)
                 number: int = store.execute(_LAST_THAT_COUNTS).fetchone()[0]
             self._index_at, self._scan, self._agent_may_have_written = last, scan, goes_on_writing
+            if not goes_on_writing:
+                self.write_log.clear()
             return number
 
     def begin_writing(self, watch: Watch, files: Collection[str] = (), only_those: bool = False) -> None:
@@ -149,6 +159,10 @@ class Snapshots(SnapshotStore):
                     last = _add(store, self._record(store, self._scan, files), by_others=True)
                     store.execute(_AGENT_IS_WRITING)
                 self._index_at = last
+                if files:
+                    self.write_log.note_paths(self.root_for_commands / name for name in files)
+                if not only_those or not self._not_copied.keys().isdisjoint(files):
+                    self.safekeeping.begin_watching(self._scan, list(self._not_copied))
             finally:
                 self.is_agent_writing = self._agent_may_have_written = True
 
@@ -205,6 +219,23 @@ class Snapshots(SnapshotStore):
                 store.executemany("insert or ignore into blobs values (?, ?)", rows)
         self._has_copied_all = has_snapshot
 
+    def _add_by_writer(self, store: sqlite3.Connection, changes: list[_Row], before: Listing) -> int:
+        """One snapshot of what others have changed meanwhile, and then one of the agent's. Returns the last number."""
+        is_private = self.root.is_relative_to(self.places.home)
+        writers = Writers(self.write_log.read(), self.root_for_commands, is_private)
+        by_writer: dict[Writer, list[_Row]] = {writer: [] for writer in Writer}
+        for row in changes:
+            by_writer[writers.of_file(os.fsdecode(row[0]), self._written, before)].append(row)
+        _add(store, by_writer[Writer.OTHERS], by_others=True)
+        own = by_writer[Writer.AGENT] + by_writer[Writer.UNCERTAIN]
+        losses = self.safekeeping.losses(writers, goes_on=self.is_agent_writing)
+        last = _add(store, own or ([_NO_FILE] if losses else []), by_others=False)
+        store.executemany(
+            "insert into uncertain values (?, ?)", [(row[0], last) for row in by_writer[Writer.UNCERTAIN]]
+        )
+        store.executemany("insert into losses values (?, ?)", [(last, msgspec.json.encode(each)) for each in losses])
+        return last
+
     def _first_scan(self, store: sqlite3.Connection, watch: Watch) -> tuple[Scan, list[_Row]]:
         """Also records the files that git has, and takes them out of the scan's changes."""
         with ThreadPoolExecutor(1) as thread:
@@ -227,6 +258,8 @@ class Snapshots(SnapshotStore):
         rows = store.execute("select name, signature from seen")
         self._index = {os.fsdecode(name): _parsed(signature) for name, signature in rows}
         self._written = {os.fsdecode(name) for (name,) in store.execute("select name from written")}
+        rows = store.execute("select name, mode from seen where digest like ?", (f"{UNREAD}%",))
+        self._not_copied = {os.fsdecode(name): mode for name, mode in rows}
         self._scan, self._to_look_at = Scan(), set(self._index)
         self._scanner.forget()
 
@@ -278,10 +311,14 @@ class Snapshots(SnapshotStore):
                     digest = self._keep(store, name, mode)
             if store.execute("select digest, mode from seen where name = ?", (raw_name,)).fetchone() != (digest, mode):
                 changes.append((raw_name, digest, mode))
+            self._not_copied.pop(name, None)
+            if digest.startswith(UNREAD):
+                self._not_copied[name] = mode
             stored = _written_out(index[name])
             store.execute("replace into seen values (?, ?, ?, ?)", (raw_name, stored, digest, mode))
         for name in (name for name, signature in found.items() if not signature and name in index):
             del index[name]
+            self._not_copied.pop(name, None)
             store.execute("delete from seen where name = ?", (os.fsencode(name),))
             changes.append((os.fsencode(name), None, None))
         return changes

@@ -26,6 +26,7 @@ from nexforge.snapshots.swap import Overlay, swapped
 from nexforge.storage import discard, remove
 from nexforge.threads import finish_in_thread
 from nexforge.tools.sandbox import available_sandbox, in_view
+from nexforge.tools.worktree_mount import with_own_node_caches
 
 MAX_COPIED_FILES, MAX_COPIED_BYTES = 20_000, 500_000_000
 MIN_FREE_MEMORY = 4_000_000_000
@@ -49,12 +50,15 @@ class _TooMuchToCopy(Exception):
 
 @contextlib.asynccontextmanager
 async def private_view(
-    places: Places, overlay: Overlay, set_aside: SetAsideFolder, outside: Iterable[Path] = ()
+    places: Places, overlay: Overlay, set_aside: SetAsideFolder, outside: Iterable[Path] = (), is_sealed: bool = False
 ) -> AsyncIterator[View]:
-    """`outside` are build folders beyond the project, whose changes are to be thrown away too."""
+    """`outside` are build folders beyond the project, whose changes are to be thrown away too.
+
+    In a view that `is_sealed`, what is shared with the real project is read-only.
+    """
     scratch = await finish_in_thread(_new_scratch, places)
     try:
-        if view := await finish_in_thread(_mounted, places, scratch, overlay, list(outside)):
+        if view := await finish_in_thread(_mounted, places, scratch, overlay, list(outside), is_sealed):
             yield view
             view.rewritten = await finish_in_thread(_rewritten, view.files, overlay)
         else:
@@ -103,17 +107,17 @@ def discard_folder(scratch: Path) -> None:
     discard(scratch)
 
 
-def _mounted(places: Places, scratch: Path, overlay: Overlay, outside: list[Path]) -> View | None:
+def _mounted(places: Places, scratch: Path, overlay: Overlay, outside: list[Path], is_sealed: bool) -> View | None:
     if available_sandbox() != "bubblewrap":
         return None
     if _has_layers(places.project, scratch.parent, _prefix(places)):
         mounts = _layer_over(places.project, scratch / "project", overlay, places.as_commands_see(places.project))
         for number, folder in enumerate(outside):
             mounts += _layer_over(folder, scratch / str(number), {}, folder)
-        return View(scratch / "project/files", mounts + _bound(_mounts_inside(places.project), places))
+        return View(scratch / "project/files", mounts + _bound(_mounts_inside(places.project), places, is_sealed))
     try:
         copies = {folder: scratch / str(number) for number, folder in enumerate([places.project, *outside])}
-        mounts = [word for folder, copy in copies.items() for word in _copy_of(folder, copy, places)]
+        mounts = [word for folder, copy in copies.items() for word in _copy_of(folder, copy, places, is_sealed)]
     except (_TooMuchToCopy, OSError):
         return None
     _lay(copies[places.project], overlay)
@@ -154,7 +158,7 @@ def _mounts_inside(project: Path) -> list[Path]:
     return [path for each in psutil.disk_partitions(all=True) if project in (path := Path(each.mountpoint)).parents]
 
 
-def _copy_of(folder: Path, copy: Path, places: Places) -> list[str]:
+def _copy_of(folder: Path, copy: Path, places: Places, is_sealed: bool) -> list[str]:
     """With the files' times, so that a build there makes only what has changed."""
     home = places.home
     shared: list[Path] = []
@@ -175,11 +179,17 @@ def _copy_of(folder: Path, copy: Path, places: Places) -> list[str]:
         return [path.name for path in (*installed, *sockets, *(each for each in folders if each == home))]
 
     shutil.copytree(folder, copy, symlinks=True, ignore=left_out)
-    return ["--bind", str(copy), str(places.as_commands_see(folder)), *_bound(shared, places)]
+    return ["--bind", str(copy), str(places.as_commands_see(folder)), *_bound(shared, places, is_sealed)]
 
 
-def _bound(folders: list[Path], places: Places) -> list[str]:
-    return [word for folder in folders for word in ("--bind", str(folder), str(places.as_commands_see(folder)))]
+def _bound(folders: list[Path], places: Places, is_sealed: bool) -> list[str]:
+    words = []
+    for folder in folders:
+        seen = places.as_commands_see(folder)
+        words += ["--ro-bind" if is_sealed else "--bind", str(folder), str(seen)]
+        if is_sealed and folder.name == "node_modules":
+            words += with_own_node_caches(folder, seen)
+    return words
 
 
 def _lay(root: Path, overlay: Overlay) -> None:

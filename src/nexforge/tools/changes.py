@@ -9,6 +9,7 @@ from nexforge.storage import write_atomically, write_keeping_links
 from nexforge.text import decode
 from nexforge.tools.libraries import library_folder_of
 from nexforge.tools.tool import FileChange, Plan, ToolError
+from nexforge.tools.undo import CopyNotKept
 from nexforge.tools.workspace import Workspace
 
 NO_CHANGE = "Nothing changed:"
@@ -32,12 +33,14 @@ def _apply(workspace: Workspace, changes: Sequence[FileChange]) -> str:
             with workspace.changing(change.path, change.before):
                 _write(workspace, change.path, change.after)
                 made.append(change)
-    except OSError as error:
+    except (OSError, CopyNotKept) as error:
         for done in made:
             if done.before is None:
                 done.path.unlink(missing_ok=True)
             else:
                 _write(workspace, done.path, done.before)
+        if isinstance(error, CopyNotKept):
+            raise ToolError(f"Nothing was changed. {error}") from None
         raise ToolError(f"{change.name} could not be written ({error.strerror}), so nothing was changed.") from None
     for change in changes:
         _note_as_seen(workspace, change)

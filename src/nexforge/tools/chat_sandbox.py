@@ -40,4 +40,6 @@ class ChatSandbox:
         """A refusal is known only by what the refused program prints."""
         if _NO_WRITE.search(output) or (not self._sandbox.network and NO_NETWORK.search(output)):
             return f"\n[The sandbox refused this. If it is needed, run it with {LEAVING}: true, which asks the user.]"
+        if path := self._sandbox.shut_path_in(output):
+            return f"\n[The sandbox hides {path}. The user can open it with goal.sandbox_readable.]"
         return ""

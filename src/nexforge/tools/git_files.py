@@ -20,6 +20,8 @@ _NOT_SEARCHED = {".git", "node_modules", "__pycache__", "site-packages"}
 class GitFiles:
     executed: set[Path] = field(default_factory=set)  # files and folders, with every link followed
     repositories: set[Path] = field(default_factory=set)  # git's own folders. A renamed one could be replaced
+    hooks: set[Path] = field(default_factory=set)
+    signs_commits: bool = False
 
 
 def find_git_files(project: Path) -> GitFiles:
@@ -50,6 +52,17 @@ def repository_of_linked_worktree(project: Path) -> Path | None:
     return None
 
 
+def git_settings_as_variables(settings: dict[str, str]) -> dict[str, str]:
+    """They come after any that the environment has."""
+    count = os.environ.get("GIT_CONFIG_COUNT", "")
+    first = int(count) if count.isdecimal() else 0
+    variables = {"GIT_CONFIG_COUNT": str(first + len(settings))}
+    for number, (name, value) in enumerate(settings.items(), first):
+        variables[f"GIT_CONFIG_KEY_{number}"] = name
+        variables[f"GIT_CONFIG_VALUE_{number}"] = value
+    return variables
+
+
 def _add_files_of(repository: Path, project: Path, found: GitFiles) -> list[Path]:
     """Returns the `.git` files that its config points to."""
     hooks, pointers = [repository / "hooks"], []
@@ -66,6 +79,8 @@ def _add_files_of(repository: Path, project: Path, found: GitFiles) -> list[Path
             hooks.append((tree or repository.parent) / typed_path(value))
         elif name.startswith("include") and name.endswith(".path"):
             files.append(origin.parent / typed_path(value))
+        elif name in ("commit.gpgsign", "tag.gpgsign"):
+            found.signs_commits = True
         elif name == "core.fsmonitor":
             files.append((tree or repository.parent) / typed_path(value))
     for folder in (each.resolve() for each in hooks):
@@ -73,6 +88,7 @@ def _add_files_of(repository: Path, project: Path, found: GitFiles) -> list[Path
             if folder.is_relative_to(project) and not (repository / "commondir").exists():
                 folder.mkdir(parents=True, exist_ok=True)  # a folder that does not exist cannot be shut
             files += folder.iterdir()  # a hook may be a link to a script elsewhere
+            found.hooks.update(file for file in folder.iterdir() if not file.suffix)
             if not project.is_relative_to(folder):
                 found.executed.add(folder)
     named = (file.resolve() for file in files if file.is_file())

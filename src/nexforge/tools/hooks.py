@@ -1,5 +1,6 @@
 """`[[hooks]]`: the user's own commands, which run when something happens and can refuse it."""
 
+import asyncio
 import fnmatch
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -11,9 +12,11 @@ from msgspec.structs import replace
 from nexforge.config.settings import Hook, HookEvent
 from nexforge.errors import UserError
 from nexforge.events import Emit, Notice
-from nexforge.text import clip, command_in_one_line, last_line
+from nexforge.text import clip, command_in_one_line, last_line, listed
+from nexforge.tools.hook_scripts import edited_scripts
 from nexforge.tools.output import Finished, OutputAndErrors
 from nexforge.tools.process import run_process
+from nexforge.tools.sandbox import Sandbox
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
 
@@ -33,12 +36,23 @@ def fits(pattern: str, tool: str) -> bool:
     return fnmatch.fnmatchcase(tool.lower(), pattern.lower())
 
 
+def place_for_hook(workspace: Workspace, command: str) -> tuple[Workspace, str]:
+    """Where a command of the user's runs, and what to tell them if that is the sandbox. Blocking."""
+    edited = edited_scripts(workspace.places, command)
+    if not edited:
+        return replace(workspace, sandbox=None), ""
+    sandbox = workspace.sandbox or Sandbox(workspace.places)
+    warning = t("hooks.edited", command=command_in_one_line(command, 100), names=listed(edited, 5))
+    return replace(workspace, sandbox=sandbox.switched_on()), workspace.keys.mask(warning)
+
+
 class Hooks:
-    """The hooks in force. They are the user's, so they run outside any sandbox."""
+    """The hooks in force. They are the user's, so they run outside the sandbox while their scripts are too."""
 
     def __init__(self, hooks: Sequence[Hook], workspace: Workspace, emit: Emit) -> None:
         self.all, self._emit = hooks, emit
-        self._workspace = replace(workspace, sandbox=None)
+        self._workspace = workspace
+        self._told: set[str] = set()
 
     def of(self, event: HookEvent, tool: str = "") -> list[Hook]:
         of_event = (hook for hook in self.all if hook.event == event)
@@ -66,11 +80,15 @@ class Hooks:
         output, mask = OutputAndErrors(KEPT_BYTES), self._workspace.keys.mask
         name = mask(command_in_one_line(hook.command, 100))
         try:
+            workspace, warning = await asyncio.to_thread(place_for_hook, self._workspace, hook.command)
+            if warning and warning not in self._told:
+                self._told.add(warning)
+                self._emit(Notice(warning, "warning"))
             with tempfile.TemporaryFile() as stdin:
                 stdin.write(event_json + b"\n")
                 stdin.seek(0)
                 finished = await run_process(
-                    self._workspace, hook.command, hook.timeout, stdin=stdin, collector=output, apart=True
+                    workspace, hook.command, hook.timeout, stdin=stdin, collector=output, apart=True
                 )
         except (OSError, ValueError) as error:
             return self._failed(hook, name, str(error))

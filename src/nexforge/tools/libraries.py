@@ -39,7 +39,7 @@ def in_library(workspace: Workspace, path: str) -> tuple[Workspace, str] | None:
         real = Path(os.path.realpath(typed, strict=True))
     except (OSError, ValueError):
         return None
-    if not (folder := library_folder_of(workspace, real)):
+    if not (folder := library_folder_of(workspace, real)) or workspace.is_credential(real):
         return None
     inside = replace(workspace, places=Places(folder, workspace.places.home), sandbox=None, seen=SeenFiles())
     return inside, real.relative_to(folder).as_posix()

@@ -11,10 +11,11 @@ from typing import IO, Any
 from nexforge.clock import LONGEST_STEP, AwakeClock
 from nexforge.tools.output import Collector, Finished
 from nexforge.tools.process_tree import MARK_VARIABLE, ProcessTree
-from nexforge.tools.sandbox import around_view, in_view
+from nexforge.tools.sandbox import around_view, can_trace_writes, in_view
 from nexforge.tools.shells import Launch, launch_for
 from nexforge.tools.workspace import Workspace
 from nexforge.tools.worktree_mount import worktree_variables
+from nexforge.tools.write_log import current_log
 
 KEPT_BYTES = 1_000_000  # of the output's head, and again of its tail
 # Into a pipe, Python on Windows would write in the old code page, and fail on a character outside it.
@@ -42,16 +43,23 @@ async def run_process(
     sandbox = workspace.sandbox if workspace.sandbox and workspace.sandbox.active else None
     own = {
         "GIT_TERMINAL_PROMPT": "0",
-        **(sandbox.variables() if sandbox else {}),
+        **(await asyncio.to_thread(sandbox.variables) if sandbox else {}),
         **worktree_variables(workspace.places),
     }
     environment = {**_WINDOWS_DEFAULTS, **workspace.keys.environment(), **own, **(variables or {}), MARK_VARIABLE: mark}
+    if sandbox and "/" not in sandbox.readable:
+        environment.pop("DBUS_SESSION_BUS_ADDRESS", None)  # it may name a socket that is no file, which no mount hides
     with launch_for(command) if isinstance(command, str) else contextlib.nullcontext(Launch([*command])) as launch:
         words = launch.words
         if sandbox and isinstance(words, list):
             words = await asyncio.to_thread(sandbox.around, words, view)
         elif (view or workspace.places.is_mounted) and isinstance(words, list):
             words = in_view(words, await asyncio.to_thread(around_view, workspace.places, view))
+        if log := current_log.get():
+            if sandbox and isinstance(words, list) and await asyncio.to_thread(can_trace_writes):
+                words = log.traced(words, workspace.root_for_commands)
+            else:
+                log.note_untraced(workspace.keys.mask(command if isinstance(command, str) else " ".join(command)))
         options = {
             "cwd": workspace.root,
             "env": environment | launch.variables,

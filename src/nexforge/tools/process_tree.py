@@ -127,5 +127,7 @@ def _kill_marked(mark: str, spared: set[int]) -> int:
 
 
 def _is_helper(process: "psutil.Process") -> bool:
-    """The sandbox's own process and a console's are not the command's."""
-    return "".join(process.cmdline()[:1]).lower().endswith(("bwrap", "conhost.exe"))
+    """The sandbox's own processes and a console's are not the command's."""
+    words = process.cmdline()
+    is_tracer = "".join(words[4:5]).endswith("write_tracer.py")
+    return is_tracer or "".join(words[:1]).lower().endswith(("bwrap", "conhost.exe"))

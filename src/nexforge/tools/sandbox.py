@@ -15,43 +15,27 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from nexforge.config.credentials import credential_stores, real_paths
 from nexforge.config.places import Places, typed_path
-from nexforge.tools.git_files import GitFiles, find_git_files, repository_of_linked_worktree
+from nexforge.config.settings import Goal
+from nexforge.tools.git_files import GitFiles, find_git_files, git_settings_as_variables, repository_of_linked_worktree
+from nexforge.tools.package_caches import package_caches
+from nexforge.tools.sockets import Sockets
 from nexforge.tools.worktree_mount import mounts_above_view, mounts_below_view
+from nexforge.tools.write_log import can_trace
 
-# Under the user's home, each with the program that fills it. Nothing on PATH is among them.
-_CACHES = {
-    ".cache": "",
-    ".npm": "npm",
-    ".yarn/berry": "yarn",
-    ".local/share/pnpm/store": "pnpm",
-    ".bun/install/cache": "bun",
-    ".cargo/registry": "cargo",
-    ".cargo/git": "cargo",
-    "go/pkg": "go",
-    ".m2/repository": "mvn",
-    ".gradle": "gradle",
-    ".nuget/packages": "dotnet",
-}
-_CACHE_VARIABLES = {
-    **dict.fromkeys(("XDG_CACHE_HOME", "PIP_CACHE_DIR", "UV_CACHE_DIR", "npm_config_cache"), ("",)),
-    **dict.fromkeys(("CARGO_TARGET_DIR", "GOCACHE", "GOMODCACHE", "GRADLE_USER_HOME"), ("",)),
-    "CARGO_HOME": ("registry", "git"),
-    "GOPATH": ("pkg",),
-    "PNPM_HOME": ("store",),
-    "XDG_DATA_HOME": ("pnpm/store",),
-}
-_MACOS_CACHES = {
-    "Library/Caches": "",
-    "Library/pnpm/store": "pnpm",
-    "Library/Developer/Xcode/DerivedData": "xcodebuild",
-}
 # What programs print when the sandbox refuses them.
 NO_WRITE = re.compile(r"read-only file system|\bEROFS\b|只读文件系统", re.IGNORECASE)
 NO_WRITE_ON_MACOS = re.compile(r"operation not permitted|\bEPERM\b", re.IGNORECASE)
 NO_NETWORK = re.compile(
     r"network is unreachable|name resolution|could not resolve|EAI_AGAIN|ENETUNREACH", re.IGNORECASE
 )
+_NO_ACCESS = re.compile(
+    r"no such file|permission denied|not permitted|connection refused|can(?:no|')t |could not |unable to "
+    r"|ENOENT|EACCES|没有那个文件|权限不够",
+    re.IGNORECASE,
+)
+MAX_SEARCHED_CHARACTERS = 20_000
 _ON_MACOS = sys.platform == "darwin"
 _SEATBELT = "/usr/bin/sandbox-exec"
 # Its own process list hides this program's environment, which holds the key.
@@ -64,9 +48,10 @@ class Right(enum.IntEnum):
     """What a command may do with a path. Where two rules name one path, the higher wins."""
 
     READ = 0
-    WRITE = 1
-    READ_AFTER_ALL = 2
-    NOTHING = 3
+    WRITE_IN_LAYER = 1  # which is thrown away afterwards
+    WRITE = 2
+    READ_AFTER_ALL = 3
+    NOTHING = 4
 
 
 @functools.cache
@@ -76,12 +61,26 @@ def available_sandbox() -> str | None:
         name, trial = "Seatbelt", [_SEATBELT, "-p", "(version 1)(allow default)"]
     else:
         name, trial = "bubblewrap", _bubblewrap([], network=True)
+    return name if _can_start(trial) else None
+
+
+def can_trace_writes() -> bool:
+    """Blocking the first time."""
+    return available_sandbox() == "bubblewrap" and can_trace(tuple(_bubblewrap([], network=True)))
+
+
+def _can_start(sandbox_words: list[str]) -> bool:
+    trial = [*sandbox_words, "/bin/sh", "-c", ":"]
     with contextlib.suppress(OSError, subprocess.SubprocessError):
-        subprocess.run(
-            [*trial, "/bin/sh", "-c", ":"], stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=10
-        )
-        return name
-    return None
+        subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=10)
+        return True
+    return False
+
+
+@functools.cache
+def _can_have_a_layer(folder: Path) -> bool:
+    """It takes bubblewrap 0.10, Linux 5.11, and a folder that holds no other mount."""
+    return not _ON_MACOS and _can_start(_bubblewrap([(folder, Right.WRITE_IN_LAYER)], network=True))
 
 
 class Sandbox(Struct, dict=True):
@@ -94,15 +93,43 @@ class Sandbox(Struct, dict=True):
     active: bool = False
     network: bool = True
     writable: tuple[str, ...] = ()
+    readable: tuple[str, ...] = ()  # credentials and sockets that are not hidden
     hidden: tuple[Path, ...] = ()
     frozen: tuple[Path, ...] = ()
+    sealed_but_for: tuple[Path, ...] = ()  # if there are any, no write lasts but those to them and to the project
+
+    @classmethod
+    def of(cls, places: Places, settings: Goal, active: bool = False) -> "Sandbox":
+        return cls(places, active, settings.sandbox_network, settings.sandbox_writable, settings.sandbox_readable)
+
+    def switched_on(self) -> "Sandbox":
+        return self._copy(active=True)
+
+    def opened(self, paths: Sequence[str]) -> "Sandbox":
+        return self._copy(readable=(*self.readable, *paths))
 
     def widened(self, folder: Path, frozen: tuple[Path, ...]) -> "Sandbox":
         """A copy in which one more folder can be written to, but for some of what it holds."""
-        wider = replace(self, frozen=frozen)
-        wider.git_files = self.git_files
+        wider = self._copy(frozen=frozen, readable=(*self.readable, str(folder)))
         wider._writable_paths = [*self._writable_paths, folder.resolve()]
         return wider
+
+    def sealed(self, reports: Path, spare_cache: Path) -> "Sandbox":
+        """A copy for code that is broken on purpose. It is active even where the user has switched this one off."""
+        sealed = self._copy(active=True, sealed_but_for=(reports.resolve(), spare_cache.resolve()))
+        if not self.active:  # the tests may need all that they usually have
+            sealed.network = True
+            sealed.readable = ("/",)
+            sealed._writable_paths = [*self._writable_paths, Path.home().resolve()]
+        return sealed
+
+    def _copy(self, **changes: object) -> "Sandbox":
+        """Blocking the first time."""
+        copy = replace(self, **changes)
+        copy.git_files = self.git_files
+        copy._writable_paths = self._writable_paths
+        copy._sockets = self._sockets
+        return copy
 
     def around(self, command: list[str], view: Sequence[str] = ()) -> list[str]:
         """`view` is bubblewrap's words that mount something else at the project's path."""
@@ -116,7 +143,8 @@ class Sandbox(Struct, dict=True):
         return [*_bubblewrap(rules, self.network, self.places, view), *command]
 
     def variables(self) -> dict[str, str]:
-        """`uvx` must write where uv keeps the user's own tools and Pythons, which run outside the sandbox too."""
+        """Blocking the first time."""
+        # `uvx` must write where uv keeps the user's own tools and Pythons, which run outside the sandbox too.
         data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "uv"
         own = Path.home() / ".cache/nexforge-uv"
         variables = {"UV_TOOL_DIR": str(own / "tools")}
@@ -124,7 +152,47 @@ class Sandbox(Struct, dict=True):
             variables["UV_PYTHON_INSTALL_DIR"] = str(own / "python")
         if _ON_MACOS and shutil.which("swift"):
             variables["PATH"] = f"{Path(__file__).with_name('seatbelt_programs')}:{os.environ['PATH']}"
+        if self.git_files.signs_commits:  # the keys are hidden, so every commit would fail
+            variables |= git_settings_as_variables({"commit.gpgsign": "false", "tag.gpgsign": "false"})
+        if self.sealed_but_for:
+            variables |= self._in_place_of_layers()
         return variables
+
+    def shut_path_in(self, output: str) -> Path | None:
+        """A credential or a socket that a command failed to reach, as far as its output tells. Blocking."""
+        lines = [line for line in output[-MAX_SEARCHED_CHARACTERS:].split("\n") if _NO_ACCESS.search(line)]
+        for path in self.shut_paths() if lines else ():
+            last_parts = "/".join(path.parts[-2:]) if path.parent != Path.home() else path.name
+            is_named = re.compile(rf"(?<![\w.-]){re.escape(last_parts)}(?![\w.-])").search
+            if any(map(is_named, lines)):
+                return path
+        return None
+
+    def _in_place_of_layers(self) -> dict[str, str]:
+        """Without a layer a folder is read-only, and these are the ones that no test run can do without."""
+        reports, spare_cache = self.sealed_but_for
+        variables = {}
+        if not _can_have_a_layer(Path(tempfile.gettempdir()).resolve()):
+            variables["TMPDIR"] = str(reports)
+        if not _can_have_a_layer((Path.home() / ".cache").resolve()):
+            variables["XDG_CACHE_HOME"] = str(spare_cache)
+            variables["GOCACHE"] = str(spare_cache / "go-build")
+        return variables
+
+    def shut_paths(self) -> list[Path]:
+        """The user's credentials and sockets, less those that they have opened. Blocking."""
+        project = self.places.project
+        opened = real_paths(project, self.readable)
+        stores = credential_stores(project, self.readable)
+        out_of_the_question = [*opened, *stores, project, self.places.home]
+        sockets = [
+            socket for socket in self._sockets.of_the_user() if not any(map(socket.is_relative_to, out_of_the_question))
+        ]
+        return [path for path in (*stores, *sockets) if path not in self._writable_paths]
+
+    @functools.cached_property
+    def _sockets(self) -> Sockets:
+        return Sockets()
 
     @functools.cached_property
     def git_files(self) -> GitFiles:
@@ -139,7 +207,7 @@ class Sandbox(Struct, dict=True):
             project,
             Path("/tmp"),
             Path(tempfile.gettempdir()),
-            *_package_caches(Path.home()),
+            *package_caches(_ON_MACOS),
             *named,
         )
         # A mounted worktree's commands have a repository of their own.
@@ -160,13 +228,16 @@ class Sandbox(Struct, dict=True):
         yield Path.home(), Right.READ  # it may lie in the temporary folder
         for path in self._writable_paths:
             if path.resolve() == path:  # else a command has put a link there, to be let in elsewhere
-                yield path, Right.WRITE
+                yield path, self._right_to_write(path)
+        for path in self.sealed_but_for:
+            yield path, Right.WRITE
+        yield from self._rules_for_credentials()
         # Git runs its hooks and the programs in its config later, outside the sandbox.
         of_new_repository = (project / ".git/hooks", project / ".git/config")
         for path in filter(self._is_writable, (*self.git_files.executed, *of_new_repository)):
             yield path, Right.READ_AFTER_ALL
         for path in filter(self._is_writable, self.git_files.repositories):
-            yield path, Right.WRITE  # as it was, but a folder with a rule of its own cannot be renamed
+            yield path, self._right_to_write(path)  # as it was, but a folder with a rule of its own cannot be renamed
         for path in (self.places.local, *self.frozen):
             yield path, Right.READ_AFTER_ALL
         for path in (self.places.home, *self.hidden):
@@ -176,20 +247,22 @@ class Sandbox(Struct, dict=True):
         if self.places.key_file.is_symlink():
             yield self.places.key_file, Right.NOTHING
 
+    def _right_to_write(self, path: Path) -> Right:
+        project = self.places.project
+        if not self.sealed_but_for or path == project:  # a private view takes the project's place
+            return Right.WRITE
+        if path.is_relative_to(project) or not _can_have_a_layer(path):
+            return Right.READ
+        return Right.WRITE_IN_LAYER
 
-def _package_caches(home: Path) -> list[Path]:
-    """Made if they are missing, since their tools could not make them from inside."""
-    known = _CACHES | _MACOS_CACHES if _ON_MACOS else _CACHES
-    caches = [home / name for name, program in known.items() if not program or shutil.which(program)]
-    for variable, parts in _CACHE_VARIABLES.items():
-        if Path(folder := os.environ.get(variable, "").split(os.pathsep)[0]).is_absolute():
-            caches += [Path(folder, part) for part in parts]
-    for cache in caches:
-        with contextlib.suppress(OSError):
-            cache.mkdir(parents=True, exist_ok=True)
-    if _ON_MACOS:  # it keeps a cache folder beside each user's temporary one
-        caches.append(Path(tempfile.gettempdir()).parent / "C")
-    return caches
+    def _rules_for_credentials(self) -> Iterator[tuple[Path, Right]]:
+        shut = self.shut_paths()
+        for path in shut:
+            yield path, Right.NOTHING
+        folders_of_programs = [folder for folder in os.get_exec_path() if Path(folder).is_absolute()]
+        for path in real_paths(self.places.project, [*self.readable, *folders_of_programs]) if shut else ():
+            if any(store in path.parents for store in shut):
+                yield path, Right.READ
 
 
 @functools.cache
@@ -220,6 +293,8 @@ def _bubblewrap(
         if right is Right.NOTHING and path.is_dir():
             mounts += ["--tmpfs", seen]
             emptied += ["--remount-ro", seen]
+        elif right is Right.WRITE_IN_LAYER:
+            mounts += ["--overlay-src", str(path), "--tmp-overlay", seen]
         elif path.parent != path:
             source = os.devnull if right is Right.NOTHING else str(path)
             mounts += ["--bind" if right is Right.WRITE else "--ro-bind", source, seen]
@@ -238,6 +313,10 @@ def seatbelt(rules: list[tuple[Path, Right]], network: bool) -> list[str]:
     profile = ['(version 1)(allow default)(deny file-write*)(allow file-write* (subpath "/dev"))']
     parameters = []
     for number, (path, right) in enumerate(rules):
+        if right is Right.READ:  # it may lie in a hidden folder
+            profile.append(f'(allow file-read* (subpath (param "P{number}")))')
+        if right is Right.NOTHING:
+            profile.append(f'(deny network-outbound (remote unix-socket (subpath (param "P{number}"))))')
         profile.append(f'({verdicts.get(right, "deny file-write*")} (subpath (param "P{number}")))')
         parameters += ["-D", f"P{number}={path}"]
         if right is Right.WRITE:  # a batch's clone lies within the hidden home

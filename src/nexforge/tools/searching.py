@@ -8,6 +8,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from nexforge.config.credentials import credential_stores
 from nexforge.programs import find_program
 from nexforge.text import decode, lines_of
 from nexforge.tools.libraries import for_looking_in
@@ -66,6 +67,8 @@ async def search_content(
     names = sorted(name for name in found if fits(name) or fits(name.removeprefix(f"{target}/")))
     if heading:  # a dot file, such as `.npmrc`, is no library's source
         names = [name for name in names if "/." not in f"/{name}".replace("/.pnpm", "")]
+    for store in credential_stores(workspace.root, workspace.opened):
+        names = [name for name in names if not (workspace.root / name).is_relative_to(store)]
     for position, name in enumerate(names):
         rows = found[name]
         if searched_again < MAX_SEARCHED_AGAIN and any(map(_is_cut_match, rows)):

@@ -13,9 +13,14 @@ from msgspec import Struct, field
 
 from nexforge.config.places import Places
 from nexforge.storage import discard, read_or_empty, remove, write_json, write_keeping_links
+from nexforge.tools.tool import ToolError
 
 KEPT_TURNS = 20
 _STEPS = "steps.json"
+
+
+class CopyNotKept(ToolError):
+    """NexForge's own folder cannot be written."""
 
 
 class _Step(Struct, frozen=True):
@@ -50,21 +55,27 @@ class UndoLog:
     @contextlib.contextmanager
     def writing(self, path: Path, before: bytes | None) -> Iterator[None]:
         """Around the change of a file, or the making of a file or folder."""
-        new_folders, stash = self._missing_parents(path), self._next_stash()
-        if before is not None:
-            stash.write_bytes(before)
+        new_folders = self._missing_parents(path)
+        with self._keeping():
+            stash = self._next_stash()
+            if before is not None:
+                stash.touch(0o600)
+                stash.write_bytes(before)
         yield
         self._add(_Step("made" if before is None else "wrote", self._name(path), _fingerprint(path), "", new_folders))
 
     @contextlib.contextmanager
     def moving(self, source: Path, target: Path) -> Iterator[None]:
         new_folders = self._missing_parents(target)
-        self._next_stash()
+        with self._keeping():
+            self._next_stash()
         yield
         self._add(_Step("moved", self._name(target), "", self._name(source), new_folders))
 
     def take_away(self, path: Path) -> None:
-        shutil.move(path, self._next_stash())
+        with self._keeping():
+            stash = self._next_stash()
+        shutil.move(path, stash)
         self._add(_Step("removed", self._name(path)))
 
     def undo(self) -> Undone | None:
@@ -111,7 +122,8 @@ class UndoLog:
     def _next_stash(self) -> Path:
         if not self._open.exists():
             self._places.make_private()
-            self._open.mkdir(parents=True)
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+            self._open.mkdir(mode=0o700)
             for old in sorted(self._folder.iterdir())[:-KEPT_TURNS]:
                 discard(old)
         stash = self._open / str(len(self._turn.steps))
@@ -120,7 +132,18 @@ class UndoLog:
 
     def _add(self, step: _Step) -> None:
         self._turn.steps.append(step)
-        write_json(self._open / _STEPS, self._turn)
+        with self._keeping():
+            write_json(self._open / _STEPS, self._turn)
+
+    @contextlib.contextmanager
+    def _keeping(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise CopyNotKept(
+                f"The copy for /undo could not be kept in NexForge's own folder, {self._places.home}"
+                f" ({error.strerror}). The project's file is not at fault. Only the user can mend this; tell them."
+            ) from None
 
     def _missing_parents(self, path: Path) -> tuple[str, ...]:
         return tuple(self._name(parent) for parent in path.parents if not parent.exists())

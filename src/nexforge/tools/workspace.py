@@ -7,8 +7,9 @@ from pathlib import Path
 
 from msgspec import Struct, field
 
+from nexforge.config.credentials import credential_stores, is_credential
 from nexforge.config.keys import Keys
-from nexforge.config.places import FOLDER, Places
+from nexforge.config.places import FOLDER, Places, typed_path
 from nexforge.config.settings import Web
 from nexforge.config.worktrees import record_of
 from nexforge.text import decode, is_binary
@@ -38,6 +39,7 @@ class Workspace(Struct, frozen=True):
     seen: SeenFiles = field(default_factory=SeenFiles)  # by one model
     numbers_every_line: bool = False  # for a model that cites lines, and edits none
     buffers: Buffers | None = None  # in an editor
+    opened: tuple[str, ...] = ()  # the credentials that the user lets the file tools read
 
     @property
     def root(self) -> Path:
@@ -56,7 +58,12 @@ class Workspace(Struct, frozen=True):
             resolved = self._named(path).resolve()
         except (RuntimeError, ValueError) as error:  # a loop of links, a NUL
             raise ToolError(f"{path!r} is not a usable path: {error}.") from None
-        if not resolved.is_relative_to(self.root) or path.startswith(("~/", "~\\")):
+        is_from_home = path.startswith(("~/", "~\\"))
+        if self.is_credential(Path(os.path.realpath(typed_path(path))) if is_from_home else resolved):
+            raise ToolError(
+                f"{path} holds the user's credentials and is off limits. Only they can open it: goal.sandbox_readable."
+            )
+        if not resolved.is_relative_to(self.root) or is_from_home:
             raise ToolError(
                 f"{path} is outside the project. Of what lies outside, only installed libraries can be read."
             )
@@ -66,6 +73,9 @@ class Workspace(Struct, frozen=True):
             raise ToolError(f"{path} holds the user's API keys and is off limits.")
         self._refuse_borrowed(resolved)
         return resolved
+
+    def is_credential(self, path: Path) -> bool:
+        return is_credential(path, self.root, self.opened)
 
     def _named(self, path: str) -> Path:
         named = self.root_for_commands / path
@@ -113,6 +123,8 @@ class Workspace(Struct, frozen=True):
     def refuse_home(self, path: Path) -> None:
         if self.places.home.is_relative_to(path):
             raise ToolError(f"{self.name_of(path)} holds NexForge's own files and keys, and is off limits.")
+        if any(store.is_relative_to(path) for store in credential_stores(self.root, self.opened)):
+            raise ToolError(f"{self.name_of(path)} holds the user's credentials and is off limits.")
 
     def changing(self, path: Path, before: bytes | None = None) -> contextlib.AbstractContextManager[None]:
         return self.undo.writing(path, before) if self.undo else contextlib.nullcontext()

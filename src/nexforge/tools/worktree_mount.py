@@ -70,8 +70,14 @@ def _borrowing(source: Path, place: Path) -> list[str]:
     except OSError:  # the developer has put something else there
         return []
     words = ["--ro-bind", str(source), str(source)]
-    for cache in (source / name for name in _NODE_CACHES if source.name == "node_modules"):
+    return words + with_own_node_caches(source, source) if source.name == "node_modules" else words
+
+
+def with_own_node_caches(packages: Path, seen_at: Path) -> list[str]:
+    """For a `node_modules` that is mounted read-only."""
+    words = []
+    for name in _NODE_CACHES:
         with contextlib.suppress(OSError):
-            cache.mkdir(exist_ok=True)
-            words += ["--tmpfs", str(cache)]
+            (packages / name).mkdir(exist_ok=True)
+            words += ["--tmpfs", str(seen_at / name)]
     return words

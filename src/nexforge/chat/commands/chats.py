@@ -11,6 +11,7 @@ from nexforge.errors import UserError
 from nexforge.events import Notice
 from nexforge.text import listed, number_suffixes
 from nexforge.threads import run_in_daemon_thread
+from nexforge.tools.write_log import current_log
 from nexforge.wording import t
 
 command = Table[CommandContext]()
@@ -65,7 +66,10 @@ async def _copy(context: CommandContext, _: str) -> None:
 async def _undo(context: CommandContext, _: str) -> None:
     context.require_chat()
     context.require_idle()
-    async with context.chat.changes.writing() if context.chat.changes.exists else contextlib.nullcontext():
+    changes = context.chat.changes
+    async with changes.writing() if changes.exists else contextlib.nullcontext():
+        if log := current_log.get():
+            log.note_sole_writer()
         undone = context.chat.undo()
     if not undone:
         raise UserError(t("undo.nothing"))

@@ -35,6 +35,7 @@ class Objection(Struct, frozen=True):
         "held_out",
         "vanished",
         "not_changed",
+        "made_flaky",
         "report_missing",
         "report_cut",
         "report_huge",
@@ -62,6 +63,7 @@ class CheckResult(Struct, frozen=True, omit_defaults=True):
     allowed: tuple[str, ...] = ()  # tests that fail, and may
     flaky: tuple[str, ...] = ()
     is_excused: bool = False  # its exit code is not 0, but only for failures that do not count
+    is_cut_short: bool = False  # at the baseline: a failing test has kept later steps of the command from running
 
     @property
     def passed(self) -> bool:
@@ -279,7 +281,7 @@ class Baselined(Struct, frozen=True, tag="baselined"):
     protected_count: int = 0
     unmatched: tuple[str, ...] = ()  # the user's globs that name no file
     survey: str = ""
-    not_kept: tuple[str, ...] = ()  # files and folders that no rollback could bring back; a short list
+    not_kept: tuple[str, ...] = ()  # files and folders that no snapshot copies; a short list
     measure_files: MeasureFiles | None = None
     measured: StartMeasured | None = None
 
@@ -374,6 +376,7 @@ class BestPutBack(Struct, frozen=True, tag="best_put_back"):
     names: tuple[str, ...] = ()  # a short list, as are the next two
     edited_since: tuple[str, ...] = ()  # put back, although someone else had changed them too
     left: tuple[str, ...] = ()  # for want of a copy
+    uncertain: tuple[str, ...] = ()  # left too, since they may be the user's
 
 
 class BroughtBack(Struct, frozen=True, tag="brought_back"):
@@ -427,6 +430,8 @@ class RolledBack(Struct, frozen=True, tag="rolled_back"):
     never_kept: tuple[str, ...] = ()
     is_saved: bool = False  # the last saved state is the way back
     snapshot: int = 0  # afterwards. An earlier release, which had no goals with a number, left it out
+    uncertain: tuple[str, ...] = ()  # left alone, since they may be the user's
+    git: tuple[str, ...] = ()  # the branches and the like that were put back
 
 
 class RoundCutShort(Struct, frozen=True, tag="stood"):
@@ -443,6 +448,7 @@ class Verified(Struct, frozen=True, tag="verified"):
     revision: int | None = None
     findings: Findings | None = None  # if all pass. A journal from before witnesses has none
     has_test_runner: bool = False
+    snapshot: int = 0  # the tree that it holds for. An earlier release left it out
 
 
 class UserSaid(Struct, frozen=True, tag="user_said"):

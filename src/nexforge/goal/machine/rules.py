@@ -359,9 +359,19 @@ def _gathered(state: State, fact: facts.Gathered) -> State:
         latest=fact.results,
         snapshot=fact.snapshot,
         touched=_joined(state.touched, fact.touched),
+        seen_flaky=_with_flaky(state, fact.results),
         rollback_note="",
         findings=None,
     )
+
+
+def _with_flaky(state: State, results: tuple[facts.CheckResult, ...]) -> tuple[str, ...]:
+    """A test stays suspected, since its next run may pass by chance."""
+    tests = [test for result in results for test in result.flaky]
+    for result in results:
+        if result.objection and result.objection.kind == "made_flaky":
+            tests += [each.test for each in result.failing]
+    return _joined(state.seen_flaky, tuple(tests))
 
 
 def _reviewed(state: State, review: facts.Reviewed) -> State:
@@ -389,7 +399,8 @@ def _reviewed(state: State, review: facts.Reviewed) -> State:
 
 
 def _verified(state: State, fact: facts.Verified) -> State:
-    state = milestones.rechecked(replace(state, latest=fact.results, findings=fact.findings))
+    state = replace(state, latest=fact.results, findings=fact.findings, proved_snapshot=fact.snapshot)
+    state = milestones.rechecked(replace(state, seen_flaky=_with_flaky(state, fact.results)))
     if not _all_pass(state, fact.results):
         # Carried, since the repair may cost a part of the gain, and would be discarded beside the broken state.
         number = state.number and replace(numbers.best_rejected(state.number, "checks_fail"), is_carried=True)

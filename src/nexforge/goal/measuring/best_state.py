@@ -21,7 +21,8 @@ class ReturnToBest:
         assert state.number
         self._snapshots, self._protection = snapshots, Protection(state, snapshots, state.origin.snapshot)
         present, since = snapshots.take(self._protection.watch), state.number.since
-        attempt = plan_return(state, snapshots, since, present).changes
+        plan = plan_return(state, snapshots, since, present)
+        attempt, self._uncertain = plan.changes, plan.uncertain
         by_goal = {each.name for each in snapshots.changes_by_agent(state.origin.snapshot, NOW)}
         of_measure = [each for each in measure_as_approved(self._protection) if each.name in by_goal]
         self._changes = {each.name: each for each in [*attempt, *of_measure]}
@@ -34,7 +35,9 @@ class ReturnToBest:
         snapshots = self._snapshots
         restored = _restore(snapshots, self._protection, list(self._changes.values()))
         note = prompt("number/put_back", files=listed(restored.names, MAX_NAMED_FILES)) if restored.names else ""
-        shown = (_shown(snapshots, names) for names in (restored.names, self._edited_since, restored.left))
+        shown = (
+            _shown(snapshots, names) for names in (restored.names, self._edited_since, restored.left, self._uncertain)
+        )
         return facts.BestPutBack(snapshots.newest, snapshots.mask(note), *shown)
 
 

@@ -42,7 +42,7 @@ class MeasureRunner:
         if self._is_timed and start and start.seconds and not has_other_inputs:
             limit = min(limit, SLOWEST_FACTOR * start.seconds + SLOWEST_MARGIN_SECONDS)
         with tempfile.TemporaryDirectory(prefix="nf-", ignore_cleanup_errors=True) as scratch:
-            refuse_checkout_code(self._checker.workspace.places, self._number.measure.command, Path(scratch))
+            refuse_checkout_code(self._checker.workspace.places, self._scope, Path(scratch))
             async with self._checker.viewing(self._scope, overlay) as view:
                 self.was_in_place = not view.mounts
                 if self._is_timed and self._number.files.builds:  # the view has to be built, which is not timed

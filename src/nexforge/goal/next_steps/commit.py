@@ -1,97 +1,99 @@
 """Commits the files that a goal changed in the checkout. What else the user has changed or staged stays as it is."""
 
+import asyncio
 import tempfile
 from pathlib import Path
 
+from nexforge.commands import Commit
+from nexforge.config.loading import Config
 from nexforge.errors import UserError
+from nexforge.events import Emit
+from nexforge.goal.next_steps.checkout_work import Work, checked_tree, label_of_tree, uncommitted_work
+from nexforge.goal.next_steps.labelling import as_lines, checker_of, ending_warning, label_warning, require_passing
 from nexforge.goal.recovery import locked
 from nexforge.goal.report.commit_message import commit_message, title_of
-from nexforge.goal.store.archive import archive_folders
-from nexforge.goal.store.journal import goal_id_in
 from nexforge.goal.stored import StoredGoal
-from nexforge.goal.worktree.creating import require_repository
-from nexforge.snapshots.git_base import files_at
-from nexforge.snapshots.git_commands import as_input, git, git_line, git_names, try_git
-from nexforge.snapshots.placing import data_at
-from nexforge.snapshots.store import NOW
+from nexforge.goal.worktree.commits import tree_of
+from nexforge.goal.worktree.signing import remade
+from nexforge.snapshots.git_commands import (
+    as_input,
+    commit_named,
+    git,
+    git_line,
+    git_names,
+    own_index,
+    require_no_operation,
+)
+from nexforge.snapshots.git_hooks import git_with_hooks
 from nexforge.text import listed
+from nexforge.threads import finish_in_thread
 from nexforge.wording import t
 
 
 def question(goal: StoredGoal) -> str:
-    if goal.read_state().start.branch:
+    state = goal.read_state()
+    if state.start.branch:
         return ""
-    names, shared = _to_commit(goal)
-    asked = t("next.commit_question", count=len(names), names=listed(names, 12), title=title_of(goal.read_state()))
-    return f"{_also_yours(shared)}\n{asked}".lstrip()
+    work = _to_commit(goal, with_uncertain=True)
+    asked = t("next.commit_question", count=len(work.names), names=listed(work.names, 12), title=title_of(state))
+    return as_lines(ending_warning(state), *work.warnings, asked)
 
 
-def commit(goal: StoredGoal) -> str:
+async def commit(goal: StoredGoal, step: Commit, config: Config, emit: Emit) -> str:
     state, project = goal.read_state(), goal.places.project
     if state.start.branch:
         return t("next.on_branch_already", branch=state.start.branch.name)
-    with locked(goal.places), tempfile.TemporaryDirectory(prefix="nf-") as scratch:
-        names, shared = _to_commit(goal)
-        new = as_input({*names} & {*git_names(project, "ls-files", "--others", "--exclude-standard")})
-        (message := Path(scratch, "message")).write_bytes(commit_message(state).encode())
-        git(project, "update-index", "--add", "-z", "--stdin", stdin=new)
-        try:
-            only = ("--only", "--pathspec-from-file=-", "--pathspec-file-nul")
-            paths = as_input(f":(literal){name}" for name in names)
-            git(
-                project,
-                "commit",
-                "--quiet",
-                "--cleanup=whitespace",
-                f"--file={message}",
-                *only,
-                stdin=paths,
-                hooks=True,
-            )
-        except UserError:  # as when a hook refuses
-            try_git(project, "update-index", "--force-remove", "-z", "--stdin", stdin=new)
-            raise
-    done = t("next.committed", count=len(names), commit=git_line(project, "log", "-1", "--format=%h %s"))
-    return f"{done}\n{_also_yours(shared)}".rstrip()
+    with locked(goal.places):
+        work = await asyncio.to_thread(_to_commit, goal, step.with_uncertain)
+        checker, parent = await checker_of(goal, config, emit), commit_named(project, "HEAD") or ""
+        checked = await checked_tree(checker, work, step)
+        label = checked.label
+        await finish_in_thread(_commit_tree, config, emit, parent, checked.tree, commit_message(state, label))
+        made = commit_named(project, "HEAD") or ""
+        if tree_of(project, made) != checked.tree:  # a hook has changed it
+            git(project, "update-ref", "-m", "nexforge: check what a hook changed", "HEAD", parent, made)
+            label = await label_of_tree(checker, work, made)
+            require_passing(label, step)
+            made = await finish_in_thread(remade, project, made, commit_message(state, label))
+            git(project, "update-ref", "-m", "nexforge", "HEAD", made, parent)
+        count = await finish_in_thread(_stage_as_committed, project, parent)
+    done = t(
+        "next.committed", count=count, commit=git_line(project, "log", "-1", "--no-show-signature", "--format=%h %s")
+    )
+    return as_lines(done, ending_warning(state), label_warning(state, label), *work.warnings, *checked.warnings)
 
 
-def uncommitted_files(goal: StoredGoal) -> tuple[list[str], list[str]]:
-    """The goal's files that differ from the last commit, and those of them that somebody else has changed too.
-
-    The files of the goals that it follows up count as its own.
-    """
-    project = goal.places.project
-    committed = files_at(project, require_repository(project)[1])
-    before: dict[str, set[bytes | None]] = {}
-    after: dict[str, bytes | None] = {}
-    for each in _with_previous(goal):
-        state, snapshots = each.open()
-        for change in snapshots.changes_by_agent(state.origin.snapshot, NOW):
-            if change.name in committed:
-                before.setdefault(change.name, set()).add(snapshots.content(change.before) if change.before else None)
-                after.setdefault(change.name, snapshots.content(change.after) if change.after else None)
-
-    def is_shared(name: str) -> bool:
-        old = committed[name]
-        return (old and old.data) not in before[name] or data_at(project / name) != after[name]
-
-    return sorted(after), sorted(filter(is_shared, after))
+def _to_commit(goal: StoredGoal, with_uncertain: bool) -> Work:
+    require_no_operation(goal.places.project)
+    work = uncommitted_work(goal, with_uncertain)
+    if not work.names:
+        raise UserError(as_lines(t("next.nothing_to_commit"), *work.warnings), "not_found")
+    return work
 
 
-def _to_commit(goal: StoredGoal) -> tuple[list[str], list[str]]:
-    names, shared = uncommitted_files(goal)
-    if not names:
-        raise UserError(t("next.nothing_to_commit"), "not_found")
-    return names, shared
+def _commit_tree(config: Config, emit: Emit, parent: str, tree: str, message: str) -> None:
+    project = config.places.project
+    require_no_operation(project)
+    if commit_named(project, "HEAD") != parent:
+        raise UserError(t("next.checkout_moved"), "git")
+    with own_index(project, tree) as index, tempfile.TemporaryDirectory(prefix="nf-") as scratch:
+        file = Path(scratch, "message")
+        file.write_bytes(message.encode())
+        git_with_hooks(config, emit, "commit", "--quiet", "--cleanup=whitespace", f"--file={file}", variables=index)
 
 
-def _with_previous(goal: StoredGoal) -> list[StoredGoal]:
-    """Newest first."""
-    archives, goals = {goal_id_in(folder): folder for folder in archive_folders(goal.places)}, [goal]
-    while (previous := goals[-1].read_state().start.previous) and previous.id in archives:
-        goals.append(StoredGoal(goal.places, archives.pop(previous.id)))
-    return goals
-
-
-def _also_yours(names: list[str]) -> str:
-    return t("next.also_yours", names=listed(names, 12)) if names else ""
+def _stage_as_committed(project: Path, parent: str) -> int:
+    """Brings the user's index up to the new commit, for its files alone. Returns how many they are."""
+    names = git_names(project, "diff-tree", "-r", "--name-only", "--no-renames", parent, "HEAD")
+    paths = as_input(f":(top,literal){name}" for name in names)
+    if names:
+        git(
+            project,
+            "reset",
+            "--quiet",
+            "--no-recurse-submodules",
+            "--pathspec-from-file=-",
+            "--pathspec-file-nul",
+            stdin=paths,
+        )
+    return len(names)

@@ -1,21 +1,34 @@
 """Throws a goal's work away, and deletes archives together with their worktrees."""
 
 import contextlib
+import itertools
 import time
 from collections.abc import Iterable
 from pathlib import Path
 
+from nexforge.commands import Discard
 from nexforge.config.places import Places
-from nexforge.config.worktrees import beside_worktree, record_of
+from nexforge.config.worktrees import beside_worktree, record_of, update_record
 from nexforge.errors import UserError
+from nexforge.goal.next_steps.labelling import as_lines
+from nexforge.goal.next_steps.only_copies import keep_only_copies
+from nexforge.goal.proof.delivery import work_of
 from nexforge.goal.recovery import locked
 from nexforge.goal.store.archive import archive_folders, delete_archive
 from nexforge.goal.store.folder import GoalFolder
 from nexforge.goal.store.journal import goal_id_in
 from nexforge.goal.stored import StoredGoal
 from nexforge.goal.worktree.finding import is_there, worktrees_of
-from nexforge.goal.worktree.removing import remove_worktree, work_on_no_branch
-from nexforge.snapshots.git_commands import current_branch, git_line
+from nexforge.goal.worktree.history import commits_on_branch, followers_of
+from nexforge.goal.worktree.removing import (
+    ignored_only_here,
+    remove_abandoned_worktrees,
+    remove_worktree,
+    set_aside_from,
+    uncommitted_in,
+    work_on_no_branch,
+)
+from nexforge.snapshots.git_commands import current_branch, git, git_line, git_names
 from nexforge.text import listed
 from nexforge.wording import t
 
@@ -26,34 +39,65 @@ def question(goal: StoredGoal) -> str:
     if not (branch := goal.read_state().start.branch):
         return goal.rollback_question("0")
     _require_discardable(goal, branch.name)
-    return t("next.discard_question", branch=branch.name, count=len(record_of(goal.places).goals))
+    is_alone = len(record_of(goal.places).goals) == 1
+    return t("next.discard_question" if is_alone else "next.discard_follower_question", branch=branch.name)
 
 
-def discard(goal: StoredGoal, command_name: str) -> str:
+def discard(goal: StoredGoal, step: Discard, command_name: str) -> str:
     if not (branch := goal.read_state().start.branch):
-        return goal.roll_back("0", command_name).text
+        return goal.roll_back("0", command_name, step.with_uncertain).text
     _require_discardable(goal, branch.name)
-    places, ids = goal.places, record_of(goal.places).goals
-    commit = git_line(places.of_checkout.project, "rev-parse", f"refs/heads/{branch.name}") or record_of(places).tip
+    places, record = goal.places, record_of(goal.places)
+    commit = git_line(places.of_checkout.project, "rev-parse", f"refs/heads/{branch.name}") or record.tip
     with locked(places):
-        remove_worktree(places, with_branch=True)
-    for folder in archive_folders(places):
-        if goal_id_in(folder) in ids:
-            delete_archive(places, folder)
-    return t("next.discarded", branch=branch.name, commit=commit[:10])
+        if len(record.goals) > 1:
+            kept = _take_off_branch(goal)
+            done = t("next.discarded_follower", branch=branch.name, commit=commit[:10])
+        else:
+            kept = set_aside_from(places, [*uncommitted_in(places), *ignored_only_here(places)])
+            remove_worktree(places, with_branch=True)
+            done = t("next.discarded", branch=branch.name, commit=commit[:10])
+    delete_archive(places, goal.folder)
+    return as_lines(done, kept)
 
 
 def _require_discardable(goal: StoredGoal, branch: str) -> None:
     goal.require_files()
     if GoalFolder(goal.places).has_goal:
         raise UserError(t("next.followed_up"), "goal_paused")
+    if followers := followers_of(goal.places, goal.id):
+        raise UserError(t("next.has_followers", id=followers[-1][:8]), "git")
     if current_branch(goal.places.of_checkout.project) == branch:
         raise UserError(t("next.branch_in_use", branch=branch), "git")
 
 
+def _take_off_branch(goal: StoredGoal) -> str:
+    """Leaves the branch and the worktree as the goal before it did. Returns what was set aside."""
+    places, record = goal.places, record_of(goal.places)
+    assert places.worktree
+    commits = commits_on_branch(places)
+    earlier = list(itertools.takewhile(lambda each: each.owner != goal.id, commits))
+    tip = earlier[-1].id if earlier else record.base
+    state, snapshots = goal.open()
+    made = {(places.project / each.name) for _, each in work_of(state, snapshots) if not each.before}
+    tracked = set(git_names(places.worktree, "ls-files"))
+    in_the_way = [
+        name
+        for name in [*uncommitted_in(places), *ignored_only_here(places)]
+        if name in tracked or places.worktree / name in made
+    ]
+    kept = set_aside_from(places, in_the_way)
+    git(places.worktree, "checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", tip)
+    git(places.worktree, "update-ref", "-m", "nexforge", f"refs/heads/{record.branch}", tip)
+    goals = tuple(each for each in record.goals if each != goal.id)
+    update_record(places, tip=tip, tip_goal="", parent=tip, goals=goals)
+    return kept
+
+
 def delete_archives(checkout: Places, folders: Iterable[Path]) -> list[str]:
-    """A worktree goes with the last of its goals. Returns a line for each that stays, as do its archives."""
-    to_delete, told = {folder: goal_id_in(folder) for folder in folders}, []
+    """A worktree goes with the last of its goals. Returns a line for each thing that stays."""
+    to_delete = {folder: goal_id_in(folder) for folder in folders}
+    told = remove_abandoned_worktrees(checkout)
     staying = {goal_id_in(folder) for folder in archive_folders(checkout) if folder not in to_delete}
     for places, record in worktrees_of(checkout):
         is_starting = (
@@ -61,20 +105,24 @@ def delete_archives(checkout: Places, folders: Iterable[Path]) -> list[str]:
         )
         if is_starting or staying.intersection(record.goals) or (is_there(places) and GoalFolder(places).has_goal):
             continue
-        if objection := _remove_unless_needed(places):
-            told.append(objection)
+        is_removed, text = _remove_unless_needed(places)
+        told.append(text)
+        if not is_removed:
             to_delete = {folder: each for folder, each in to_delete.items() if each not in record.goals}
     for folder in to_delete:
+        told.append(keep_only_copies(checkout, folder))
         delete_archive(checkout, folder)
-    return told
+    return list(filter(None, told))
 
 
-def _remove_unless_needed(places: Places) -> str:
+def _remove_unless_needed(places: Places) -> tuple[bool, str]:
+    """Whether it is gone, and what to tell the user."""
     try:
         with locked(places) if is_there(places) else contextlib.nullcontext():
             if names := work_on_no_branch(places):
-                return t("worktree.stays", path=places.worktree, names=listed(names, 8))
+                return False, t("worktree.stays", path=places.worktree, names=listed(names, 8))
+            kept = set_aside_from(places, ignored_only_here(places))
             remove_worktree(places)
     except UserError as error:
-        return f"{places.worktree}: {error}"
-    return ""
+        return False, f"{places.worktree}: {error}"
+    return True, kept

@@ -142,7 +142,7 @@ class Attempts:
         allowed = tuple(test.id for test in report.failing if test.id in self.old.allowed)[:MAX_LISTED_ALLOWED]
         result = replace(result, failing=self.old.listed(failing), failing_count=len(failing), allowed=allowed)
         if run.exit_code and not (failing or missing or report.problem):
-            result = replace(result, is_excused=self._explains_exit_code(report, is_as_approved))
+            result = replace(result, is_excused=self._explains_exit_code(run, is_as_approved))
         else:
             result = _with_objection(result, report, missing)
         return Attempt(result, run, contradicted=contradicted, unbuilt=unbuilt)
@@ -154,13 +154,13 @@ class Attempts:
         expected = (test.id for test in self.old.start.tests.values() if test.outcome == "skipped")
         return self.old.allowed.union(self.old.changeable, expected)
 
-    def _explains_exit_code(self, report: Report, is_as_approved: bool) -> bool:
+    def _explains_exit_code(self, run: Run, is_as_approved: bool) -> bool:
         """Of a run in which no failure counts. It does not if a changed script or setting has had no chance to run."""
-        forgiven = self._forgiven(is_as_approved) if report.is_forgiving else frozenset()
         roles = {role_of(file.name, self.scope) for file in self.overlays.rewritten}
-        if is_as_approved and FileRole.RUNNER_SETTINGS in roles and "&&" in self.scope.text:
+        may_be_cut_short = run.has_rest_passed is None and "&&" in self.scope.text
+        if is_as_approved and FileRole.RUNNER_SETTINGS in roles and may_be_cut_short:
             return False
-        return any(test.id not in forgiven for test in report.failing)
+        return run.fails_only_by_tests(self.scope, self._forgiven(is_as_approved))
 
     def _counted(self, run: Run, is_as_approved: bool, has_held_out: bool) -> list[ReportedTest]:
         """As approved, a test is not held to a mark that says it must fail, nor to cases that it did not have."""

@@ -1,6 +1,7 @@
 """A check's run before the work, and what any run says by itself, with nothing to compare it with."""
 
 import asyncio
+import dataclasses
 
 import msgspec
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from nexforge.goal.machine.facts import CheckResult, Objection, Tally
 from nexforge.goal.proof.check_runner import CheckRunner, Run
 from nexforge.goal.proof.fingerprints import fingerprints, missing_program
 from nexforge.goal.proof.old_tests import MAX_LISTED_ALLOWED, OldTests
+from nexforge.goal.proof.pipes import has_pipe_behind
 from nexforge.goal.proof.reporting import readable
 from nexforge.goal.proof.results.report import Report
 from nexforge.goal.proof.scope import CheckScope
@@ -24,12 +26,18 @@ async def take_baseline(
     checker: CheckRunner, scope: CheckScope, timeout: float | None = None, overlay: Overlay | None = None
 ) -> CheckResult:
     checker.emit(CheckStarted(scope.command, "plain" if overlay is None else "base"))
-    run = await checker.run(scope, overlay, timeout=timeout)
+    state = checker.state
+    may_allow = bool(state.allow_failing) or scope.command in (*state.guards, *state.start.survey)
+    run = await checker.run(scope, overlay, timeout=timeout, allows_all=may_allow)
+    if run.exit_code == 0 and run.report and run.report.failing and has_pipe_behind(scope.command, scope.text):
+        run = dataclasses.replace(run, exit_code=1)  # else the failures that a pipe hides would count as allowed
 
     def stored() -> CheckResult:
         result = replace(as_it_ended(checker, scope, run), runners=fingerprints(checker.workspace.root, scope))
         if run.report and run.report.problem and run.exit_code == 0:
             result = replace(result, objection=Objection(run.report.problem))
+        if run.report and run.report.failing and not run.report.is_forgiving and run.has_rest_passed is None:
+            result = replace(result, is_cut_short=scope.has_steps_after_tests)
         if run.report and run.report.tests:
             result = replace(result, report=checker.snapshots.keep(msgspec.json.encode(run.report)))
         return with_failures_sorted(checker, result)

@@ -17,6 +17,7 @@ from nexforge.goal.machine.rules import begin
 from nexforge.goal.machine.state import State, result_of
 from nexforge.goal.proof.baseline import take_baseline
 from nexforge.goal.proof.check_runner import CheckRunner
+from nexforge.goal.proof.dependencies import files_with_other_dependencies
 from nexforge.goal.proof.descriptions import objection_text
 from nexforge.goal.proof.ecosystems import own_test_commands
 from nexforge.goal.proof.pipes import warning_about
@@ -27,6 +28,7 @@ from nexforge.proof_text import lack_sentence
 from nexforge.snapshots.git_base import base_commit, files_at
 from nexforge.snapshots.store import store_of
 from nexforge.snapshots.taking import Snapshots
+from nexforge.text import listed
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
 
@@ -59,6 +61,11 @@ async def prove_branch(config: Config, terms: facts.TermsSet, base: str | None, 
         baseline = [await take_baseline(checker, each, overlay=files) for each in checker.protection.scopes.values()]
         if unrunnable := next((each for each in baseline if each.missing), None):
             raise UserError(t("prove.cannot_run", command=unrunnable.command, program=unrunnable.missing), "not_found")
+        if any(each.allowed for each in baseline) and (changed := files_with_other_dependencies(root, files)):
+            named = tuple(name for name in state.allow_failing if name != "*")
+            if state.guards or named != state.allow_failing:
+                emit(Notice(t("prove.other_dependencies", names=listed(changed, 5)), "warning"))
+            state = replace(state, guards=(), allow_failing=named)
         checker = await checker_for(replace(state, baseline=tuple(baseline), round=1))
         verdict = await final_verdict(checker, state.checks, await checker.take(), True, Reruns())
     checks = tuple(_outcome(result, result_of(result.command, tuple(baseline))) for result in verdict.results)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import tempfile
 import time
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
@@ -33,6 +34,7 @@ from nexforge.snapshots.taking import Snapshots
 from nexforge.snapshots.view import View, private_view
 from nexforge.text import ESCAPE_CODE, listed
 from nexforge.tools.process import run_process
+from nexforge.tools.sandbox import available_sandbox
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
 
@@ -50,6 +52,16 @@ class Run:
     rewritten: Sequence[str] = ()  # the replaced files that it wrote to
     was_in_place: bool = True  # on the real files, swapped or not
     flaky: tuple[str, ...] = ()  # tests that failed in an earlier try, or in this one alone
+    # Where an allowed failure did not end the check: whether all else in it has passed.
+    has_rest_passed: bool | None = None
+
+    def fails_only_by_tests(self, scope: CheckScope, forgiven: frozenset[str]) -> bool:
+        """Whether its failing tests are the whole reason for its exit code, and have kept nothing from running."""
+        if self.has_rest_passed is not None:
+            return self.has_rest_passed
+        if self.report and self.report.is_forgiving:
+            return any(test.id not in forgiven for test in self.report.failing)
+        return bool(self.report and self.report.failing) and not scope.has_steps_after_tests
 
 
 # The whole runs that were made on one state of the files, each with its command and its overlay.
@@ -106,8 +118,13 @@ class CheckRunner:
         allowed: frozenset[str] = frozenset(),
         variables: Mapping[str, str] | None = None,
         timeout: float | None = None,
+        allows_all: bool = False,
+        is_sealed: bool = False,
     ) -> Run:
-        """With no overlay it runs on the real files. With one, even an empty one, it runs in a private view."""
+        """With no overlay it runs on the real files. With one, even an empty one, it runs in a private view.
+
+        A run that `is_sealed` changes nothing outside that view, wherever there is a sandbox.
+        """
         root, named = self.workspace.root, self.state.junit
         if self.state.round:
             await asyncio.to_thread(clear_leftovers, self.snapshots, self.state.origin.snapshot)
@@ -115,26 +132,41 @@ class CheckRunner:
         with tempfile.TemporaryDirectory(prefix="nf-", ignore_cleanup_errors=True) as folder:
             may_stop_early = bool(self.state.round) and overlay is None and not allowed
             places, seen = self.workspace.places, self.workspace.root_for_commands
-            orders = Orders(Path(folder), seen, tuple(chosen), allowed, only_tests, may_stop_early, root)
-            command, reporting = await asyncio.to_thread(command_and_variables, scope, orders)
+            orders = Orders(Path(folder), seen, tuple(chosen), allowed, only_tests, may_stop_early, allows_all, root)
+            repository = places.as_commands_see(places.repository) if overlay and places.repository else None
+            command, reporting = await asyncio.to_thread(command_and_variables, scope, orders, repository)
             reporting |= watching_variables(places)
-            async with self.viewing(scope, overlay) as view:
+            runner = await asyncio.to_thread(self._sealed, orders.folder) if is_sealed else self
+            async with self.viewing(scope, overlay, is_sealed) as view:
                 began = time.monotonic()
-                exit_code, output = await self.execute(scope, command, reporting | dict(variables or {}), view, timeout)
+                exit_code, output = await runner.execute(
+                    scope, command, reporting | dict(variables or {}), view, timeout
+                )
                 seconds = time.monotonic() - began
                 written = await asyncio.to_thread(_write_times, junit_files(scope, view.files, named))
                 junit = [path for path, at in written.items() if earlier.get(root / path.relative_to(view.files)) != at]
                 report = await asyncio.to_thread(self._report, scope, orders, output, junit)
-            refuse_checkout_code(places, scope.command, orders.folder)
-        return Run(exit_code, output, report, seconds, view.rewritten, not view.mounts)
+            await asyncio.to_thread(refuse_checkout_code, places, scope, orders.folder)
+            run = Run(exit_code, output, report, seconds, view.rewritten, not view.mounts)
+            return _with_true_exit_code(run, orders)
+
+    def _sealed(self, reports: Path) -> "CheckRunner":
+        if not (self.workspace.sandbox and available_sandbox()):
+            return self
+        spare_cache = self.workspace.places.make_private() / "cache_of_breaks"
+        spare_cache.mkdir(exist_ok=True)
+        sandbox = self.workspace.sandbox.sealed(reports, spare_cache)
+        return dataclasses.replace(self, workspace=msgspec.structs.replace(self.workspace, sandbox=sandbox))
 
     @contextlib.asynccontextmanager
-    async def viewing(self, scope: CheckScope, overlay: Overlay | None) -> AsyncIterator[View]:
+    async def viewing(self, scope: CheckScope, overlay: Overlay | None, is_sealed: bool = False) -> AsyncIterator[View]:
         if overlay is None:
             yield View(self.workspace.root)
             return
         set_aside = SetAsideFolder(self.workspace.places)
-        async with private_view(self.workspace.places, overlay, set_aside, self._built_outside(scope)) as view:
+        async with private_view(
+            self.workspace.places, overlay, set_aside, self._built_outside(scope), is_sealed
+        ) as view:
             yield view
         self.tell_of(set_aside, [name for name in set_aside.names if not is_by_product(name)])
 
@@ -190,6 +222,18 @@ class CheckRunner:
             and not any(path.is_relative_to(folder) or folder.is_relative_to(path) for path in apart)
             and not Path(tempfile.gettempdir()).resolve().is_relative_to(folder)  # the reports go there
         ]
+
+
+def _with_true_exit_code(run: Run, orders: Orders) -> Run:
+    """Of a run whose test runners were told to go on after a failure."""
+    if run.exit_code is None or not orders.hidden_exit_code.is_file():
+        return run
+    hidden = orders.hidden_exit_code.read_bytes().strip()  # empty from a runner that was told so before it ran
+    has_failing_tests = bool(run.report and run.report.failing)
+    if not (hidden or has_failing_tests):
+        return run
+    exit_code = run.exit_code or (int(hidden) if hidden.isdigit() else 0) or 1
+    return dataclasses.replace(run, exit_code=exit_code, has_rest_passed=run.exit_code == 0 and has_failing_tests)
 
 
 def _write_times(paths: list[Path]) -> dict[Path, int]:

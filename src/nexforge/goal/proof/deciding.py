@@ -16,6 +16,7 @@ from nexforge.goal.proof.check_runner import CheckRunner
 from nexforge.goal.proof.early_exit import exit_watch_for, without_new_c_exits
 from nexforge.goal.proof.ecosystems import CACHE_FOLDERS, ECOSYSTEMS
 from nexforge.goal.proof.holdout import held_out_files
+from nexforge.goal.proof.made_flaky import with_new_flakiness
 from nexforge.goal.proof.verdicts import CheckRound, Pass
 from nexforge.snapshots.placing import SetAsideFolder
 from nexforge.snapshots.restoring import take_back_by_products
@@ -35,7 +36,9 @@ async def decide(checker: CheckRunner, checked: CheckRound, with_holdout: bool =
         if passed.attempts.scope.only_inspects and not held.keys() & passed.attempts.scope.named:
             decided.append(result)
             continue
-        result = await _watch_for_exits(checker, result, passed)
+        result = await with_new_flakiness(checker, result, passed, checked.snapshot)
+        if result.passed:
+            result = await _watch_for_exits(checker, result, passed)
         if result.passed:
             result, ran = await _run_again(checker, result, passed, held)
             may_have_run |= ran != result.ran_on_level

@@ -193,7 +193,7 @@ class Evidence:
             return Verified(verdict.results, prompt("refusal", failures=failures), state.revision)
         has_test_runner = any(result.tally and result.tally.ran for result in verdict.results)
         request = "" if verdict.findings.witnesses else ask_for_witness(verdict.findings, state.require)
-        return Verified(verdict.results, request, state.revision, verdict.findings, has_test_runner)
+        return Verified(verdict.results, request, state.revision, verdict.findings, has_test_runner, verdict.snapshot)
 
     async def checker(self, state: State, origin: int | None) -> CheckRunner:
         protection = await asyncio.to_thread(Protection, state, self._snapshots, origin)

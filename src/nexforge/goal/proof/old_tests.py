@@ -3,7 +3,7 @@
 import functools
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from nexforge.events import FailedTest
@@ -49,6 +49,9 @@ class OldTests:
                 ):
                     changeable[test.id] = change.why
         return cls(start, allowed, changeable)
+
+    def also_allowing(self, test_ids: Iterable[str]) -> "OldTests":
+        return OldTests(self.start, self.allowed.union(test_ids), self.changeable)
 
     def failing_in(self, now: Report) -> list[ReportedTest]:
         return [test for test in now.failing if test.id not in self.allowed]

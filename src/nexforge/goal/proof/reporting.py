@@ -1,6 +1,6 @@
 """Has whichever runners a check starts report each test, and gathers their reports into one."""
 
-import os
+import dataclasses
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,21 +9,24 @@ from nexforge.goal.proof.results.files import junit_reader, read_files, read_own
 from nexforge.goal.proof.results.orders import Orders
 from nexforge.goal.proof.results.report import Report
 from nexforge.goal.proof.scope import CheckScope
+from nexforge.goal.proof.stand_ins import path_with_stand_ins
 from nexforge.tools.shells import current_shell
 
-_BUILDING_LINTERS = {"tsc"}  # what the tests run may be its output
 
-
-def command_and_variables(scope: CheckScope, orders: Orders) -> tuple[str, dict[str, str]]:
-    if scope.only_inspects:
-        return scope.command, {}
-    command, variables = scope.command, orders.write()
+def command_and_variables(
+    scope: CheckScope, orders: Orders, repository: Path | None = None
+) -> tuple[str, dict[str, str]]:
+    """`repository` is given for a run with replaced files."""
     is_posix = current_shell().is_posix
+    if scope.only_inspects:
+        as_they_are = dataclasses.replace(orders, only_tests=False)  # its linters are the check
+        return scope.command, path_with_stand_ins(scope, as_they_are, repository) if is_posix else {}
+    command, variables = scope.command, orders.write()
     for ecosystem in ECOSYSTEMS:
         variables |= ecosystem.reporting_variables(scope, orders)
         command = ecosystem.reporting_command(command, orders) if is_posix else command
-    if orders.only_tests and is_posix:
-        variables["PATH"] = f"{_idle_linters(scope, orders.folder)}{os.pathsep}{os.getenv('PATH', '')}"
+    if is_posix:
+        variables |= path_with_stand_ins(scope, orders, repository)
     return command, variables
 
 
@@ -49,13 +52,3 @@ def readable(output: str) -> str:
     for ecosystem in ECOSYSTEMS:
         output = ecosystem.readable(output)
     return output
-
-
-def _idle_linters(scope: CheckScope, scratch: Path) -> Path:
-    """A folder of programs that do nothing. A linter would refuse broken code before any test had seen it."""
-    folder = scratch / "linters"
-    folder.mkdir()
-    for name in scope.linters - _BUILDING_LINTERS:
-        (folder / name).write_bytes(b"#!/bin/sh\n")
-        (folder / name).chmod(0o755)
-    return folder

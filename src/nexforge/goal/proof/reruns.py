@@ -49,6 +49,7 @@ class FinalVerdict:
     checked: CheckRound
     results: tuple[CheckResult, ...]
     findings: Findings | None  # if they all pass
+    snapshot: int  # afterwards
 
 
 async def final_verdict(
@@ -69,7 +70,7 @@ async def final_verdict(
         snapshot = await checker.take()
         written = await checker.changes_between(checked.snapshot, snapshot) | checked.written
         if not (unexpected := reruns.unexpected(written) if written else []):
-            return FinalVerdict(checked, results, findings)
+            return FinalVerdict(checked, results, findings, snapshot)
         checker.memory.clear()
         if tries_left:
             tell_of_rerun(checker, unexpected)

@@ -13,7 +13,7 @@ def sandbox_for(config: Config) -> Sandbox:
     settings = config.settings.goal
     if settings.sandbox == "on" and not available_sandbox():
         raise UserError(t("terms.sandbox_required"))
-    return Sandbox(config.places, network=settings.sandbox_network, writable=settings.sandbox_writable)
+    return Sandbox.of(config.places, settings)
 
 
 def sandbox_state(config: Config, state: State) -> str:

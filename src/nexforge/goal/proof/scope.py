@@ -13,6 +13,8 @@ TEST_SCRIPT_NAME = re.compile(
 )
 _INTERPRETERS = re.compile(r"(?:ba|da|z)?sh|python[\d.]*|py|node|tsx|ruby|perl|php|pwsh|powershell|bats")
 _PREFIXES = re.compile(r"\w+=.*|!|\{|env|time|exec|if|then|else|do|npx|bunx|timeout|[\d.]+[smh]?|uv|poetry|pipenv|run")
+_MENTIONS_TESTS = re.compile(r"test|spec|jest|mocha|check|verify|\b(?:make|tox|nox|mvn|gradlew?)\b", re.IGNORECASE)
+_PREPARING = {"cd", "rm", "mkdir", "cp", "export", ".", "source", "cmake", "cc", "gcc", "g++", "javac", "ruff", "echo"}
 _WITH_SUBCOMMANDS = ("cargo", "go")
 _SEPARATORS = "();|&\n`"
 
@@ -75,9 +77,14 @@ class CheckScope:
 
     @property
     def mentions_tests(self) -> bool:
-        return bool(
-            re.search(r"test|spec|jest|mocha|check|verify|\b(?:make|tox|nox|mvn|gradlew?)\b", self.command, re.I)
-        )
+        return bool(_MENTIONS_TESTS.search(self.command))
+
+    @property
+    def has_steps_after_tests(self) -> bool:
+        """Whether its line goes on with `&&` after a step that runs tests."""
+        *earlier_steps, _ = self.command.split("&&")
+        programs = (each for step in earlier_steps for each in simple_commands(step) if each.program not in _PREPARING)
+        return any(_MENTIONS_TESTS.search(" ".join(each.words)) for each in programs)
 
 
 def simple_commands(line: str, is_captured: bool = False) -> Iterator[SimpleCommand]:

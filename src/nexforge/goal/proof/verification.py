@@ -6,12 +6,10 @@ from typing import Literal
 from msgspec.structs import replace
 
 from nexforge.config.loading import Config
-from nexforge.events import CheckStarted, Emit, ProofTried, ProtectedTouched
-from nexforge.goal.machine.state import State, result_of
-from nexforge.goal.proof.baseline import as_it_ended
+from nexforge.events import Emit, ProofTried, ProtectedTouched
+from nexforge.goal.machine.state import State
 from nexforge.goal.proof.check_runner import CheckRunner
 from nexforge.goal.proof.descriptions import failure_text
-from nexforge.goal.proof.old_tests import OldTests
 from nexforge.goal.proof.protection import Protection
 from nexforge.goal.proof.reruns import Reruns, final_verdict
 from nexforge.goal.proof.sandbox import confine, sandbox_for
@@ -19,24 +17,6 @@ from nexforge.snapshots.taking import Snapshots
 from nexforge.text import listed
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
-
-
-async def failing_checks(config: Config, state: State, snapshots: Snapshots, emit: Emit) -> list[str]:
-    """On the files as they stand, with no protection: after a merge the tests are other people's work too."""
-    checker, failing = await checker_for(config, state, snapshots, emit), []
-    for command in state.checks if state.approved else ():
-        emit(CheckStarted(command))
-        scope, start = checker.protection.scopes[command], await asyncio.to_thread(checker.start_report, command)
-        old = OldTests.of(state, result_of(command, state.baseline), start)
-        run = await checker.run(scope, allowed=old.allowed)
-        result = as_it_ended(checker, scope, run)
-        if run.exit_code and run.report and run.report.failing:
-            counted = old.failing_in(run.report)
-            is_excused = not (counted or run.report.problem)
-            result = replace(result, failing=old.listed(counted), failing_count=len(counted), is_excused=is_excused)
-        if not checker.told(result).passed:
-            failing.append(failure_text(result))
-    return failing
 
 
 async def checker_for(config: Config, state: State, snapshots: Snapshots, emit: Emit) -> CheckRunner:

@@ -7,6 +7,7 @@ import msgspec
 from nexforge.config.loading import Config
 from nexforge.events import AwaitingApproval, Emit, Event, GoalResult, PlanProposed
 from nexforge.tools.hooks import Hooks
+from nexforge.tools.sandbox import Sandbox
 from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
 
@@ -14,7 +15,12 @@ _BY_THE_USER = ("user_paused", "asked_to_pause", "terminated", "interrupted")
 
 
 def hooks_in_checkout(config: Config, emit: Emit) -> Hooks:
-    return Hooks(config.settings.hooks, Workspace(config.places.of_checkout, config.keys), emit)
+    return Hooks(config.settings.hooks, workspace_for_hooks(config), emit)
+
+
+def workspace_for_hooks(config: Config) -> Workspace:
+    checkout = config.places.of_checkout
+    return Workspace(checkout, config.keys, sandbox=Sandbox.of(checkout, config.settings.goal))
 
 
 class GoalHooks:

@@ -118,6 +118,8 @@ def _put_back_notices(fact: facts.BestPutBack, after: State, number: Number) -> 
         )
     if fact.left:
         yield Notice(t("rollback.left", names=", ".join(fact.left)), "warning")
+    if fact.uncertain:
+        yield Notice(t("rollback.uncertain", names=", ".join(fact.uncertain)), "warning")
 
 
 def _start_event(number: Number) -> Measured | None:

@@ -1,14 +1,16 @@
 """The user's own command for the end of a goal."""
 
+import asyncio
 import tempfile
 
 import msgspec
 
 from nexforge.config.loading import Config
 from nexforge.events import Emit, GoalResult, Notice
+from nexforge.goal.report.goal_hooks import workspace_for_hooks
 from nexforge.text import last_line
+from nexforge.tools.hooks import place_for_hook
 from nexforge.tools.process import run_process
-from nexforge.tools.workspace import Workspace
 from nexforge.wording import t
 
 TIMEOUT = 60
@@ -19,12 +21,13 @@ async def run_on_finish(config: Config, result: GoalResult, emit: Emit) -> None:
     if not (command := config.settings.goal.on_finish):
         return
     try:
+        workspace, warning = await asyncio.to_thread(place_for_hook, workspace_for_hooks(config), command)
+        if warning:
+            emit(Notice(warning, "warning"))
         with tempfile.TemporaryFile() as stdin:
             stdin.write(msgspec.json.encode(result) + b"\n")
             stdin.seek(0)
-            finished = await run_process(
-                Workspace(config.places.of_checkout, config.keys), command, TIMEOUT, stdin=stdin
-            )
+            finished = await run_process(workspace, command, TIMEOUT, stdin=stdin)
     except (OSError, ValueError) as error:
         cause = str(error)
     else:

@@ -37,6 +37,8 @@ class SandboxRefusals:
         if found := self._no_write.search(output):
             start = output.rfind("\n", 0, found.start()) + 1
             return self._about_write(output[start:].partition("\n")[0][:MAX_LINE_CHARACTERS])
+        if self._sandbox.active and (path := self._sandbox.shut_path_in(output)):
+            return t("sandbox.hidden", path=one_line(str(path), 300))
         is_offline = self._sandbox.active and not self._sandbox.network
         return t("sandbox.no_network") if is_offline and NO_NETWORK.search(output) else ""
 

@@ -23,7 +23,9 @@ def rollback_text(fact: facts.RolledBack, after: State, command: str = "") -> st
     headline = "rollback.partly" if fact.failed else "rollback.done" if fact.by_user else "rollback.by_director"
     lines = [t(headline, target=target_text(fact.target), count=fact.restored)]
     groups = {
+        "rollback.git": fact.git,
         "rollback.failed": fact.failed,
+        "rollback.uncertain": fact.uncertain,
         "rollback.left": fact.left,
         "rollback.never_kept": fact.never_kept,
         "rollback.edited_since": fact.edited_since,
@@ -43,13 +45,19 @@ def rollback_question(snapshots: Snapshots, plan: RollbackPlan) -> str:
     for each in plan.changes:
         key = f"rollback.will_be_{change_of(each)}" if can_restore(snapshots, each) else "rollback.left"
         groups.setdefault(key, []).append(each.name)
+    groups["rollback.will_be_added"] += plan.rescue.file_names
+    groups["rollback.git"] = plan.rescue.git_names
     groups |= {"rollback.edited_since": plan.edited_since, "rollback.not_the_goals": plan.not_the_goals}
     lines = [t(key, names=listed(names, MAX_NAMED_FILES)) for key, names in groups.items() if names]
-    body = snapshots.mask("\n".join(lines)) if plan.changes else nothing_to_roll_back(snapshots, plan)
+    body = snapshots.mask("\n".join(lines)) if plan.has_effect else nothing_to_roll_back(snapshots, plan)
     return f"{body}\n\n{t('rollback.question', target=target_text(plan.target))}"
 
 
 def nothing_to_roll_back(snapshots: Snapshots, plan: RollbackPlan) -> str:
-    groups = {"rollback.never_kept": plan.never_kept, "rollback.not_the_goals": plan.not_the_goals}
+    groups = {
+        "rollback.never_kept": plan.never_kept,
+        "rollback.uncertain": plan.uncertain,
+        "rollback.not_the_goals": plan.not_the_goals,
+    }
     lines = [t(key, names=listed(names, MAX_NAMED_FILES)) for key, names in groups.items() if names]
     return snapshots.mask("\n".join([t("rollback.no_change"), *lines]))

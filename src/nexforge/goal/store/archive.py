@@ -15,6 +15,7 @@ from nexforge.goal.store.event_log import run_folder
 from nexforge.goal.store.folder import unseen_folder
 from nexforge.goal.store.journal import goal_id_in
 from nexforge.snapshots.placing import move
+from nexforge.snapshots.safekeeping import delete_store
 from nexforge.snapshots.store import store_of
 from nexforge.storage import discard, remove
 from nexforge.wording import t
@@ -85,7 +86,7 @@ def archive_to_reopen(places: Places, named: str | None) -> Path:
 def delete_archive(places: Places, folder: Path) -> None:
     """With its snapshots and its events."""
     if goal_id := goal_id_in(folder):
-        store_of(places, goal_id).unlink(missing_ok=True)
+        delete_store(places.of_checkout, store_of(places, goal_id))
         (unseen_folder(places) / goal_id).unlink(missing_ok=True)
         discard(run_folder(places, goal_id))
     with changing_archive(places, folder):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import unicodedata
 from pathlib import Path
 
@@ -10,13 +11,17 @@ from filelock import FileLock
 from nexforge.config.places import Places
 from nexforge.config.worktrees import WORKTREE_VERSION, WorktreeRecord, beside_worktree, worktrees_folder
 from nexforge.errors import UserError
-from nexforge.goal.worktree.finding import places_in
+from nexforge.goal.worktree.finding import places_in, this_process
+from nexforge.goal.worktree.submodules import check_out_submodules
 from nexforge.snapshots.git_commands import commit_named, current_branch, git, git_line, git_names, try_git
 from nexforge.storage import write_json
 from nexforge.text import number_suffixes
+from nexforge.tools.git_files import git_settings_as_variables
+from nexforge.tools.worktree_mount import git_folder_of
 from nexforge.wording import t
 
 MAX_SLUG_CHARACTERS = 32
+GIT_CRYPT = "git-crypt"
 
 
 def require_repository(project: Path) -> tuple[Path, str]:
@@ -42,8 +47,10 @@ def create_worktree(checkout: Places, goal: str) -> Places:
     folder.mkdir(exist_ok=True)
     with FileLock(folder / ".lock"):  # goals that start at once would take the same name
         branch = free_branch(checkout, goal)
-        places = places_in(checkout, (folder / branch.removeprefix("nf/")).resolve(), depth)
-        record = WorktreeRecord(WORKTREE_VERSION, branch, depth, head, current_branch(top), head)
+        places = places_in(checkout, (folder / branch[len("nf/") :]).resolve(), depth)
+        record = WorktreeRecord(
+            WORKTREE_VERSION, branch, depth, head, current_branch(top), head, starter=this_process()
+        )
         write_json(beside_worktree(places, ".json"), record)
         try:
             git(top, "worktree", "add", "--quiet", "--no-checkout", "-b", branch, str(places.worktree), head)
@@ -55,27 +62,41 @@ def create_worktree(checkout: Places, goal: str) -> Places:
 
 def check_out_files(places: Places) -> None:
     assert places.worktree
+    own_folder = git_folder_of(places.worktree)
+    keys = git_folder_of_checkout(places) / GIT_CRYPT
+    if keys.is_dir():  # its filter looks in the git folder of the tree at hand
+        shutil.copytree(keys, own_folder / GIT_CRYPT, dirs_exist_ok=True)
     git(places.worktree, "reset", "--hard", "--quiet", "--no-recurse-submodules", variables=_in_parallel(places))
+    check_out_submodules(places.checkout_top, places.worktree)
+
+
+def git_folder_of_checkout(places: Places) -> Path:
+    return Path(git_line(places.of_checkout.project, "rev-parse", "--absolute-git-dir"))
 
 
 def _in_parallel(places: Places) -> dict[str, str]:
     """On all cores, unless the user has chosen otherwise."""
-    if "GIT_CONFIG_COUNT" in os.environ or git_line(places.of_checkout.project, "config", "checkout.workers"):
+    if git_line(places.of_checkout.project, "config", "checkout.workers"):
         return {}
-    return {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "checkout.workers", "GIT_CONFIG_VALUE_0": "0"}
+    return git_settings_as_variables({"checkout.workers": "0"})
 
 
 def count_uncommitted(checkout: Places) -> int:
-    return len(git_names(checkout.project, "status", "--no-renames", "--ignore-submodules", "--untracked-files=normal"))
+    """A submodule with work of its own counts as one."""
+    options = ("--no-renames", "--ignore-submodules=none", "--untracked-files=normal")
+    return len(git_names(checkout.project, "status", *options))
 
 
 def free_branch(checkout: Places, goal: str) -> str:
-    """`nf/` and the goal's first words. A name that a remote has is not free either."""
-    refs = git(checkout.project, "for-each-ref", "--format=%(refname)", "refs/heads/nf", "refs/remotes/*/nf/*")
-    taken = {os.fsdecode(ref).lower().partition("/nf/")[2].partition("/")[0] for ref in refs.split()}
+    """`nf/` and the goal's first words, or `nf-` where a branch is named `nf`. A remote's names count too."""
+    patterns = ("refs/heads/nf", "refs/heads/nf-*", "refs/remotes/*/nf", "refs/remotes/*/nf/*", "refs/remotes/*/nf-*")
+    refs = os.fsdecode(git(checkout.project, "for-each-ref", "--format=%(refname)", *patterns)).lower().split()
+    names = [re.sub(r"^refs/(?:heads|remotes/[^/]+)/", "", ref) for ref in refs]
+    prefix = "nf-" if "nf" in names else "nf/"
+    taken = {name[len(prefix) :].partition("/")[0] for name in names}
     taken |= {path.stem for path in worktrees_folder(checkout).glob("*")}
     slug = slug_of(goal)
-    return next(f"nf/{slug}{suffix}" for suffix in number_suffixes("-") if slug + suffix not in taken)
+    return next(f"{prefix}{slug}{suffix}" for suffix in number_suffixes("-") if slug + suffix not in taken)
 
 
 def slug_of(goal: str) -> str:

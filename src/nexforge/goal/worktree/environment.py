@@ -1,6 +1,6 @@
 """Gives a worktree what git does not: the checkout's installed packages, build folders and other ignored files.
 
-    installed packages, submodules   borrowed: commands read the checkout's own, and cannot write to them
+    installed packages               borrowed: commands read the checkout's own, and cannot write to them
     build folders                    copied, so that only the project's own code is built again
     other ignored files              copied while they are small, and borrowed after that
     caches                           left out
@@ -16,7 +16,9 @@ from pathlib import Path
 
 from nexforge.config.places import FOLDER, Places
 from nexforge.config.worktrees import beside_worktree, record_of, update_record
-from nexforge.snapshots.git_commands import git, git_line, git_names
+from nexforge.goal.worktree.creating import GIT_CRYPT
+from nexforge.goal.worktree.submodules import checked_out_submodules
+from nexforge.snapshots.git_commands import git, git_line, git_names, submodules_in
 from nexforge.snapshots.placing import obstacle_to, parents_of
 from nexforge.storage import draft_beside, remove, write_atomically
 from nexforge.tools.worktree_mount import OWN_GIT, OWN_GIT_POINTER, SHARED_GIT, git_folder_of
@@ -53,7 +55,7 @@ def copy_ignored_files(places: Places) -> list[str]:
     top, worktree = places.checkout_top, places.worktree
     untracked = git_names(top, "ls-files", "--others", "--directory")
     lacking = [name.rstrip("/") for name in untracked if _is_environment(top / name)] + _submodules(worktree)
-    ignored = {name.rstrip("/") for name in git_names(top, "ls-files", "-oi", "--exclude-standard", "--directory")}
+    ignored = ignored_in(top, checked_out_submodules(worktree))
     others, builds = _Room(MAX_COPIED_FILES, MAX_COPIED_BYTES), _Room(MAX_BUILD_FILES, MAX_BUILD_BYTES)
     for name in sorted(ignored - {*lacking}):
         is_inside_another = not ignored.isdisjoint(parents_of(name))
@@ -71,6 +73,19 @@ def copy_ignored_files(places: Places) -> list[str]:
             elif not _copy_within(others, source, target, _CACHES):
                 lacking.append(name)
     return [name for name in dict.fromkeys(lacking) if name.isprintable()]
+
+
+def ignored_in(top: Path, submodules: list[str]) -> set[str]:
+    """A folder that is ignored whole is named once."""
+    names = set()
+    for prefix in ["", *(f"{name}/" for name in submodules)]:
+        listed = git_names(top / prefix, "ls-files", "-oi", "--exclude-standard", "--directory")
+        names |= {prefix + name.rstrip("/") for name in listed}
+    return names
+
+
+def is_made_by_tools(path: Path) -> bool:
+    return path.name in _CACHES or _is_environment(path) or _is_build_folder(path)
 
 
 def borrow(places: Places, names: list[str]) -> list[str]:
@@ -121,6 +136,8 @@ def make_own_repository(places: Places) -> None:
         shutil.copy2(source, own)
     if (real.parents[1] / "info").is_dir():
         shutil.copytree(real.parents[1] / "info", own / "info", dirs_exist_ok=True)
+    if (real / GIT_CRYPT).is_dir():
+        (own / GIT_CRYPT).symlink_to(shared / "worktrees" / real.name / GIT_CRYPT)
     write_atomically(own / "objects/info/alternates", os.fsencode(shared / "objects") + b"\n")
     write_atomically(beside_worktree(places, OWN_GIT_POINTER), b"gitdir: %s\n" % os.fsencode(own))
 
@@ -136,8 +153,9 @@ def _is_build_folder(path: Path) -> bool:
 
 
 def _submodules(worktree: Path) -> list[str]:
-    entries = git_names(worktree, "ls-files", "--stage") if (worktree / ".gitmodules").is_file() else []
-    return [entry.partition("\t")[2] for entry in entries if entry.startswith("160000")]
+    """Those that could not be checked out."""
+    names = submodules_in(worktree) if (worktree / ".gitmodules").is_file() else {}
+    return [name for name in names if not _has_content(worktree / name)]
 
 
 def _has_content(path: Path) -> bool:

@@ -1,12 +1,15 @@
 """The worktrees that a project's goals have."""
 
 import contextlib
+import os
 from pathlib import Path
 
 from nexforge.config.places import Places
 from nexforge.config.worktrees import WorktreeRecord, read_record, worktrees_folder
 from nexforge.errors import UserError
 from nexforge.tools.sandbox import available_sandbox
+
+CLOCK_SLACK_SECONDS = 5  # a process's start is worked out from the clock, which may be set meanwhile
 
 
 def places_in(checkout: Places, worktree: Path, depth: int) -> Places:
@@ -31,3 +34,19 @@ def is_there(places: Places) -> bool:
 
 def worktree_of_goal(places: Places, goal_id: str) -> Places | None:
     return next((each for each, record in worktrees_of(places) if goal_id in record.goals and is_there(each)), None)
+
+
+def this_process() -> tuple[int, float]:
+    import psutil
+
+    return os.getpid(), psutil.Process().create_time()
+
+
+def is_alive(process: tuple[int, float]) -> bool:
+    import psutil
+
+    pid, started = process
+    with contextlib.suppress(psutil.Error):
+        found = psutil.Process(pid)
+        return abs(found.create_time() - started) < CLOCK_SLACK_SECONDS and found.status() != psutil.STATUS_ZOMBIE
+    return False

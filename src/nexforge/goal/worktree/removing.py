@@ -1,30 +1,90 @@
 """Removes a worktree, unless it holds work that is on no branch."""
 
+import contextlib
+import filecmp
+import os
+from pathlib import Path
+
 from nexforge.config.places import Places
 from nexforge.config.worktrees import beside_worktree, record_of
-from nexforge.goal.worktree.commits import is_work, undo_trial_merge
-from nexforge.goal.worktree.finding import is_there
-from nexforge.snapshots.git_commands import commit_named, git, git_line, git_names, try_git
+from nexforge.errors import UserError
+from nexforge.goal.store.folder import GoalFolder
+from nexforge.goal.worktree.commits import undo_trial_merge
+from nexforge.goal.worktree.environment import ignored_in, is_made_by_tools
+from nexforge.goal.worktree.finding import is_alive, is_there, worktrees_of
+from nexforge.goal.worktree.submodules import checked_out_submodules
+from nexforge.snapshots.git_base import files_at
+from nexforge.snapshots.git_commands import commit_named, git, git_line, try_git
+from nexforge.snapshots.placing import SetAsideFolder, move
+from nexforge.snapshots.scanning import is_work
 from nexforge.snapshots.view import discard_folder
 from nexforge.storage import discard, remove
+from nexforge.text import listed
 from nexforge.tools.worktree_mount import OWN_GIT, OWN_GIT_POINTER, SHARED_GIT
+from nexforge.wording import t
 
 
 def work_on_no_branch(places: Places) -> list[str]:
-    """The files, and the commit, that would be lost with it."""
-    if not (places.worktree and is_there(places) and record_of(places).goals):  # with no goal, it was never finished
+    """The files that git does not ignore, and the commit, that would be lost with it."""
+    names = uncommitted_in(places)
+    if places.worktree and _has_had_a_goal(places):
+        holders = ("refs/heads", "refs/remotes", "refs/tags")
+        if not git_line(places.worktree, "for-each-ref", "--count=1", "--contains", "HEAD", *holders):
+            names.append(git_line(places.worktree, "rev-parse", "--short", "HEAD"))
+    return names
+
+
+def uncommitted_in(places: Places) -> list[str]:
+    """With those in submodules, and each other repository as one name."""
+    if not (places.worktree and _has_had_a_goal(places)):
         return []
     undo_trial_merge(places)
+    borrowed = record_of(places).borrowed
+    differing = files_at(places.worktree, "HEAD", is_work, with_repositories=True)
+    return [name for name in differing if name not in borrowed]
+
+
+def ignored_only_here(places: Places) -> list[str]:
+    """The ignored files that the checkout has no equal of. What tools make again is left out."""
+    if not (places.worktree and _has_had_a_goal(places)):
+        return []
     worktree, borrowed = places.worktree, record_of(places).borrowed
-    lines = git_names(worktree, "status", "--porcelain", "--no-renames", "--ignore-submodules", "--untracked-files=all")
-    names = [
-        line[3:] for line in lines if not line.startswith("??") or (is_work(line[3:]) and line[3:] not in borrowed)
-    ]
-    if not git_line(
-        worktree, "for-each-ref", "--count=1", "--contains", "HEAD", "refs/heads", "refs/remotes", "refs/tags"
-    ):
-        names.append(git_line(worktree, "rev-parse", "--short", "HEAD"))
-    return names
+    names, waiting = [], sorted(ignored_in(worktree, checked_out_submodules(worktree)))
+    for name in waiting:
+        path = worktree / name
+        is_folder = path.is_dir() and not path.is_symlink()
+        if name in borrowed or is_made_by_tools(path) or not is_work(f"{name}/" if is_folder else name):
+            continue
+        if is_folder:
+            waiting += sorted(f"{name}/{inner.name}" for inner in path.iterdir())
+        elif not _is_equal(path, places.checkout_top / name):
+            names.append(name)
+    return list(dict.fromkeys(names))
+
+
+def set_aside_from(places: Places, names: list[str]) -> str:
+    """Moves these out of the worktree. Returns what to tell the user."""
+    assert places.worktree
+    set_aside = SetAsideFolder(places.of_checkout)
+    moved = [name for name in names if os.path.lexists(places.worktree / name)]
+    for name in moved:
+        if os.path.lexists(places.worktree / name):  # it may have gone with its folder
+            move(places.worktree / name, set_aside.folder / name)
+    return t("archive.only_copies", names=listed(moved, 12), path=set_aside.folder) if moved else ""
+
+
+def remove_abandoned_worktrees(checkout: Places) -> list[str]:
+    """Those whose making was cut short, before any goal began. Returns what to tell the user."""
+    told = []
+    for places, record in worktrees_of(checkout):
+        if not record.starter or is_alive(record.starter):
+            continue
+        if is_there(places) and GoalFolder(places).has_goal:
+            continue
+        with contextlib.suppress(UserError, OSError):  # another process is at it too
+            remove_worktree(places)
+            told.append(t("worktree.abandoned", branch=record.branch))
+    return told
 
 
 def remove_worktree(places: Places, with_branch: bool = False) -> None:
@@ -40,3 +100,15 @@ def remove_worktree(places: Places, with_branch: bool = False) -> None:
         remove(beside_worktree(places, ending))
     if not (places.private / "set_aside").exists():  # which may hold the only copy of a file
         discard(places.private)
+
+
+def _has_had_a_goal(places: Places) -> bool:
+    return is_there(places) and bool(record_of(places).goals)
+
+
+def _is_equal(path: Path, other: Path) -> bool:
+    with contextlib.suppress(OSError):
+        if path.is_symlink():
+            return path.readlink() == other.readlink()
+        return not path.is_file() or filecmp.cmp(path, other)
+    return False

@@ -127,7 +127,8 @@ class BreakTrials:
     ) -> tuple[dict[str, ReportedTest], bool]:
         """Of the tests that pass on the true code. Also whether the run ended in time."""
         usual = check.found.seconds if chosen else max(check.found.seconds, check.passed.plain.seconds)
-        run = await check.run({each.file.name: check.change.content(each.file.name, each.text)}, chosen, 5 + 3 * usual)
+        overlay = {each.file.name: check.change.content(each.file.name, each.text)}
+        run = await check.run(overlay, chosen, 5 + 3 * usual, is_sealed=True)
         outcomes = {test.id: outcome for test in check.passing.values() if (outcome := check.outcome_in(run, test))}
         return outcomes, run.exit_code is not None
 

@@ -4,6 +4,7 @@ import asyncio
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from nexforge.events import Lack, ProofStep
 from nexforge.goal.machine.facts import CheckResult
@@ -11,8 +12,11 @@ from nexforge.goal.machine.state import result_of
 from nexforge.goal.proof.change.breaks import with_comment
 from nexforge.goal.proof.change.starting_code import Change
 from nexforge.goal.proof.check_runner import CheckRunner, Run
-from nexforge.goal.proof.edited_tests import tests_held_by
+from nexforge.goal.proof.conventions import inline_tests_of, role_of
+from nexforge.goal.proof.edited_tests import EditedFile, tests_held_by
 from nexforge.goal.proof.results.report import Outcome, ReportedTest, short_reason
+from nexforge.goal.proof.scope import CheckScope
+from nexforge.goal.proof.stand_ins import git_sees_replaced_files
 from nexforge.goal.proof.verdicts import Pass
 from nexforge.snapshots.swap import Overlay
 
@@ -64,6 +68,8 @@ class CheckTrials:
             return
         old = self._old_failures()
         new = _without(await asyncio.to_thread(self._suspects), old)
+        if git_sees_replaced_files(self.scope):
+            old, new = _without(old, [self._whole]), _without(new, [self._whole])
         if old or new:
             self._checker.emit(ProofStep("starting_code", self.result.command, len(old) + len(new)))
         found.approved = await self._failing(change.original, old, times=1 if self._before else 2)
@@ -77,15 +83,20 @@ class CheckTrials:
         if found.approved or found.written:
             await self._keep_those_that_pass_again()
 
-    async def run(self, overlay: Overlay, tests: Sequence[ReportedTest], timeout: float | None = None) -> Run:
+    async def run(
+        self, overlay: Overlay, tests: Sequence[ReportedTest], timeout: float | None = None, is_sealed: bool = False
+    ) -> Run:
         """Of these tests at least, or of all if there are none."""
         is_whole = self._whole.id in _ids(tests)
         chosen = [self.passing.get(test.id, test) for test in tests] if self._can_choose and not is_whole else []
         only_tests = not (is_whole and self.has_report)
-        run = await self._checker.run(self.scope, overlay, chosen=chosen, only_tests=only_tests, timeout=timeout)
+        run_check = partial(
+            self._checker.run, self.scope, overlay, only_tests=only_tests, timeout=timeout, is_sealed=is_sealed
+        )
+        run = await run_check(chosen=chosen)
         self.was_in_place |= run.was_in_place
         if chosen and run.exit_code == 0 and (seen := _count_in(run, chosen)) < len(chosen):
-            whole = await self._checker.run(self.scope, overlay, only_tests=only_tests, timeout=timeout)
+            whole = await run_check()
             self._can_choose = _count_in(whole, chosen) <= seen  # else the runner has not understood the choice
             return whole
         return run
@@ -137,7 +148,8 @@ class CheckTrials:
         if not self.has_report or (self._old.start.tests and self._is_new(test)):
             return True
         test = self.passing[test.id]
-        return any(file.has_edited(test) or file.has_edited_helper_of(test) for file in self.change.tests)
+        files = (_tests_alone(file, self.scope) for file in self.change.tests)
+        return any(file.has_edited(test) or file.has_edited_helper_of(test) for file in files)
 
     async def _failing(self, overlay: Overlay, tests: list[ReportedTest], times: int) -> list[ReportedTest]:
         """Each as it fails with this overlay."""
@@ -171,7 +183,7 @@ class CheckTrials:
         return outcomes
 
     async def _keep_those_that_pass_again(self) -> None:
-        """In a view, and with a comment added to the code: else a break would be noticed whatever it did."""
+        """Sealed in a view, and with a comment added to the code: else a break would be noticed whatever it did."""
         found, change = self.found, self.change
         sources = change.sources if found.written else []
         overlay = {
@@ -180,7 +192,7 @@ class CheckTrials:
         tests = found.approved + found.written
         for can_choose in (True, False) if self._can_choose else (False,):  # some pass only after the tests before them
             self._can_choose = can_choose
-            run = await self.run(overlay, tests)
+            run = await self.run(overlay, tests, is_sealed=bool(found.written))
             passing = {
                 test.id for test in tests if (outcome := self.outcome_in(run, test)) and outcome.outcome == "passed"
             }
@@ -191,6 +203,14 @@ class CheckTrials:
         found.approved, found.written = (
             [test for test in each if test.id in passing] for each in (found.approved, found.written)
         )
+
+
+def _tests_alone(file: EditedFile, scope: CheckScope) -> EditedFile:
+    """Where tests lie beside the code, a function of that code is no helper of theirs."""
+    inline = inline_tests_of(file.name)
+    if not inline or role_of(file.name, scope):
+        return file
+    return EditedFile(file.name, inline.text_of(file.before), inline.text_of(file.after))
 
 
 def _count_in(run: Run, tests: Iterable[ReportedTest]) -> int:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from pathlib import Path
 
 from nexforge.goal.proof.ecosystems.interface import Ecosystem, Patterns, with_options
@@ -42,13 +43,23 @@ class Java(Ecosystem):
 
     def reporting_command(self, command: str, orders: Orders) -> str:
         """Gradle would not run tests that it takes for up to date, and so write no report."""
-        return with_options(command, "gradlew?", lambda given: f" cleanTest --no-build-cache{given}")
+        options = " cleanTest --no-build-cache"
+        if orders.goes_on and re.search(r"\bgradlew?\b", command):
+            script = orders.folder / "going_on.gradle"
+            script.write_text("allprojects { tasks.withType(Test) { ignoreFailures = true } }\n", encoding="utf-8")
+            orders.hidden_exit_code.touch()
+            options += f" --init-script {shlex.quote(str(script))}"
+        return with_options(command, "gradlew?", lambda given: f"{options}{given}")
 
     def reporting_variables(self, scope: CheckScope, orders: Orders) -> dict[str, str]:
-        classes = ",".join(
-            sorted({f"{test.unit.partition('$')[0]}*" for test in orders.chosen})
-        )  # with the nested ones
-        if not (scope.words & _MAVEN and re.fullmatch(r"(?:[\w.]+\*,?)+", within_limit(classes))):
+        if not scope.words & _MAVEN:
             return {}
-        choice = f"-Dtest={classes} -DfailIfNoTests=false -Dsurefire.failIfNoSpecifiedTests=false"
-        return {"MAVEN_OPTS": f"{os.getenv('MAVEN_OPTS', '')} {choice}".strip()}
+        options = []
+        patterns = {f"{test.unit.partition('$')[0]}*" for test in orders.chosen}  # with the nested classes
+        classes = ",".join(sorted(patterns))
+        if re.fullmatch(r"(?:[\w.]+\*,?)+", within_limit(classes)):
+            options += [f"-Dtest={classes}", "-DfailIfNoTests=false", "-Dsurefire.failIfNoSpecifiedTests=false"]
+        if orders.goes_on:  # to the next module, too
+            orders.hidden_exit_code.touch()
+            options.append("-Dmaven.test.failure.ignore=true")
+        return {"MAVEN_OPTS": " ".join([os.getenv("MAVEN_OPTS", ""), *options]).strip()} if options else {}

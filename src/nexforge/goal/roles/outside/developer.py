@@ -10,8 +10,9 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from nexforge.config.credentials import logins_of
 from nexforge.config.places import typed_path
-from nexforge.events import Notice
+from nexforge.events import Event, Notice, ToolStarted
 from nexforge.figures import duration
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.state import State
@@ -52,6 +53,8 @@ class OutsideDeveloper:
     async def work(self, state: State) -> facts.Fact:
         async with self._authorship.writing():
             fact = await self._take_turn(state)
+            if isinstance(fact, facts.Reported):
+                self._authorship.note_untraced(fact.report)
             if isinstance(fact, facts.Reported | facts.DeveloperFailed):
                 ok, text = (True, fact.report) if isinstance(fact, facts.Reported) else (False, fact.cause)
                 details = {"role": "developer", "ok": ok, "text": text, "sent_back": 0}
@@ -80,7 +83,7 @@ class OutsideDeveloper:
     async def _run(self, typed: str, instruction: str, folder: Path) -> facts.Fact:
         sandbox = self._workspace.sandbox
         command = command_of(typed, is_sandboxed=bool(sandbox and sandbox.active))
-        reader = OutputReader(command.name, command.preset.format, self._config.keys.mask, self._emit)
+        reader = OutputReader(command.name, command.preset.format, self._config.keys.mask, self._emit_and_note)
         running = asyncio.create_task(self._start(command, instruction, folder, reader))
         try:
             if interruption := await self._watch(running, reader, command.name):
@@ -96,6 +99,11 @@ class OutsideDeveloper:
         if not reader.report:
             return facts.DeveloperFailed(t("outside.no_report", name=command.name))
         return facts.Reported(reader.report)
+
+    def _emit_and_note(self, event: Event) -> None:
+        if isinstance(event, ToolStarted):
+            self._authorship.note_untraced(event.subject)
+        self._emit(event)
 
     async def _start(self, command: Command, instruction: str, folder: Path, reader: OutputReader) -> Finished:
         file = folder / "instruction.md"
@@ -137,8 +145,11 @@ class OutsideDeveloper:
     def _with_home_of(self, command: Command) -> Workspace:
         """The agent's own folder is open to its turn alone, and never to a check."""
         preset, sandbox = command.preset, self._workspace.sandbox
-        if not (sandbox and sandbox.active and preset.home):
+        if not (sandbox and sandbox.active):
             return self._workspace
+        sandbox = sandbox.opened(logins_of(Path(command.words[0]).name))
+        if not preset.home:
+            return replace(self._workspace, sandbox=sandbox)
         home = typed_path({**os.environ, **command.variables}.get(preset.home_variable) or preset.home)
         home.mkdir(parents=True, exist_ok=True)
         frozen = tuple(home / name for name in preset.settings)

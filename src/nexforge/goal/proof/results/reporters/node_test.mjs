@@ -2,13 +2,15 @@
 import fs from "node:fs";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
+import goOnAfterFailures from "./going_on.cjs";
 
 export default async function* report(events) {
   const folder = process.env.NEXFORGE_TESTS;
   if (!folder) return; // a test of another runner has started this one
-  const { root } = JSON.parse(fs.readFileSync(path.join(folder, "orders"), "utf8"));
+  const { root, goes_on: goesOn } = JSON.parse(fs.readFileSync(path.join(folder, "orders"), "utf8"));
   const file = path.join(folder, `${process.pid}-${Date.now()}.stacks`);
   fs.writeFileSync(file, ""); // a run that is cut short leaves it empty
+  if (goesOn) goOnAfterFailures(file);
   const lines = [];
   const titles = [];
   const errors = new Map();

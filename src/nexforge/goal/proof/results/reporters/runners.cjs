@@ -19,6 +19,7 @@ function begin(ending) {
   const file = path.join(folder, `${process.pid}-${Date.now()}.${ending}`);
   fs.writeFileSync(file, ""); // a run that is cut short leaves it empty
   delete process.env.NEXFORGE_TESTS; // a runner that a test starts is no part of the check
+  if (orders.goes_on) require("./going_on.cjs")(file);
   return { orders, file };
 }
 

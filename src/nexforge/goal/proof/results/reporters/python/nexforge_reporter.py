@@ -43,6 +43,15 @@ class _Report:
                 file.writelines(_dumps(line) + "\n" for line in [*self.tests, {"is_forgiving": is_forgiving}])
 
 
+def _hides_exit_code(failing: set[str]) -> bool:
+    """Failures that may be allowed must not keep the rest of the check from running."""
+    if not (_ORDERS["goes_on"] and (_ORDERS["allows_all"] or failing <= _ALLOWED)):
+        return False
+    with _open(os.path.join(_FOLDER, "hidden_exit_code"), "w") as file:
+        file.write("1")
+    return True
+
+
 def _leave_environment() -> None:
     """So that the tests, and any runner that they start, see it as the user has it."""
     os.environ.pop("NEXFORGE_TESTS", None)
@@ -114,8 +123,9 @@ class _PytestRun:
         failing = {test["id"] for test in self._report.tests if test["outcome"] in ("failed", "unloaded")}
         count = sum(test["outcome"] in ("failed", "unloaded") for test in self._report.tests)
         # A plugin, such as that for coverage, fails a run by counting one more failure.
-        if session.exitstatus == 1 and failing and failing <= _ALLOWED and session.testsfailed <= count:
-            session.exitstatus = 0
+        if session.exitstatus == 1 and failing and session.testsfailed <= count:
+            is_forgiven = failing <= _ALLOWED or _hides_exit_code(failing)
+            session.exitstatus = 0 if is_forgiven else 1
         if session.exitstatus != 2 or failing:  # 2 with no failure is an interrupted run
             self._report.end(is_forgiving=True)
 
@@ -148,6 +158,9 @@ def watch_unittest(runner_class: Any) -> None:
         runner._makeResult = lambda: _watched(make_result(), report)
         result = run_suite(runner, suite)
         report.end(is_forgiving=False)
+        failing = {test["id"] for test in report.tests if test["outcome"] in ("failed", "unloaded")}
+        if failing and _hides_exit_code(failing):
+            result.failures, result.errors, result.unexpectedSuccesses = [], [], []
         os.environ["NEXFORGE_TESTS"] = _FOLDER  # for the next suite of this program
         return result
 

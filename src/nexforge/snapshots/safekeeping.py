@@ -1,0 +1,308 @@
+"""Keeps what no snapshot copies from being lost to a command: git's state, and files that are too many or too large.
+
+Before a command it links those files and reads git's state. Afterwards it records each loss. All here blocks.
+"""
+
+import contextlib
+import filecmp
+import hashlib
+import itertools
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from nexforge.config.places import Places
+from nexforge.config.worktrees import record_of
+from nexforge.snapshots.git_state import STAGED, GitState, Repository
+from nexforge.snapshots.links import LinkTree, Parted, files_under, has_original
+from nexforge.snapshots.scanning import BUILD_FOLDERS, Scan, Signature, is_by_product
+from nexforge.snapshots.writers import Writer, Writers
+from nexforge.storage import discard, read_or_empty, remove, rename
+from nexforge.tools.sandbox import available_sandbox
+
+SAMPLED_FILES = 20
+
+# Installed packages only come back as a whole, since one old file among new ones would break them.
+Kind = Literal["packages", "build", "data", "git"]
+
+_PACKAGE_FOLDERS = {"node_modules", ".venv", ".tox", "venv", "site-packages"}
+# The rest of a git folder changes with every commit, and `git_state.py` covers what matters in it.
+_LASTING_IN_GIT = re.compile(
+    r"(?:^|/)(?:objects/[0-9a-f]{2}(?:/[0-9a-f]+)?|objects/pack(?:/pack-[^/]*)?|objects|modules(?:/[^/]+)?|config"
+    r"|hooks(?:/.*)?|info(?:/(?:exclude|attributes))?|(?:lfs|annex|git-crypt)(?:/.*)?)$"
+)
+
+
+class LostFile(Struct, frozen=True, tag="file"):
+    """A file or a folder that the agent has deleted or replaced."""
+
+    name: bytes  # from the project. That of a git folder may be absolute
+    kept_as: str  # in the keeping folder
+    kind: Kind
+    successor: tuple[int, int] | None = None  # the size and the time of the file that took its place
+
+
+class GitChange(Struct, frozen=True, tag="git"):
+    """A change to one key of a `GitState`."""
+
+    folder: bytes
+    key: bytes
+    before: bytes | None
+    after: bytes | None
+    is_certain: bool  # to be the agent's
+
+
+Loss = LostFile | GitChange
+
+
+class _Watch(Struct):
+    """What is being watched. It is on disk, so that a command's losses are still found after a kill."""
+
+    version: Literal[1] = 1
+    kinds: dict[bytes, Kind] = {}
+    git_folders: list[bytes] = []
+
+
+class Safekeeping:
+    """The keeper for one snapshot store."""
+
+    def __init__(self, places: Places, store: Path) -> None:
+        self._places, self._root = places, places.project
+        self._records = store.with_suffix(".kept")
+        self.folder = keeping_folder(places, store)
+        self._trees: dict[Path, LinkTree] = {}
+        self._made_by_agent: set[str] = set()
+        self._git_states: dict[Repository, tuple[list[Signature], GitState]] = {}
+
+    def begin_watching(self, scan: Scan, not_copied: list[str]) -> None:
+        """`not_copied` are the files of the last snapshot that it has no content of."""
+        repositories = self._repositories(scan)
+        kinds = self._kinds(scan, not_copied)
+        for repository in repositories:
+            kinds[repository.shared_folder] = "git"
+        for path in self._trees.keys() - kinds.keys():
+            discard_links(self._trees.pop(path).link)
+        self._records.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._make_folder()
+        for path, kind in kinds.items():
+            if kind != "packages" or not self._is_linked(path):
+                self.link(path)
+        for repository in repositories:
+            self._state_of(repository)
+        watch = _Watch(
+            kinds={os.fsencode(path): kind for path, kind in kinds.items()},
+            git_folders=[os.fsencode(each.folder) for each in repositories],
+        )
+        _write_quickly(self._records / "watch.json", msgspec.json.encode(watch))
+
+    def link(self, path: Path) -> None:
+        for _ in self._tree_of(path).compare(lambda file: file not in self._made_by_agent):
+            pass  # the user has deleted it
+
+    def losses(self, writers: Writers, goes_on: bool) -> list[Loss]:
+        """Since the watch began, or since the last call."""
+        watch = read_or_empty(self._records / "watch.json", _Watch)
+        losses: list[Loss] = []
+        for raw_path, kind in watch.kinds.items():
+            losses += self._lost_files(Path(os.fsdecode(raw_path)), kind, writers)
+        for raw_folder in watch.git_folders:
+            losses += self._git_changes(Repository(Path(os.fsdecode(raw_folder))), writers)
+        if not goes_on:
+            (self._records / "watch.json").unlink(missing_ok=True)
+        return losses
+
+    def release(self, with_packages: bool = True) -> None:
+        """While a link lasts, deleting a file frees no room, and some programs refuse the file."""
+        if (self._records / "watch.json").exists():
+            return  # the next snapshot needs them
+        for path in [path for path in self._trees if with_packages or path.name not in _PACKAGE_FOLDERS]:
+            discard_links(self._trees.pop(path).link)
+        if with_packages:
+            discard(self.folder / "links")
+
+    def _make_folder(self) -> None:
+        if self.folder.is_relative_to(self._places.local):
+            self._places.make_local()
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+
+    def _repositories(self, scan: Scan) -> list[Repository]:
+        if self._places.is_mounted:  # its commands have a repository of their own
+            return []
+        dot_gits = {self._root / name for name in scan.skipped if name.rpartition("/")[2] == ".git"}
+        if top := self._places.repository:
+            dot_gits.add(top / ".git")
+        return [Repository.behind(path) for path in sorted(dot_gits)]
+
+    def _kinds(self, scan: Scan, not_copied: list[str]) -> dict[Path, Kind]:
+        kinds: dict[Path, Kind] = {}
+        for name in sorted({*scan.unrecorded, *scan.skipped, *not_copied}):
+            path = self._root / name
+            if path.name == ".git" or not kinds.keys().isdisjoint(path.parents):
+                continue
+            if name in scan.environments or path.name in _PACKAGE_FOLDERS:
+                kinds[path] = "packages"
+            elif path.name in BUILD_FOLDERS or is_by_product(name) or is_by_product(f"{name}/"):
+                kinds[path] = "build"
+            else:
+                kinds[path] = "data"
+        if self._places.worktree:  # those are the checkout's, borrowed or copied
+            return {path: kind for path, kind in kinds.items() if kind == "data"}
+        return kinds
+
+    def _tree_of(self, path: Path) -> LinkTree:
+        if path not in self._trees:
+            self._trees[path] = LinkTree(path, self.folder / "links" / _short_digest(path))
+        return self._trees[path]
+
+    def _is_linked(self, packages: Path) -> bool:
+        """Looking at all of them for each command would take too long. A package manager changes one of these."""
+        if packages not in self._trees or not self._trees[packages].link.exists():
+            return False
+        return not any(self._trees[packages].has_changed(folder) for folder in _folders_of_packages(packages))
+
+    def _lost_files(self, path: Path, kind: Kind, writers: Writers) -> Iterator[LostFile]:
+        tree = self._tree_of(path)
+        if kind == "packages":
+            if _is_deleted_whole(tree):
+                del self._trees[path]
+                yield self._keep(Parted(path, tree.link), kind)
+            return
+        is_wrecked = kind == "git" and not (path / "HEAD").is_file()
+
+        def is_wanted(file: str) -> bool:
+            """What the agent makes again and again is not worth its room."""
+            if kind != "git" and writers.of_file(self._name_of(Path(file))) is Writer.AGENT:
+                self._made_by_agent.add(file)
+            return file not in self._made_by_agent
+
+        for parted in tree.compare(is_wanted):
+            is_replaced = os.path.lexists(parted.original)
+            if kind == "git":
+                is_lasting = bool(_LASTING_IN_GIT.search(parted.original.relative_to(path).as_posix()))
+                is_agents = not is_replaced or writers.of_git_files([parted.original]) is Writer.AGENT
+                is_loss = is_wrecked or (is_lasting and is_agents and not _is_rewritten_alike(parted))
+            else:
+                is_loss = not (is_replaced and kind == "build") and self._may_be_agents(parted, writers)
+            if is_loss:
+                yield self._keep(parted, kind)
+
+    def _may_be_agents(self, parted: Parted, writers: Writers) -> bool:
+        """Bringing a deleted file back takes nothing from anybody, so there a doubt is enough."""
+        if not os.path.lexists(parted.original):
+            first = next(files_under(parted.link), parted.link)
+            original = parted.original / first.relative_to(parted.link)
+            return writers.of_file(self._name_of(original)) is not Writer.OTHERS
+        return writers.of_file(self._name_of(parted.original)) is Writer.AGENT
+
+    def _keep(self, parted: Parted, kind: Kind) -> LostFile:
+        kept_as = f"lost/{os.urandom(6).hex()}"
+        (self.folder / "lost").mkdir(exist_ok=True)
+        rename(parted.link, self.folder / kept_as)
+        return LostFile(os.fsencode(self._name_of(parted.original)), kept_as, kind, size_and_time(parted.original))
+
+    def _name_of(self, path: Path) -> str:
+        return (path.relative_to(self._root) if path.is_relative_to(self._root) else path).as_posix()
+
+    def _state_of(self, repository: Repository) -> GitState:
+        """It is read only when git's files have changed, and is then kept on disk too."""
+        signatures = repository.signatures()
+        if repository not in self._git_states or self._git_states[repository][0] != signatures:
+            state = repository.read()
+            self._git_states[repository] = (signatures, state)
+            _write_quickly(self._state_file(repository), os.fsencode("\0".join(itertools.chain(*state.items()))))
+        return self._git_states[repository][1]
+
+    def _last_state_of(self, repository: Repository) -> GitState:
+        if repository in self._git_states:
+            return self._git_states[repository][1]
+        words = os.fsdecode(self._state_file(repository).read_bytes()).split("\0")
+        return dict(zip(words[::2], words[1::2], strict=False))
+
+    def _state_file(self, repository: Repository) -> Path:
+        return self._records / f"{_short_digest(repository.folder)}.state"
+
+    def _git_changes(self, repository: Repository, writers: Writers) -> Iterator[GitChange]:
+        before = self._last_state_of(repository)
+        after = self._state_of(repository)
+        if before is after:
+            return
+        folder = os.fsencode(self._name_of(repository.folder))
+        for key in sorted({key for key, _ in before.items() ^ after.items()}):
+            writer = writers.of_git_files(repository.files_of(key))
+            if writer is not Writer.OTHERS and self._is_the_users(key, is_deleted=key not in after):
+                old, new = (os.fsencode(state[key]) if key in state else None for state in (before, after))
+                yield GitChange(folder, os.fsencode(key), old, new, writer is Writer.AGENT)
+
+    def _is_the_users(self, key: str, is_deleted: bool) -> bool:
+        """A remote's branch follows the remote, and a goal's branch follows its goal."""
+        if self._places.worktree:
+            own_branch = f"refs/heads/{record_of(self._places).branch}"
+            if key in ("HEAD", own_branch) or key.startswith(STAGED):
+                return False
+        return is_deleted or not key.startswith(("refs/remotes/", "refs/heads/nf/", "refs/heads/nf-"))
+
+
+def keeping_folder(places: Places, store: Path) -> Path:
+    """A link cannot leave its disk. A sandbox guards NexForge's folder there, and `git clean` spares git's."""
+    with contextlib.suppress(OSError):
+        if places.home.stat().st_dev != places.project.stat().st_dev:
+            git_folder = places.project / ".git"
+            is_safer = git_folder.is_dir() and not available_sandbox()
+            return (git_folder / "nexforge-kept" if is_safer else places.local / "kept") / store.stem
+    return store.with_suffix(".kept")
+
+
+def delete_store(places: Places, store: Path) -> None:
+    """With all that is kept beside it."""
+    for file in (store, store.with_suffix(".writes")):
+        file.unlink(missing_ok=True)
+    for folder in {keeping_folder(places, store), store.with_suffix(".kept")}:
+        discard(folder)
+
+
+def discard_links(link: Path) -> None:
+    with contextlib.suppress(OSError):
+        remove(link)
+
+
+def size_and_time(path: Path) -> tuple[int, int] | None:
+    with contextlib.suppress(OSError):
+        status = path.lstat()
+        return status.st_size, status.st_mtime_ns
+    return None
+
+
+def _folders_of_packages(packages: Path) -> list[Path]:
+    return [packages, *packages.glob("[Ll]ib/python*/site-packages"), *packages.glob("Lib/site-packages")]
+
+
+def _is_deleted_whole(tree: LinkTree) -> bool:
+    """Whether or not it has been made again. One file of each of its first entries stands for the rest."""
+    if not tree.link.is_dir():
+        return False
+    entries = itertools.islice(tree.link.iterdir(), SAMPLED_FILES)
+    sample = [file for entry in entries for file in itertools.islice(files_under(entry), 1)]
+    return bool(sample) and not any(has_original(file, tree.original / file.relative_to(tree.link)) for file in sample)
+
+
+def _is_rewritten_alike(parted: Parted) -> bool:
+    """Git writes its config anew even where nothing in it changes, as when a branch is deleted."""
+    with contextlib.suppress(OSError):
+        return filecmp.cmp(parted.link, parted.original, shallow=False)
+    return False
+
+
+def _write_quickly(path: Path, data: bytes) -> None:
+    """It must outlast a kill, but need not wait for the disk before every command."""
+    draft = path.with_suffix(".draft")
+    draft.write_bytes(data)
+    rename(draft, path)
+
+
+def _short_digest(path: Path) -> str:
+    return hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
