@@ -105,6 +105,12 @@ def quoted(text: str) -> str:
     return "\n".join(f"> {line}" if line else ">" for line in unix_lines(text).strip().split("\n"))
 
 
+def texts_in_quotes(text: str) -> list[str]:
+    """Each on one line, and without its quotes."""
+    pairs = re.findall(r"""'([^'\n]+)'|"([^"\n]+)\"""", text)
+    return [in_single or in_double for in_single, in_double in pairs]
+
+
 def last_line(text: str, limit: int) -> str:
     return one_line(text.rpartition("\n")[2], limit)
 

@@ -30,8 +30,11 @@ class _WayBack:
 
     @property
     def names(self) -> list[str]:
-        in_git = [f"git: {name}" for name in self.rescue.git_names]
-        return [*(each.name for each in self.changes), *self.rescue.file_names, *in_git]
+        return [*(each.name for each in self.changes), *self.rescue.file_names, *_in_git(self.rescue.git_names)]
+
+
+def _in_git(names: list[str]) -> list[str]:
+    return [f"git: {name}" for name in names]
 
 
 async def rewind(context: CommandContext) -> None:
@@ -120,7 +123,7 @@ async def _put_back(context: CommandContext, way: _WayBack, tells_model: bool) -
     await asyncio.to_thread(snapshots.take)  # the user may have saved a file while the question was open
     chat.session.store(Rewound(files_before=snapshots.newest))
     restored = await finish_in_thread(restore_as_agent, snapshots, watch_nothing, way.changes, way.rescue)
-    restored.names += [f"git: {name}" for name in restored.git]
+    restored.names += _in_git(restored.git)
     if restored.names:
         context.tell(t("undo.done", names=listed(restored.names, MAX_NAMED)))
     if restored.names and tells_model:

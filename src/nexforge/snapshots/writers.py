@@ -8,9 +8,9 @@ from pathlib import Path
 
 from nexforge.snapshots.placing import parents_of
 from nexforge.snapshots.scanning import Listing
+from nexforge.text import texts_in_quotes
 
 _WORD = re.compile(r"""[^\s'"`;&|<>(){}=,:]+""")
-_QUOTED = re.compile(r"""'([^'\n]+)'|"([^"\n]+)\"""")
 _GIT_REWRITES_FILES = re.compile(
     r"\bgit\b[^;&|\n]*\s(?:reset|restore|checkout|switch|stash(?! list| show)|pull|merge|rebase|revert"
     r"|cherry-pick|apply)(?![\w-])"
@@ -39,7 +39,7 @@ class Writers:
         self._has_untraced = bool(untraced)
         self._is_sole_writer = entries is None or "*" in entries or (is_private and self._has_untraced)
         text = "\n".join(untraced).replace("\\", "/").replace(f"{root.as_posix()}/", "")
-        words = [*_WORD.findall(text), *("".join(each) for each in _QUOTED.findall(text))]
+        words = [*_WORD.findall(text), *texts_in_quotes(text)]
         self._words = {word.removeprefix("./").rstrip("/.") for word in words}
         self._has_git_rewritten = bool(_GIT_REWRITES_FILES.search(text))
         self._globs = [word for word in self._words if "*" in word and word.strip("*/.")]

@@ -18,12 +18,12 @@ from msgspec import Struct
 from nexforge.config.places import Places, typed_path
 from nexforge.config.settings import Settings
 from nexforge.storage import read_or_empty, write_json
+from nexforge.text import texts_in_quotes
 from nexforge.tools.sandbox import Sandbox
 
 MAX_SCRIPTS, MAX_WORDS, MAX_READ_BYTES = 500, 1000, 1_000_000  # for one command
 
 _WORD = re.compile(r"[\w.~/@*+-]+")
-_QUOTED = re.compile(r"""'([^'\n]+)'|"([^"\n]+)\"""")
 _PROGRAM_ENDINGS = (".py", ".js", ".cjs", ".mjs", ".ts", ".rb", ".pl", ".php", ".lua")
 _SCRIPT_ENDINGS = (*_PROGRAM_ENDINGS, ".sh", ".bash", ".zsh", ".mk")
 _LOADS_OR_RUNS = re.compile(r"^.*(?:import|require|include|exec|spawn|subprocess|system|run_path).*", re.MULTILINE)
@@ -152,8 +152,7 @@ def _words_of_script(script: Path, start: bytes) -> list[str]:
 
 
 def _words_in(text: str) -> list[str]:
-    quoted = ["".join(each) for each in _QUOTED.findall(text)]
-    return list(dict.fromkeys([*_WORD.findall(text), *quoted]))
+    return list(dict.fromkeys([*_WORD.findall(text), *texts_in_quotes(text)]))
 
 
 def _scripts_named(word: str, folder: Path, places: Places) -> Iterator[Path]:

@@ -124,7 +124,6 @@ def _parent_for(places: Places, goal_id: str, tip: str, ends_a_run: bool) -> str
     """Only the goal's own commits are replaced, and only until they have been pushed or merged."""
     assert places.worktree
     worktree, record = places.worktree, record_of(places)
-
     if tip != record.tip:
         is_unrecorded = goal_id in git_line(worktree, "log", "-1", "--format=%B", tip)  # a kill came between the two
         is_developers = ends_a_run and not places.is_mounted and is_ancestor(worktree, record.tip, tip)

@@ -17,8 +17,8 @@ from pathlib import Path
 from nexforge.config.places import FOLDER, Places
 from nexforge.config.worktrees import beside_worktree, record_of, update_record
 from nexforge.goal.worktree.creating import GIT_CRYPT
-from nexforge.goal.worktree.submodules import checked_out_submodules
-from nexforge.snapshots.git_commands import git, git_line, git_names, submodules_in
+from nexforge.goal.worktree.submodules import checked_out_submodules, submodules_of
+from nexforge.snapshots.git_commands import git, git_line, git_names
 from nexforge.snapshots.placing import obstacle_to, parents_of
 from nexforge.storage import draft_beside, remove, write_atomically
 from nexforge.tools.worktree_mount import OWN_GIT, OWN_GIT_POINTER, SHARED_GIT, git_folder_of
@@ -54,7 +54,7 @@ def copy_ignored_files(places: Places) -> list[str]:
     assert places.worktree
     top, worktree = places.checkout_top, places.worktree
     untracked = git_names(top, "ls-files", "--others", "--directory")
-    lacking = [name.rstrip("/") for name in untracked if _is_environment(top / name)] + _submodules(worktree)
+    lacking = [name.rstrip("/") for name in untracked if _is_environment(top / name)] + _empty_submodules(worktree)
     ignored = ignored_in(top, checked_out_submodules(worktree))
     others, builds = _Room(MAX_COPIED_FILES, MAX_COPIED_BYTES), _Room(MAX_BUILD_FILES, MAX_BUILD_BYTES)
     for name in sorted(ignored - {*lacking}):
@@ -152,10 +152,8 @@ def _is_build_folder(path: Path) -> bool:
     return is_one and path.is_dir() and not path.is_symlink()
 
 
-def _submodules(worktree: Path) -> list[str]:
-    """Those that could not be checked out."""
-    names = submodules_in(worktree) if (worktree / ".gitmodules").is_file() else {}
-    return [name for name in names if not _has_content(worktree / name)]
+def _empty_submodules(worktree: Path) -> list[str]:
+    return [name for name in submodules_of(worktree) if not _has_content(worktree / name)]
 
 
 def _has_content(path: Path) -> bool:

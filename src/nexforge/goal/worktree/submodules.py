@@ -13,7 +13,7 @@ from nexforge.tools.git_files import git_settings_as_variables
 
 def check_out_submodules(source: Path, target: Path) -> None:
     """One that fails stays empty, and is borrowed where that can be done."""
-    for name, commit in _submodules_of(target).items():
+    for name, commit in submodules_of(target).items():
         if not os.path.lexists(source / name / ".git"):
             continue
         try:
@@ -30,7 +30,7 @@ def check_out_submodules(source: Path, target: Path) -> None:
 def fetch_submodule_commits(places: Places) -> None:
     """Those that the worktree's index names now, as after a merge."""
     assert places.worktree
-    for name, commit in _submodules_of(places.worktree).items():
+    for name, commit in submodules_of(places.worktree).items():
         folder = places.worktree / name
         if (folder / ".git").is_dir() and not commit_named(folder, commit):
             with contextlib.suppress(UserError):
@@ -39,11 +39,11 @@ def fetch_submodule_commits(places: Places) -> None:
 
 def checked_out_submodules(top: Path) -> list[str]:
     """With those inside them."""
-    names = [name for name in _submodules_of(top) if os.path.lexists(top / name / ".git")]
+    names = [name for name in submodules_of(top) if os.path.lexists(top / name / ".git")]
     return [*names, *(f"{name}/{inner}" for name in names for inner in checked_out_submodules(top / name))]
 
 
-def _submodules_of(top: Path) -> dict[str, str]:
+def submodules_of(top: Path) -> dict[str, str]:
     return submodules_in(top) if (top / ".gitmodules").is_file() else {}
 
 
