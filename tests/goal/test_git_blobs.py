@@ -55,6 +55,7 @@ async def test_the_start_comes_back_after_the_developer_has_deleted_git_and_hold
     await world.run(FIX, shell("rm -rf .git secret.txt"))
     await world.roll_back(0)
     assert (world.read("greeting.py"), world.read("secret.txt")) == (WRONG, KEY)
-    with contextlib.closing(sqlite3.connect(next(world.home.glob("snapshots/*")))) as store:
+    (store_file,) = world.home.glob("snapshots/*.sqlite")
+    with contextlib.closing(sqlite3.connect(store_file)) as store:
         assert store.execute("pragma user_version").fetchone() == (2,)
         assert all(KEY.encode() not in zlib.decompress(data) for (data,) in store.execute("select data from blobs"))
