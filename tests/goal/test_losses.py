@@ -10,7 +10,6 @@ from nexforge import Terms
 from nexforge.commands import Commit, Discard, Rollback
 from nexforge.snapshots import safekeeping
 from nexforge.snapshots.writers import Writer, Writers
-from nexforge.tools.sandbox import can_trace_writes
 from tests.chat.face import open_face
 from tests.world import FIX, PLAN, PYTHON, REPORT, WRONG, eventually, need, shell, write
 
@@ -25,17 +24,6 @@ def world(world):
     world.put("notes.md", "old\n")
     world.make_repository()
     return world
-
-
-@pytest.fixture(params=["traced", "untraced"])
-def tracing(request, world):
-    if request.param == "untraced":
-        world.configure(goal={"sandbox": "off"})
-    else:
-        need("sandbox")
-        if not can_trace_writes():
-            pytest.skip("this system cannot trace a command's writes")
-    return request.param
 
 
 def with_history(world):

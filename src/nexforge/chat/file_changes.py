@@ -69,6 +69,7 @@ class FileChanges:
             with contextlib.suppress(UserError, OSError):  # then the next snapshot has it
                 await finish_in_thread(self.snapshots.end_writing, self._authorship.watch)
         if self._authorship:
+            self._authorship.end_turn()
             await finish_in_thread(self.snapshots.safekeeping.release, with_packages=False)
 
     def close(self) -> None:

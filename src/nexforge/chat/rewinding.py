@@ -95,15 +95,18 @@ async def _confirm(context: CommandContext, way: _WayBack, since: int) -> bool:
     snapshots = context.chat.changes.snapshots
     by_others = await asyncio.to_thread(snapshots.changed_by_others_after_agent, since)
     question = [listed(way.names, MAX_NAMED)]
-    if also_edited := sorted({*way.names} & {*by_others}):
+    if also_edited := sorted({*way.names} & {*by_others, *way.rescue.edited_since}):
         question.append(t("rewind.also_edited", names=listed(also_edited, MAX_NAMED)))
     if not await context.confirm(t("rewind.confirm"), "\n\n".join([*question, t("rewind.how_to_undo")])):
         return False
     doubted = await asyncio.to_thread(snapshots.uncertain_since, since)
-    if uncertain := [each.name for each in way.changes if each.before and each.name in doubted]:
+    uncertain = [each.name for each in way.changes if each.before and each.name in doubted]
+    uncertain += way.rescue.uncertain
+    if uncertain:
         question_of_doubt = t("rewind.uncertain", names=listed(uncertain, MAX_NAMED))
         if not await context.confirm(t("rewind.uncertain_title"), question_of_doubt):
             way.changes = [each for each in way.changes if each.name not in uncertain]
+            way.rescue.leave_uncertain()
     return True
 
 

@@ -57,9 +57,19 @@ def plan_rollback(
     since = present if since is None else since
     plan = plan_return(state, snapshots, since, present, with_uncertain)
     rescue = plan_rescue(snapshots, since)
-    never_kept = tuple(name for name in plan.never_kept if not rescue.holds(name.rstrip("/")))
+    changes = without_rescued(plan.changes, rescue)
+    uncertain = plan.uncertain
+    if not with_uncertain:
+        rescue.leave_uncertain()
+        uncertain = sorted({*uncertain, *rescue.uncertain})
     return replace(
-        plan, target=target, changes=without_rescued(plan.changes, rescue), never_kept=never_kept, rescue=rescue
+        plan,
+        target=target,
+        changes=changes,
+        edited_since=sorted({*plan.edited_since, *filter(rescue.holds, rescue.edited_since)}),
+        never_kept=tuple(name for name in plan.never_kept if not rescue.holds(name.rstrip("/"))),
+        uncertain=uncertain,
+        rescue=rescue,
     )
 
 

@@ -36,6 +36,8 @@ class Authorship:
             files = await asyncio.to_thread(self._files_at, paths)
             await finish_in_thread(self._snapshots.begin_writing, self.watch, files, is_named)
         log = self._begin_log(untraced)
+        if log and untraced:
+            await asyncio.to_thread(log.copy_ahead, untraced)
         logging = current_log.set(log)
         try:
             yield
@@ -51,6 +53,7 @@ class Authorship:
     def end_turn(self) -> None:
         """The next snapshot is the last that can be the agent's."""
         self._snapshots.is_agent_writing = False
+        self._snapshots.safekeeping.end_turn()
 
     def note_untraced(self, words: str) -> None:
         """What a program that cannot be traced says of its own work."""

@@ -45,6 +45,10 @@ class LinkTree:
             return self._folders.get(str(folder), (None,))[0] != signature_of(folder.lstat())
         return True
 
+    def look_again_at(self, file: Path) -> None:
+        """At the next comparison, though no name in its folder has changed."""
+        self._folders.pop(str(file.parent), None)
+
     def _compare_folder(self, original: str, link: str, is_wanted: Callable[[str], bool]) -> Iterator[Parted]:
         status = signature_of(os.lstat(original))
         if self._folders.get(original, (None,))[0] == status:
@@ -85,6 +89,13 @@ def files_under(link: Path) -> Iterator[Path]:
 
 def has_original(link: Path, original: Path) -> bool:
     return _is_same(str(original), str(link))
+
+
+def size_and_time(path: Path) -> tuple[int, int] | None:
+    with contextlib.suppress(OSError):
+        status = path.lstat()
+        return status.st_size, status.st_mtime_ns
+    return None
 
 
 def _entries_in(folder: str) -> dict[str, os.DirEntry[str]]:

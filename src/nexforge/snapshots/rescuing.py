@@ -9,9 +9,9 @@ from pathlib import Path
 
 from nexforge.errors import UserError
 from nexforge.snapshots.git_state import POINTS_TO, STAGED, STASH, GitState, Repository
-from nexforge.snapshots.links import files_under
+from nexforge.snapshots.links import files_under, size_and_time
 from nexforge.snapshots.placing import SetAsideFolder, move, obstacle_to, parents_of
-from nexforge.snapshots.safekeeping import GitChange, LostFile, size_and_time
+from nexforge.snapshots.safekeeping import GitChange, LostFile
 from nexforge.snapshots.taking import Snapshots
 from nexforge.storage import discard
 from nexforge.wording import t
@@ -27,6 +27,8 @@ class Rescue:
 
     files: list[LostFile] = field(default_factory=list)
     git: dict[Repository, dict[str, str | None]] = field(default_factory=dict)  # what each is to have
+    uncertain: list[str] = field(default_factory=list)  # of the files, those whose change may be the user's
+    edited_since: list[str] = field(default_factory=list)  # and those that somebody has changed after the agent
 
     def __bool__(self) -> bool:
         return bool(self.files or self.git)
@@ -44,10 +46,13 @@ class Rescue:
     def holds(self, name: str) -> bool:
         return any(os.fsdecode(each.name) in (name, *parents_of(name)) for each in self.files)
 
+    def leave_uncertain(self) -> None:
+        self.files = [each for each in self.files if os.fsdecode(each.name) not in self.uncertain]
+
 
 def plan_rescue(snapshots: Snapshots, since: int) -> Rescue:
     losses = snapshots.losses(since)
-    rescue = Rescue(_files_to_rescue(snapshots, [each for each in losses if isinstance(each, LostFile)]))
+    rescue = _rescue_of_files(snapshots, [each for each in losses if isinstance(each, LostFile)])
     by_folder: dict[bytes, list[GitChange]] = {}
     for loss in losses:
         if isinstance(loss, GitChange):
@@ -75,17 +80,41 @@ def carry_out(snapshots: Snapshots, rescue: Rescue) -> dict[str, str]:
     return failed
 
 
-def _files_to_rescue(snapshots: Snapshots, losses: list[LostFile]) -> list[LostFile]:
-    """The first loss of a name has what was there at the start. A file that the user has made since stays."""
-    last_successors = {each.name: each.successor for each in losses}
-    wanted: dict[bytes, LostFile] = {}
-    for lost in losses:
-        kept, path = snapshots.safekeeping.folder / lost.kept_as, snapshots.root / os.fsdecode(lost.name)
-        if lost.name in wanted or not os.path.lexists(kept):
+def _rescue_of_files(snapshots: Snapshots, losses: list[LostFile]) -> Rescue:
+    """A deleted file that the user has made again stays."""
+    folder = snapshots.safekeeping.folder
+    by_name: dict[str, list[LostFile]] = {}
+    for each in losses:
+        by_name.setdefault(os.fsdecode(each.name), []).append(each)
+    rescue = Rescue()
+    for name, of_name in by_name.items():
+        lost = _first_that_is_not_back(of_name, folder)
+        if lost is None:
             continue
-        if kept.is_dir() or size_and_time(path) in (None, last_successors[lost.name]):
-            wanted[lost.name] = lost
-    return list(wanted.values())
+        present, left_by_agent = size_and_time(snapshots.root / name), of_name[-1].successor
+        if present and not (folder / lost.kept_as).is_dir():
+            is_edited = present != left_by_agent
+            if is_edited and (left_by_agent is None or lost.kind != "data"):
+                continue
+            if is_edited:
+                rescue.edited_since.append(name)
+            if not all(each.is_certain for each in of_name):
+                rescue.uncertain.append(name)
+        rescue.files.append(lost)
+    return rescue
+
+
+def _first_that_is_not_back(losses: list[LostFile], folder: Path) -> LostFile | None:
+    """The first loss of a name has what was there at the start. If that has come back, only later losses count."""
+    for index, lost in enumerate(losses):
+        if not lost.kept_as:
+            continue
+        if os.path.lexists(folder / lost.kept_as):
+            return lost
+        for later in range(index + 1, len(losses)):
+            if losses[later].successor == lost.own:
+                return _first_that_is_not_back(losses[later + 1 :], folder)
+    return None
 
 
 def _bring_back(snapshots: Snapshots, lost: LostFile) -> None:

@@ -9,7 +9,7 @@ import hashlib
 import itertools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Literal
 
@@ -19,13 +19,16 @@ from msgspec import Struct
 from nexforge.config.places import Places
 from nexforge.config.worktrees import record_of
 from nexforge.snapshots.git_state import STAGED, GitState, Repository
-from nexforge.snapshots.links import LinkTree, Parted, files_under, has_original
+from nexforge.snapshots.links import LinkTree, Parted, files_under, has_original, size_and_time
 from nexforge.snapshots.scanning import BUILD_FOLDERS, Scan, Signature, is_by_product
-from nexforge.snapshots.writers import Writer, Writers
+from nexforge.snapshots.spare_copies import SpareCopies, that_fit_ahead
+from nexforge.snapshots.writers import Writer, Writers, names_in
 from nexforge.storage import discard, read_or_empty, remove, rename
 from nexforge.tools.sandbox import available_sandbox
+from nexforge.tools.spare_copy import EXEMPT
 
 SAMPLED_FILES = 20
+MAX_BYTES_EACH_TURN = 50_000_000  # of a larger file, only the user's versions are kept
 
 # Installed packages only come back as a whole, since one old file among new ones would break them.
 Kind = Literal["packages", "build", "data", "git"]
@@ -39,12 +42,14 @@ _LASTING_IN_GIT = re.compile(
 
 
 class LostFile(Struct, frozen=True, tag="file"):
-    """A file or a folder that the agent has deleted or replaced."""
+    """A file or a folder that the agent has deleted, replaced or written in place."""
 
     name: bytes  # from the project. That of a git folder may be absolute
-    kept_as: str  # in the keeping folder
+    kept_as: str  # in the keeping folder. Empty where the agent has only changed the successor of an earlier loss
     kind: Kind
     successor: tuple[int, int] | None = None  # the size and the time of the file that took its place
+    is_certain: bool = True  # to be the agent's
+    own: tuple[int, int] | None = None  # the size and the time of what is kept, by which its return is known
 
 
 class GitChange(Struct, frozen=True, tag="git"):
@@ -66,6 +71,7 @@ class _Watch(Struct):
     version: Literal[1] = 1
     kinds: dict[bytes, Kind] = {}
     git_folders: list[bytes] = []
+    successors: dict[bytes, tuple[int, int] | None] = {}  # what stands now where files were lost earlier
 
 
 class Safekeeping:
@@ -75,12 +81,19 @@ class Safekeeping:
         self._places, self._root = places, places.project
         self._records = store.with_suffix(".kept")
         self.folder = keeping_folder(places, store)
+        self.copies = SpareCopies(self.folder / "copies")
         self._trees: dict[Path, LinkTree] = {}
+        self._data: list[Path] = []
+        self._copied_ahead: set[Path] = set()  # in this turn
+        self._has_turn_ended = False
         self._made_by_agent: set[str] = set()
         self._git_states: dict[Repository, tuple[list[Signature], GitState]] = {}
 
-    def begin_watching(self, scan: Scan, not_copied: list[str]) -> None:
+    def begin_watching(self, scan: Scan, not_copied: list[str], earlier: list[Loss]) -> None:
         """`not_copied` are the files of the last snapshot that it has no content of."""
+        last_losses = {each.name: each for each in earlier if isinstance(each, LostFile) and each.kind == "data"}
+        lost = {name: self._root / os.fsdecode(name) for name in last_losses}
+        self._link_again(last_losses.values())
         repositories = self._repositories(scan)
         kinds = self._kinds(scan, not_copied)
         for repository in repositories:
@@ -92,13 +105,28 @@ class Safekeeping:
         for path, kind in kinds.items():
             if kind != "packages" or not self._is_linked(path):
                 self.link(path)
+        self._prepare_copies(kinds)
         for repository in repositories:
             self._state_of(repository)
         watch = _Watch(
             kinds={os.fsencode(path): kind for path, kind in kinds.items()},
             git_folders=[os.fsencode(each.folder) for each in repositories],
+            successors={name: size_and_time(path) for name, path in lost.items() if not path.is_dir()},
         )
         _write_quickly(self._records / "watch.json", msgspec.json.encode(watch))
+
+    def copy_ahead(self, command: str) -> None:
+        """Before something runs untraced: the files that it names, and once a turn those outside large folders."""
+        paths = [self._root / name for name in names_in(command, self._root)]
+        data = set(self._data)
+        named = [path for path in paths if not data.isdisjoint([path, *path.parents])]
+        others = [path for path in that_fit_ahead(self._data) if path not in self._copied_ahead]
+        self._copied_ahead.update(others)
+        self.copies.make(path for path in [*named, *others] if _is_file_in(path, self._root))
+
+    def end_turn(self) -> None:
+        self._has_turn_ended = True
+        self._copied_ahead.clear()
 
     def link(self, path: Path) -> None:
         for _ in self._tree_of(path).compare(lambda file: file not in self._made_by_agent):
@@ -107,13 +135,18 @@ class Safekeeping:
     def losses(self, writers: Writers, goes_on: bool) -> list[Loss]:
         """Since the watch began, or since the last call."""
         watch = read_or_empty(self._records / "watch.json", _Watch)
+        kinds = {Path(os.fsdecode(raw_path)): kind for raw_path, kind in watch.kinds.items()}
+        self._use_copies([path for path, kind in kinds.items() if kind == "data"])
         losses: list[Loss] = []
-        for raw_path, kind in watch.kinds.items():
-            losses += self._lost_files(Path(os.fsdecode(raw_path)), kind, writers)
+        for path, kind in kinds.items():
+            losses += self._lost_files(path, kind, writers)
+        losses += _new_successors(watch, self._root, writers)
         for raw_folder in watch.git_folders:
             losses += self._git_changes(Repository(Path(os.fsdecode(raw_folder))), writers)
         if not goes_on:
             (self._records / "watch.json").unlink(missing_ok=True)
+        elif watch.successors:
+            _write_quickly(self._records / "watch.json", msgspec.json.encode(watch))
         return losses
 
     def release(self, with_packages: bool = True) -> None:
@@ -124,6 +157,37 @@ class Safekeeping:
             discard_links(self._trees.pop(path).link)
         if with_packages:
             discard(self.folder / "links")
+            discard(self.copies.folder)
+
+    def _link_again(self, last_losses: Iterable[LostFile]) -> None:
+        """A lost file's successor is kept too once others have changed it, or a rollback can go back to it."""
+        for lost in last_losses:
+            path = self._root / os.fsdecode(lost.name)
+            present = size_and_time(path)
+            if present is None or str(path) not in self._made_by_agent:
+                continue
+            if present != lost.successor or (self._has_turn_ended and present[0] <= MAX_BYTES_EACH_TURN):
+                self._made_by_agent.remove(str(path))
+                for top in self._trees.keys() & path.parents:
+                    self._trees[top].look_again_at(path)
+        self._has_turn_ended = False
+
+    def _prepare_copies(self, kinds: dict[Path, Kind]) -> None:
+        self._data = [path for path, kind in kinds.items() if kind == "data"]
+        exempt = [self._name_of(path) for path, kind in kinds.items() if kind != "data"]
+        self.copies.folder.mkdir(exist_ok=True)
+        _write_quickly(self.copies.folder / EXEMPT, os.fsencode("".join(f"{name}\0" for name in exempt)))
+        self.copies.drop_outdated(self._link_roots(self._data))
+
+    def _use_copies(self, data: list[Path]) -> None:
+        for link in self.copies.replace_changed_links(self._link_roots(data)):
+            for tree in map(self._tree_of, data):
+                if link.is_relative_to(tree.link):
+                    tree.look_again_at(tree.original / link.relative_to(tree.link))
+
+    def _link_roots(self, data: list[Path]) -> list[Path]:
+        """A file that is lost already is still open to a write, under the name that it was moved to."""
+        return [*(self._tree_of(path).link for path in data), self.folder / "lost"]
 
     def _make_folder(self) -> None:
         if self.folder.is_relative_to(self._places.local):
@@ -185,25 +249,27 @@ class Safekeeping:
             if kind == "git":
                 is_lasting = bool(_LASTING_IN_GIT.search(parted.original.relative_to(path).as_posix()))
                 is_agents = not is_replaced or writers.of_git_files([parted.original]) is Writer.AGENT
-                is_loss = is_wrecked or (is_lasting and is_agents and not _is_rewritten_alike(parted))
-            else:
-                is_loss = not (is_replaced and kind == "build") and self._may_be_agents(parted, writers)
-            if is_loss:
-                yield self._keep(parted, kind)
+                if is_wrecked or (is_lasting and is_agents and not _is_rewritten_alike(parted)):
+                    yield self._keep(parted, kind)
+            elif not (is_replaced and kind == "build"):
+                writer = self._writer_of(parted, writers)
+                if writer is not Writer.OTHERS:
+                    # Bringing a deleted file back takes nothing from anybody, so there a doubt is enough.
+                    yield self._keep(parted, kind, is_certain=writer is Writer.AGENT or not is_replaced)
 
-    def _may_be_agents(self, parted: Parted, writers: Writers) -> bool:
-        """Bringing a deleted file back takes nothing from anybody, so there a doubt is enough."""
-        if not os.path.lexists(parted.original):
-            first = next(files_under(parted.link), parted.link)
-            original = parted.original / first.relative_to(parted.link)
-            return writers.of_file(self._name_of(original)) is not Writer.OTHERS
-        return writers.of_file(self._name_of(parted.original)) is Writer.AGENT
+    def _writer_of(self, parted: Parted, writers: Writers) -> Writer:
+        """The first file of a deleted folder stands for the rest."""
+        original = parted.original
+        if not os.path.lexists(original):
+            original /= next(files_under(parted.link), parted.link).relative_to(parted.link)
+        return writers.of_file(self._name_of(original))
 
-    def _keep(self, parted: Parted, kind: Kind) -> LostFile:
+    def _keep(self, parted: Parted, kind: Kind, is_certain: bool = True) -> LostFile:
         kept_as = f"lost/{os.urandom(6).hex()}"
         (self.folder / "lost").mkdir(exist_ok=True)
         rename(parted.link, self.folder / kept_as)
-        return LostFile(os.fsencode(self._name_of(parted.original)), kept_as, kind, size_and_time(parted.original))
+        name, own = os.fsencode(self._name_of(parted.original)), size_and_time(self.folder / kept_as)
+        return LostFile(name, kept_as, kind, size_and_time(parted.original), is_certain, own)
 
     def _name_of(self, path: Path) -> str:
         return (path.relative_to(self._root) if path.is_relative_to(self._root) else path).as_posix()
@@ -270,11 +336,19 @@ def discard_links(link: Path) -> None:
         remove(link)
 
 
-def size_and_time(path: Path) -> tuple[int, int] | None:
-    with contextlib.suppress(OSError):
-        status = path.lstat()
-        return status.st_size, status.st_mtime_ns
-    return None
+def _new_successors(watch: _Watch, root: Path, writers: Writers) -> Iterator[LostFile]:
+    """So that the agent's own file in place of a lost one is not taken for the user's. It updates the watch."""
+    for name, before in watch.successors.items():
+        now = watch.successors[name] = size_and_time(root / os.fsdecode(name))
+        if now == before:
+            continue
+        writer = writers.of_file(os.fsdecode(name))
+        if writer is not Writer.OTHERS:
+            yield LostFile(name, "", "data", now, is_certain=writer is Writer.AGENT)
+
+
+def _is_file_in(path: Path, folder: Path) -> bool:
+    return os.path.isfile(path) and path.resolve().is_relative_to(folder.resolve())  # noqa: PTH113 (a word may be no path)
 
 
 def _folders_of_packages(packages: Path) -> list[Path]:

@@ -29,6 +29,7 @@ from nexforge.snapshots.scanning import (
     signature_of,
     written_between,
 )
+from nexforge.snapshots.spare_copies import that_fit_ahead
 from nexforge.snapshots.store import (
     BACKUP_ONLY,
     IGNORED,
@@ -73,8 +74,8 @@ class Snapshots(SnapshotStore):
         super().__init__(workspace, path)
         self._placeholders = placeholders_for(workspace.keys.secrets)
         self.abandoned = threading.Event()
-        self.write_log = WriteLog(self._path.with_suffix(".writes"))
-        self.safekeeping = Safekeeping(workspace.places, self._path)
+        self.safekeeping = keeper = Safekeeping(workspace.places, self._path)
+        self.write_log = WriteLog(self._path.with_suffix(".writes"), keeper.copies.folder, keeper.copy_ahead)
         self.is_agent_writing = False
         self._agent_may_have_written = False  # since the last snapshot. The store knows too, unless it failed
         self._scanner = Scanner(workspace.places, self.abandoned)
@@ -115,8 +116,10 @@ class Snapshots(SnapshotStore):
             return {name: change for name, change in written if counts_for_checks(store, os.fsencode(name))}
 
     def not_kept(self) -> list[str]:
-        """The files and folders of the last take in which a rollback could undo no change but a deletion."""
+        """The files and folders of the last take in which a rollback may be able to undo no change but a deletion."""
         files = [name for name, mode in self._not_copied.items() if not (mode & IGNORED and is_by_product(name))]
+        spared = set(that_fit_ahead(self.root / name for name in files))
+        files = [name for name in files if self.root / name not in spared]
         folders = [f"{name}/" for name in self._scan.unrecorded - self._scan.environments]
         return sorted([*files, *(name for name in folders if not is_by_product(name))])
 
@@ -162,7 +165,7 @@ class Snapshots(SnapshotStore):
                 if files:
                     self.write_log.note_paths(self.root_for_commands / name for name in files)
                 if not only_those or not self._not_copied.keys().isdisjoint(files):
-                    self.safekeeping.begin_watching(self._scan, list(self._not_copied))
+                    self.safekeeping.begin_watching(self._scan, list(self._not_copied), self.losses(0))
             finally:
                 self.is_agent_writing = self._agent_may_have_written = True
 

@@ -27,6 +27,13 @@ class Writer(enum.Enum):
     UNCERTAIN = enum.auto()  # something of the agent's ran untraced, and never named the file
 
 
+def names_in(command: str, root: Path) -> set[str]:
+    """Each word of a command, in the form of a file's name in the project."""
+    text = command.replace("\\", "/").replace(f"{root.as_posix()}/", "")
+    words = [*_WORD.findall(text), *texts_in_quotes(text)]
+    return {word.removeprefix("./").rstrip("/.") for word in words}
+
+
 class Writers:
     """The reader of a `WriteLog`'s entries. None stands for a stretch of which there is no log."""
 
@@ -38,9 +45,8 @@ class Writers:
         untraced = [entry[1:] for entry in entries or () if entry[0] == "?"]
         self._has_untraced = bool(untraced)
         self._is_sole_writer = entries is None or "*" in entries or (is_private and self._has_untraced)
-        text = "\n".join(untraced).replace("\\", "/").replace(f"{root.as_posix()}/", "")
-        words = [*_WORD.findall(text), *texts_in_quotes(text)]
-        self._words = {word.removeprefix("./").rstrip("/.") for word in words}
+        text = "\n".join(untraced)
+        self._words = names_in(text, root)
         self._has_git_rewritten = bool(_GIT_REWRITES_FILES.search(text))
         self._globs = [word for word in self._words if "*" in word and word.strip("*/.")]
         self._last_parts = {word.rpartition("/")[2] for word in self._words}

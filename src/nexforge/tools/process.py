@@ -59,7 +59,9 @@ async def run_process(
             if sandbox and isinstance(words, list) and await asyncio.to_thread(can_trace_writes):
                 words = log.traced(words, workspace.root_for_commands)
             else:
-                log.note_untraced(workspace.keys.mask(command if isinstance(command, str) else " ".join(command)))
+                text = workspace.keys.mask(command if isinstance(command, str) else " ".join(command))
+                log.note_untraced(text)
+                await asyncio.to_thread(log.copy_ahead, text)
         options = {
             "cwd": workspace.root,
             "env": environment | launch.variables,

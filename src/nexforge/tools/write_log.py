@@ -14,7 +14,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -24,8 +24,9 @@ _TRACER = Path(__file__).with_name("write_tracer.py")
 class WriteLog:
     """The log of one snapshot store. Where there is none, every change is taken for the agent's."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, copies: Path, copy_ahead: Callable[[str], None] = lambda words: None) -> None:
+        """The tracer puts its spare copies into `copies`. Call `copy_ahead` before something runs untraced."""
+        self.path, self._copies, self.copy_ahead = path, copies, copy_ahead
 
     def begin(self) -> None:
         self._append("w", [])
@@ -50,7 +51,8 @@ class WriteLog:
 
     def traced(self, sandboxed: list[str], project: Path) -> list[str]:
         """The words that run a sandboxed command under the tracer. Ask `can_trace` first."""
-        return [sys.executable, "-I", "-S", "-B", str(_TRACER), str(self.path), str(project), *sandboxed]
+        tracer = [sys.executable, "-I", "-S", "-B", str(_TRACER)]
+        return [*tracer, str(self.path), str(self._copies), str(project), *sandboxed]
 
     def _append(self, letter: str, texts: Iterable[str]) -> None:
         with open(self.path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
@@ -66,7 +68,7 @@ def can_trace(bare_sandbox: tuple[str, ...]) -> bool:
     """By a trial, since an old kernel, a container or a set-user-id bubblewrap can each be in the way. Blocking."""
     with contextlib.suppress(OSError, subprocess.SubprocessError), tempfile.TemporaryDirectory(prefix="nf-") as scratch:
         folder = Path(scratch).resolve()
-        log = WriteLog(folder / "log")
+        log = WriteLog(folder / "log", folder / "copies")
         command = [*bare_sandbox[:-1], "--bind", str(folder), str(folder), "--", "/bin/sh", "-c", ": >trial"]
         words = log.traced(command, folder)
         subprocess.run(words, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, check=True, timeout=10)

@@ -1,11 +1,14 @@
 """Runs a command on Linux, and appends to a log each path that any of its processes is about to write.
 
-    python -I -S -B write_tracer.py LOG PROJECT COMMAND...
+    python -I -S -B write_tracer.py LOG COPIES PROJECT COMMAND...
 
 The kernel holds each such call until this program has read its arguments (seccomp's user notification, Linux 5.5).
-It refuses nothing, and so is no part of the sandbox. It imports little, since it starts with every command.
+A file that is about to be written in place is first copied, as `spare_copy.py` describes.
+The tracer refuses nothing, and so is no part of the sandbox. It imports little, since it starts with every command.
 """
 
+import _queue
+import _thread
 import ctypes
 import os
 import select
@@ -43,7 +46,8 @@ _PATHS: dict[str, list[tuple[int | None, int | None]]] = {
     "renameat2": [(0, 1), (2, 3)],
 }
 _FLAGS_AT = {"open": 1, "openat": 2}
-_FOLLOWS_LINKS = ("open", "creat", "truncate", "chmod", "fchmod")  # the starts of their names
+_WRITES_IN_PLACE = ("open", "creat", "truncate")  # the starts of their names
+_FOLLOWS_LINKS = (*_WRITES_IN_PLACE, "chmod", "fchmod")
 
 _EVERYWHERE = {425: "io_uring_setup", 437: "openat2", 452: "fchmodat2"}
 _X86_64 = {2: "open", 76: "truncate", 82: "rename", 85: "creat", 86: "link", 87: "unlink", 88: "symlink", 90: "chmod"}
@@ -57,14 +61,15 @@ _MACHINES = {"x86_64": (0xC000003E, 317, _X86_64 | _EVERYWHERE), "aarch64": (0xC
 if sys.platform == "linux":
     _libc = ctypes.CDLL(None)
 
-    def main(log_path: str, project: str, command: list[str]) -> int:
+    def main(log_path: str, copies: str, project: str, command: list[str]) -> int:
         machine, seccomp, calls = _MACHINES[os.uname().machine]
         log = os.open(log_path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         _libc.prctl(_PR_SET_PDEATHSIG, _SIGKILL, 0, 0, 0)
-        listener = _listen(seccomp, _filter_for(machine, calls))  # from here on this program must write no other file
+        project_start = os.fsencode(project) + b"/"
+        copier = _Copier(copies, project_start)
+        listener = _listen(seccomp, _filter_for(machine, calls))  # from here on this thread must write no other file
         child = os.posix_spawnp(command[0], command, _first_environment(), setsigdef=(_SIGPIPE, _SIGXFSZ))
         ended = os.pidfd_open(child)
-        project_start = os.fsencode(project) + b"/"
         logged: set[bytes] = set()
         while ended not in select.select([listener, ended], [], [])[0]:
             notification = ctypes.create_string_buffer(80)
@@ -75,9 +80,52 @@ if sys.platform == "linux":
                 if entry not in logged:
                     logged.add(entry)
                     os.write(log, entry + b"\0")
+                if calls[call].startswith(_WRITES_IN_PLACE):
+                    copier.copy_if_linked(process, entry[1:])
             _libc.ioctl(listener, ctypes.c_ulong(_SEND), struct.pack("QqiI", number, 0, 0, _CONTINUE))
         code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
         return code if code >= 0 else 128 - code
+
+    class _Copier:
+        """It copies in a thread of its own. That starts before the filter is set, and so its writes are not held."""
+
+        def __init__(self, copies: str, project_start: bytes) -> None:
+            self._copies, self._project_start = copies, project_start
+            self._asked: _queue.SimpleQueue[tuple[str, bytes]] = _queue.SimpleQueue()
+            self._done: _queue.SimpleQueue[None] = _queue.SimpleQueue()
+            _thread.start_new_thread(self._serve, ())
+
+        def copy_if_linked(self, process: int, path: bytes) -> None:
+            if not path.startswith(self._project_start):
+                return
+            try:
+                descriptor = os.open(b"/proc/%d/root%s" % (process, path), os.O_PATH | os.O_NOFOLLOW)
+            except OSError:  # a new file
+                return
+            file = f"/proc/self/fd/{descriptor}"
+            # The path is asked for again, since the command could have put a link to a hidden file in its place.
+            if os.fstat(descriptor).st_nlink > 1 and os.readlink(os.fsencode(file)) == path:
+                self._asked.put((file, path.removeprefix(self._project_start)))
+                self._done.get()
+            os.close(descriptor)
+
+        def _serve(self) -> None:
+            sys.path.append(os.path.abspath(f"{__file__}/../../.."))
+            try:
+                while True:
+                    self._copy(*self._asked.get())
+                    self._done.put(None)
+            except Exception as error:  # the command would wait for ever
+                os.write(2, f"NexForge could not copy a file before this command wrote to it: {error!r}\n".encode())
+                os._exit(1)
+
+        def _copy(self, file: str, name: bytes) -> None:
+            from pathlib import Path
+
+            from nexforge.tools.spare_copy import is_exempt, make_spare_copy
+
+            if not is_exempt(name, Path(self._copies)):
+                make_spare_copy(Path(file), Path(self._copies))
 
     def _first_environment() -> dict[bytes, bytes]:
         """Python may have changed the locale in its own."""
@@ -160,4 +208,4 @@ if sys.platform == "linux":
             os.close(descriptor)
 
     if __name__ == "__main__":
-        os._exit(main(sys.argv[1], sys.argv[2], sys.argv[3:]))
+        os._exit(main(sys.argv[1], sys.argv[2], sys.argv[3], sys.argv[4:]))

@@ -45,7 +45,9 @@ def rollback_question(snapshots: Snapshots, plan: RollbackPlan) -> str:
     for each in plan.changes:
         key = f"rollback.will_be_{change_of(each)}" if can_restore(snapshots, each) else "rollback.left"
         groups.setdefault(key, []).append(each.name)
-    groups["rollback.will_be_added"] += plan.rescue.file_names
+    for name in plan.rescue.file_names:
+        is_there = (snapshots.root / name).is_file()
+        groups["rollback.will_be_changed" if is_there else "rollback.will_be_added"].append(name)
     groups["rollback.git"] = plan.rescue.git_names
     groups |= {"rollback.edited_since": plan.edited_since, "rollback.not_the_goals": plan.not_the_goals}
     lines = [t(key, names=listed(names, MAX_NAMED_FILES)) for key, names in groups.items() if names]
