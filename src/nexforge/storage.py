@@ -159,3 +159,10 @@ def read_text(file: TextIO | str, limit: int) -> str:
     if is_binary(data):
         raise UserError(t("file.binary", path=name))
     return decode(data) if data else ""
+
+
+def write_quickly(path: Path, data: bytes) -> None:
+    """For what must outlast a kill, but need not wait for the disk."""
+    draft = path.with_suffix(".draft")
+    draft.write_bytes(data)
+    rename(draft, path)

@@ -1,6 +1,7 @@
 """A second tree of hard links, which keeps a deleted file of any size and takes no room. All here blocks."""
 
 import contextlib
+import hashlib
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -96,6 +97,10 @@ def size_and_time(path: Path) -> tuple[int, int] | None:
         status = path.lstat()
         return status.st_size, status.st_mtime_ns
     return None
+
+
+def short_digest(path: Path) -> str:
+    return hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
 
 
 def _entries_in(folder: str) -> dict[str, os.DirEntry[str]]:

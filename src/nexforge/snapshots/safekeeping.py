@@ -5,7 +5,6 @@ Before a command it links those files and reads git's state. Afterwards it recor
 
 import contextlib
 import filecmp
-import hashlib
 import itertools
 import os
 import re
@@ -17,13 +16,13 @@ import msgspec
 from msgspec import Struct
 
 from nexforge.config.places import Places
-from nexforge.config.worktrees import record_of
-from nexforge.snapshots.git_state import STAGED, GitState, Repository
-from nexforge.snapshots.links import LinkTree, Parted, files_under, has_original, size_and_time
-from nexforge.snapshots.scanning import BUILD_FOLDERS, Scan, Signature, is_by_product
+from nexforge.snapshots.git_state import Repository
+from nexforge.snapshots.git_watch import GitChange, GitWatch
+from nexforge.snapshots.links import LinkTree, Parted, files_under, has_original, short_digest, size_and_time
+from nexforge.snapshots.scanning import BUILD_FOLDERS, Scan, is_by_product
 from nexforge.snapshots.spare_copies import SpareCopies, that_fit_ahead
 from nexforge.snapshots.writers import Writer, Writers, names_in
-from nexforge.storage import discard, read_or_empty, remove, rename
+from nexforge.storage import discard, read_or_empty, remove, rename, write_quickly
 from nexforge.tools.sandbox import available_sandbox
 from nexforge.tools.spare_copy import EXEMPT
 
@@ -52,16 +51,6 @@ class LostFile(Struct, frozen=True, tag="file"):
     own: tuple[int, int] | None = None  # the size and the time of what is kept, by which its return is known
 
 
-class GitChange(Struct, frozen=True, tag="git"):
-    """A change to one key of a `GitState`."""
-
-    folder: bytes
-    key: bytes
-    before: bytes | None
-    after: bytes | None
-    is_certain: bool  # to be the agent's
-
-
 Loss = LostFile | GitChange
 
 
@@ -87,7 +76,7 @@ class Safekeeping:
         self._copied_ahead: set[Path] = set()  # in this turn
         self._has_turn_ended = False
         self._made_by_agent: set[str] = set()
-        self._git_states: dict[Repository, tuple[list[Signature], GitState]] = {}
+        self._git = GitWatch(places, self._records)
 
     def begin_watching(self, scan: Scan, not_copied: list[str], earlier: list[Loss]) -> None:
         """`not_copied` are the files of the last snapshot that it has no content of."""
@@ -107,13 +96,13 @@ class Safekeeping:
                 self.link(path)
         self._prepare_copies(kinds)
         for repository in repositories:
-            self._state_of(repository)
+            self._git.state_of(repository)
         watch = _Watch(
             kinds={os.fsencode(path): kind for path, kind in kinds.items()},
             git_folders=[os.fsencode(each.folder) for each in repositories],
             successors={name: size_and_time(path) for name, path in lost.items() if not path.is_dir()},
         )
-        _write_quickly(self._records / "watch.json", msgspec.json.encode(watch))
+        write_quickly(self._records / "watch.json", msgspec.json.encode(watch))
 
     def copy_ahead(self, command: str) -> None:
         """Before something runs untraced: the files that it names, and once a turn those outside large folders."""
@@ -142,11 +131,12 @@ class Safekeeping:
             losses += self._lost_files(path, kind, writers)
         losses += _new_successors(watch, self._root, writers)
         for raw_folder in watch.git_folders:
-            losses += self._git_changes(Repository(Path(os.fsdecode(raw_folder))), writers)
+            folder = Path(os.fsdecode(raw_folder))
+            losses += self._git.changes(Repository(folder), self._name_of(folder), writers)
         if not goes_on:
             (self._records / "watch.json").unlink(missing_ok=True)
         elif watch.successors:
-            _write_quickly(self._records / "watch.json", msgspec.json.encode(watch))
+            write_quickly(self._records / "watch.json", msgspec.json.encode(watch))
         return losses
 
     def release(self, with_packages: bool = True) -> None:
@@ -176,7 +166,7 @@ class Safekeeping:
         self._data = [path for path, kind in kinds.items() if kind == "data"]
         exempt = [self._name_of(path) for path, kind in kinds.items() if kind != "data"]
         self.copies.folder.mkdir(exist_ok=True)
-        _write_quickly(self.copies.folder / EXEMPT, os.fsencode("".join(f"{name}\0" for name in exempt)))
+        write_quickly(self.copies.folder / EXEMPT, os.fsencode("".join(f"{name}\0" for name in exempt)))
         self.copies.drop_outdated(self._link_roots(self._data))
 
     def _use_copies(self, data: list[Path]) -> None:
@@ -220,7 +210,7 @@ class Safekeeping:
 
     def _tree_of(self, path: Path) -> LinkTree:
         if path not in self._trees:
-            self._trees[path] = LinkTree(path, self.folder / "links" / _short_digest(path))
+            self._trees[path] = LinkTree(path, self.folder / "links" / short_digest(path))
         return self._trees[path]
 
     def _is_linked(self, packages: Path) -> bool:
@@ -273,44 +263,6 @@ class Safekeeping:
 
     def _name_of(self, path: Path) -> str:
         return (path.relative_to(self._root) if path.is_relative_to(self._root) else path).as_posix()
-
-    def _state_of(self, repository: Repository) -> GitState:
-        """It is read only when git's files have changed, and is then kept on disk too."""
-        signatures = repository.signatures()
-        if repository not in self._git_states or self._git_states[repository][0] != signatures:
-            state = repository.read()
-            self._git_states[repository] = (signatures, state)
-            _write_quickly(self._state_file(repository), os.fsencode("\0".join(itertools.chain(*state.items()))))
-        return self._git_states[repository][1]
-
-    def _last_state_of(self, repository: Repository) -> GitState:
-        if repository in self._git_states:
-            return self._git_states[repository][1]
-        words = os.fsdecode(self._state_file(repository).read_bytes()).split("\0")
-        return dict(zip(words[::2], words[1::2], strict=False))
-
-    def _state_file(self, repository: Repository) -> Path:
-        return self._records / f"{_short_digest(repository.folder)}.state"
-
-    def _git_changes(self, repository: Repository, writers: Writers) -> Iterator[GitChange]:
-        before = self._last_state_of(repository)
-        after = self._state_of(repository)
-        if before is after:
-            return
-        folder = os.fsencode(self._name_of(repository.folder))
-        for key in sorted({key for key, _ in before.items() ^ after.items()}):
-            writer = writers.of_git_files(repository.files_of(key))
-            if writer is not Writer.OTHERS and self._is_the_users(key, is_deleted=key not in after):
-                old, new = (os.fsencode(state[key]) if key in state else None for state in (before, after))
-                yield GitChange(folder, os.fsencode(key), old, new, writer is Writer.AGENT)
-
-    def _is_the_users(self, key: str, is_deleted: bool) -> bool:
-        """A remote's branch follows the remote, and a goal's branch follows its goal."""
-        if self._places.worktree:
-            own_branch = f"refs/heads/{record_of(self._places).branch}"
-            if key in ("HEAD", own_branch) or key.startswith(STAGED):
-                return False
-        return is_deleted or not key.startswith(("refs/remotes/", "refs/heads/nf/", "refs/heads/nf-"))
 
 
 def keeping_folder(places: Places, store: Path) -> Path:
@@ -369,14 +321,3 @@ def _is_rewritten_alike(parted: Parted) -> bool:
     with contextlib.suppress(OSError):
         return filecmp.cmp(parted.link, parted.original, shallow=False)
     return False
-
-
-def _write_quickly(path: Path, data: bytes) -> None:
-    """It must outlast a kill, but need not wait for the disk before every command."""
-    draft = path.with_suffix(".draft")
-    draft.write_bytes(data)
-    rename(draft, path)
-
-
-def _short_digest(path: Path) -> str:
-    return hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
