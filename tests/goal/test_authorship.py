@@ -9,6 +9,7 @@ import pytest
 from nexforge import Goals, Terms
 from nexforge.errors import UserError
 from nexforge.events import TermsShown
+from nexforge.snapshots import spare_copies
 from nexforge.snapshots.taking import MAX_FILE_BYTES
 from tests.scripted_model import call, say
 from tests.world import ACHIEVED, FIX, GO_ON, GOAL, PLAN, REPORT, RIGHT, WRONG, meanwhile, shell, write
@@ -76,14 +77,18 @@ async def test_an_ignored_file_that_was_overwritten_comes_back(world):
     assert world.read(".env") == "only copy"
 
 
-async def test_what_is_not_copied_is_named_at_approval_and_comes_back_if_it_is_deleted(world):
-    world.put(".gitignore", "dist/\n")
+async def test_what_is_not_copied_is_named_at_approval_and_comes_back_if_it_is_deleted(world, monkeypatch):
+    monkeypatch.setattr(spare_copies, "MAX_BYTES_AHEAD", MAX_FILE_BYTES)
+    world.put(".gitignore", "dist/\n*.db\n")
     world.put("dist/release.zip", "x")
+    world.put("gets_a_spare_copy.db", "x" * 2_000_000)
     with world.put("model.bin", "").open("wb") as file:
         file.truncate(MAX_FILE_BYTES + 1)
     world.script([PLAN, ACHIEVED], [call("delete", path="model.bin"), shell("rm -r dist"), FIX, REPORT])
     await world.goal().run()
-    assert all(name in "\n".join(world.seen(TermsShown)[0].warnings) for name in ("model.bin", "dist/"))
+    warnings = "\n".join(world.seen(TermsShown)[0].warnings)
+    assert "model.bin" in warnings and "dist/" in warnings
+    assert "gets_a_spare_copy.db" not in warnings
     await world.roll_back("0")
     assert world.read("dist/release.zip") == "x" and (world.project / "model.bin").stat().st_size > MAX_FILE_BYTES
 
