@@ -38,7 +38,7 @@ class LinkTree:
         for original, link in waiting:
             with contextlib.suppress(OSError):  # unreadable, or gone just now
                 yield from self._compare_folder(original, link, is_wanted)
-                waiting += [(f"{original}/{name}", f"{link}/{name}") for name in self._folders[original][1]]
+                waiting += [(_inside(original, name), _inside(link, name)) for name in self._folders[original][1]]
 
     def has_changed(self, folder: Path) -> bool:
         """Whether a name in this one folder has, since the last comparison."""
@@ -58,7 +58,7 @@ class LinkTree:
         for name in entries.keys() | links.keys():
             entry, its_link = entries.get(name), links.get(name)
             if not (entry and its_link and entry.inode() == its_link.inode()):
-                yield from self._compare_entry(f"{original}/{name}", f"{link}/{name}", is_wanted, bool(its_link))
+                yield from self._compare_entry(_inside(original, name), _inside(link, name), is_wanted, bool(its_link))
         folders = [
             name for name, entry in entries.items() if entry.is_dir(follow_symlinks=False) and not is_link(entry)
         ]
@@ -101,6 +101,11 @@ def size_and_time(path: Path) -> tuple[int, int] | None:
 
 def short_digest(path: Path) -> str:
     return hashlib.sha256(os.fsencode(path)).hexdigest()[:12]
+
+
+def _inside(folder: str, name: str) -> str:
+    """In the form of `str(Path)`, by which folders and files are looked up."""
+    return f"{folder}{os.sep}{name}"
 
 
 def _entries_in(folder: str) -> dict[str, os.DirEntry[str]]:
