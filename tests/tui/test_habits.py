@@ -85,7 +85,8 @@ async def test_at_80_by_24_the_plan_is_shown_from_its_start_and_the_terms_unfold
     async with open_app(world, (80, 24)) as user:
         await user.plan(GOAL)
         await user.see("PgDn")
-        assert "The idea." in user.screen and "Milestone 1: step 1" in user.screen
+        await user.see("The idea.")
+        assert "Milestone 1: step 1" in user.screen
         await user.press("pagedown")
         await user.see("Budget: $10.00")
         assert "For the developer: Begin." in user.screen and "/uncheck" not in user.screen

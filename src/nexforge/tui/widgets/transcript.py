@@ -160,7 +160,7 @@ class Transcript(VerticalScroll, Growing, can_focus=False):
     def _scroll_back_to(self, entry: Widget) -> None:
         if entry.virtual_region.y < self.max_scroll_y:
             self.release_anchor()
-            self.scroll_to(y=entry.virtual_region.y, animate=False)
+            self.scroll_to(y=entry.virtual_region.y, animate=False, immediate=True)
             self.post_message(self.LeftTheEnd())
 
     def unfold_all(self, unfolded: bool) -> None:
