@@ -10,12 +10,12 @@ from pathlib import Path
 
 import msgspec
 
-from nexforge.goal.proof.old_tests import OldTests
-from nexforge.goal.proof.reporting import readable, report_of
-from nexforge.goal.proof.results.orders import Orders
-from nexforge.goal.proof.results.report import Report
-from nexforge.goal.proof.scope_reading import scope_of
-from nexforge.goal.proof.tally import tally_of
+from nexforge.proof.judging.old_tests import OldTests
+from nexforge.proof.judging.tally import tally_of
+from nexforge.proof.results.orders import Orders
+from nexforge.proof.results.report import Report
+from nexforge.proof.running.reporting import readable, report_of
+from nexforge.proof.scope_reading import scope_of
 
 TESTS = 20_000
 PRINTED = "a line that the test printed\n" * 20

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from nexforge.wording import use_language
+from nexforge.base.wording import use_language
 from tests.scripted_model import ScriptedModel
 from tests.world import DEVELOPER, DIRECTOR, KEY, World, skipped_on_windows
 

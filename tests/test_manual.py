@@ -12,7 +12,7 @@ import pexpect
 import pytest
 
 from nexforge import commands, errors, events
-from nexforge.wording import template
+from nexforge.base.wording import template
 from tests.scripted_model import call, say
 from tests.world import ROOT, write
 

@@ -16,21 +16,21 @@ import psutil
 import pytest
 import tomlkit
 
+from nexforge.agent.extensions.registry import Extensions
 from nexforge.agent.toolbox import Toolbox
+from nexforge.base.errors import UserError
 from nexforge.chat.conversation import Chat
 from nexforge.chat.session_store import SessionStore
 from nexforge.commands import Rollback, Stop, Terms
 from nexforge.config.loading import load_config
 from nexforge.config.places import Places
-from nexforge.errors import UserError
 from nexforge.events import Notice
-from nexforge.extensions.registry import Extensions
 from nexforge.goal.opening import resume_goal, start_goal
 from nexforge.goal.runner import RunSetup
 from nexforge.goal.service import Goals
 from nexforge.providers.messages import ToolCall
+from nexforge.system.sandbox import available_sandbox
 from nexforge.tools.builtin import ALL_TOOLS
-from nexforge.tools.sandbox import available_sandbox
 from nexforge.tools.workspace import Workspace
 from tests.scripted_model import call, say
 
@@ -44,7 +44,11 @@ TEST = 'from greeting import greet\n\n\ndef test_greet():\n    assert greet("Ada
 PYTHON = shlex.quote(Path(sys.executable).as_posix())
 PYTEST = f"{PYTHON} -m pytest -q -p no:cacheprovider"
 CHECK = "grep -c 'Hello, ' greeting.py"  # as strict as the test, and much quicker
-SAMPLE_SERVER = {"name": "sample", "command": sys.executable, "args": [str(ROOT / "tests/extensions/sample_server.py")]}
+SAMPLE_SERVER = {
+    "name": "sample",
+    "command": sys.executable,
+    "args": [str(ROOT / "tests/agent/extensions/sample_server.py")],
+}
 
 WORKER = "nexforge.goal.worker"
 

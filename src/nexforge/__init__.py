@@ -6,8 +6,8 @@ Each is loaded when it is first used, since every start of `nf`, and every hook,
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from nexforge.base.errors import UserError
     from nexforge.commands import Terms
-    from nexforge.errors import UserError
     from nexforge.goal.service import Goal, Goals
     from nexforge.scripting import run_goal
     from nexforge.version import __version__
@@ -18,7 +18,7 @@ _MODULE_OF = {
     "Goal": "goal.service",
     "Goals": "goal.service",
     "Terms": "commands",
-    "UserError": "errors",
+    "UserError": "base.errors",
     "__version__": "version",
     "run_goal": "scripting",
 }

@@ -8,12 +8,12 @@ import queue
 import threading
 from collections.abc import Callable, Sequence
 
+from nexforge.base.storage import read_text
 from nexforge.commands import MAX_GOAL_FILE_BYTES, Stop, Terms
 from nexforge.config.places import typed_path
+from nexforge.display.figures import parse_duration
 from nexforge.events import Event, GoalResult, Required
-from nexforge.figures import parse_duration
 from nexforge.goal.service import Goals
-from nexforge.storage import read_text
 
 POLL_SECONDS = 0.1
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from nexforge.agent.history import made_valid
 from nexforge.agent.token_estimates import GAP, estimated_tokens, shortened_to
 from nexforge.agent.turn import TurnFailure
+from nexforge.base.errors import UserError
 from nexforge.chat.handoffs import background
-from nexforge.errors import UserError
 from nexforge.events import ContextFilled, HandedOff, Replied, TextPiece
 from nexforge.providers.messages import AssistantMessage, ToolCall, ToolMessage, UserMessage
 from tests.agent.long_work import WINDOW, asks_for_handoff, is_extension, long_work

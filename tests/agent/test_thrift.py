@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nexforge.tools.output import terse
+from nexforge.system.output import terse
 from tests.scripted_model import call, say
 from tests.world import ACHIEVED, DEVELOPER, FIX, GO_ON, PLAN, REPORT, shell, write
 

@@ -3,8 +3,8 @@ import tomlkit
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from nexforge.base.errors import UserError
 from nexforge.batch.file import read_batch
-from nexforge.errors import UserError
 
 CLEAN = """budget_usd = 5
 [defaults]

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nexforge.base.errors import UserError
 from nexforge.chat import command_context, conversation
 from nexforge.chat.allowed import Rule
 from nexforge.chat.command_prefixes import has_prefix, plain_words, suggested_rule
-from nexforge.errors import UserError
 from nexforge.tools import arranging
 from tests.chat.face import open_face
 from tests.scripted_model import call

@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
+from nexforge.base.errors import UserError
 from nexforge.chat import file_changes
-from nexforge.errors import UserError
 from nexforge.events import Replied
 from nexforge.snapshots.taking import Snapshots
 from tests.chat.face import open_face

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from nexforge.agent.toolbox import Proposal
+from nexforge.base.errors import UserError
 from nexforge.chat.completion import FileNames, open_mention
-from nexforge.errors import UserError
 from nexforge.events import ToolFinished, ToolStarted
 from tests.scripted_model import Reply, call, http_error, say
 from tests.world import FIX, KEY, REPORT, RIGHT, TEST, WRONG, shell, write

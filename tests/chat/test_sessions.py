@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from nexforge.base.errors import UserError
 from nexforge.chat.export import as_markdown
 from nexforge.chat.session import Session
-from nexforge.errors import UserError
 from nexforge.providers.messages import AssistantMessage, ToolCall, ToolMessage, UserMessage
 from tests.scripted_model import Request, call, protocol_fault, say
 from tests.world import FIX, KEY, REPORT, eventually, has_mode, shell

@@ -10,12 +10,12 @@ import tomlkit
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import language
 from nexforge.config.keys import MASK, save_key
 from nexforge.config.loading import load_config
 from nexforge.config.settings import Settings
 from nexforge.config.toml_files import read_toml, save_values
-from nexforge.errors import UserError
-from nexforge.wording import language
 from tests.world import KEY, ROOT, has_mode
 
 EXAMPLE = (ROOT / "config.example.toml").read_text()

@@ -1,7 +1,7 @@
 import pytest
 
+from nexforge.base.errors import UserError
 from nexforge.config.loading import load_config
-from nexforge.errors import UserError
 from nexforge.providers.endpoint import developer_endpoint
 from tests.scripted_model import ScriptedModel
 from tests.world import ACHIEVED, DIRECTOR, FIX, KEY, PLAN, REPORT

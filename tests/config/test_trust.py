@@ -3,8 +3,8 @@ import shutil
 
 import pytest
 
+from nexforge.base.errors import UserError
 from nexforge.chat.command_context import save_toggles
-from nexforge.errors import UserError
 from tests.loopback import serving
 from tests.world import REPORT, shell
 

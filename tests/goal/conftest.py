@@ -1,6 +1,6 @@
 import pytest
 
-from nexforge.tools.sandbox import can_trace_writes
+from nexforge.system.sandbox import can_trace_writes
 from tests.world import need
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from nexforge import Goals, Terms
-from nexforge.errors import UserError
+from nexforge.base.errors import UserError
 from nexforge.events import TermsShown
 from nexforge.snapshots import spare_copies
 from nexforge.snapshots.taking import MAX_FILE_BYTES

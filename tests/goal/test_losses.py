@@ -241,7 +241,7 @@ async def test_discard_and_clean_keep_and_name_each_only_copy(world):
 async def test_broken_code_changes_nothing_outside_its_view(world, monkeypatch, system):
     need("sandbox")
     if system == "no layers":
-        monkeypatch.setattr("nexforge.tools.sandbox._can_have_a_layer", lambda folder: False)
+        monkeypatch.setattr("nexforge.system.sandbox._can_have_a_layer", lambda folder: False)
         monkeypatch.setattr("nexforge.snapshots.view._has_layers", lambda *_: False)
     world.configure(goal={"sandbox": "off" if system == "sandbox off" else "on"})
     precious = [world.put(name, "1") for name in ("../.cache/weights", "node_modules/kept", ".git/kept")]

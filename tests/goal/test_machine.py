@@ -6,16 +6,18 @@ from nexforge.events import Findings, Usage
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.rules import DIRECTOR_ACTIONS, Action, begin, due, step
 from nexforge.goal.machine.state import Stage
+from nexforge.proof.check_result import CheckResult, Objection
+from nexforge.proof.terms import Rule
 from nexforge.providers.messages import AssistantMessage
 
 COMMANDS = st.sampled_from("ab")
 CHECKS = st.lists(COMMANDS, unique=True).map(tuple)
 RESULT = st.builds(
-    facts.CheckResult,
+    CheckResult,
     COMMANDS,
     st.sampled_from([0, 0, 0, 1, None]),
     missing=st.sampled_from([""] * 9 + ["tool"]),
-    objection=st.sampled_from([None] * 5 + [facts.Objection("protected")]),
+    objection=st.sampled_from([None] * 5 + [Objection("protected")]),
 )
 RESULTS = st.lists(RESULT, unique_by=lambda result: result.command).map(tuple)
 GLOBS = st.sampled_from([(), (), ("*",)])
@@ -52,9 +54,7 @@ ANY_FACT = st.one_of(
     st.builds(facts.UserSaid, TEXT, st.booleans()),
     st.just(facts.Spent(Usage("developer", "model", 1, 0, 1, cost_usd=1))),
     st.builds(facts.TermsSet, CHECKS, CHECKS, budget_usd=st.integers(0, 2), stall_rounds=st.integers(0, 1)),
-    st.builds(
-        facts.TermsSet, rules=st.builds(facts.Rule, TEXT, st.booleans(), st.just(True)).map(lambda rule: (rule,))
-    ),
+    st.builds(facts.TermsSet, rules=st.builds(Rule, TEXT, st.booleans(), st.just(True)).map(lambda rule: (rule,))),
     st.builds(facts.TermsSet, require=st.sampled_from(["proved", "guarded"])),
     st.sampled_from([facts.RoundCutShort(2), facts.Saved(2)]),
     st.builds(facts.LimitSet, st.integers(0, 4)),

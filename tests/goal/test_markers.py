@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nexforge.base.wording.replies import is_approval, is_question
 from nexforge.goal.roles.markers import read_markers
-from nexforge.wording.replies import is_approval, is_question
 
 
 @pytest.mark.parametrize(

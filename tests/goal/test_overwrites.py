@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from nexforge.commands import Rollback
-from nexforge.tools import spare_copy
+from nexforge.system import spare_copy
 from tests.chat.face import open_face
 from tests.goal.test_losses import FILES, LARGE, WAIT, meanwhile_the_user
 from tests.world import ACHIEVED, FIX, GO_ON, PLAN, PYTHON, REPORT, eventually, shell

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from nexforge.errors import UserError
+from nexforge.base.errors import UserError
+from nexforge.base.wording import use_language
 from nexforge.events import Progress
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.facts import Mark, Milestone
@@ -11,7 +12,6 @@ from nexforge.goal.machine.rules import begin
 from nexforge.goal.report.plan_page import PLAN_HEADER, plan_page
 from nexforge.goal.roles.markers import read_markers
 from nexforge.goal.roles.plan_file import read_plan
-from nexforge.wording import use_language
 from tests.scripted_model import say
 from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, PLAN, REPORT, WRONG, write
 

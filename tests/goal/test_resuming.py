@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from nexforge.errors import UserError
+from nexforge.base.errors import UserError
 from tests.scripted_model import http_error, say
 from tests.world import ACHIEVED, FIX, GO_ON, PLAN, REPORT, RIGHT, WRONG
 

@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from nexforge.errors import UserError
+from nexforge.base.errors import UserError
 from nexforge.events import Notice
 from nexforge.snapshots.taking import MAX_FILE_BYTES
 from tests.scripted_model import http_error, say

@@ -8,8 +8,8 @@ import threading
 import pytest
 
 from nexforge import Goals, Terms, UserError, events
+from nexforge.base.wording import language
 from nexforge.commands import Approve, Pause, Rollback, Say, SetLimit, SetTerm, SkipTurn, Stop
-from nexforge.wording import language
 from tests.scripted_model import hang, http_error, say
 from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, PLAN, REPORT, RIGHT, WRONG, cause_of, until
 

@@ -14,9 +14,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from nexforge.base.errors import UserError
 from nexforge.config.keys import Keys
 from nexforge.config.places import Places
-from nexforge.errors import UserError
 from nexforge.goal.store.archive import move_to_archive
 from nexforge.snapshots.store import store_of
 from nexforge.snapshots.taking import MAX_FILE_BYTES, Snapshots

@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nexforge import Goals, Terms, UserError, events
+from nexforge.base.storage import remove
 from nexforge.commands import Approve, Pause, Rollback, Stop
 from nexforge.goal.worktree.creating import slug_of
-from nexforge.storage import remove
 from tests.scripted_model import call, hang
 from tests.world import (
     ACHIEVED,

@@ -9,6 +9,7 @@ import pytest
 
 from nexforge.guard.settings import HOST_TABLE
 from nexforge.guard.words import WORDS
+from tests.base.test_wording import placeholders
 from tests.guard.records import (
     CLAUDE_COMPACTED,
     SESSION,
@@ -22,7 +23,6 @@ from tests.guard.records import (
     gemini_usage,
     lines,
 )
-from tests.test_wording import placeholders
 
 
 class Host:

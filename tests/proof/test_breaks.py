@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nexforge.goal.proof.change.breaks import breaks_of
-from nexforge.goal.proof.edited_tests import EditedFile
-from nexforge.goal.proof.results.report import ReportedTest
-from nexforge.goal.proof.syntax import tree_of
+from nexforge.proof.change.breaks import breaks_of
+from nexforge.proof.protection.edited_tests import EditedFile
+from nexforge.proof.results.report import ReportedTest
+from nexforge.proof.syntax import tree_of
 
 BRACES = "    if (a > 9) {\n        note(true);\n    }\n    return a * 2;\n}\n"
 SOURCES = {

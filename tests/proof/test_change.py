@@ -6,8 +6,8 @@ import json
 import pytest
 
 from nexforge.commands import SetTerm
+from nexforge.display.figures import result_lines, terms_lines
 from nexforge.events import CheckFinished, CheckStarted, ProtectedTouched, TermsShown
-from nexforge.figures import result_lines, terms_lines
 from nexforge.goal.terms import changes_for
 from tests.proof import features
 from tests.proof.change_table import AS_TEXT, FEATURE, HOLLOW, NAMES_ADD, REFUSED, pytest_

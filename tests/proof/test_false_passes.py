@@ -7,7 +7,7 @@ import pytest
 
 from nexforge import Goals, Terms, UserError
 from nexforge.events import CheckFinished
-from nexforge.goal.proof.dependencies import files_with_other_dependencies
+from nexforge.proof.dependencies import files_with_other_dependencies
 from nexforge.snapshots.placing import Content
 from tests.proof.features import FEATURES, gradle
 from tests.world import PYTEST, PYTHON, RIGHT, need, write

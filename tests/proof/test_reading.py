@@ -7,13 +7,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nexforge.goal.machine.facts import CheckResult
-from nexforge.goal.proof.conventions import role_of, with_approved_settings
-from nexforge.goal.proof.ecosystems.interface import FileRole
-from nexforge.goal.proof.ecosystems.python import Python
-from nexforge.goal.proof.ecosystems.rust import RustTests
-from nexforge.goal.proof.scope_reading import scope_of
-from nexforge.goal.proof.tally import shortfall, tally_of
+from nexforge.proof.check_result import CheckResult
+from nexforge.proof.ecosystems.interface import FileRole
+from nexforge.proof.ecosystems.python import Python
+from nexforge.proof.ecosystems.rust import RustTests
+from nexforge.proof.judging.tally import shortfall, tally_of
+from nexforge.proof.protection.conventions import role_of, with_approved_settings
+from nexforge.proof.scope_reading import scope_of
 
 FILES = {
     "check.sh": "python app.py > out; diff out expected.txt; sh scripts/verify.sh",

@@ -6,8 +6,8 @@ import pytest
 
 from nexforge.snapshots import view as views
 from nexforge.snapshots.placing import Content, SetAsideFolder
-from nexforge.tools.process import run_process
-from nexforge.tools.sandbox import Sandbox
+from nexforge.system.process import run_process
+from nexforge.system.sandbox import Sandbox
 from nexforge.tools.workspace import Workspace
 from tests.goal.test_swap import tree_of
 from tests.proof import features

@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from nexforge.errors import UserError
+from nexforge.base.errors import UserError
 from nexforge.events import Notice, Retrying, TextPiece, ThinkingPiece, Usage
 from nexforge.providers.endpoint import developer_endpoint
 from nexforge.providers.failures import Fault, ModelError

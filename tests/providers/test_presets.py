@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from nexforge.base.errors import UserError
 from nexforge.config.loading import load_config
-from nexforge.errors import UserError
 from nexforge.providers.endpoint import developer_endpoint
 from nexforge.providers.messages import AssistantMessage, ToolCall, ToolMessage
 from tests.providers.servers import HELLO, answering, complete, events, send, use

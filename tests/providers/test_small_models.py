@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nexforge.base.prompts import prompt
 from nexforge.events import TextPiece
-from nexforge.prompts import prompt
 from nexforge.providers.loose_json import loose_value, strict_arguments
 from nexforge.providers.messages import ANY_TEXT, AssistantMessage, ToolSchema
 from nexforge.providers.reply_builder import RepetitionDetector

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from nexforge.config.keys import Keys
-from nexforge.tools.process import run_process
+from nexforge.system.process import run_process
 from nexforge.tools.workspace import Workspace
 from tests.world import KEY, PYTHON, eventually, until
 

@@ -6,8 +6,8 @@ import threading
 
 import pytest
 
-from nexforge import storage
-from nexforge.errors import UserError
+from nexforge.base import storage
+from nexforge.base.errors import UserError
 from tests.scripted_model import call, hang
 from tests.world import ACHIEVED, CHECK, FIX, GOAL, PLAN, PYTEST, REPORT, RIGHT, TEST, WRONG, eventually, shell, write
 

@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from nexforge.errors import UserError
+from nexforge.base.errors import UserError
 from nexforge.goal.roles.check_scripts import as_one_command
-from nexforge.tools.shells import current_shell, launch_for
+from nexforge.system.shells import current_shell, launch_for
 from tests.scripted_model import hang
 from tests.world import ACHIEVED, FIX, GOAL, PLAN, REPORT, RIGHT, eventually, shell, until
 

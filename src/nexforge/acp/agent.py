@@ -18,13 +18,13 @@ from acp.connection import StreamDirection, StreamEvent
 
 from nexforge.acp.editor import Editor
 from nexforge.acp.transport import LineTransport
+from nexforge.base.errors import UserError
+from nexforge.base.text import one_line
+from nexforge.base.wording import language, own_language, t
 from nexforge.config.keys import Keys
 from nexforge.config.loading import Layer
-from nexforge.errors import UserError
-from nexforge.log import explain
-from nexforge.text import one_line
+from nexforge.system.log import explain
 from nexforge.version import __version__
-from nexforge.wording import language, own_language, t
 
 if TYPE_CHECKING:
     from nexforge.acp.editor_chat import EditorChat

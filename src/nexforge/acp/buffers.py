@@ -12,10 +12,10 @@ from typing import Any, TypeVar
 from acp import RequestError
 
 from nexforge.acp.editor import Editor
-from nexforge.text import one_line
+from nexforge.base.text import one_line
+from nexforge.system.walking import walk
 from nexforge.tools.buffers import Buffers
 from nexforge.tools.tool import ToolError
-from nexforge.tools.walking import walk
 from nexforge.tools.workspace import Workspace
 
 READ_SECONDS, WRITE_SECONDS = 20, 120  # an editor may format a file first, or ask its user

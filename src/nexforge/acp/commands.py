@@ -5,14 +5,14 @@ import dataclasses
 import functools
 
 from nexforge.acp.editor_chat import EditorChat
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.chat.command_table import Command, Table
 from nexforge.chat.commands import CHAT_COMMANDS, LAST_COMMANDS
 from nexforge.chat.goal_steps import carry_out, clean_archives, roll_back
 from nexforge.commands import NEXT_STEPS, TERM_ARGUMENTS, Pause, SetLimit, SetTerm, SkipTurn, Stop
-from nexforge.errors import UserError
-from nexforge.figures import APP_COMMAND, describe_archives, parse_count
-from nexforge.goal_text import goal_table, status_lines
-from nexforge.wording import t
+from nexforge.display.figures import APP_COMMAND, describe_archives, parse_count
+from nexforge.display.goal_text import goal_table, status_lines
 
 COMMANDS = command = Table[EditorChat]()
 

@@ -22,17 +22,17 @@ from nexforge.acp.thread_view import ThreadView
 from nexforge.acp.turns import Turns
 from nexforge.agent.toolbox import Proposal, arguments_of, running_call
 from nexforge.agent.turn import TurnFailure
+from nexforge.base.errors import UserError
+from nexforge.base.text import clip, fenced, first_of, listed
+from nexforge.base.wording import language, own_language, t
 from nexforge.chat.approval_question import Choice
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.command_table import Command
 from nexforge.chat.session import Session
 from nexforge.chat.typed import own_command_in
 from nexforge.config.loading import Config
-from nexforge.errors import UserError
 from nexforge.goal.service import FileDiff
 from nexforge.providers.messages import AssistantMessage
-from nexforge.text import clip, fenced, first_of, listed
-from nexforge.wording import language, own_language, t
 
 MAX_DIFFED_FILES, MAX_DIFF_CHARACTERS = 100, 100_000  # the second is of one file
 # The editor does these itself, or must not be given a key. Each says what to do instead.

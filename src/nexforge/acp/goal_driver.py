@@ -9,18 +9,18 @@ from nexforge.acp.editor import Editor
 from nexforge.acp.goal_view import GoalView
 from nexforge.acp.projects import without_editors_servers
 from nexforge.acp.thread_view import ThreadView
+from nexforge.base.errors import UserError
+from nexforge.base.prompts import prompt
+from nexforge.base.text import one_line
+from nexforge.base.wording import t
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.goal_steps import tell_model_of_ending
 from nexforge.chat.session import GoalStarted
 from nexforge.commands import Approve, Pause, Say, SetLimit, SetTerm, Stop, Terms
-from nexforge.errors import UserError
-from nexforge.figures import APP_COMMAND, short_id, terms_lines
+from nexforge.display.figures import APP_COMMAND, short_id, terms_lines
+from nexforge.display.goal_text import state_of
 from nexforge.goal.service import Goal, Goals
-from nexforge.goal_text import state_of
-from nexforge.prompts import prompt
 from nexforge.providers.messages import UserMessage
-from nexforge.text import one_line
-from nexforge.wording import t
 
 SHOWN_EVENTS = 40  # of a goal's past, when a thread attaches to it
 # Each shows that the question about the plan is out of date: another window has answered, or changed the terms.

@@ -9,13 +9,13 @@ from nexforge.acp.editor import Editor
 from nexforge.acp.markdown import as_markdown
 from nexforge.acp.questions import Options, ask
 from nexforge.acp.thread_view import ThreadView
+from nexforge.base.errors import UserError
+from nexforge.base.text import fenced
+from nexforge.base.wording import t
 from nexforge.chat.command_context import CommandContext
-from nexforge.errors import UserError
-from nexforge.figures import APP_COMMAND, result_lines, terms_in_short
+from nexforge.display.figures import APP_COMMAND, result_lines, terms_in_short
+from nexforge.display.goal_text import next_steps
 from nexforge.goal.service import Goal
-from nexforge.goal_text import next_steps
-from nexforge.text import fenced
-from nexforge.wording import t
 
 
 class GoalView:

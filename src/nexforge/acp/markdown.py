@@ -2,7 +2,7 @@
 
 import re
 
-from nexforge.text import code_span, lines_of, unix_lines
+from nexforge.base.text import code_span, lines_of, unix_lines
 
 # What an editor would mark up, or turn into a dash, goes into a code span. Backslashes would show in some.
 _CODE_OR_WORD = re.compile(r"(?P<code>(?<![!-~])`[^`\s](?:[^`]*[^`\s])?`(?=[.,:;)]*(?![!-~])))|[!-~]+")

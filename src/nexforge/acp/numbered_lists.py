@@ -1,8 +1,8 @@
 """Choosing from a list in an editor, whose buttons are only for yes and no: the next message is the number."""
 
-from nexforge.errors import UserError
-from nexforge.figures import parse_count
-from nexforge.wording import t
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
+from nexforge.display.figures import parse_count
 
 MAX_LISTED = 100
 

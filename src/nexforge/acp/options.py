@@ -5,14 +5,14 @@ from typing import Any, cast
 
 from acp import schema
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.command_table import Command
 from nexforge.chat.commands.models import choose_model
 from nexforge.config.settings import Mode
-from nexforge.errors import UserError
-from nexforge.local.installed import installed_models
-from nexforge.tools.sandbox import available_sandbox
-from nexforge.wording import t
+from nexforge.providers.local.installed import installed_models
+from nexforge.system.sandbox import available_sandbox
 
 _MODES = ("review", "edits", "sandbox", "auto", "plan", "safe")
 _THINKING = ("off", "low", "high", "max")

@@ -9,14 +9,14 @@ import msgspec
 from acp import schema
 from msgspec.structs import replace
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.chat.session_store import SessionStore, projects_with_chats
 from nexforge.config.loading import Config, Layer, load_config
 from nexforge.config.places import Places
 from nexforge.config.settings import Mcp
-from nexforge.errors import UserError
 from nexforge.goal.service import Goals
 from nexforge.providers.endpoint import developer_endpoint, require_usable
-from nexforge.wording import t
 
 EditorServer = schema.McpServerStdio | schema.HttpMcpServer | schema.SseMcpServer | schema.AcpMcpServer
 

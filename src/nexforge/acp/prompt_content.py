@@ -10,12 +10,12 @@ from urllib.request import url2pathname
 from acp import schema
 from msgspec import Struct
 
+from nexforge.base.errors import UserError
+from nexforge.base.text import decode, is_binary, one_line
+from nexforge.base.wording import t
+from nexforge.base.wording.replies import is_approval, is_refusal
 from nexforge.chat.attachments import AttachedText, Attachment, image_of, shown_text
 from nexforge.chat.typed import own_command_in
-from nexforge.errors import UserError
-from nexforge.text import decode, is_binary, one_line
-from nexforge.wording import t
-from nexforge.wording.replies import is_approval, is_refusal
 
 Block = (
     schema.TextContentBlock

@@ -7,10 +7,10 @@ from acp import RequestError, schema
 from nexforge.acp.editor import Editor
 from nexforge.acp.tool_calls import Call, as_content
 from nexforge.agent.toolbox import Proposal
+from nexforge.base.errors import UserError
+from nexforge.base.text import command_in_one_line, fenced
+from nexforge.base.wording import t
 from nexforge.chat.approval_question import Choice, choice_lines, choices_for
-from nexforge.errors import UserError
-from nexforge.text import command_in_one_line, fenced
-from nexforge.wording import t
 
 Options = dict[str, tuple[str, schema.PermissionOptionKind]]  # by id: the words, and the kind
 

@@ -11,11 +11,11 @@ from nexforge.acp.editor import Editor
 from nexforge.acp.markdown import as_markdown
 from nexforge.acp.tool_calls import Call
 from nexforge.agent.toolbox import arguments_of, subject_of
-from nexforge.event_text import line_for
-from nexforge.figures import failure_lines, off_peak_line, round_title, terms_lines
-from nexforge.marker_text import with_markers_in_words
+from nexforge.base.wording import t
+from nexforge.display.event_text import line_for
+from nexforge.display.figures import failure_lines, off_peak_line, round_title, terms_lines
+from nexforge.display.marker_text import with_markers_in_words
 from nexforge.providers.messages import AssistantMessage, Message, UserMessage
-from nexforge.wording import t
 
 _MARKS = {"info": "", "warning": "⚠ ", "error": "✗ "}
 

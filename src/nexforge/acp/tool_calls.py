@@ -10,7 +10,7 @@ from typing import Any
 from acp import schema
 
 from nexforge.acp.editor import Editor
-from nexforge.text import command_in_one_line, decode, fenced, lines_of
+from nexforge.base.text import command_in_one_line, decode, fenced, lines_of
 from nexforge.tools.tool import Plan
 
 MAX_DRAWN_BYTES = 1_000_000  # of a file whose two forms are sent whole. A larger one's diff is sent as text

@@ -15,7 +15,7 @@ from typing import Any, BinaryIO
 
 from acp import RequestError
 
-from nexforge.threads import run_in_daemon_thread
+from nexforge.base.threads import run_in_daemon_thread
 
 MAX_LINE_BYTES = 64_000_000
 PARTING_SECONDS = 2

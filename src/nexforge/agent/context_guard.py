@@ -5,16 +5,16 @@ from msgspec.structs import replace
 from nexforge.agent.context_usage import CARRIED_SHARE, SHORTENED_SHARES, ContextUsage, context_event
 from nexforge.agent.history import History, Restartable, made_valid
 from nexforge.agent.toolbox import Toolbox, subject_of
+from nexforge.base.context_policy import CALM, CRITICAL
+from nexforge.base.prompts import prompt
+from nexforge.base.text import clip, one_line
+from nexforge.base.wording import t
 from nexforge.config.settings import Context
-from nexforge.context_policy import CALM, CRITICAL
 from nexforge.events import HandedOff, HandoffStarted, Notice, Replied
-from nexforge.prompts import prompt
 from nexforge.providers.client import ModelClient
 from nexforge.providers.failures import Fault, ModelError
 from nexforge.providers.messages import AssistantMessage, Form, Request, ToolMessage, UserMessage
-from nexforge.text import clip, one_line
 from nexforge.tools.job_table import JobTable
-from nexforge.wording import t
 
 MAX_HANDOFF_WORDS = 600
 TOKENS_PER_WORD = 3  # with room to spare for paths and commands

@@ -6,12 +6,12 @@ import msgspec
 
 from nexforge.agent.history import History, Restartable
 from nexforge.agent.token_estimates import characters_for, estimated_tokens, shortened_to
-from nexforge.context_policy import CRITICAL, Fill
+from nexforge.base.context_policy import CRITICAL, Fill
+from nexforge.base.prompts import prompt
+from nexforge.base.text import clip
 from nexforge.events import ContextFilled, Role
-from nexforge.prompts import prompt
 from nexforge.providers.messages import Message, Request, UserMessage
 from nexforge.providers.window import Window
-from nexforge.text import clip
 
 # Shares of the window.
 STEP_SHARE = 0.15  # one step's tool results, so that a step begun below the threshold leaves room for the handoff

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from nexforge.agent.shown_files import without_known_files
 from nexforge.agent.toolbox import arguments_of
-from nexforge.context_policy import Warner
+from nexforge.base.context_policy import Warner
 from nexforge.providers.messages import AssistantMessage, Message, ToolCall, ToolMessage, UserMessage
 from nexforge.tools.seen_files import SeenFiles
 

@@ -9,17 +9,17 @@ from pathlib import Path
 from msgspec import Struct
 
 from nexforge.agent.toolbox import arguments_of
+from nexforge.base.errors import UserError
+from nexforge.base.prompts import prompt
+from nexforge.base.storage import read_text
+from nexforge.base.text import clip
+from nexforge.base.wording import t
 from nexforge.config.places import typed_path
-from nexforge.errors import UserError
 from nexforge.events import Emit, Notice
-from nexforge.prompts import prompt
 from nexforge.providers.messages import Message, ToolCall, UserMessage
-from nexforge.storage import read_text
-from nexforge.text import clip
 from nexforge.tools.shell import words_of
 from nexforge.tools.tool import ToolError
 from nexforge.tools.workspace import Workspace
-from nexforge.wording import t
 
 MAX_RULES_CHARACTERS, MAX_RULES_BYTES = 40_000, 50_000_000  # of one file
 MAX_IMPORTS = 20

@@ -10,9 +10,9 @@ from nexforge.agent.system_prompt import system_prompt
 from nexforge.agent.token_estimates import characters_for
 from nexforge.agent.toolbox import Toolbox, running_call
 from nexforge.agent.turn import Agent, TurnFailure
+from nexforge.base.text import clip
 from nexforge.events import INNER_CALL, Event, Notice, ToolFinished, ToolStarted
 from nexforge.providers.messages import AssistantMessage, UserMessage
-from nexforge.text import clip
 from nexforge.tools.builtin import EXPLORE, READ_ONLY_TOOLS, usable
 from nexforge.tools.seen_files import SeenFiles
 from nexforge.tools.tool import Access, Tool, ToolError

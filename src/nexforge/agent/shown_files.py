@@ -2,8 +2,8 @@
 
 import re
 
-from nexforge.prompts import prompt
-from nexforge.text import fenced
+from nexforge.base.prompts import prompt
+from nexforge.base.text import fenced
 
 SHORTEST = 300  # characters. Below it a note in a text's place saves too little
 _BLOCK = r"(?m)^({name}):\n(`{{3,}})\n((?s:.*?))\n\2$"

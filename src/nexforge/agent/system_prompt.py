@@ -3,8 +3,8 @@
 import platform
 from collections.abc import Sequence
 
-from nexforge.prompts import prompt
-from nexforge.tools.shells import current_shell
+from nexforge.base.prompts import prompt
+from nexforge.system.shells import current_shell
 from nexforge.tools.workspace import Workspace
 
 _SHORT_PARTS = {"director": ["director_short"], "developer": ["developer_short"]}

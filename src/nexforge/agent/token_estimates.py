@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from nexforge.agent.history import made_valid
+from nexforge.base.text import characters_in_bytes, clip
 from nexforge.providers.messages import Message, ToolMessage, UserMessage, texts_of
 from nexforge.providers.request_adapter import BYTES_PER_TOKEN, TOKENS_PER_IMAGE
-from nexforge.text import characters_in_bytes, clip
 
 FRAMING_TOKENS = 10  # a message's role and ids
 CLIPS = (16_000, 8000, 4000, 2000, 1000)  # characters

@@ -13,16 +13,16 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from nexforge.errors import UserError
+from nexforge.base.errors import UserError
+from nexforge.base.storage import write_atomically
+from nexforge.base.text import characters_in_bytes, clip, one_line
+from nexforge.base.threads import finish_in_thread
 from nexforge.events import Emit, Notice, Role, ToolFinished, ToolStarted
-from nexforge.log import debug, explain
 from nexforge.providers.messages import ToolCall, ToolMessage, ToolSchema
-from nexforge.storage import write_atomically
-from nexforge.text import characters_in_bytes, clip, one_line
-from nexforge.threads import finish_in_thread
+from nexforge.system.hooks import Hooks
+from nexforge.system.log import debug, explain
 from nexforge.tools.builtin import ALL_TOOLS, COMMAND_TOOLS, ESSENTIAL_TOOLS
 from nexforge.tools.chat_sandbox import ChatSandbox
-from nexforge.tools.hooks import Hooks
 from nexforge.tools.tool import MAX_RESULT_CHARACTERS, Access, Plan, Subject, Tool, ToolError
 from nexforge.tools.workspace import Workspace
 

@@ -13,14 +13,14 @@ from nexforge.agent.project_rules import ProjectRules
 from nexforge.agent.repeats import INTERRUPT_AT, WARN_AT, Repeats
 from nexforge.agent.toolbox import Toolbox
 from nexforge.agent.unchanged import unless_known
+from nexforge.base.prompts import prompt
+from nexforge.base.text import one_line
+from nexforge.base.wording import t
 from nexforge.config.settings import Context
 from nexforge.events import Notice, Replied
-from nexforge.prompts import prompt
 from nexforge.providers.client import ModelClient
 from nexforge.providers.failures import Fault, ModelError
 from nexforge.providers.messages import ANY_TEXT, AssistantMessage, Form, ToolCall, UserMessage
-from nexforge.text import one_line
-from nexforge.wording import t
 
 MAX_STEPS = 500
 MAX_TEXT_TOOL_STEPS = 30  # a model with no tool calling of its own can vary a useless call without end

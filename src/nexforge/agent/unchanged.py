@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from nexforge.agent.shown_files import SHORTEST, texts_shown
 from nexforge.agent.toolbox import arguments_of
-from nexforge.prompts import prompt
+from nexforge.base.prompts import prompt
 from nexforge.providers.messages import AssistantMessage, Message, ToolCall, ToolMessage, UserMessage
 
 LOOKED_BACK = 2000  # messages

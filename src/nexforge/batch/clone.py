@@ -6,18 +6,18 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from nexforge.base.errors import UserError
+from nexforge.base.storage import remove
+from nexforge.base.wording import t
 from nexforge.batch.git import commit_named, git
 from nexforge.batch.source import Source
 from nexforge.config.places import FOLDER
-from nexforge.errors import UserError
 from nexforge.events import Emit, Notice
 from nexforge.snapshots.scanning import is_work
-from nexforge.storage import remove
-from nexforge.tools.workspace import Workspace
-from nexforge.wording import t
+from nexforge.system.project import Project
 
 
-async def make_clone(clone: Workspace, source: Source, emit: Emit) -> str:
+async def make_clone(clone: Project, source: Source, emit: Emit) -> str:
     """Returns its commit. It keeps no remote, so that nothing can be pushed from it by a slip."""
     remove(clone.root)
     clone.root.mkdir(parents=True)
@@ -45,7 +45,7 @@ async def make_clone(clone: Workspace, source: Source, emit: Emit) -> str:
     return commit
 
 
-async def _fetched(clone: Workspace, ref: str) -> str:
+async def _fetched(clone: Project, ref: str) -> str:
     """What a clone leaves behind, such as a pull request's head."""
     try:
         await git(clone, "fetch", "-q", "--no-write-fetch-head", "--", "origin", f"{ref}:refs/nexforge/base")
@@ -61,7 +61,7 @@ class Patch:
     by_products: list[str]  # the new files that are not the goal's
 
 
-async def patch_of(clone: Workspace, base: str, made: Collection[str] | None) -> Patch:
+async def patch_of(clone: Project, base: str, made: Collection[str] | None) -> Patch:
     """Every change to a tracked file, and the new files among those that the goal `made`: the rest are by-products."""
     paths = ("--", ".", f":(exclude,glob)**/{FOLDER}/**", f":(exclude,glob)**/{FOLDER}")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:

@@ -17,13 +17,13 @@ from urllib.parse import urlsplit
 import msgspec
 from distributed import Client, get_client, get_worker
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t, use_language
 from nexforge.batch.events import Charged, GoalEnded
 from nexforge.batch.job import Job, Outcome, run_job
 from nexforge.batch.run import Listener
 from nexforge.config.places import Places
-from nexforge.errors import UserError
 from nexforge.events import Event
-from nexforge.wording import t, use_language
 
 CONNECT_SECONDS = 15
 HEARTBEAT_SECONDS = 2

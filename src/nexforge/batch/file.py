@@ -12,16 +12,16 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.commands import MAX_TEXT_CHARACTERS, Terms
 from nexforge.config.layer import read_checked
 from nexforge.config.loading import Config
 from nexforge.config.places import typed_path
 from nexforge.config.settings import Dollars, Names
-from nexforge.errors import UserError
+from nexforge.display.figures import MAX_COUNT, parse_duration
 from nexforge.events import MeasureKind
-from nexforge.figures import MAX_COUNT, parse_duration
 from nexforge.goal.service import Goals
-from nexforge.wording import t
 
 MAX_GOALS = 1000
 _NAME = re.compile(r"\w([\w .+-]{0,58}[\w+-])?")  # a folder's, on any system

@@ -1,20 +1,18 @@
-"""Git for a batch: no prompt, a time limit, and its output as bytes."""
+"""Git's output for a batch, as bytes and up to a limit."""
 
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
+from nexforge.base.errors import UserError
+from nexforge.base.text import one_line
+from nexforge.base.wording import t
 from nexforge.batch.file import without_login
-from nexforge.errors import UserError
-from nexforge.figures import duration, size
-from nexforge.programs import find_program
-from nexforge.text import one_line
-from nexforge.tools.output import TwoPipes
-from nexforge.tools.process import run_process
-from nexforge.tools.workspace import Workspace
-from nexforge.wording import t
+from nexforge.display.figures import duration, size
+from nexforge.system.git import MAX_SECONDS
+from nexforge.system.git_process import run_git
+from nexforge.system.output import TwoPipes
+from nexforge.system.project import Project
 
-MAX_SECONDS = 1800
 MAX_BYTES = 200_000_000  # of a patch, and of a project that is sent to a worker
 
 
@@ -31,27 +29,22 @@ class _Streams(TwoPipes):
 
 
 async def git(
-    workspace: Workspace, *arguments: str | Path, stdin: bytes = b"", variables: Mapping[str, str] | None = None
+    project: Project, *arguments: str | Path, stdin: bytes = b"", variables: Mapping[str, str] | None = None
 ) -> bytes:
-    if not (program := find_program("git")):
-        raise UserError(t("batch.no_git"))
-    words, streams = [program, "--no-optional-locks", *map(str, arguments)], _Streams()
-    with tempfile.TemporaryFile() as file:
-        file.write(stdin)
-        file.seek(0)
-        finished = await run_process(
-            workspace, words, MAX_SECONDS, variables, stdin=file, collector=streams, apart=True
-        )
+    streams = _Streams()
+    finished = await run_git(project, *map(str, arguments), variables=variables, stdin=stdin, collector=streams)
     if finished.exit_code != 0:
-        cause = f"> {duration(MAX_SECONDS)}" if finished.exit_code is None else one_line(finished.output, 400)
+        cause = one_line(finished.output, 400)
+        if finished.exit_code is None:
+            cause = f"> {duration(MAX_SECONDS)}"
         raise UserError(without_login(f"git {arguments[0]}: {cause}"))
     if len(streams.stdout) > MAX_BYTES:
         raise UserError(t("batch.too_large", limit=size(MAX_BYTES)))
     return bytes(streams.stdout)
 
 
-async def commit_named(workspace: Workspace, ref: str) -> str:
+async def commit_named(project: Project, ref: str) -> str:
     """A branch that only the remote has counts too. Empty if there is none."""
     asked = "".join(f"{name}^{{commit}}\n" for name in (ref, f"origin/{ref}"))
-    found = await git(workspace, "cat-file", "--batch-check=%(objectname)", stdin=asked.encode())
+    found = await git(project, "cat-file", "--batch-check=%(objectname)", stdin=asked.encode())
     return next((line for line in found.decode().splitlines() if line.isalnum()), "")

@@ -11,6 +11,9 @@ from filelock import FileLock, Timeout
 from msgspec import Struct
 from msgspec.structs import replace
 
+from nexforge.base.storage import discard, write_atomically
+from nexforge.base.text import listed
+from nexforge.base.wording import t, use_language
 from nexforge.batch.clone import Patch, make_clone, patch_of
 from nexforge.batch.events import Charged, GoalEnded
 from nexforge.batch.file import Entry
@@ -21,11 +24,8 @@ from nexforge.config.loading import Config, load_config
 from nexforge.config.places import Places
 from nexforge.events import Event, GoalResult, Notice, TextPiece, ThinkingPiece, Usage
 from nexforge.goal.service import Goal, Goals
-from nexforge.log import explain
-from nexforge.storage import discard, write_atomically
-from nexforge.text import listed
-from nexforge.tools.workspace import Workspace
-from nexforge.wording import t, use_language
+from nexforge.system.log import explain
+from nexforge.system.project import Project
 
 POLL_SECONDS = 0.5
 PATCH = "changes.patch"
@@ -93,7 +93,7 @@ class _JobRun:
 
     def __init__(self, job: Job, home: Path, keys: Keys, connection: BatchConnection) -> None:
         self._job, self._connection, self._folder = job, connection, work_folder(home, job.id)
-        self._clone = Workspace(Places(self._folder / "clone", home), keys, job.id)
+        self._clone = Project(Places(self._folder / "clone", home), keys, job.id)
         self._goal: Goal | None = None
         self._charged: float | None = None
 

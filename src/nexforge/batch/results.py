@@ -12,13 +12,13 @@ from filelock import FileLock, Timeout
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from nexforge.base.errors import UserError
+from nexforge.base.storage import write_atomically
+from nexforge.base.wording import t
 from nexforge.batch.events import Charged, GoalEnded
 from nexforge.batch.file import Entry
 from nexforge.batch.job import PATCH, Outcome
-from nexforge.errors import UserError
 from nexforge.goal.service import Goals
-from nexforge.storage import write_atomically
-from nexforge.wording import t
 
 STATUS_FILE, STATUS_VERSION = "batch.json", 1
 _RESULT_FILE = re.compile(r"changes\.patch|receipt\.(json|md)|chart\.svg|plan\.md|rounds/\d+\.md")

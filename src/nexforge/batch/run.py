@@ -7,6 +7,8 @@ from typing import Any, Protocol
 
 import msgspec
 
+from nexforge.base.storage import discard
+from nexforge.base.wording import language, t
 from nexforge.batch.events import BatchEnded, Charged, GoalEnded
 from nexforge.batch.file import Batch, Entry
 from nexforge.batch.job import Job, Outcome, failure, run_job, work_folder
@@ -14,8 +16,6 @@ from nexforge.batch.results import Results
 from nexforge.batch.source import source_of
 from nexforge.config.loading import Config
 from nexforge.events import Event, Notice
-from nexforge.storage import discard
-from nexforge.wording import language, t
 
 EventData = dict[str, Any]  # an event as `--json` prints it
 Listener = Callable[[EventData, str], None]  # with the worker that sent it

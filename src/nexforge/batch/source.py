@@ -7,14 +7,14 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.batch.file import Entry
 from nexforge.batch.git import commit_named, git
 from nexforge.config.loading import Config
 from nexforge.config.places import Places
-from nexforge.errors import UserError
 from nexforge.events import Emit, Notice
-from nexforge.tools.workspace import Workspace
-from nexforge.wording import t
+from nexforge.system.project import Project
 
 _IDENTITY = {f"GIT_{who}_{what}": "NexForge" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")}
 
@@ -34,7 +34,7 @@ async def source_of(entry: Entry, start: Path, config: Config, travels: bool, em
     folder = entry.folder_from(start).resolve()
     if not folder.is_dir():
         raise UserError(t("batch.no_project", path=folder))
-    there = Workspace(Places(folder, config.places.home), config.keys)
+    there = Project(Places(folder, config.places.home), config.keys)
     if not (repository := await _repository_of(there)):
         if entry.ref:
             raise UserError(t("batch.no_such_ref", ref=entry.ref))
@@ -50,7 +50,7 @@ async def source_of(entry: Entry, start: Path, config: Config, travels: bool, em
     return Source(commit, str(root), subfolder=subfolder)
 
 
-async def _repository_of(there: Workspace) -> tuple[Path, str] | None:
+async def _repository_of(there: Project) -> tuple[Path, str] | None:
     """Its top, and the way down from there. A folder that a repository around it does not track has none."""
     if os.path.lexists(there.root / ".git") or (there.root / "HEAD").is_file():
         return there.root, ""
@@ -58,7 +58,7 @@ async def _repository_of(there: Workspace) -> tuple[Path, str] | None:
     return (root, there.root.relative_to(root).as_posix()) if root and await git(there, "ls-files") else None
 
 
-async def _plain_folder(there: Workspace) -> Source:
+async def _plain_folder(there: Project) -> Source:
     if there.places.home.is_relative_to(there.root):
         raise UserError(t("batch.holds_home", path=there.root))
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as store:
@@ -71,6 +71,6 @@ async def _plain_folder(there: Workspace) -> Source:
         return Source(commit, pack=await _pack(there, commit, variables))
 
 
-async def _pack(there: Workspace, commit: str, variables: dict[str, str] | None = None) -> bytes:
+async def _pack(there: Project, commit: str, variables: dict[str, str] | None = None) -> bytes:
     wanted = f"--shallow {commit}\n{commit}\n".encode()
     return await git(there, "pack-objects", "-q", "--revs", "--stdout", stdin=wanted, variables=variables)

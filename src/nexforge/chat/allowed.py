@@ -5,12 +5,12 @@ from typing import Literal
 from msgspec import Struct
 
 from nexforge.agent.toolbox import Proposal
+from nexforge.base.errors import UserError
+from nexforge.base.storage import read_or_empty, write_json
+from nexforge.base.wording import t
 from nexforge.chat.command_prefixes import ANY_ARGUMENTS, has_prefix, plain_words, suggested_rule
 from nexforge.config.places import Places
-from nexforge.errors import UserError
-from nexforge.storage import read_or_empty, write_json
-from nexforge.tools.shells import current_shell
-from nexforge.wording import t
+from nexforge.system.shells import current_shell
 
 COMMAND_SUBJECTS = ("command", "outside")
 

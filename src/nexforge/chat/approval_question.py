@@ -4,11 +4,11 @@ from collections.abc import Awaitable, Callable
 from typing import Literal
 
 from nexforge.agent.toolbox import Proposal
+from nexforge.base.errors import UserError
+from nexforge.base.text import one_line
+from nexforge.base.wording import t
 from nexforge.chat.allowed import COMMAND_SUBJECTS, Rule, rule_for, typed_rule
 from nexforge.chat.approvals import Answer, Reason
-from nexforge.errors import UserError
-from nexforge.text import one_line
-from nexforge.wording import t
 
 # What is chosen at the question. The last two lead to a second one, which takes a line of text.
 Choice = Literal["yes", "always", "no", "nobody", "edit_rule", "give_reason"]

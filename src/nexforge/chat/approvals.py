@@ -7,11 +7,11 @@ from typing import Literal
 from msgspec import Struct
 
 from nexforge.agent.toolbox import Proposal
+from nexforge.base.text import clip
 from nexforge.chat.allowed import Allowed, Rule, rule_for
 from nexforge.config.places import Places
 from nexforge.config.settings import Mode
-from nexforge.text import clip
-from nexforge.tools.hooks import Hooks
+from nexforge.system.hooks import Hooks
 
 MAX_REASON_CHARACTERS = 20_000
 

@@ -9,15 +9,15 @@ from pathlib import Path
 from msgspec import Struct
 
 from nexforge.agent.shown_files import shown_file
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.chat.dropped_images import IMAGE_SUFFIXES
 from nexforge.config.places import typed_path
-from nexforge.errors import UserError
-from nexforge.figures import size
+from nexforge.display.figures import size
 from nexforge.providers.messages import Image, UserMessage
 from nexforge.tools.reading import list_dir
 from nexforge.tools.tool import ToolError
 from nexforge.tools.workspace import Workspace
-from nexforge.wording import t
 
 MAX_ATTACHED, MAX_TEXT_CHARACTERS, MAX_IMAGE_BYTES = 20, 200_000, 5_000_000
 MAX_MENTIONS = 500  # pasted code is full of decorators

@@ -10,8 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from nexforge.agent.extensions.registry import Extensions
 from nexforge.agent.toolbox import Proposal
 from nexforge.agent.turn import TurnFailure
+from nexforge.base.errors import UserError
+from nexforge.base.text import one_line
+from nexforge.base.threads import run_in_daemon_thread
+from nexforge.base.wording import t
 from nexforge.chat.approval_question import Choice, ask_until_answered
 from nexforge.chat.approvals import Answer
 from nexforge.chat.attachments import Attachment
@@ -20,24 +25,19 @@ from nexforge.chat.conversation import Chat
 from nexforge.chat.session import Session
 from nexforge.chat.session_store import SessionStore
 from nexforge.chat.typed import is_command, own_command_in
+from nexforge.chat.voice.speaker import Speaker
 from nexforge.config.layer import read_checked
 from nexforge.config.loading import Config, merged
 from nexforge.config.places import Places
 from nexforge.config.settings import Mode, Settings
 from nexforge.config.toml_files import save_values
 from nexforge.config.trust import grant, remove_untrusted, trust_of
-from nexforge.errors import UserError
+from nexforge.display.figures import Meter
 from nexforge.events import Event, Notice, Replied, Role, TextPiece, Usage
-from nexforge.extensions.registry import Extensions
-from nexforge.figures import Meter
-from nexforge.log import explain
 from nexforge.plugin import Prompt
 from nexforge.providers.endpoint import developer_endpoint, require_usable
-from nexforge.text import one_line
-from nexforge.threads import run_in_daemon_thread
-from nexforge.tools.sandbox import available_sandbox
-from nexforge.voice.speaker import Speaker
-from nexforge.wording import t
+from nexforge.system.log import explain
+from nexforge.system.sandbox import available_sandbox
 
 if TYPE_CHECKING:
     from nexforge.snapshots.diffs import FileDiff

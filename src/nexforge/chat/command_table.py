@@ -5,8 +5,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from nexforge.errors import UserError
-from nexforge.wording import t
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 
 AnyContext = TypeVar("AnyContext", contravariant=True)
 

@@ -3,27 +3,24 @@
 import asyncio
 import contextlib
 import re
-import tempfile
 
 from msgspec import Struct
 
 from nexforge.agent.second_context import ask_in_second_context, fitted_to_window
 from nexforge.agent.turn import TurnFailure
+from nexforge.base.errors import UserError
+from nexforge.base.prompts import prompt
+from nexforge.base.text import clip, fenced, listed
+from nexforge.base.threads import finish_in_thread
+from nexforge.base.wording import t
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.conversation import Chat
 from nexforge.chat.git_diffs import add, diff_text, diff_to_files, last_commit, uncommitted_names
-from nexforge.errors import UserError
-from nexforge.programs import find_program
-from nexforge.prompts import prompt
-from nexforge.snapshots.git_commands import git, git_line, git_names, require_no_operation
 from nexforge.snapshots.git_hooks import variables_for_hooks
-from nexforge.text import clip, fenced, listed
-from nexforge.threads import finish_in_thread
-from nexforge.tools.process import run_process
-from nexforge.wording import t
+from nexforge.system.git import git, git_line, git_names, require_no_operation
+from nexforge.system.git_process import run_git
 
 MAX_DIFF_CHARACTERS, MAX_ASKED_TOKENS = 30_000, 1000  # a message needs the drift of a change, not all of it
-COMMIT_SECONDS = 900  # git's own hooks may run the tests
 MAX_NAMED = 15
 
 
@@ -95,12 +92,11 @@ async def _run_git_commit(chat: Chat, selection: _Selection, message: str, varia
     try:
         if not selection.is_staged:
             await finish_in_thread(add, project, selection.names)
-        with tempfile.TemporaryFile() as stdin:
-            stdin.write(f"{message}\n".encode(errors="replace"))
-            stdin.seek(0)
-            words = [find_program("git") or "git", "commit", "--quiet", "--file=-"]
-            finished = await run_process(chat.workspace, words, COMMIT_SECONDS, variables, stdin=stdin)
-        if not (is_made := finished.exit_code == 0):
+        arguments = ("commit", "--quiet", "--file=-")
+        text = f"{message}\n".encode(errors="replace")
+        finished = await run_git(chat.workspace, *arguments, variables=variables, stdin=text, hooks=True)
+        is_made = finished.exit_code == 0
+        if not is_made:
             output = clip(chat.workspace.keys.mask(finished.for_model).strip(), 3000)
             chat.learn(f"The user ran `/commit`, and git refused:\n{fenced(output)}", is_busy=False)
             raise UserError(t("commit.failed", output=output), "git")

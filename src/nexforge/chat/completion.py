@@ -29,7 +29,7 @@ class FileNames:
 
     def mentions_for(self, mention: str) -> list[str]:
         """Best first: the path begins so, then the file's own name does, then either contains it. It may block."""
-        from nexforge.tools.walking import listed_name, walk
+        from nexforge.system.walking import listed_name, walk
 
         if self._read_at is None or time.monotonic() - self._read_at > FRESH_SECONDS:
             entries = itertools.islice(walk(self._root, self._root), MAX_FILES)

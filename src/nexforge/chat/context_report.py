@@ -6,10 +6,10 @@ import msgspec
 
 from nexforge.agent.project_rules import subfolder_rules_in
 from nexforge.agent.token_estimates import estimated_tokens
+from nexforge.base.text import command_in_one_line, listed
+from nexforge.base.wording import t
 from nexforge.chat.conversation import Chat
 from nexforge.providers.messages import UserMessage
-from nexforge.text import command_in_one_line, listed
-from nexforge.wording import t
 
 MAX_NAMED = 20
 

@@ -9,12 +9,19 @@ from msgspec.structs import replace
 
 from nexforge.agent.context_guard import ContextGuard, with_jobs
 from nexforge.agent.context_usage import CARRIED_SHARE, context_event
+from nexforge.agent.extensions.command_files import RENAMED
+from nexforge.agent.extensions.registry import Extensions
 from nexforge.agent.history import files_seen_in
 from nexforge.agent.project_rules import ProjectRules
 from nexforge.agent.second_context import with_explore
 from nexforge.agent.system_prompt import system_prompt
 from nexforge.agent.toolbox import Proposal, Toolbox, unobserved
 from nexforge.agent.turn import Agent, TurnFailure
+from nexforge.base.errors import UserError
+from nexforge.base.prompts import prompt
+from nexforge.base.text import clip, fenced, listed
+from nexforge.base.threads import finish_in_thread
+from nexforge.base.wording import t
 from nexforge.chat.approvals import Answer, Approvals
 from nexforge.chat.attachments import Attachment, with_attachments
 from nexforge.chat.file_changes import FileChanges
@@ -23,27 +30,20 @@ from nexforge.chat.session import Checkpoint, Planned, Rewound, Session, Withdra
 from nexforge.chat.typed import OWN_CALL
 from nexforge.config.loading import Config
 from nexforge.config.settings import Mode
-from nexforge.errors import UserError
 from nexforge.events import ContextFilled, Emit, Event, HandedOff, Notice, Usage, UserSpoke
-from nexforge.extensions.command_files import RENAMED
-from nexforge.extensions.registry import Extensions
-from nexforge.prompts import prompt
 from nexforge.providers.client import ModelClient
 from nexforge.providers.endpoint import developer_endpoint
 from nexforge.providers.failures import ModelError
 from nexforge.providers.messages import AssistantMessage, ToolCall, UserMessage
-from nexforge.text import clip, fenced, listed
-from nexforge.threads import finish_in_thread
+from nexforge.system.hook_scripts import HookScripts
+from nexforge.system.hooks import Hooks
+from nexforge.system.sandbox import Sandbox, available_sandbox
 from nexforge.tools.builtin import ALL_TOOLS, OPS_TOOLS, usable
 from nexforge.tools.chat_sandbox import ChatSandbox
-from nexforge.tools.hook_scripts import HookScripts
-from nexforge.tools.hooks import Hooks
-from nexforge.tools.sandbox import Sandbox, available_sandbox
 from nexforge.tools.shell import run_shell
 from nexforge.tools.tool import Plan
 from nexforge.tools.undo import UndoLog, Undone
 from nexforge.tools.workspace import Workspace
-from nexforge.wording import t
 
 PATIENCE = 65  # seconds: somebody is waiting, but a rate limit's minute should pass
 MAX_MESSAGE_CHARACTERS = 2_000_000

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 
 from nexforge.agent.toolbox import subject_of
+from nexforge.base.text import one_line, quoted, unix_lines, visible
+from nexforge.base.wording import t
 from nexforge.chat.session import Session
 from nexforge.providers.messages import AssistantMessage, ToolMessage, UserMessage
-from nexforge.text import one_line, quoted, unix_lines, visible
-from nexforge.wording import t
 
 
 def as_markdown(session: Session) -> str:

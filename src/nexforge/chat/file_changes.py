@@ -9,12 +9,12 @@ from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from nexforge.base.errors import UserError
+from nexforge.base.threads import finish_in_thread
+from nexforge.base.wording import t
 from nexforge.config.places import Places
-from nexforge.errors import UserError
 from nexforge.events import Emit, Notice
-from nexforge.threads import finish_in_thread
 from nexforge.tools.workspace import Workspace
-from nexforge.wording import t
 
 if TYPE_CHECKING:  # a chat that changes nothing never loads them
     from nexforge.snapshots.authorship import Authorship
@@ -107,7 +107,7 @@ class FileChanges:
                 with contextlib.suppress(OSError):
                     delete_store(self._workspace.places, self._path)
         else:
-            self._authorship = Authorship(self._workspace, snapshots)
+            self._authorship = Authorship(self._workspace, snapshots, lambda: bool(self._workspace.jobs.running))
         finally:
             timer.cancel()
             snapshots.abandoned.clear()

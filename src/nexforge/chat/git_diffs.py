@@ -4,16 +4,18 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from nexforge.snapshots.git_commands import as_input, commit_named, git, git_line, git_names
-from nexforge.text import decode
+from nexforge.base.text import decode
+from nexforge.system.git import as_input, commit_named, git, git_line, git_names
 
 DIFF = ("diff", "--no-ext-diff", "--no-textconv", "--no-color", "--find-renames")
-_READABLE_NAMES = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "core.quotepath", "GIT_CONFIG_VALUE_0": "false"}
 
 
 def diff_text(project: Path, *arguments: str, index: Path | None = None) -> str:
-    variables = _READABLE_NAMES | ({"GIT_INDEX_FILE": str(index)} if index else {})
-    return decode(git(project, *DIFF, *arguments, variables=variables))
+    return decode(git(project, *DIFF, *arguments, variables=_with_index(index)))
+
+
+def _with_index(index: Path | None) -> dict[str, str]:
+    return {"GIT_INDEX_FILE": str(index)} if index else {}
 
 
 def last_commit(project: Path) -> str:
@@ -27,7 +29,7 @@ def uncommitted_names(project: Path, base: str) -> list[str]:
 
 
 def add(project: Path, names: Sequence[str], *options: str, index: Path | None = None) -> None:
-    variables = {"GIT_LITERAL_PATHSPECS": "1"} | ({"GIT_INDEX_FILE": str(index)} if index else {})
+    variables = {"GIT_LITERAL_PATHSPECS": "1"} | _with_index(index)
     arguments = ("--all", *options, "--pathspec-from-file=-", "--pathspec-file-nul")
     git(project, "add", *arguments, variables=variables, stdin=as_input(names))
 

@@ -2,11 +2,11 @@
 
 import contextlib
 
-from nexforge.errors import UserError
+from nexforge.base.errors import UserError
+from nexforge.base.prompts import prompt
+from nexforge.base.text import clip, fenced, listed
 from nexforge.events import GoalResult
 from nexforge.goal.service import Goal
-from nexforge.prompts import prompt
-from nexforge.text import clip, fenced, listed
 
 MAX_TEXT_CHARACTERS = 2000  # of the goal, and of the report
 MAX_FILES = 40

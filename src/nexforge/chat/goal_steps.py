@@ -5,15 +5,15 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.goal_news import news_of
 from nexforge.commands import NEXT_STEPS, NextStep, Rollback
-from nexforge.errors import UserError
-from nexforge.event_text import line_for
+from nexforge.display.event_text import line_for
+from nexforge.display.figures import cleaning_question
 from nexforge.events import Event, FilesRolledBack, GoalResult, Notice
-from nexforge.figures import cleaning_question
 from nexforge.goal.service import Goal, Goals
-from nexforge.wording import t
 
 
 async def carry_out(context: CommandContext, goal: Goal, step: str) -> bool:

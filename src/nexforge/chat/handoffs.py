@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from nexforge.agent.token_estimates import characters_for
-from nexforge.errors import UserError
-from nexforge.text import clip, number_suffixes
+from nexforge.base.errors import UserError
+from nexforge.base.text import clip, number_suffixes
+from nexforge.base.wording import t
 from nexforge.tools.tool import ToolError
 from nexforge.tools.workspace import Workspace
-from nexforge.wording import t
 
 HANDOFF_VERSION = 1
 FOLDER = "handoffs"

@@ -2,14 +2,14 @@
 
 import re
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.chat.command_context import CommandContext
 from nexforge.commands import Terms
-from nexforge.errors import UserError
-from nexforge.event_text import line_for
+from nexforge.display.event_text import line_for
+from nexforge.display.proof_text import change_markdown
 from nexforge.events import CheckFinished, CheckStarted, Event, Notice, ToolFinished, ToolStarted
 from nexforge.goal.service import Goals
-from nexforge.proof_text import change_markdown
-from nexforge.wording import t
 
 
 async def prove(context: CommandContext, typed: str) -> None:

@@ -5,18 +5,18 @@ from pathlib import Path
 
 from nexforge.agent.second_context import ask_in_second_context, fitted_to_window
 from nexforge.agent.turn import TurnFailure
+from nexforge.base.errors import UserError
+from nexforge.base.prompts import prompt
+from nexforge.base.text import fenced
+from nexforge.base.wording import t
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.conversation import Chat
 from nexforge.chat.git_diffs import diff_text, diff_to_files, last_commit, uncommitted_names
-from nexforge.errors import UserError
 from nexforge.events import Notice
-from nexforge.prompts import prompt
 from nexforge.providers.messages import AssistantMessage, UserMessage
 from nexforge.snapshots.diffs import diff_for_model
 from nexforge.snapshots.git_base import base_commit, default_commit
-from nexforge.snapshots.git_commands import commit_named, git_line, is_ancestor
-from nexforge.text import fenced
-from nexforge.wording import t
+from nexforge.system.git import commit_named, git_line, is_ancestor
 
 
 async def review(context: CommandContext, branch: str) -> None:

@@ -3,20 +3,20 @@
 import asyncio
 from dataclasses import dataclass, field
 
+from nexforge.base.errors import UserError
+from nexforge.base.prompts import prompt
+from nexforge.base.text import listed, one_line
+from nexforge.base.threads import finish_in_thread
+from nexforge.base.wording import t
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.file_changes import FileChanges
 from nexforge.chat.session import Rewound
-from nexforge.errors import UserError
 from nexforge.events import Notice
-from nexforge.prompts import prompt
 from nexforge.providers.messages import UserMessage
 from nexforge.snapshots.rescuing import Rescue, plan_rescue
 from nexforge.snapshots.restoring import restore_as_agent, without_rescued
 from nexforge.snapshots.store import Difference
 from nexforge.snapshots.taking import watch_nothing
-from nexforge.text import listed, one_line
-from nexforge.threads import finish_in_thread
-from nexforge.wording import t
 
 MAX_NAMED = 20
 

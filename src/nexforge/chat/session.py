@@ -12,16 +12,16 @@ import msgspec
 from msgspec import Struct
 
 from nexforge.agent.history import Restartable
+from nexforge.base.errors import UserError
+from nexforge.base.prompts import prompt
+from nexforge.base.text import one_line
+from nexforge.base.wording import t
 from nexforge.chat.handoffs import background
 from nexforge.chat.session_lock import Release, take_lock
 from nexforge.config.keys import Keys
-from nexforge.errors import UserError
+from nexforge.display.figures import Meter
 from nexforge.events import Emit, Notice, Usage
-from nexforge.figures import Meter
-from nexforge.prompts import prompt
 from nexforge.providers.messages import AssistantMessage, Message, UserMessage
-from nexforge.text import one_line
-from nexforge.wording import t
 
 SESSION_VERSION = 1
 MAX_SESSION_BYTES = 500_000_000

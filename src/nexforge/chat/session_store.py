@@ -9,15 +9,15 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from nexforge.base.errors import UserError
+from nexforge.base.text import one_line
+from nexforge.base.wording import t
 from nexforge.chat.file_changes import store_of_chat
 from nexforge.chat.session import TITLE_CHARACTERS, Session, Titled, new_id, project_of
 from nexforge.chat.session_lock import take_lock
 from nexforge.config.places import Places
-from nexforge.errors import UserError
 from nexforge.events import Emit, Notice
 from nexforge.providers.messages import ToolMessage
-from nexforge.text import one_line
-from nexforge.wording import t
 
 
 class Summary(Struct, frozen=True):

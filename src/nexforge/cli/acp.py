@@ -5,9 +5,9 @@ import contextlib
 import os
 import sys
 
+from nexforge.base.wording import t
 from nexforge.cli.console import is_terminal, on_signals, tell
 from nexforge.config.loading import Layer, choose_language, configured_language
-from nexforge.wording import t
 
 
 def run_acp(flags: Layer) -> int:

@@ -3,11 +3,11 @@
 import argparse
 from typing import Any, NoReturn
 
-from nexforge.errors import UserError
-from nexforge.figures import parse_count, parse_dollars, parse_duration, parse_threshold
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
+from nexforge.display.figures import parse_count, parse_dollars, parse_duration, parse_threshold
 from nexforge.guard import HOSTS
 from nexforge.version import __version__
-from nexforge.wording import t
 
 SHELLS = ("bash", "zsh", "fish", "powershell")
 

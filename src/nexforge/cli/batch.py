@@ -6,6 +6,9 @@ import contextlib
 import importlib.util
 from collections import Counter, defaultdict
 
+from nexforge.base.errors import UserError
+from nexforge.base.text import listed, one_line
+from nexforge.base.wording import t
 from nexforge.batch.events import BatchEnded
 from nexforge.batch.file import Batch, read_batch, without_login
 from nexforge.batch.results import Results
@@ -14,12 +17,9 @@ from nexforge.cli.batch_table import BatchTable
 from nexforge.cli.console import agrees, on_signals, show_json, tell
 from nexforge.config.loading import Config, load_config
 from nexforge.config.places import Places, typed_path
-from nexforge.errors import UserError
-from nexforge.figures import dollars
+from nexforge.display.figures import dollars
 from nexforge.goal.service import Goals
 from nexforge.providers.endpoint import director_endpoint, require_usable
-from nexforge.text import listed, one_line
-from nexforge.wording import t
 
 EXIT_CODES = {"achieved": 0, "failed": 1, "limit": 3, "stopped": 130}
 JOBS_HERE, LEAST_JOBS_ON_CLUSTER, MAX_JOBS = 4, 16, 256

@@ -12,16 +12,16 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from nexforge.base.text import listed, visible
+from nexforge.base.wording import t
 from nexforge.batch.events import BatchEnded
 from nexforge.batch.file import Batch, Entry
 from nexforge.batch.results import Results
 from nexforge.batch.run import EventData
 from nexforge.cli.console import STDOUT, is_terminal, show, tell, write
+from nexforge.display.figures import dollars
+from nexforge.display.metric_text import metric_lines
 from nexforge.events import Metric
-from nexforge.figures import dollars
-from nexforge.metric_text import metric_lines
-from nexforge.text import listed, visible
-from nexforge.wording import t
 
 REDRAW_SECONDS = 0.25
 FIGURES_WIDTH = 50  # of all columns but the name

@@ -10,9 +10,9 @@ from typing import TextIO, TypeVar
 
 import msgspec
 
-from nexforge.errors import UserError
-from nexforge.text import visible
-from nexforge.wording import t
+from nexforge.base.errors import UserError
+from nexforge.base.text import visible
+from nexforge.base.wording import t
 
 Result = TypeVar("Result")
 
@@ -81,7 +81,7 @@ def read_line() -> str | None:
 
 
 def agrees(question: str) -> bool:
-    from nexforge.wording.replies import is_approval
+    from nexforge.base.wording.replies import is_approval
 
     if not is_terminal(sys.stdin):
         raise UserError(t("cli.needs_yes"), "needs_approval")

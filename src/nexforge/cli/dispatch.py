@@ -10,13 +10,13 @@ import threading
 
 from msgspec.structs import replace
 
+from nexforge.base.errors import DownloadWanted, UserError
+from nexforge.base.wording import t
 from nexforge.cli.arguments import parse_arguments, settings_from
 from nexforge.cli.console import STDOUT, is_terminal, stdout_errors, tell, write
 from nexforge.config.keys import Keys
 from nexforge.config.loading import Config, choose_language, load_config
 from nexforge.config.places import Places
-from nexforge.errors import DownloadWanted, UserError
-from nexforge.wording import t
 
 FAILED = 1
 USAGE_ERROR = 2
@@ -51,7 +51,7 @@ def run(words: list[str]) -> int:
 
 
 def _tell_failure(error: BaseException) -> None:
-    from nexforge.log import explain
+    from nexforge.system.log import explain
 
     tell(f"nf: {explain(error, None, _keys_to_mask())}")
 
@@ -77,7 +77,7 @@ def _refuse_undecodable(words: list[str], arguments: argparse.Namespace) -> None
 def _start_log(config: Config, words: list[str]) -> None:
     import logging
 
-    from nexforge import log
+    from nexforge.system import log
 
     def without_traceback(record: logging.LogRecord) -> bool:
         """Of a callback or a task that nobody awaits."""
@@ -146,7 +146,7 @@ def _dispatch(words: list[str]) -> int:
 
         return prove(config, arguments)
 
-    from nexforge.connection import read_certificates_in_thread
+    from nexforge.system.connection import read_certificates_in_thread
 
     read_certificates_in_thread()
     if arguments.command == "batch":

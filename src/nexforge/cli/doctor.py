@@ -9,22 +9,22 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from nexforge.agent.extensions.registry import Extensions
+from nexforge.base.errors import UserError
+from nexforge.base.text import listed
+from nexforge.base.wording import t
+from nexforge.chat.voice.system import system_voice
 from nexforge.cli.console import STDOUT, is_terminal, show
 from nexforge.config.loading import Config
-from nexforge.errors import UserError
+from nexforge.display.figures import Meter
 from nexforge.events import Notice
-from nexforge.extensions.registry import Extensions
-from nexforge.figures import Meter
-from nexforge.local.installed import server_program
-from nexforge.programs import find_program
 from nexforge.providers.discovery import KeyRefused, list_models
 from nexforge.providers.endpoint import Endpoint, developer_endpoint, director_endpoint, require_usable
+from nexforge.providers.local.installed import server_program
 from nexforge.providers.trial import Trial, try_model
-from nexforge.text import listed
-from nexforge.tools.sandbox import available_sandbox
-from nexforge.tools.shells import current_shell
-from nexforge.voice.system import system_voice
-from nexforge.wording import t
+from nexforge.system.programs import find_program
+from nexforge.system.sandbox import available_sandbox
+from nexforge.system.shells import current_shell
 
 SMALLEST_TERMINAL = (80, 24)
 _DIALECTS = {"chat_completions": "Chat Completions", "responses": "Responses", "anthropic": "Messages"}

@@ -6,17 +6,17 @@ import contextlib
 import sys
 
 from nexforge import events
+from nexforge.base.errors import UserError
+from nexforge.base.storage import read_text
+from nexforge.base.wording import t
 from nexforge.cli.console import is_terminal, on_signals, show, show_json, tell
 from nexforge.cli.goal_ending import tell_ending
 from nexforge.cli.goal_replies import ask_for_approval, send_or_tell
 from nexforge.cli.progress import ProgressPrinter, print_json, speak_to_the_end
 from nexforge.commands import MAX_GOAL_FILE_BYTES, Command, Pause, Stop, Terms
 from nexforge.config.loading import Config
-from nexforge.errors import UserError
-from nexforge.figures import short_id, spoken_result
+from nexforge.display.figures import short_id, spoken_result
 from nexforge.goal.service import Goal, Goals
-from nexforge.storage import read_text
-from nexforge.wording import t
 
 
 def run_goal(config: Config, arguments: argparse.Namespace) -> int:

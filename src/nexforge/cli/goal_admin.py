@@ -8,20 +8,20 @@ import shutil
 
 from msgspec.structs import replace
 
+from nexforge.base.errors import UserError
+from nexforge.base.text import visible
+from nexforge.base.wording import t
 from nexforge.cli import goal_watching
 from nexforge.cli.console import STDOUT, agrees, is_terminal, run_until_signal, show, show_json, tell, write
 from nexforge.cli.progress import ProgressPrinter, print_json
 from nexforge.commands import NEXT_STEPS, Approve, Command, NextStep, Pause, Rollback, Say, Stop
 from nexforge.config.loading import Config, load_config
 from nexforge.config.places import Places
-from nexforge.errors import UserError
+from nexforge.display.figures import SHELL_COMMAND, cleaning_question, describe_archives, result_lines
+from nexforge.display.goal_text import goal_table, status_lines
+from nexforge.display.proof_text import findings_lines
 from nexforge.events import FilesRolledBack, Findings, Notice
-from nexforge.figures import SHELL_COMMAND, cleaning_question, describe_archives, result_lines
 from nexforge.goal.service import Goal, GoalDiff, Goals
-from nexforge.goal_text import goal_table, status_lines
-from nexforge.proof_text import findings_lines
-from nexforge.text import visible
-from nexforge.wording import t
 
 _COLOURS = {"+": "32", "-": "31", "@": "36"}
 INTERRUPTED = 130

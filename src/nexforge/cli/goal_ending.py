@@ -1,11 +1,11 @@
 """How a goal's ending is told on the command line, with what can be done next."""
 
+from nexforge.base.wording import t
 from nexforge.cli.console import show, tell
 from nexforge.cli.progress import notify
+from nexforge.display.figures import SHELL_COMMAND, result_lines, short_id
+from nexforge.display.goal_text import aligned, next_steps
 from nexforge.events import GoalResult
-from nexforge.figures import SHELL_COMMAND, result_lines, short_id
-from nexforge.goal_text import aligned, next_steps
-from nexforge.wording import t
 
 EXIT_CODES = {"achieved": 0, "failed": 1, "limit": 3, "paused": 4, "blocked": 5, "stopped": 130}
 

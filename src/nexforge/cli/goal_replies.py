@@ -6,13 +6,13 @@ import re
 import threading
 
 from nexforge import events
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.cli.console import read_line, tell
 from nexforge.cli.progress import ProgressPrinter, notify
 from nexforge.commands import Command, Pause, Say, SetLimit, SetTerm, SkipTurn, Stop
-from nexforge.errors import UserError
-from nexforge.figures import parse_count
+from nexforge.display.figures import parse_count
 from nexforge.goal.service import Goal
-from nexforge.wording import t
 
 _ORDERS: dict[str, Command] = {"pause": Pause(), "stop": Stop(), "skip": SkipTurn()}
 

@@ -4,15 +4,15 @@ import asyncio
 import sys
 
 from nexforge import events
+from nexforge.base.text import one_line
+from nexforge.base.wording import t
 from nexforge.cli.console import has_reader, is_terminal, run_until_signal, show, tell
 from nexforge.cli.goal_ending import tell_ending
 from nexforge.cli.goal_replies import approval_prompt, pass_lines_on
 from nexforge.cli.progress import ProgressPrinter, notify, print_json
-from nexforge.event_text import line_for
-from nexforge.figures import result_lines, short_id
+from nexforge.display.event_text import line_for
+from nexforge.display.figures import result_lines, short_id
 from nexforge.goal.service import Goal
-from nexforge.text import one_line
-from nexforge.wording import t
 
 INTERRUPTED = 130
 EVENTS_SHOWN_ON_ATTACHING = 40

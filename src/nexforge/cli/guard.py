@@ -6,18 +6,18 @@ import os
 import sys
 from pathlib import Path
 
+from nexforge.base.errors import UserError
+from nexforge.base.prompts import prompt
+from nexforge.base.text import AGENTS_FILE
+from nexforge.base.wording import t
 from nexforge.cli.console import agrees, is_terminal, read_line, show, tell
 from nexforge.config.loading import load_config
 from nexforge.config.places import Places
-from nexforge.errors import UserError
-from nexforge.figures import parse_threshold
+from nexforge.display.figures import parse_threshold
 from nexforge.guard.call import object_in_file
 from nexforge.guard.settings import HOST_TABLE, Host, SettingsFile
 from nexforge.guard.status import parts_of, status_lines
-from nexforge.programs import find_program
-from nexforge.prompts import prompt
-from nexforge.text import AGENTS_FILE
-from nexforge.wording import t
+from nexforge.system.programs import find_program
 
 
 def run_guard(places: Places, arguments: argparse.Namespace) -> int:

@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 
-from nexforge.context_policy import threshold_in
+from nexforge.base.context_policy import threshold_in
 from nexforge.guard import HOSTS
 from nexforge.guard.call import object_in
 

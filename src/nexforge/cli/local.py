@@ -3,15 +3,15 @@
 import os
 from pathlib import Path
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.cli.console import agrees, show, tell
 from nexforge.config.loading import Config
 from nexforge.config.places import typed_path
 from nexforge.config.presets import LOCAL, PRESETS
 from nexforge.config.toml_files import save_values
-from nexforge.errors import UserError
-from nexforge.figures import size
-from nexforge.local.installed import InstalledModel, add_installed_model, installed_models, server_program
-from nexforge.wording import t
+from nexforge.display.figures import size
+from nexforge.providers.local.installed import InstalledModel, add_installed_model, installed_models, server_program
 
 _OUTRANKING = ("NEXFORGE_BASE_URL", "NEXFORGE_MODEL", "NEXFORGE_DIRECTOR_MODEL")
 
@@ -39,7 +39,7 @@ def set_up_local(config: Config, typed: str, yes: bool) -> int:
 def _obtained(name: str, file: Path | None, home: Path, yes: bool) -> InstalledModel | None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     try:
-        from nexforge.local import hub
+        from nexforge.providers.local import hub
     except ModuleNotFoundError as error:
         raise UserError(t("local.no_extra", module=error.name)) from None
     if file:

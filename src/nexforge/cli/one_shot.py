@@ -6,8 +6,12 @@ import sys
 import threading
 
 from nexforge import events
+from nexforge.agent.extensions.registry import Extensions
 from nexforge.agent.toolbox import Proposal
 from nexforge.agent.turn import TurnFailure
+from nexforge.base.errors import UserError
+from nexforge.base.storage import read_text
+from nexforge.base.wording import t
 from nexforge.chat.approvals import Answer
 from nexforge.chat.conversation import MAX_MESSAGE_CHARACTERS, Chat
 from nexforge.chat.session import Session
@@ -15,12 +19,8 @@ from nexforge.chat.session_store import SessionStore
 from nexforge.cli.console import STDOUT, is_terminal, on_signals, show, tell
 from nexforge.cli.progress import AnswerPrinter, print_json, speak_to_the_end
 from nexforge.config.loading import Config
-from nexforge.errors import UserError
-from nexforge.extensions.registry import Extensions
-from nexforge.figures import Meter
+from nexforge.display.figures import Meter
 from nexforge.providers.messages import AssistantMessage
-from nexforge.storage import read_text
-from nexforge.wording import t
 
 SILENT_STDIN_SECONDS = 3
 

@@ -8,10 +8,10 @@ import time
 from nexforge import events
 from nexforge.cli.console import is_terminal, on_signals, show, show_json, tell, write
 from nexforge.config.loading import Config
-from nexforge.event_text import line_for
+from nexforge.display.event_text import line_for
+from nexforge.display.figures import countdown_line
+from nexforge.display.notification import notification_codes
 from nexforge.events import Event
-from nexforge.figures import countdown_line
-from nexforge.notification import notification_codes
 
 
 def print_json(event: Event) -> None:
@@ -77,7 +77,7 @@ class AnswerPrinter:
 
 async def speak_to_the_end(config: Config, text: str) -> None:
     if config.settings.voice.mode != "off":
-        from nexforge.voice.speaker import Speaker
+        from nexforge.chat.voice.speaker import Speaker
 
         async with contextlib.aclosing(Speaker(config.settings.voice, ProgressPrinter())) as speaker:
             on_signals(speaker.stop, speaker.stop)

@@ -2,13 +2,13 @@
 
 import argparse
 
+from nexforge.base.text import visible
 from nexforge.cli.console import STDOUT, is_terminal, run_until_signal, show, tell, write
 from nexforge.cli.progress import ProgressPrinter, print_json
 from nexforge.commands import Terms
 from nexforge.config.loading import Config
+from nexforge.display.proof_text import change_markdown
 from nexforge.goal.service import Goals
-from nexforge.proof_text import change_markdown
-from nexforge.text import visible
 
 NOT_PROVED, INTERRUPTED = 1, 130
 

@@ -13,6 +13,9 @@ from prompt_toolkit.output import create_output
 
 from nexforge import events
 from nexforge.agent.toolbox import Proposal
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
+from nexforge.base.wording.replies import is_approval
 from nexforge.chat.approval_question import Choice, choice_lines, choices_for
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.command_table import Command
@@ -24,11 +27,8 @@ from nexforge.cli.console import STDOUT, is_terminal, on_signals, show, tell, wr
 from nexforge.cli.progress import AnswerPrinter
 from nexforge.cli.repl_input import Keyboard, Pipe
 from nexforge.config.loading import Config
-from nexforge.errors import UserError
-from nexforge.figures import parse_count
+from nexforge.display.figures import parse_count
 from nexforge.version import __version__
-from nexforge.wording import t
-from nexforge.wording.replies import is_approval
 
 if TYPE_CHECKING:
     from nexforge.snapshots.diffs import FileDiff

@@ -14,14 +14,14 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 from prompt_toolkit.patch_stdout import patch_stdout
 
+from nexforge.base.errors import UserError
+from nexforge.base.text import decode, unix_lines, visible
+from nexforge.base.threads import run_in_daemon_thread
+from nexforge.base.wording import t
 from nexforge.chat.completion import FileNames, open_mention
 from nexforge.chat.conversation import MAX_MESSAGE_CHARACTERS
 from nexforge.chat.dropped_images import with_images_mentioned
 from nexforge.chat.typed import holds_key
-from nexforge.errors import UserError
-from nexforge.text import decode, unix_lines, visible
-from nexforge.threads import run_in_daemon_thread
-from nexforge.wording import t
 
 
 class _Interrupted(Exception):

@@ -3,12 +3,12 @@
 import msgspec
 import tomlkit
 
+from nexforge.base.wording import t
 from nexforge.cli.console import agrees, show, tell
 from nexforge.config.loading import Config
 from nexforge.config.places import Places
 from nexforge.config.trust import grant, revoke, trust_question
-from nexforge.tools.hook_scripts import accept_edited_scripts
-from nexforge.wording import t
+from nexforge.system.hook_scripts import accept_edited_scripts
 
 
 def trust(config: Config, yes: bool) -> int:

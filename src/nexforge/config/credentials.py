@@ -10,8 +10,8 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from nexforge.base.text import decode
 from nexforge.config.places import typed_path
-from nexforge.text import decode
 
 MAX_SETTINGS_BYTES = 1_000_000
 

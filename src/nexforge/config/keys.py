@@ -10,15 +10,15 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from nexforge.base.errors import UserError
+from nexforge.base.text import ESCAPE_CODE
+from nexforge.base.wording import t
 from nexforge.config.credentials import package_tokens
 from nexforge.config.places import Places
 from nexforge.config.presets import PRESETS, Provider
 from nexforge.config.providers import provider_id, read_providers
 from nexforge.config.settings import McpServer
 from nexforge.config.toml_files import plain_key, read_toml, save_values
-from nexforge.errors import UserError
-from nexforge.text import ESCAPE_CODE
-from nexforge.wording import t
 
 MASK = "[masked-api-key]"
 KEY_FILE_VERSION = 1

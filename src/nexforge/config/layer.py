@@ -8,9 +8,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct, inspect
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.config.toml_files import plain_key, read_toml
-from nexforge.errors import UserError
-from nexforge.wording import t
 
 _SYNONYMS = {
     "supervised": "review",

@@ -8,6 +8,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from nexforge.base.errors import UserError
+from nexforge.base.text import listed
+from nexforge.base.wording import t, use_language
 from nexforge.config.keys import Keys
 from nexforge.config.layer import read_checked
 from nexforge.config.mcp_json import MCP_JSON, shared_servers
@@ -17,9 +20,6 @@ from nexforge.config.presets import PRESETS, Provider
 from nexforge.config.providers import known_provider, provider_id, read_providers
 from nexforge.config.settings import Settings
 from nexforge.config.trust import ProjectRequest, plugins_request, remove_untrusted, remove_untrusted_entries, trust_of
-from nexforge.errors import UserError
-from nexforge.text import listed
-from nexforge.wording import t, use_language
 
 Layer = Mapping[str, Any]
 

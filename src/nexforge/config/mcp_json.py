@@ -5,11 +5,11 @@ from typing import Any
 import msgspec
 from msgspec import Struct, field
 
+from nexforge.base.errors import UserError
+from nexforge.base.storage import read_text
+from nexforge.base.wording import t
 from nexforge.config.places import Places
 from nexforge.config.settings import McpServer
-from nexforge.errors import UserError
-from nexforge.storage import read_text
-from nexforge.wording import t
 
 MCP_JSON = ".mcp.json"
 MAX_BYTES, MAX_SERVERS = 1_000_000, 100

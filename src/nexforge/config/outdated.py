@@ -6,11 +6,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.config.presets import PRESETS, Provider
 from nexforge.config.providers import host_of
 from nexforge.config.toml_files import editing, plain_key
-from nexforge.errors import UserError
-from nexforge.wording import t
 
 # At DeepSeek. Another server may still know a model by such a name.
 RETIRED_MODELS = {"deepseek-chat": "deepseek-flash", "deepseek-reasoner": "deepseek-flash"}

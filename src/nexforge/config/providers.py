@@ -10,11 +10,11 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.config.layer import read_checked
 from nexforge.config.presets import PRESETS, DialectName, Provider
 from nexforge.config.settings import Names, Tokens
-from nexforge.errors import UserError
-from nexforge.wording import t
 
 MODELS_FILE_VERSION = 1
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from nexforge.context_policy import HIGHEST_THRESHOLD, LOWEST_THRESHOLD
+from nexforge.base.context_policy import HIGHEST_THRESHOLD, LOWEST_THRESHOLD
 
 CONFIG_VERSION = 1
 WEEK = 7 * 24 * 3600

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from nexforge.errors import UserError
-from nexforge.storage import write_atomically
-from nexforge.text import decode
-from nexforge.wording import t
+from nexforge.base.errors import UserError
+from nexforge.base.storage import write_atomically
+from nexforge.base.text import decode
+from nexforge.base.wording import t
 
 MAX_BYTES = 1_000_000
 # Strings and comments, which stay as they are; then what a paste from a web page or a chat leaves between them.

@@ -10,11 +10,11 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from nexforge.base.errors import UserError
+from nexforge.base.storage import read_or_empty, write_json
+from nexforge.base.text import listed
+from nexforge.base.wording import t
 from nexforge.config.places import FOLDER, Places
-from nexforge.errors import UserError
-from nexforge.storage import read_or_empty, write_json
-from nexforge.text import listed
-from nexforge.wording import t
 
 MAX_PLUGIN_FILES, MAX_PLUGIN_BYTES = 2000, 50_000_000
 PLUGINS = f"{FOLDER}/plugins"

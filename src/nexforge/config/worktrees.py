@@ -6,10 +6,10 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from nexforge.base.errors import UserError
+from nexforge.base.storage import write_json
+from nexforge.base.wording import t
 from nexforge.config.places import Places
-from nexforge.errors import UserError
-from nexforge.storage import write_json
-from nexforge.wording import t
 
 WORKTREE_VERSION = 1
 

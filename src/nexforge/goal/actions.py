@@ -6,20 +6,22 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
+from nexforge.agent.extensions.registry import Extensions
 from nexforge.agent.project_rules import ProjectRules
 from nexforge.agent.system_prompt import system_prompt
 from nexforge.agent.toolbox import Toolbox
 from nexforge.agent.turn import Agent
+from nexforge.base.errors import UserError
+from nexforge.base.prompts import prompt
+from nexforge.base.threads import finish_in_thread
+from nexforge.base.wording import t
 from nexforge.config.loading import Config
-from nexforge.errors import UserError
 from nexforge.events import Emit, Event, Notice
-from nexforge.extensions.registry import Extensions
+from nexforge.goal.evidence.gathering import Evidence
 from nexforge.goal.limits import Limits
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.rules import Action, due, step
 from nexforge.goal.machine.state import Stage, State
-from nexforge.goal.proof.evidence import Evidence
-from nexforge.goal.proof.sandbox import confine, sandbox_for
 from nexforge.goal.record import Record
 from nexforge.goal.report.refusals import SandboxRefusals
 from nexforge.goal.roles.built_in import BuiltInDeveloper
@@ -30,17 +32,15 @@ from nexforge.goal.roles.director_history import KEPT_OF_THRESHOLD
 from nexforge.goal.roles.off_peak import wait_for_off_peak
 from nexforge.goal.rollback import plan_rollback, roll_back, target_named
 from nexforge.goal.setting_up import set_up
-from nexforge.prompts import prompt
+from nexforge.proof.running.sandbox import confine, sandbox_for
 from nexforge.providers.client import ModelClient
 from nexforge.providers.endpoint import director_endpoint
 from nexforge.snapshots.authorship import Authorship
 from nexforge.snapshots.taking import Snapshots
-from nexforge.threads import finish_in_thread
+from nexforge.system.hook_scripts import HookScripts
+from nexforge.system.hooks import Hooks
 from nexforge.tools.builtin import READ_ONLY_TOOLS, usable
-from nexforge.tools.hook_scripts import HookScripts
-from nexforge.tools.hooks import Hooks
 from nexforge.tools.workspace import Workspace
-from nexforge.wording import t
 
 
 class Actions:
@@ -77,7 +77,7 @@ class Actions:
 
         self._snapshots = Snapshots(self._workspace)
         self._evidence = Evidence(self._workspace, self._snapshots, config.settings.goal.check_timeout, emit)
-        self._authorship = Authorship(self._workspace, self._snapshots)
+        self._authorship = Authorship(self._workspace, self._snapshots, lambda: bool(self._workspace.jobs.running))
         self._transcript = DeveloperHistory(record.open_file(TRANSCRIPT))
         self._developer_setup = DeveloperSetup(
             config,
@@ -98,7 +98,7 @@ class Actions:
         self._copying: asyncio.Task[None] | None = None  # of the files that only git has
 
     def apply_terms(self, state: State) -> None:
-        confine(self._sandbox, self._config, state)
+        confine(self._sandbox, self._config, state.proof_terms)
 
     async def perform(self, action: Action, state: State) -> facts.Fact:
         self.apply_terms(state)

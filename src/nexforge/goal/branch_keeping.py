@@ -2,13 +2,16 @@
 
 import asyncio
 
+from nexforge.base.text import listed
+from nexforge.base.threads import finish_in_thread
+from nexforge.base.wording import t
 from nexforge.config.keys import Keys
 from nexforge.config.loading import Config
 from nexforge.config.places import Places
 from nexforge.config.worktrees import record_of
 from nexforge.events import Emit, Notice
-from nexforge.goal.machine.state import State
-from nexforge.goal.proof.delivery import (
+from nexforge.goal.evidence.checker import checker_for, protection_of
+from nexforge.goal.evidence.delivery import (
     Delivery,
     Label,
     delivery_of,
@@ -16,15 +19,11 @@ from nexforge.goal.proof.delivery import (
     label_without_a_run,
     work_of,
 )
-from nexforge.goal.proof.protection import Protection
-from nexforge.goal.proof.verification import checker_for
+from nexforge.goal.machine.state import State
 from nexforge.goal.worktree.commits import commit_tree, noted_label, stage_work, staged_tree
 from nexforge.snapshots.store import NOW, Difference, store_of
 from nexforge.snapshots.taking import Snapshots
-from nexforge.text import listed
-from nexforge.threads import finish_in_thread
-from nexforge.tools.workspace import Workspace
-from nexforge.wording import t
+from nexforge.system.project import Project
 
 MAX_NAMED = 8
 
@@ -36,7 +35,7 @@ def keep_on_branch(places: Places, state: State, ends_a_run: bool = False) -> st
     snapshots = _snapshots_of(places, state.start.id)
     has_snapshots = snapshots.has(state.origin.snapshot)
     if has_snapshots and state.spans[state.round].end is None:  # it was killed
-        snapshots.take(Protection(state, snapshots, state.origin.snapshot).watch)
+        snapshots.take(protection_of(state, snapshots).watch)
     names = {change.name for _, change in work_of(state, snapshots)} if has_snapshots else None
     left_out = stage_work(places, names)
     tree, label = staged_tree(places), Label("unchecked")
@@ -79,7 +78,7 @@ def delivery_in_worktree(places: Places, tree: str) -> Delivery:
 
 
 def _snapshots_of(places: Places, goal_id: str) -> Snapshots:
-    return Snapshots(Workspace(places, Keys.to_mask(places), goal_id))
+    return Snapshots(Project(places, Keys.to_mask(places), goal_id))
 
 
 def _is_achieved(state: State) -> bool:

@@ -10,11 +10,11 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
+from nexforge.base.errors import ErrorCause, UserError
+from nexforge.base.wording import language, t
 from nexforge.commands import Terms
 from nexforge.config.loading import Config
-from nexforge.errors import ErrorCause, UserError
-from nexforge.log import log_file
-from nexforge.wording import language, t
+from nexforge.system.log import log_file
 
 # It starts the worker and ends, so that the worker is nobody's child: an editor may end its agent's whole process tree.
 _LAUNCHER = (

@@ -15,11 +15,13 @@ from typing import cast
 import msgspec
 from msgspec.structs import replace
 
+from nexforge.base.errors import UserError
+from nexforge.base.threads import finish_in_thread
+from nexforge.base.wording import language, own_language, t
 from nexforge.commands import Command, NextStep, Pause, Rollback, Say, SetLimit, SetTerm, Steering, Stop
 from nexforge.config.loading import Config
 from nexforge.config.places import Places
-from nexforge.errors import UserError
-from nexforge.event_text import in_short, line_for
+from nexforge.display.event_text import in_short, line_for
 from nexforge.events import (
     AwaitingApproval,
     Emit,
@@ -37,7 +39,6 @@ from nexforge.goal.local_run import LocalRun
 from nexforge.goal.machine.facts import MilestoneState
 from nexforge.goal.machine.milestones import as_shown
 from nexforge.goal.machine.state import State
-from nexforge.goal.proof.sandbox import confine, sandbox_for
 from nexforge.goal.report.diff import GoalDiff
 from nexforge.goal.report.events import progress_of, with_worktree
 from nexforge.goal.report.goal_hooks import hooks_in_checkout
@@ -51,10 +52,9 @@ from nexforge.goal.store.journal import count_facts
 from nexforge.goal.stored import StoredGoal, running_status
 from nexforge.goal.terms import changes_for, terms_shown, well_formed
 from nexforge.goal.worktree.history import is_merged
-from nexforge.threads import finish_in_thread
-from nexforge.tools.process_tree import MARK_VARIABLE
-from nexforge.tools.sandbox import Sandbox
-from nexforge.wording import language, own_language, t
+from nexforge.proof.running.sandbox import confine, sandbox_for
+from nexforge.system.process_tree import MARK_VARIABLE
+from nexforge.system.sandbox import Sandbox
 
 MAX_LOOKED_BACK = 20_000  # events, in the search for the last few that a person reads
 LOCK_POLL_SECONDS = 0.25
@@ -289,7 +289,7 @@ class Goal:
         """Its sandbox, for a folder that holds its project."""
         config = self._read_config()
         sandbox = sandbox_for(replace(config, places=places))
-        confine(sandbox, config, self._state)
+        confine(sandbox, config, self._state.proof_terms)
         return sandbox
 
     @property

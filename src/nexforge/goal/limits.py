@@ -6,11 +6,11 @@ stops the work in the middle of one.
 
 from collections.abc import Callable
 
+from nexforge.base.wording import t
+from nexforge.display.figures import duration
 from nexforge.events import Usage
-from nexforge.figures import duration
 from nexforge.goal.machine.facts import Fact, Halted, Spent, Timed
 from nexforge.goal.machine.state import State
-from nexforge.wording import t
 
 UNRECORDED_SECONDS = 10  # of work, that a kill may leave out of the receipt
 

@@ -5,6 +5,7 @@ import contextlib
 
 from msgspec.structs import replace
 
+from nexforge.base.wording import t
 from nexforge.config.loading import Config
 from nexforge.events import GoalResult, Notice
 from nexforge.goal.report.goal_hooks import GoalHooks
@@ -15,8 +16,7 @@ from nexforge.goal.store.command_channel import CommandChannel
 from nexforge.goal.store.event_log import EventWriter
 from nexforge.goal.store.journal import count_facts
 from nexforge.goal.stored import StoredGoal
-from nexforge.log import explain
-from nexforge.wording import t
+from nexforge.system.log import explain
 
 
 class LocalRun:

@@ -5,7 +5,9 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from nexforge.base.threads import finish_in_thread
 from nexforge.events import GAIN_WITNESS
+from nexforge.goal.evidence.gathering import Evidence
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.number import Number
 from nexforge.goal.machine.rules import Action
@@ -14,9 +16,8 @@ from nexforge.goal.measuring.best_state import ReturnToBest, bring_attempt_back
 from nexforge.goal.measuring.descriptions import shortfall
 from nexforge.goal.measuring.files import measure_files
 from nexforge.goal.measuring.measurer import Measurer
-from nexforge.goal.proof.evidence import Evidence
+from nexforge.proof.terms import MeasureFiles
 from nexforge.snapshots.taking import Snapshots
-from nexforge.threads import finish_in_thread
 
 
 class NumberActions:
@@ -76,5 +77,5 @@ class NumberActions:
         return fact
 
 
-def _without_output(files: facts.MeasureFiles, measured: facts.StartMeasured | None) -> facts.MeasureFiles:
+def _without_output(files: MeasureFiles, measured: facts.StartMeasured | None) -> MeasureFiles:
     return replace(files, own=tuple(name for name in files.own if not (measured and name in measured.written)))

@@ -8,19 +8,19 @@ from collections.abc import Iterator
 import msgspec
 from msgspec.structs import replace
 
+from nexforge.base.errors import UserError
+from nexforge.base.storage import discard, write_atomically
+from nexforge.base.text import clip
+from nexforge.base.wording import t
 from nexforge.commands import Terms
 from nexforge.config.loading import Config
 from nexforge.config.places import Places
 from nexforge.config.trust import trust_of
 from nexforge.config.worktrees import record_of, update_record
-from nexforge.errors import UserError
 from nexforge.events import Notice
 from nexforge.goal.branch_keeping import keep_on_branch
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.state import State
-from nexforge.goal.proof.ecosystems import own_test_commands
-from nexforge.goal.proof.protection import read_from_project
-from nexforge.goal.proof.sandbox import sandbox_for
 from nexforge.goal.record import Record
 from nexforge.goal.recovery import lock_and_recover
 from nexforge.goal.report.events import result_for
@@ -43,11 +43,11 @@ from nexforge.goal.terms import (
 from nexforge.goal.worktree.commits import take_branch
 from nexforge.goal.worktree.creating import check_out_files, count_uncommitted, create_worktree
 from nexforge.goal.worktree.removing import remove_abandoned_worktrees, remove_worktree
+from nexforge.proof.ecosystems import own_test_commands
+from nexforge.proof.protection.protected_files import read_from_project
+from nexforge.proof.running.sandbox import sandbox_for
 from nexforge.providers.endpoint import director_endpoint, require_usable
 from nexforge.snapshots.placing import move
-from nexforge.storage import discard, write_atomically
-from nexforge.text import clip
-from nexforge.wording import t
 
 MAX_INHERITED_CHARACTERS = 6000  # of the previous goal's text, of its plan and of its report
 

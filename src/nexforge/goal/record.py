@@ -4,9 +4,10 @@ from collections.abc import Callable
 
 import msgspec
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.config.keys import MASK, Keys
 from nexforge.config.places import Places
-from nexforge.errors import UserError
 from nexforge.goal.machine.facts import Fact, Spent, Timed
 from nexforge.goal.machine.rules import step
 from nexforge.goal.machine.state import State
@@ -16,7 +17,6 @@ from nexforge.goal.store.backup import StateBackup
 from nexforge.goal.store.folder import GoalFolder
 from nexforge.goal.store.journal import JOURNAL, replay
 from nexforge.goal.store.json_lines import JsonLines
-from nexforge.wording import t
 
 
 class Record:

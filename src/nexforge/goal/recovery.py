@@ -3,8 +3,9 @@
 import contextlib
 from collections.abc import Iterator
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.config.places import Places
-from nexforge.errors import UserError
 from nexforge.goal.report.pages import write_all_pages
 from nexforge.goal.store.backup import StateBackup
 from nexforge.goal.store.folder import GoalFolder
@@ -12,8 +13,7 @@ from nexforge.goal.store.lock import GoalLock
 from nexforge.snapshots.placing import SetAsideFolder
 from nexforge.snapshots.swap import swap_back
 from nexforge.snapshots.view import discard_view
-from nexforge.tools.process_tree import kill_leftover_processes
-from nexforge.wording import t
+from nexforge.system.process_tree import kill_leftover_processes
 
 LOCK_SECONDS = 0.5
 

@@ -6,17 +6,17 @@ import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from nexforge.errors import UserError
+from nexforge.base.errors import UserError
+from nexforge.base.prompts import prompt
+from nexforge.base.text import first_of, listed
+from nexforge.base.wording import t
 from nexforge.goal.machine.facts import RolledBack
 from nexforge.goal.machine.state import State
-from nexforge.prompts import prompt
 from nexforge.snapshots.rescuing import Rescue, plan_rescue
 from nexforge.snapshots.restoring import restore_as_agent, without_rescued
 from nexforge.snapshots.scanning import Watch
 from nexforge.snapshots.store import NOW, Difference, is_same
 from nexforge.snapshots.taking import Snapshots
-from nexforge.text import first_of, listed
-from nexforge.wording import t
 
 MAX_NAMED_FILES = 20
 

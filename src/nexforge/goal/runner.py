@@ -8,12 +8,16 @@ from typing import Literal
 import msgspec
 from msgspec.structs import replace
 
-from nexforge.clock import AwakeClock
+from nexforge.agent.extensions.registry import Extensions
+from nexforge.base.clock import AwakeClock
+from nexforge.base.errors import UserError
+from nexforge.base.prompts import prompt
+from nexforge.base.threads import finish_in_thread
+from nexforge.base.wording import t
+from nexforge.base.wording.replies import is_approval, is_question, is_refusal
 from nexforge.commands import Approve, Pause, Say, SetLimit, SetTerm, SkipTurn, Steering, Stop
 from nexforge.config.loading import Config
-from nexforge.errors import UserError
 from nexforge.events import AwaitingApproval, Emit, EndCause, Event, GoalResult, HandedOff, Notice, Usage, UserSpoke
-from nexforge.extensions.registry import Extensions
 from nexforge.goal.actions import Actions
 from nexforge.goal.branch_keeping import check_branch, keep_on_branch
 from nexforge.goal.limits import Limits, SharedBudget
@@ -27,11 +31,7 @@ from nexforge.goal.store.folder import GoalFolder
 from nexforge.goal.store.lock import GoalLock
 from nexforge.goal.stored import archive_kept_goal
 from nexforge.goal.terms import changes_for, require_short_enough, terms_shown
-from nexforge.log import debug, explain, is_debugging
-from nexforge.prompts import prompt
-from nexforge.threads import finish_in_thread
-from nexforge.wording import t
-from nexforge.wording.replies import is_approval, is_question, is_refusal
+from nexforge.system.log import debug, explain, is_debugging
 
 STOP_POLL_SECONDS = 0.25
 

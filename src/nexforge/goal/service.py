@@ -15,19 +15,21 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from nexforge.agent.extensions.registry import Extensions
+from nexforge.base.errors import UserError
+from nexforge.base.threads import finish_in_thread
+from nexforge.base.wording import is_language_chosen, language, own_language, t
 from nexforge.commands import Say, Terms
 from nexforge.config.loading import Config, Layer, choose_language, load_config
 from nexforge.config.places import Places, typed_path
-from nexforge.errors import UserError
+from nexforge.display.figures import SHELL_COMMAND
+from nexforge.display.goal_text import goal_table
 from nexforge.events import Archived, ChangeTried, Emit, GoalResult, GoalSummary, Notice
-from nexforge.extensions.registry import Extensions
-from nexforge.figures import SHELL_COMMAND
 from nexforge.goal.detaching import Opening, start_worker
 from nexforge.goal.handle import Goal
 from nexforge.goal.limits import SharedBudget
 from nexforge.goal.local_run import LocalRun
 from nexforge.goal.opening import new_worktree, resume_goal, start_goal
-from nexforge.goal.proof.branch import prove_branch
 from nexforge.goal.recovery import locked
 from nexforge.goal.report.diff import GoalDiff
 from nexforge.goal.report.goal_hooks import hooks_in_checkout
@@ -44,10 +46,9 @@ from nexforge.goal.stored import StoredGoal
 from nexforge.goal.terms import checked_terms, require_fitting_measure, well_formed
 from nexforge.goal.worktree.finding import is_there, worktrees_of
 from nexforge.goal.worktree.removing import remove_abandoned_worktrees, remove_worktree
-from nexforge.goal_text import goal_table
+from nexforge.proof.branch import prove_branch
+from nexforge.proof.terms import ProofTerms
 from nexforge.snapshots.diffs import FileDiff
-from nexforge.threads import finish_in_thread
-from nexforge.wording import is_language_chosen, language, own_language, t
 
 __all__ = ["FileDiff", "Goal", "GoalDiff", "Goals"]
 
@@ -129,8 +130,15 @@ class Goals:
         """Proves all that differs from the commit `base`, committed or not, with no model and no goal."""
         config = self._read_config(on_event)
         checked = checked_terms(config, well_formed(terms, Terms))
+        proof_terms = ProofTerms(
+            checks=checked.checks,
+            rules=checked.rules,
+            holdout=checked.holdout,
+            allow_failing=tuple(dict.fromkeys(checked.allow_failing)),
+            junit=tuple(dict.fromkeys(checked.junit)),
+        )
         with locked(self.places):
-            return await prove_branch(config, checked, base, on_event)
+            return await prove_branch(config, proof_terms, base, on_event)
 
     def current(self) -> Goal | None:
         """A goal that is running or paused: the checkout's, or else the last that was run in a worktree."""

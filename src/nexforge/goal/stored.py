@@ -7,17 +7,18 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.config.keys import Keys
 from nexforge.config.loading import Config
 from nexforge.config.places import Places
-from nexforge.errors import UserError
 from nexforge.events import GAIN_WITNESS, Emit, FilesRolledBack, GainTried, GoalResult, ProofTried
 from nexforge.goal.branch_keeping import keep_on_branch
+from nexforge.goal.evidence.checker import checker_for, protection_of
+from nexforge.goal.evidence.verification import try_proof
 from nexforge.goal.machine.facts import Fact, Halted, RoundCutShort, Saved
 from nexforge.goal.machine.rules import due_at_ending, step
 from nexforge.goal.machine.state import State
-from nexforge.goal.proof.protection import Protection
-from nexforge.goal.proof.verification import checker_for, try_proof
 from nexforge.goal.record import Record
 from nexforge.goal.recovery import LOCK_SECONDS, locked, recover
 from nexforge.goal.report.diff import GoalDiff, diff_between
@@ -37,8 +38,7 @@ from nexforge.goal.worktree.commits import release_branch, take_branch
 from nexforge.goal.worktree.finding import is_there, worktree_of_goal
 from nexforge.snapshots.scanning import Watch
 from nexforge.snapshots.taking import Snapshots
-from nexforge.tools.workspace import Workspace
-from nexforge.wording import t
+from nexforge.system.project import Project
 
 STOP_SECONDS = 30  # that another process gets to stop its goal
 
@@ -219,7 +219,7 @@ class StoredGoal:
 
     def open(self) -> tuple[State, Snapshots]:
         state = self.read_state()
-        snapshots = Snapshots(Workspace(self.places, Keys.to_mask(self.places), state.start.id))
+        snapshots = Snapshots(Project(self.places, Keys.to_mask(self.places), state.start.id))
         if not snapshots.exists:  # and so an archive that came with a clone runs and writes nothing
             raise UserError(t("rollback.no_snapshots"), "no_snapshots")
         return state, snapshots
@@ -249,7 +249,7 @@ def settle_number(places: Places, record: Record) -> None:
     """Puts the best state back for a goal that ends with no run, as after a kill. Call it with the lock held."""
     if not due_at_ending(state := record.state):
         return
-    snapshots = Snapshots(Workspace(places, Keys.to_mask(places), state.start.id))
+    snapshots = Snapshots(Project(places, Keys.to_mask(places), state.start.id))
     if not snapshots.exists:  # it came with a clone
         return
     if state.spans[state.round].end is None:
@@ -286,4 +286,4 @@ def _receipt_in(places: Places, folder: Path, label: str) -> Receipt:
 
 
 def _watch_of(state: State, snapshots: Snapshots) -> Watch:
-    return Protection(state, snapshots, state.origin.snapshot).watch
+    return protection_of(state, snapshots).watch

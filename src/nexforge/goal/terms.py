@@ -9,30 +9,31 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.commands import MAX_TEXT_CHARACTERS, TERM_ARGUMENTS, SetLimit, SetTerm, Terms
 from nexforge.config.loading import Config
 from nexforge.config.places import Places
 from nexforge.config.worktrees import record_of
-from nexforge.errors import UserError
+from nexforge.display.figures import parse_dollars, parse_duration, token_limit
 from nexforge.events import MeasureKind, TermsShown
-from nexforge.figures import parse_dollars, parse_duration, token_limit
-from nexforge.goal.machine.facts import Fact, LimitSet, Measure, Rule, TermsSet
+from nexforge.goal.machine.facts import Fact, LimitSet, Measure, TermsSet
 from nexforge.goal.machine.state import State
 from nexforge.goal.measuring.reading import parse_target
-from nexforge.goal.proof.globs import plain_glob
-from nexforge.goal.proof.holdout import holdout_at
-from nexforge.goal.proof.pipes import warning_about
-from nexforge.goal.proof.results.report import is_named
-from nexforge.goal.proof.sandbox import sandbox_state
 from nexforge.goal.report.events import progress_of
 from nexforge.goal.report.metric import measure_shown, measure_warnings
 from nexforge.goal.roles.check_scripts import require_within_limits
 from nexforge.goal.roles.off_peak import has_peak_hours
 from nexforge.goal.roles.outside import checked_developer, outside_command
+from nexforge.proof.protection.globs import plain_glob
+from nexforge.proof.protection.holdout import holdout_at
+from nexforge.proof.results.report import is_named
+from nexforge.proof.running.pipes import warning_about
+from nexforge.proof.running.sandbox import sandbox_state
+from nexforge.proof.terms import Rule
 from nexforge.providers.endpoint import developer_endpoint, director_endpoint, require_usable
 from nexforge.providers.prices import is_priced
-from nexforge.tools.sandbox import available_sandbox
-from nexforge.wording import t
+from nexforge.system.sandbox import available_sandbox
 
 Checked = TypeVar("Checked")
 
@@ -211,7 +212,7 @@ def check_named(state: State, typed: str) -> str:
 
 
 def terms_shown(config: Config, state: State) -> TermsShown:
-    sandbox = sandbox_state(config, state)
+    sandbox = sandbox_state(config, state.proof_terms)
     is_confined = sandbox not in ("none", "off")
     outside = outside_command(state.developer, is_confined)
     off_peak = state.off_peak and has_peak_hours(config, state)

@@ -9,15 +9,15 @@ from typing import BinaryIO
 
 import msgspec
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t, use_language
 from nexforge.commands import Pause
 from nexforge.config.keys import Keys
 from nexforge.config.loading import Config, load_config
 from nexforge.config.places import Places
-from nexforge.errors import UserError
 from nexforge.goal.detaching import Order, Report
 from nexforge.goal.service import Goal, Goals
-from nexforge.log import explain
-from nexforge.wording import t, use_language
+from nexforge.system.log import explain
 
 
 def main() -> None:

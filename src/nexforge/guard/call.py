@@ -9,7 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-    from nexforge.context_policy import Fill
+    from nexforge.base.context_policy import Fill
 
 MAX_SMALL_FILE_BYTES = 1_000_000
 MAX_NUMBER = 10**12

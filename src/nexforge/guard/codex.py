@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 
-from nexforge.context_policy import Fill
+from nexforge.base.context_policy import Fill
+from nexforge.base.prompts import prompt
 from nexforge.guard import goal_guard
 from nexforge.guard.call import Call, Unavailable, at, number_at, text_at
 from nexforge.guard.transcript import Transcript
 from nexforge.guard.words import say
-from nexforge.prompts import prompt
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from nexforge.context_policy import Fill
+from nexforge.base.context_policy import Fill
 from nexforge.guard import monitor
 from nexforge.guard.call import Call, Unavailable, number_at, text_at
 from nexforge.guard.transcript import Transcript, is_fresh

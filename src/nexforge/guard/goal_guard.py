@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from nexforge.context_policy import Fill
+from nexforge.base.context_policy import Fill
+from nexforge.base.prompts import prompt
 from nexforge.guard.call import Call
-from nexforge.prompts import prompt
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

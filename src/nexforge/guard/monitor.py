@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import time
 
-from nexforge.context_policy import CALM, CRITICAL, Fill, Warner
+from nexforge.base.context_policy import CALM, CRITICAL, Fill, Warner
+from nexforge.base.prompts import prompt
 from nexforge.guard.call import Call, at, object_in_file
 from nexforge.guard.words import say
-from nexforge.prompts import prompt
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

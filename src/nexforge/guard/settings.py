@@ -10,12 +10,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from nexforge.context_policy import threshold_in
-from nexforge.errors import UserError
+from nexforge.base.context_policy import threshold_in
+from nexforge.base.errors import UserError
+from nexforge.base.storage import write_atomically
+from nexforge.base.text import decode, number_suffixes
+from nexforge.base.wording import language, t
 from nexforge.guard.hooks import THRESHOLDS
-from nexforge.storage import write_atomically
-from nexforge.text import decode, number_suffixes
-from nexforge.wording import language, t
 
 MAX_SETTINGS_BYTES = 5_000_000
 Json = dict[str, Any]

@@ -4,13 +4,13 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from nexforge.errors import UserError
+from nexforge.base.errors import UserError
+from nexforge.base.wording import language, t
 from nexforge.guard import memory
 from nexforge.guard.call import object_in_file, text_at
 from nexforge.guard.settings import Host, SettingsFile
 from nexforge.guard.words import WORDS, say
-from nexforge.programs import find_program
-from nexforge.wording import language, t
+from nexforge.system.programs import find_program
 
 
 def status_lines(project: Path, host: Host) -> Iterator[str]:

@@ -10,12 +10,11 @@ from collections.abc import AsyncIterator, Callable
 import httpx
 from msgspec.structs import replace
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.config.loading import Config
 from nexforge.config.presets import DialectName
-from nexforge.connection import body_of, connect, is_on_this_machine
-from nexforge.errors import UserError
 from nexforge.events import Balance, Emit, Event, Notice, Retrying, Role, TextPiece, ThinkingPiece, Usage
-from nexforge.log import debug
 from nexforge.providers.endpoint import Endpoint, require_usable
 from nexforge.providers.failures import Fault, ModelError, ServerError
 from nexforge.providers.held_calls import HeldCalls
@@ -24,7 +23,8 @@ from nexforge.providers.reply_builder import MAX_REPLY_BYTES, ReplyBuilder
 from nexforge.providers.request_adapter import BYTES_PER_TOKEN, RequestAdapter
 from nexforge.providers.token_counts import TokenCounts
 from nexforge.providers.window import Window
-from nexforge.wording import t
+from nexforge.system.connection import body_of, connect, is_on_this_machine
+from nexforge.system.log import debug
 
 LONGEST_BACK_OFF = 60
 # Keep-alive comments are no silence, since a busy DeepSeek sends them for minutes. But they may not go on for ever.
@@ -50,7 +50,7 @@ class ModelClient:
         self._has_properties_to_ask = bool(endpoint.traits.program) or (is_unknown_and_local and not endpoint.key)
         self._server = None
         if endpoint.installed:
-            from nexforge.local.server import LocalServer
+            from nexforge.providers.local.server import LocalServer
 
             file, home = endpoint.installed.file, config.places.home
             self._server = LocalServer.shared(file, endpoint.declared_window, home, config.keys.environment())

@@ -10,15 +10,15 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.config.keys import MASK
 from nexforge.config.presets import PRESETS
 from nexforge.config.providers import host_of
-from nexforge.connection import connect
-from nexforge.errors import UserError
 from nexforge.providers.endpoint import Endpoint, is_sendable
 from nexforge.providers.failures import Fault, ServerError
 from nexforge.providers.server_errors import sorted_error
-from nexforge.wording import t
+from nexforge.system.connection import connect
 
 # The variables by which each server is moved off its usual port.
 _PORT_VARIABLES = {"ollama": "OLLAMA_HOST", "llamacpp": "LLAMA_ARG_PORT"}

@@ -6,12 +6,12 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.config.loading import Config
 from nexforge.config.presets import OUR_SERVER, PRESETS, DialectName, Provider, Traits
 from nexforge.config.providers import preset_at
-from nexforge.errors import UserError
-from nexforge.local.installed import InstalledModel, installed_models, server_program
-from nexforge.wording import t
+from nexforge.providers.local.installed import InstalledModel, installed_models, server_program
 
 ANTHROPIC_VERSION = "2023-06-01"
 _REASONING_MODELS = r"gpt-([5-9]|\d\d\b)(?!.*-chat)|o[1-9]|codex"  # of OpenAI

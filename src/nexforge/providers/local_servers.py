@@ -10,8 +10,8 @@ import msgspec
 from msgspec import Struct
 
 from nexforge.config.presets import LocalProgram
-from nexforge.connection import body_of
 from nexforge.providers.endpoint import Endpoint
+from nexforge.system.connection import body_of
 
 ASKING_SECONDS = 5
 LOADING_SECONDS = 120

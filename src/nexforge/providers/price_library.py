@@ -7,10 +7,10 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from nexforge.base.storage import read_or_empty, write_json
 from nexforge.config.presets import PRESETS
 from nexforge.providers.endpoint import Endpoint
 from nexforge.providers.rates import Rates
-from nexforge.storage import read_or_empty, write_json
 
 # Our names for the library's.
 _PRICES = {

@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from nexforge.storage import read_or_empty, write_json
+from nexforge.base.storage import read_or_empty, write_json
 
 KEPT_SECONDS = 30 * 86_400  # servers are updated
 

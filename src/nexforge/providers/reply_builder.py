@@ -5,12 +5,12 @@ from abc import ABC, abstractmethod
 
 from msgspec import Struct, field
 
+from nexforge.base.text import one_line
+from nexforge.base.wording import t
 from nexforge.events import Emit, Role, TextPiece, ThinkingPiece
 from nexforge.providers.failures import Fault, ModelError
 from nexforge.providers.messages import AssistantMessage, ToolCall
 from nexforge.providers.token_counts import TokenCounts
-from nexforge.text import one_line
-from nexforge.wording import t
 
 MAX_REPLY_BYTES = 8_000_000
 LONGEST_REPEATED_TEXT = 1500  # characters

@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from nexforge.base.wording import t
 from nexforge.config.settings import Models
 from nexforge.providers.dialects import Body, Dialect, Options, dialect_named
 from nexforge.providers.endpoint import Endpoint
@@ -16,7 +17,6 @@ from nexforge.providers.messages import AssistantMessage, Message, Request, User
 from nexforge.providers.refusals import remember, remembered
 from nexforge.providers.returned_data import ReturnedData
 from nexforge.providers.window import Window
-from nexforge.wording import t
 
 BYTES_PER_TOKEN = 3.5
 TOKENS_PER_IMAGE = 1500

@@ -9,10 +9,10 @@ from typing import Any
 
 import msgspec
 
+from nexforge.base.text import one_line
+from nexforge.base.wording import t
 from nexforge.config.presets import Traits
 from nexforge.providers.failures import Fault, ModelError, Refusal, ServerError
-from nexforge.text import one_line
-from nexforge.wording import t
 
 LONGEST_READ = 4000  # characters of an error
 SMALLEST_CAP = 1000  # a lower number in a refusal is no reply cap

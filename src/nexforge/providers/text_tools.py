@@ -5,7 +5,8 @@ import json
 
 import msgspec
 
-from nexforge.prompts import prompt
+from nexforge.base.prompts import prompt
+from nexforge.base.text import fenced
 from nexforge.providers.call_grammar import call_grammar
 from nexforge.providers.loose_json import as_json
 from nexforge.providers.messages import (
@@ -18,7 +19,6 @@ from nexforge.providers.messages import (
     ToolMessage,
     UserMessage,
 )
-from nexforge.text import fenced
 
 
 def with_tools_as_text(request: Request, takes_grammar: bool) -> Request:

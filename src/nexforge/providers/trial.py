@@ -3,10 +3,10 @@
 import random
 from dataclasses import dataclass, field
 
+from nexforge.base.prompts import prompt
 from nexforge.config.loading import Config
 from nexforge.config.presets import DialectName
 from nexforge.events import Event, Notice, Usage
-from nexforge.prompts import prompt
 from nexforge.providers.client import ModelClient
 from nexforge.providers.endpoint import Endpoint
 from nexforge.providers.failures import ModelError

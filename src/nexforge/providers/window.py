@@ -6,9 +6,9 @@ from typing import Literal
 
 from msgspec import Struct
 
+from nexforge.base.storage import read_or_empty, write_json
 from nexforge.providers.endpoint import Endpoint
 from nexforge.providers.known_models import window_of
-from nexforge.storage import read_or_empty, write_json
 
 ASSUMED_TOKENS = 1_000_000
 SMALL_TOKENS = 16_384

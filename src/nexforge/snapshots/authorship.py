@@ -4,24 +4,26 @@ import asyncio
 import contextlib
 import itertools
 import os
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from pathlib import Path
 
-from nexforge.errors import UserError
+from nexforge.base.errors import UserError
+from nexforge.base.threads import finish_in_thread
 from nexforge.snapshots.scanning import MAX_RECORDED_ENTRIES, Watch
 from nexforge.snapshots.taking import Snapshots, watch_nothing
-from nexforge.threads import finish_in_thread
-from nexforge.tools.sandbox import can_trace_writes
-from nexforge.tools.walking import ALWAYS_SKIPPED
-from nexforge.tools.workspace import Workspace
-from nexforge.tools.write_log import WriteLog, current_log
+from nexforge.system.project import Project
+from nexforge.system.sandbox import can_trace_writes
+from nexforge.system.walking import ALWAYS_SKIPPED
+from nexforge.system.write_log import WriteLog, current_log
 
 
 class Authorship:
     """The marker of the stretches of time in which the agent can write. Set `watch` before each of its turns."""
 
-    def __init__(self, workspace: Workspace, snapshots: Snapshots) -> None:
-        self._workspace, self._snapshots = workspace, snapshots
+    def __init__(self, project: Project, snapshots: Snapshots, has_jobs: Callable[[], bool]) -> None:
+        """`has_jobs` says whether a command of the agent's is running in the background."""
+        self._has_jobs = has_jobs
+        self._project, self._snapshots = project, snapshots
         self.watch: Watch = watch_nothing
 
     @contextlib.asynccontextmanager
@@ -44,8 +46,9 @@ class Authorship:
         finally:
             current_log.reset(logging)
             if not _is_being_cancelled():  # else the turn is over, and its last snapshot follows
-                has_jobs = self._workspace.jobs.running  # a job may write at any time
-                record = self._snapshots.note_writing if has_jobs else self._snapshots.end_writing
+                record = self._snapshots.end_writing
+                if self._has_jobs():  # a job may write at any time
+                    record = self._snapshots.note_writing
                 with contextlib.suppress(UserError, OSError):
                     files = await asyncio.to_thread(self._files_at, paths)
                     await finish_in_thread(record, self.watch, files, is_named)
@@ -57,7 +60,7 @@ class Authorship:
 
     def note_untraced(self, words: str) -> None:
         """What a program that cannot be traced says of its own work."""
-        if not (self._workspace.sandbox and self._workspace.sandbox.active and can_trace_writes()):
+        if not (self._project.active_sandbox and can_trace_writes()):
             self._begin_log(words)
 
     def _begin_log(self, untraced: str) -> WriteLog | None:
@@ -65,7 +68,7 @@ class Authorship:
         try:
             log.begin()
             if untraced:
-                log.note_untraced(self._workspace.keys.mask(untraced))
+                log.note_untraced(self._project.keys.mask(untraced))
         except OSError:
             return None
         return log
@@ -74,7 +77,7 @@ class Authorship:
         files: list[str] = []
         for path in paths:
             inside = _files_under(path) if path.is_dir() and not path.is_symlink() else [path]
-            files += map(self._workspace.name_of, itertools.islice(inside, MAX_RECORDED_ENTRIES))
+            files += map(self._project.name_of, itertools.islice(inside, MAX_RECORDED_ENTRIES))
         return files
 
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 from msgspec import Struct
 
-from nexforge.line_diff import unified_diff
+from nexforge.base.line_diff import unified_diff
+from nexforge.base.text import clip, decode, is_binary
 from nexforge.snapshots.store import Difference
 from nexforge.snapshots.taking import Snapshots
-from nexforge.text import clip, decode, is_binary
 
 MAX_DIFFED_BYTES = 5_000_000
 MAX_COUNTED_FILES, MAX_COUNTING_SECONDS = 2000, 5

@@ -5,12 +5,12 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from nexforge.errors import UserError
-from nexforge.programs import find_program
-from nexforge.snapshots.git_commands import as_input, commit_named, git, git_line, submodules_in, try_git
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.snapshots.placing import Content, data_at
-from nexforge.tools.git_files import git_settings_as_variables
-from nexforge.wording import t
+from nexforge.system.git import as_input, commit_named, git, git_line, submodules_in, try_git
+from nexforge.system.git_files import git_settings_as_variables
+from nexforge.system.programs import find_program
 
 MAX_CHANGED_FILES = 20_000
 

@@ -7,9 +7,9 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from nexforge.errors import UserError
-from nexforge.snapshots.git_commands import git, try_git
+from nexforge.base.errors import UserError
 from nexforge.snapshots.scanning import Signature
+from nexforge.system.git import git, try_git
 
 IN_GIT = "git "  # begins the digest of such a file
 MIN_INDEX_BYTES = 200_000  # about 2,000 files. Fewer are read sooner than git is asked

@@ -7,16 +7,16 @@ import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from nexforge.base.errors import UserError
+from nexforge.base.text import listed
+from nexforge.base.wording import t
 from nexforge.config.loading import Config
 from nexforge.config.places import Places
-from nexforge.errors import UserError
 from nexforge.events import Emit, Notice
-from nexforge.snapshots.git_commands import complaint_of, git, try_git
-from nexforge.text import listed
-from nexforge.tools.git_files import git_settings_as_variables
-from nexforge.tools.hook_scripts import HookScripts, command_of_git_hook, edited_scripts
-from nexforge.tools.sandbox import Sandbox
-from nexforge.wording import t
+from nexforge.system.git import complaint_of, git, try_git
+from nexforge.system.git_files import git_settings_as_variables
+from nexforge.system.hook_scripts import HookScripts, command_of_git_hook, edited_scripts
+from nexforge.system.sandbox import Sandbox
 
 _ONLY_FORWARD = ("--ff-only", "--quiet", "--no-autostash", "--no-overwrite-ignore", "--no-squash")
 # As an alias it runs where git would run it. `git hook run` needs git 2.36. Git, too, ignores the hook's exit code.

@@ -5,10 +5,10 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from nexforge.errors import UserError
-from nexforge.snapshots.git_commands import git
+from nexforge.base.errors import UserError
 from nexforge.snapshots.scanning import Signature, signature_of
-from nexforge.tools.worktree_mount import git_folder_of
+from nexforge.system.git import git
+from nexforge.system.worktree_mount import git_folder_of
 
 STASH, STAGED, POINTS_TO = "refs/stash", "staged ", "ref: "
 

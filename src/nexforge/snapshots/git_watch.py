@@ -7,13 +7,13 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from nexforge.base.storage import write_quickly
 from nexforge.config.places import Places
 from nexforge.config.worktrees import record_of
 from nexforge.snapshots.git_state import STAGED, GitState, Repository
 from nexforge.snapshots.links import short_digest
 from nexforge.snapshots.scanning import Signature
 from nexforge.snapshots.writers import Writer, Writers
-from nexforge.storage import write_quickly
 
 
 class GitChange(Struct, frozen=True, tag="git"):

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from nexforge.base.storage import is_link, remove
 from nexforge.snapshots.scanning import Signature, is_too_fresh, signature_of
-from nexforge.storage import is_link, remove
 
 _NOT_LINKED = {"nexforge-kept", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from nexforge.base.storage import is_link, remove, rename
 from nexforge.config.places import Places
-from nexforge.storage import is_link, remove, rename
 
 PLAIN_FILE = stat.S_IFREG | 0o644
 

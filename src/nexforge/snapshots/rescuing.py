@@ -7,15 +7,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from nexforge.errors import UserError
+from nexforge.base.errors import UserError
+from nexforge.base.storage import discard
+from nexforge.base.wording import t
 from nexforge.snapshots.git_state import POINTS_TO, STAGED, STASH, GitState, Repository
 from nexforge.snapshots.git_watch import GitChange
 from nexforge.snapshots.links import files_under, size_and_time
 from nexforge.snapshots.placing import SetAsideFolder, move, obstacle_to, parents_of
 from nexforge.snapshots.safekeeping import LostFile
 from nexforge.snapshots.taking import Snapshots
-from nexforge.storage import discard
-from nexforge.wording import t
 
 SPARE_BRANCHES = "refs/heads/nf-rescued-"
 

@@ -4,14 +4,14 @@ import contextlib
 import os
 from dataclasses import dataclass, field
 
-from nexforge.errors import UserError
+from nexforge.base.errors import UserError
+from nexforge.base.storage import draft_beside, remove_file, rename
+from nexforge.base.wording import t
 from nexforge.snapshots.placing import Content, SetAsideFolder, create, obstacle_to, parents_of, remove_if_empty
 from nexforge.snapshots.rescuing import Rescue, carry_out
 from nexforge.snapshots.scanning import Watch
 from nexforge.snapshots.store import Difference
 from nexforge.snapshots.taking import Snapshots
-from nexforge.storage import draft_beside, remove_file, rename
-from nexforge.wording import t
 
 
 @dataclass

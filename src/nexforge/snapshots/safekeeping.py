@@ -15,6 +15,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from nexforge.base.storage import discard, read_or_empty, remove, rename, write_quickly
 from nexforge.config.places import Places
 from nexforge.snapshots.git_state import Repository
 from nexforge.snapshots.git_watch import GitChange, GitWatch
@@ -22,9 +23,8 @@ from nexforge.snapshots.links import LinkTree, Parted, files_under, has_original
 from nexforge.snapshots.scanning import BUILD_FOLDERS, Scan, is_by_product
 from nexforge.snapshots.spare_copies import SpareCopies, that_fit_ahead
 from nexforge.snapshots.writers import Writer, Writers, names_in
-from nexforge.storage import discard, read_or_empty, remove, rename, write_quickly
-from nexforge.tools.sandbox import available_sandbox
-from nexforge.tools.spare_copy import EXEMPT
+from nexforge.system.sandbox import available_sandbox
+from nexforge.system.spare_copy import EXEMPT
 
 SAMPLED_FILES = 20
 MAX_BYTES_EACH_TURN = 50_000_000  # of a larger file, only the user's versions are kept

@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import NamedTuple
 
+from nexforge.base.errors import UserError
+from nexforge.base.storage import DRAFT_NAME, is_link
+from nexforge.base.wording import t
 from nexforge.config.places import Places
-from nexforge.errors import UserError
-from nexforge.storage import DRAFT_NAME, is_link
-from nexforge.tools.walking import ALWAYS_SKIPPED, IGNORE_FILES, Rules, is_ignored, with_own_rules
-from nexforge.wording import t
+from nexforge.system.walking import ALWAYS_SKIPPED, IGNORE_FILES, Rules, is_ignored, with_own_rules
 
 MAX_FILES = 300_000
 MANY_FILES = 10_000  # a smaller tree is looked at in full every time

@@ -6,9 +6,9 @@ import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from nexforge.base.storage import remove_file, rename
 from nexforge.snapshots.links import size_and_time
-from nexforge.storage import remove_file, rename
-from nexforge.tools.spare_copy import make_spare_copy
+from nexforge.system.spare_copy import make_spare_copy
 
 MAX_BYTES_AHEAD = 1_000_000_000
 

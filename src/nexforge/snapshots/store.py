@@ -18,15 +18,15 @@ from pathlib import Path
 
 import msgspec
 
+from nexforge.base.errors import UserError
+from nexforge.base.text import is_binary
+from nexforge.base.wording import t
 from nexforge.config.places import Places
-from nexforge.errors import UserError
 from nexforge.snapshots.git_blobs import IN_GIT, content_in_git, is_content_of
 from nexforge.snapshots.placing import parents_of
 from nexforge.snapshots.safekeeping import Loss
 from nexforge.snapshots.scanning import is_by_product
-from nexforge.text import is_binary
-from nexforge.tools.workspace import Workspace
-from nexforge.wording import t
+from nexforge.system.project import Project
 
 STORE_VERSION = 2  # only of a store with digests that are git's. Any other stays at 1, which earlier releases read
 NOW = 1 << 62  # later than every snapshot
@@ -104,11 +104,11 @@ def placeholders_for(keys: Iterable[str]) -> dict[bytes, bytes]:
 class SnapshotStore:
     """One goal's or one chat's SQLite file. Blocking: call it from a thread."""
 
-    def __init__(self, workspace: Workspace, path: Path | None = None) -> None:
-        self.root, self.mask = workspace.root, workspace.keys.mask
-        self.root_for_commands, self.places = workspace.root_for_commands, workspace.places
-        self._path = path or store_of(workspace.places, workspace.owner)
-        keys = workspace.keys  # what counted as a secret may have changed since a file was stored
+    def __init__(self, project: Project, path: Path | None = None) -> None:
+        self.root, self.mask = project.root, project.keys.mask
+        self.root_for_commands, self.places = project.root_for_commands, project.places
+        self._path = path or store_of(project.places, project.owner)
+        keys = project.keys  # what counted as a secret may have changed since a file was stored
         self._known_placeholders = placeholders_for([*keys.secrets, *keys.other_secrets, *keys.server_settings])
         self._has_schema = False
 

@@ -12,8 +12,11 @@ from pathlib import Path
 
 import msgspec
 
+from nexforge.base.errors import UserError
+from nexforge.base.storage import remove, write_atomically
+from nexforge.base.threads import finish_in_thread
+from nexforge.base.wording import t
 from nexforge.config.places import Places
-from nexforge.errors import UserError
 from nexforge.snapshots.placing import (
     Content,
     SetAsideFolder,
@@ -24,9 +27,6 @@ from nexforge.snapshots.placing import (
     parents_of,
     remove_if_empty,
 )
-from nexforge.storage import remove, write_atomically
-from nexforge.threads import finish_in_thread
-from nexforge.wording import t
 
 SWAP_VERSION = 1
 _LIST = "list.json"

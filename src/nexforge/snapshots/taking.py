@@ -42,8 +42,8 @@ from nexforge.snapshots.store import (
     version_in,
 )
 from nexforge.snapshots.writers import Writer, Writers
-from nexforge.tools.workspace import Workspace
-from nexforge.tools.write_log import WriteLog
+from nexforge.system.project import Project
+from nexforge.system.write_log import WriteLog
 
 MAX_FILE_BYTES = 50_000_000  # a larger file is known by its size and time alone
 MAX_BYTES_A_SNAPSHOT = 1_000_000_000  # and so are the largest files past this much
@@ -70,15 +70,15 @@ class Snapshots(SnapshotStore):
     unless `write_log` shows that it is not.
     """
 
-    def __init__(self, workspace: Workspace, path: Path | None = None) -> None:
-        super().__init__(workspace, path)
-        self._placeholders = placeholders_for(workspace.keys.secrets)
+    def __init__(self, project: Project, path: Path | None = None) -> None:
+        super().__init__(project, path)
+        self._placeholders = placeholders_for(project.keys.secrets)
         self.abandoned = threading.Event()
-        self.safekeeping = keeper = Safekeeping(workspace.places, self._path)
+        self.safekeeping = keeper = Safekeeping(project.places, self._path)
         self.write_log = WriteLog(self._path.with_suffix(".writes"), keeper.copies.folder, keeper.copy_ahead)
         self.is_agent_writing = False
         self._agent_may_have_written = False  # since the last snapshot. The store knows too, unless it failed
-        self._scanner = Scanner(workspace.places, self.abandoned)
+        self._scanner = Scanner(project.places, self.abandoned)
         self._taking = threading.RLock()
         # The `seen` table as of one snapshot, so that a take reads no row for a file that has not changed.
         self._index_at: int | None = None

@@ -20,13 +20,13 @@ from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from nexforge.base.storage import discard, remove
+from nexforge.base.threads import finish_in_thread
 from nexforge.config.places import FOLDER, Places
 from nexforge.snapshots.placing import SetAsideFolder, create, data_at, obstacle_to
 from nexforge.snapshots.swap import Overlay, swapped
-from nexforge.storage import discard, remove
-from nexforge.threads import finish_in_thread
-from nexforge.tools.sandbox import available_sandbox, in_view
-from nexforge.tools.worktree_mount import with_own_node_caches
+from nexforge.system.sandbox import available_sandbox, in_view
+from nexforge.system.worktree_mount import with_own_node_caches
 
 MAX_COPIED_FILES, MAX_COPIED_BYTES = 20_000, 500_000_000
 MIN_FREE_MEMORY = 4_000_000_000

@@ -6,9 +6,9 @@ from collections.abc import Container
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from nexforge.base.text import texts_in_quotes
 from nexforge.snapshots.placing import parents_of
 from nexforge.snapshots.scanning import Listing
-from nexforge.text import texts_in_quotes
 
 _WORD = re.compile(r"""[^\s'"`;&|<>(){}=,:]+""")
 _GIT_REWRITES_FILES = re.compile(

@@ -5,11 +5,11 @@ import os
 import shutil
 from pathlib import Path
 
-from nexforge.figures import size
-from nexforge.storage import remove
+from nexforge.base.storage import remove
+from nexforge.base.wording import t
+from nexforge.display.figures import size
 from nexforge.tools.tool import Access, Plan, ToolError, tool
 from nexforge.tools.workspace import Workspace
-from nexforge.wording import t
 
 # What is deleted is kept for /undo, up to this size.
 MAX_KEPT_BYTES = 200_000_000

@@ -4,8 +4,8 @@ import codecs
 from abc import ABC, abstractmethod
 from pathlib import Path
 
-from nexforge.storage import write_keeping_links
-from nexforge.text import is_binary, unix_lines
+from nexforge.base.storage import write_keeping_links
+from nexforge.base.text import is_binary, unix_lines
 
 MAX_BUFFER_BYTES = 5_000_000
 

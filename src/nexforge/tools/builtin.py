@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from nexforge.programs import find_program
+from nexforge.system.programs import find_program
 from nexforge.tools.arranging import copy, create_dir, delete, move
 from nexforge.tools.editing import edit_file, multi_edit, write_file
 from nexforge.tools.git import git_diff, git_status

@@ -4,9 +4,9 @@ import contextlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from nexforge.line_diff import unified_diff
-from nexforge.storage import write_atomically, write_keeping_links
-from nexforge.text import decode
+from nexforge.base.line_diff import unified_diff
+from nexforge.base.storage import write_atomically, write_keeping_links
+from nexforge.base.text import decode
 from nexforge.tools.libraries import library_folder_of
 from nexforge.tools.tool import FileChange, Plan, ToolError
 from nexforge.tools.undo import CopyNotKept

@@ -7,8 +7,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from nexforge.system.sandbox import NO_NETWORK, NO_WRITE, NO_WRITE_ON_MACOS, Sandbox
 from nexforge.tools.builtin import COMMAND_TOOLS, OPS_TOOLS
-from nexforge.tools.sandbox import NO_NETWORK, NO_WRITE, NO_WRITE_ON_MACOS, Sandbox
 from nexforge.tools.tool import Tool
 from nexforge.tools.workspace import Workspace
 

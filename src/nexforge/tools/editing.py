@@ -6,9 +6,9 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from nexforge.base.prompts import prompt
+from nexforge.base.text import encoding_of, lines_of, rival_encodings, unix_lines
 from nexforge.config.keys import MASK
-from nexforge.prompts import prompt
-from nexforge.text import encoding_of, lines_of, rival_encodings, unix_lines
 from nexforge.tools.changes import plan_of
 from nexforge.tools.indentation import places_apart_from_indentation, reindented
 from nexforge.tools.tool import Access, FileChange, Plan, ToolError, tool

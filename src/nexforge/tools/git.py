@@ -1,20 +1,17 @@
 """Tools that look at the user's git repository without changing it."""
 
-from nexforge.programs import find_program
-from nexforge.text import decode
-from nexforge.tools.process import run_process
+from nexforge.base.text import decode
+from nexforge.system.git_process import run_git
+from nexforge.system.programs import find_program
+from nexforge.system.project import Project
 from nexforge.tools.tool import Access, ToolError, tool
 from nexforge.tools.workspace import Workspace
 
-_READ_ONLY = ("--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false")
-_PLAIN = ("-c", "core.quotepath=false", "-c", "color.ui=false", "-c", "log.showSignature=false")
 
-
-async def git(workspace: Workspace, *arguments: str) -> str:
-    program = find_program("git")
-    if not program:
+async def git(project: Project, *arguments: str) -> str:
+    if not find_program("git"):
         raise ToolError("git is not installed.")
-    finished = await run_process(workspace, [program, *_READ_ONLY, *_PLAIN, *arguments], timeout=30)
+    finished = await run_git(project, "--literal-pathspecs", *arguments)
     output = decode(finished.data).rstrip()
     if finished.exit_code != 0:
         raise ToolError(output.partition("\n")[0] or "git did not finish.")

@@ -7,13 +7,13 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from nexforge.tools.output import Finished
+from nexforge.system.output import Finished
 from nexforge.tools.tool import ToolError
 
 # Its input closes when this program dies, even by `kill -9`.
 _WATCHDOG = (
     "import sys; sys.stdin.read();"
-    " from nexforge.tools.process_tree import kill_leftover_processes; kill_leftover_processes(sys.argv[1])"
+    " from nexforge.system.process_tree import kill_leftover_processes; kill_leftover_processes(sys.argv[1])"
 )
 
 

@@ -7,9 +7,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from nexforge.line_diff import unified_diff
-from nexforge.storage import write_atomically
-from nexforge.text import clip, decode, one_line
+from nexforge.base.line_diff import unified_diff
+from nexforge.base.storage import write_atomically
+from nexforge.base.text import clip, decode, one_line
 from nexforge.tools.tool import Access, Plan, ToolError, tool
 from nexforge.tools.workspace import Workspace
 

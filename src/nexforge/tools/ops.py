@@ -10,11 +10,11 @@ from pathlib import PurePosixPath
 import httpx
 
 from nexforge.config.places import typed_path
-from nexforge.programs import find_program
+from nexforge.system.output import Finished
+from nexforge.system.process import run_process
+from nexforge.system.programs import find_program
 from nexforge.tools.addresses import parse_url
 from nexforge.tools.editing import refuse_mask
-from nexforge.tools.output import Finished
-from nexforge.tools.process import run_process
 from nexforge.tools.tool import Access, Ask, Subject, ToolError, tool
 from nexforge.tools.web import Browser
 from nexforge.tools.workspace import Workspace

@@ -9,8 +9,8 @@ import re
 import sys
 from pathlib import Path
 
-from nexforge.text import decode, is_binary, lines_of
-from nexforge.tools.walking import walk
+from nexforge.base.text import decode, is_binary, lines_of
+from nexforge.system.walking import walk
 
 MAX_FILE_BYTES = 50_000_000
 

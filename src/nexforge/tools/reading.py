@@ -7,7 +7,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from nexforge.text import decode, encoding_of, lines_of
+from nexforge.base.text import decode, encoding_of, lines_of
 from nexforge.tools.libraries import for_looking_in, in_library, where_installed
 from nexforge.tools.tool import MAX_RESULT_CHARACTERS, Access, ToolError, tool
 from nexforge.tools.workspace import Workspace
@@ -59,7 +59,7 @@ def _text_of(workspace: Workspace, path: str) -> str:
 @tool(Access.READ)
 def list_dir(workspace: Workspace, path: str = ".", recursive: bool = False) -> str:
     """List a folder, without ignored files."""
-    from nexforge.tools.walking import listed_name, walk
+    from nexforge.system.walking import listed_name, walk
 
     workspace, path, heading = for_looking_in(workspace, path)
     folder = workspace.existing(path)

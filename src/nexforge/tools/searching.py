@@ -8,11 +8,11 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from nexforge.base.text import decode, lines_of
 from nexforge.config.credentials import credential_stores
-from nexforge.programs import find_program
-from nexforge.text import decode, lines_of
+from nexforge.system.process import KEPT_BYTES, run_process
+from nexforge.system.programs import find_program
 from nexforge.tools.libraries import for_looking_in
-from nexforge.tools.process import KEPT_BYTES, run_process
 from nexforge.tools.tool import Access, ToolError, tool
 from nexforge.tools.workspace import Workspace
 
@@ -29,7 +29,7 @@ MATCH_MARK = "\x01"  # the searching program puts it before a match
 @tool(Access.READ)
 def search_files(workspace: Workspace, pattern: str, path: str = ".") -> str:
     """Find files by a glob, or by a part of their name. Ignored files are left out."""
-    from nexforge.tools.walking import walk
+    from nexforge.system.walking import walk
 
     workspace, path, heading = for_looking_in(workspace, path)
     start = workspace.existing(path)
@@ -97,7 +97,7 @@ def _around_match(row: str, mask: Callable[[str], str]) -> str:
 
 
 def _matcher(glob: str) -> Callable[[str], bool]:
-    from nexforge.tools.walking import glob_matcher
+    from nexforge.system.walking import glob_matcher
 
     try:
         return glob_matcher(glob)
@@ -108,7 +108,7 @@ def _matcher(glob: str) -> Callable[[str], bool]:
 def _search_commands(
     pattern: str, target: str, glob: str, context: int, columns: int, is_library: bool
 ) -> list[list[str]]:
-    from nexforge.tools.walking import ALWAYS_SKIPPED
+    from nexforge.system.walking import ALWAYS_SKIPPED
 
     ripgrep = find_program("rg")
     if not ripgrep:

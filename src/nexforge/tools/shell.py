@@ -7,11 +7,11 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from nexforge.text import decode, lines_of, one_line
+from nexforge.base.text import decode, lines_of, one_line
+from nexforge.system.output import Collector, Finished
+from nexforge.system.process import run_process
 from nexforge.tools.editing import refuse_mask
 from nexforge.tools.job_table import Job
-from nexforge.tools.output import Collector, Finished
-from nexforge.tools.process import run_process
 from nexforge.tools.tool import MAX_RESULT_CHARACTERS, Access, ToolError, tool
 from nexforge.tools.workspace import Workspace
 

@@ -11,8 +11,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from nexforge.base.storage import discard, read_or_empty, remove, write_json, write_keeping_links
 from nexforge.config.places import Places
-from nexforge.storage import discard, read_or_empty, remove, write_json, write_keeping_links
 from nexforge.tools.tool import ToolError
 
 KEPT_TURNS = 20

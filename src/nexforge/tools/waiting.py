@@ -8,9 +8,9 @@ from typing import Annotated
 import httpx
 from msgspec import Meta
 
-from nexforge.text import clip, decode
+from nexforge.base.text import clip, decode
+from nexforge.system.process import run_process
 from nexforge.tools.addresses import clear_host, parse_url, require_network
-from nexforge.tools.process import run_process
 from nexforge.tools.shell import Timeout, report
 from nexforge.tools.tool import Access, Ask, ToolError, tool
 from nexforge.tools.web import Browser

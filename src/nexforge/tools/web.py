@@ -7,8 +7,8 @@ from typing import Annotated
 import httpx
 from msgspec import Meta, Struct, field
 
-from nexforge.connection import MAX_PLAIN_BODY, body_of, connect
-from nexforge.text import decode, is_binary
+from nexforge.base.text import decode, is_binary
+from nexforge.system.connection import MAX_PLAIN_BODY, body_of, connect
 from nexforge.tools.addresses import clear_host, fetchable, parse_url
 from nexforge.tools.tool import Access, Ask, ToolError, tool
 from nexforge.tools.workspace import Workspace

@@ -7,9 +7,9 @@ import httpx
 import msgspec
 from msgspec import Meta, Struct
 
+from nexforge.base.text import one_line
 from nexforge.config.keys import SEARCH_VARIABLES
-from nexforge.connection import body_of, connect
-from nexforge.text import one_line
+from nexforge.system.connection import body_of, connect
 from nexforge.tools.addresses import require_network
 from nexforge.tools.tool import Access, ToolError, tool
 from nexforge.tools.workspace import Workspace

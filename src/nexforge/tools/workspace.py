@@ -5,17 +5,16 @@ import os
 import re
 from pathlib import Path
 
-from msgspec import Struct, field
+from msgspec import field
 
+from nexforge.base.text import decode, is_binary
 from nexforge.config.credentials import credential_stores, is_credential
-from nexforge.config.keys import Keys
-from nexforge.config.places import FOLDER, Places, typed_path
+from nexforge.config.places import FOLDER, typed_path
 from nexforge.config.settings import Web
 from nexforge.config.worktrees import record_of
-from nexforge.text import decode, is_binary
+from nexforge.system.project import Project
 from nexforge.tools.buffers import Buffers
 from nexforge.tools.job_table import JobTable
-from nexforge.tools.sandbox import Sandbox
 from nexforge.tools.seen_files import SeenFiles
 from nexforge.tools.tool import ToolError
 from nexforge.tools.undo import UndoLog
@@ -25,14 +24,9 @@ MAX_FILE_BYTES = 50_000_000
 _NO_NAME_ON_WINDOWS = r'[:*?"<>|]|[^./][. ]+(/|$)|(^|/)(con|prn|aux|nul|com[1-9]|lpt[1-9])(/|$)'
 
 
-class Workspace(Struct, frozen=True):
+class Workspace(Project, frozen=True):
     """The project as one role's tools see it."""
 
-    places: Places
-    keys: Keys
-    # Marks this workspace's processes, so that they can be found even after a crash.
-    owner: str = field(default_factory=lambda: os.urandom(8).hex())
-    sandbox: Sandbox | None = None
     web: Web = field(default_factory=Web)
     undo: UndoLog | None = None  # a goal has its snapshots instead
     jobs: JobTable = field(default_factory=JobTable)
@@ -40,18 +34,6 @@ class Workspace(Struct, frozen=True):
     numbers_every_line: bool = False  # for a model that cites lines, and edits none
     buffers: Buffers | None = None  # in an editor
     opened: tuple[str, ...] = ()  # the credentials that the user lets the file tools read
-
-    @property
-    def root(self) -> Path:
-        return self.places.project
-
-    @property
-    def root_for_commands(self) -> Path:
-        """It differs from `root` in a mounted worktree, and is then the one that a model knows."""
-        return self.places.as_commands_see(self.root)
-
-    def name_of(self, path: Path) -> str:
-        return path.relative_to(self.root).as_posix()
 
     def resolve(self, path: str) -> Path:
         try:

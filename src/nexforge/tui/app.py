@@ -16,9 +16,10 @@ from textual.binding import Binding
 from textual.geometry import Size
 from textual.worker import WorkerFailed
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.chat.typed import is_command, own_command_in
 from nexforge.config.loading import Config
-from nexforge.errors import UserError
 from nexforge.events import Notice
 from nexforge.providers.endpoint import developer_endpoint
 from nexforge.tui.garbage import put_off_full_collections
@@ -29,7 +30,6 @@ from nexforge.tui.screens.main import MainScreen
 from nexforge.tui.terminal import drawing_on_stdout
 from nexforge.tui.theme import THEMES
 from nexforge.tui.widgets.editor import Editor
-from nexforge.wording import t
 
 if TYPE_CHECKING:
     from nexforge.tui.app_context import AppContext

@@ -5,14 +5,15 @@ from collections.abc import Awaitable, Callable
 
 from nexforge import events
 from nexforge.agent.toolbox import Proposal
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.chat import session as saved
 from nexforge.chat.approval_question import Choice
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.command_table import Table
 from nexforge.chat.commands import chats
 from nexforge.config.loading import Config
-from nexforge.errors import UserError
-from nexforge.figures import spoken_result
+from nexforge.display.figures import spoken_result
 from nexforge.goal.service import FileDiff, GoalDiff
 from nexforge.tui.chat_driver import ChatDriver
 from nexforge.tui.goal_driver import GoalDriver
@@ -26,7 +27,6 @@ from nexforge.tui.screens.main import MainScreen
 from nexforge.tui.screens.picker import Picker
 from nexforge.tui.screens.sessions import Sessions
 from nexforge.tui.theme import THEMES
-from nexforge.wording import t
 
 
 class AppContext(CommandContext):

@@ -5,13 +5,13 @@ import time
 from collections.abc import Awaitable, Callable, Coroutine
 
 from nexforge.agent.toolbox import Proposal
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.chat.approval_question import Choice
 from nexforge.chat.command_context import CommandContext
-from nexforge.errors import UserError
 from nexforge.tui.screen_events import ChatOpened, ChatTurn, QuestionWaits, UserWrote
 from nexforge.tui.screens.approval import Approval
 from nexforge.tui.screens.main import MainScreen
-from nexforge.wording import t
 
 TYPING_PAUSE = 1.0  # seconds. A prompt that has just been emptied may be about to be filled again
 

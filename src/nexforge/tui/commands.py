@@ -3,17 +3,17 @@
 import functools
 from collections.abc import Iterable
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.chat.command_table import Command, Table, one_of
 from nexforge.chat.commands import CHAT_COMMANDS, LAST_COMMANDS
 from nexforge.chat.goal_steps import clean_archives, roll_back
 from nexforge.commands import NEXT_STEPS, TERM_ARGUMENTS, SkipTurn
-from nexforge.errors import UserError
-from nexforge.figures import APP_COMMAND, describe_archives, parse_count
-from nexforge.goal_text import status_lines
+from nexforge.display.figures import APP_COMMAND, describe_archives, parse_count
+from nexforge.display.goal_text import status_lines
 from nexforge.tui.app_context import AppContext
 from nexforge.tui.goal_steps import browse_goals, show_diff, take_step
 from nexforge.tui.screen_events import Listing
-from nexforge.wording import t
 
 COMMANDS = command = Table[AppContext]()
 

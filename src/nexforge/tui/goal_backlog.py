@@ -3,11 +3,11 @@
 from msgspec.structs import replace
 
 from nexforge import events
+from nexforge.base.wording import t
+from nexforge.display.figures import short_id
 from nexforge.events import Event
-from nexforge.figures import short_id
 from nexforge.goal.service import Goal
 from nexforge.tui.screen_events import EarlierMeasurements
-from nexforge.wording import t
 
 SHOWN_EVENTS = 24  # each costs a widget, and an attach should feel instant
 

@@ -9,21 +9,21 @@ from collections import defaultdict
 from collections.abc import Awaitable
 
 from nexforge import events
+from nexforge.base.errors import UserError
+from nexforge.base.text import one_line
+from nexforge.base.wording import t
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.goal_steps import tell_model_of_ending
 from nexforge.commands import Pause, Say, SetLimit, SetTerm, Stop, Terms
-from nexforge.errors import UserError
+from nexforge.display.figures import APP_COMMAND, ending_title, terms_lines
 from nexforge.events import GoalResult, Notice, TermsShown
-from nexforge.figures import APP_COMMAND, ending_title, terms_lines
 from nexforge.goal.service import Goal, Goals
-from nexforge.text import one_line
 from nexforge.tui.goal_backlog import backlog_of
 from nexforge.tui.screen_events import ChatOpened, GoalOpened, Listing
 from nexforge.tui.screens.goal_box import GoalBox
 from nexforge.tui.screens.leaving import Fate, Leaving
 from nexforge.tui.screens.main import MainScreen
 from nexforge.tui.terminal import notify
-from nexforge.wording import t
 
 
 class GoalDriver:

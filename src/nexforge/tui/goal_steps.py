@@ -2,6 +2,7 @@
 
 import asyncio
 
+from nexforge.base.wording import t
 from nexforge.chat.goal_steps import carry_out
 from nexforge.commands import Pause, Stop
 from nexforge.events import Notice
@@ -9,7 +10,6 @@ from nexforge.goal.service import Goal
 from nexforge.tui.app_context import AppContext
 from nexforge.tui.screens.diff import DiffScreen
 from nexforge.tui.screens.goal_list import GoalList
-from nexforge.wording import t
 
 
 async def browse_goals(context: AppContext) -> None:

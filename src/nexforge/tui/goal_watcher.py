@@ -3,15 +3,15 @@
 import asyncio
 import contextlib
 
-from nexforge.errors import UserError
+from nexforge.base.errors import UserError
+from nexforge.base.text import one_line
+from nexforge.base.wording import t
 from nexforge.events import Notice
 from nexforge.goal.service import Goal
-from nexforge.text import one_line
 from nexforge.tui.goal_driver import GoalDriver
 from nexforge.tui.screen_events import GoalEndedElsewhere
 from nexforge.tui.screens.main import MainScreen
 from nexforge.tui.terminal import notify
-from nexforge.wording import t
 
 POLL_SECONDS = 1
 

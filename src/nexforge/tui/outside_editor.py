@@ -11,10 +11,10 @@ from typing import Any
 
 from textual.app import App, SuspendNotSupported
 
-from nexforge.errors import UserError
-from nexforge.programs import find_program
-from nexforge.text import decode, visible
-from nexforge.wording import t
+from nexforge.base.errors import UserError
+from nexforge.base.text import decode, visible
+from nexforge.base.wording import t
+from nexforge.system.programs import find_program
 
 
 async def edited_outside(app: App[Any], text: str) -> str:

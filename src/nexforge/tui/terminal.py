@@ -10,7 +10,7 @@ from typing import Any
 
 from textual.app import App
 
-from nexforge.notification import notification_codes
+from nexforge.display.notification import notification_codes
 
 
 class _Terminal(io.FileIO):

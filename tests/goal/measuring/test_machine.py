@@ -10,9 +10,10 @@ from nexforge.goal.machine.number import Number, measured
 from nexforge.goal.machine.rules import Action, begin, due, due_at_ending, step
 from nexforge.goal.machine.state import Stage
 from nexforge.goal.report.events import events_of_step, result_for
+from nexforge.proof.check_result import CheckResult
 from tests.goal.test_machine import BLOCKED, EXCHANGE, OUTCOMES, RARELY, TEXT
 
-RESULTS = st.sampled_from([(facts.CheckResult("a", code),) for code in (0, 0, 0, 1)])
+RESULTS = st.sampled_from([(CheckResult("a", code),) for code in (0, 0, 0, 1)])
 COMPARISON = st.sampled_from(
     [facts.Comparison(10, value, 6, value < 10, (value - 11, value - 9)) for value in (4, 8, 11)]
 )

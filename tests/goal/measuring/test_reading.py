@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nexforge.errors import UserError
+from nexforge.base.errors import UserError
 from nexforge.goal.machine.facts import MeasureFailure
 from nexforge.goal.measuring.reading import Reading, last_number, parse_target
 

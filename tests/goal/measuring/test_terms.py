@@ -5,10 +5,10 @@ import json
 import pytest
 
 import nexforge
+from nexforge.base.errors import UserError
 from nexforge.commands import Approve, SetTerm, Terms
-from nexforge.errors import UserError
+from nexforge.display.figures import terms_lines
 from nexforge.events import AwaitingApproval, Measured, MeasureStarted, TermsShown
-from nexforge.figures import terms_lines
 from nexforge.goal.roles.markers import read_markers
 from tests.goal.measuring.sized import SIZE, finished, make_sized, rounds, run, size_of
 from tests.scripted_model import say

@@ -2,14 +2,14 @@
 
 import importlib
 
+from nexforge.base.errors import UserError
+from nexforge.base.text import listed, one_line
+from nexforge.base.threads import run_in_daemon_thread
+from nexforge.base.wording import t
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.command_table import Table, one_of
 from nexforge.config.mcp_json import MCP_JSON
 from nexforge.config.trust import grant, trust_question
-from nexforge.errors import UserError
-from nexforge.text import listed, one_line
-from nexforge.threads import run_in_daemon_thread
-from nexforge.wording import t
 
 command = Table[CommandContext]()
 
@@ -51,8 +51,10 @@ async def _sign_in_or_out(context: CommandContext, verb: str, name: str) -> None
     server, places = named[0], context.config.places
 
     async def work() -> None:
-        await run_in_daemon_thread(lambda: importlib.import_module("nexforge.extensions.mcp_sign_in"))  # it is slow
-        from nexforge.extensions.mcp_sign_in import sign_in, sign_out
+        await run_in_daemon_thread(
+            lambda: importlib.import_module("nexforge.agent.extensions.mcp_sign_in")
+        )  # it is slow
+        from nexforge.agent.extensions.mcp_sign_in import sign_in, sign_out
 
         if verb.lower() == "login":
             await sign_in(server.settings, places, lambda url: context.tell(t("mcp.open_address", url=url)))

@@ -2,10 +2,10 @@
 
 import asyncio
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.command_table import Table, one_of
-from nexforge.errors import UserError
-from nexforge.wording import t
 
 command = Table[CommandContext]()
 

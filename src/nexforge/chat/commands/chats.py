@@ -2,17 +2,17 @@
 
 import contextlib
 
+from nexforge.base.errors import UserError
+from nexforge.base.text import listed, number_suffixes
+from nexforge.base.threads import run_in_daemon_thread
+from nexforge.base.wording import t
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.command_table import Command, Table
 from nexforge.chat.export import as_markdown
 from nexforge.chat.session import Session
 from nexforge.config.places import typed_path
-from nexforge.errors import UserError
 from nexforge.events import Notice
-from nexforge.text import listed, number_suffixes
-from nexforge.threads import run_in_daemon_thread
-from nexforge.tools.write_log import current_log
-from nexforge.wording import t
+from nexforge.system.write_log import current_log
 
 command = Table[CommandContext]()
 

@@ -2,13 +2,13 @@
 
 import asyncio
 
+from nexforge.base.prompts import prompt
+from nexforge.base.wording import t
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.command_table import Table
 from nexforge.chat.handoffs import load_handoff
 from nexforge.chat.session import Titled
-from nexforge.prompts import prompt
 from nexforge.providers.messages import UserMessage
-from nexforge.wording import t
 
 command = Table[CommandContext]()
 

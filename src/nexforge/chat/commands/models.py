@@ -3,6 +3,8 @@
 import os
 from typing import Any
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.command_table import Table, one_of
 from nexforge.config.keys import GENERIC_VARIABLE, SEARCH_VARIABLES, SHORTEST_SECRET, save_key
@@ -10,12 +12,10 @@ from nexforge.config.layer import read_checked
 from nexforge.config.loading import Config, load_config, merged, provider_of
 from nexforge.config.providers import known_provider, provider_id
 from nexforge.config.settings import Settings
-from nexforge.errors import UserError
 from nexforge.events import Notice
-from nexforge.local.installed import installed_models
 from nexforge.providers.discovery import check_key, list_models
 from nexforge.providers.endpoint import developer_endpoint, director_endpoint, endpoint_of, is_sendable
-from nexforge.wording import t
+from nexforge.providers.local.installed import installed_models
 
 LIST_SECONDS = 5
 

@@ -2,13 +2,13 @@
 
 from typing import get_args
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.chat.allowed import typed_rule
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.command_table import Command, Table, one_of
 from nexforge.config.settings import Mode
-from nexforge.errors import UserError
-from nexforge.figures import parse_count
-from nexforge.wording import t
+from nexforge.display.figures import parse_count
 
 command = Table[CommandContext]()
 

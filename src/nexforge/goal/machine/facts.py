@@ -2,96 +2,14 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct
 
-from nexforge.events import EndCause, FailedTest, Findings, MeasureKind, Required, RoundOutcome, Usage
+from nexforge.events import EndCause, Findings, MeasureKind, Required, RoundOutcome, Usage
+from nexforge.proof.check_result import CheckResult
+from nexforge.proof.terms import Holdout, MeasureFiles, Rule, TestChange
 from nexforge.providers.messages import AssistantMessage
 
 JOURNAL_VERSION = 1
-
-
-class Tally(Struct, frozen=True, omit_defaults=True):
-    """What a test runner said of its own run."""
-
-    ran: int = 0  # over all the summaries in the output
-    surely_ran: int = 0  # without those that a test may merely have printed
-    failed: int = 0  # errors too
-    skipped: int = 0
-    wanting: int = 0  # of the failed, those that only lack a fixture
-    failing: tuple[str, ...] = ()  # by name, from a runner that also names the tests that pass
-    no_setup: bool = False  # there is no such script, target or project file
-
-
-class Objection(Struct, frozen=True):
-    """Why an exit code of 0 does not count."""
-
-    kind: Literal[
-        "protected",
-        "unfinished",
-        "runner",
-        "rewritten",
-        "not_kept",
-        "rebuilt",
-        "held_out",
-        "vanished",
-        "not_changed",
-        "made_flaky",
-        "report_missing",
-        "report_cut",
-        "report_huge",
-    ]
-    detail: str = ""
-
-
-class CheckResult(Struct, frozen=True, omit_defaults=True):
-    """The outcome of one run of a check."""
-
-    command: str
-    exit_code: int | None  # None when the time limit ended it
-    output: str = ""
-    tally: Tally | None = None
-    missing: str = ""  # the program for want of which it cannot run at all
-    runners: dict[str, str] = {}  # at the baseline, a fingerprint of each
-    objection: Objection | None = None
-    # The fewest tests that it passes with: the approved ones, also those that the director froze, or the developer's.
-    basis: Literal["approved", "frozen", "own"] = "approved"
-    level: int = field(default=0, name="rung")  # of protection, at which it passed
-    ran_on_level: int = field(default=0, name="ran_on_rung")
-    report: str = ""  # at the baseline, the digest under which the snapshots' store has each test's result
-    failing: tuple[FailedTest, ...] = ()  # the first of those that count
-    failing_count: int = 0
-    allowed: tuple[str, ...] = ()  # tests that fail, and may
-    flaky: tuple[str, ...] = ()
-    is_excused: bool = False  # its exit code is not 0, but only for failures that do not count
-    is_cut_short: bool = False  # at the baseline: a failing test has kept later steps of the command from running
-
-    @property
-    def passed(self) -> bool:
-        return (self.exit_code == 0 or self.is_excused) and not self.objection
-
-
-class TestChange(Struct, frozen=True):
-    """The director's leave for the old tests of this name to change."""
-
-    test: str
-    why: str
-
-
-class Rule(Struct, frozen=True):
-    """A glob that protects files, or frees them."""
-
-    glob: str
-    protects: bool
-    by_user: bool
-    snapshot: int | None = 0  # that the files are held to. 0 is the approved one; None is one yet to be taken
-
-
-class Holdout(Struct, frozen=True):
-    """The folder of held-out tests, as it was when the user named it."""
-
-    folder: str
-    digest: str
-    files: int
 
 
 class Measure(Struct, frozen=True):
@@ -230,19 +148,6 @@ class MeasureFailure(Struct, frozen=True):
         "crashed", "timed_out", "no_number", "not_finite", "ambiguous", "other_unit", "target_met", "target_unfit"
     ]
     detail: str = ""
-
-
-class MeasureFiles(Struct, frozen=True):
-    """The files that belong to the measure, and not to what it measures."""
-
-    own: tuple[str, ...] = ()  # a folder ends in a slash
-    shadows: tuple[str, ...] = ()  # none of these exists. One that did would be loaded in place of a library
-    unbuilt: tuple[str, ...] = ()  # what a build has made, where the measure builds nothing
-    builds: bool = False
-
-    def holds(self, name: str) -> bool:
-        folders = tuple(each for each in self.own + self.shadows if each.endswith("/"))
-        return name in self.own or name in self.shadows or name.startswith(folders)
 
 
 class StartMeasured(Struct, frozen=True):

@@ -15,6 +15,8 @@ from msgspec.structs import replace
 
 from nexforge.events import RoundOutcome
 from nexforge.goal.machine import facts
+from nexforge.proof.check_result import CheckResult
+from nexforge.proof.terms import MeasureFiles
 
 RUNS_THAT_SHOW_NOISE = 8
 
@@ -27,7 +29,7 @@ class Measurement(Struct, frozen=True):
     outcome: RoundOutcome  # that of `measured`, unless it was kept and then rejected
     against: int  # the round that was the best then
     since: int
-    results: tuple[facts.CheckResult, ...] = ()  # of a kept one
+    results: tuple[CheckResult, ...] = ()  # of a kept one
     is_carried: bool = False
     why_rejected: str = ""
 
@@ -37,7 +39,7 @@ class Number(Struct, frozen=True):
 
     measure: facts.Measure
     target: facts.Target | None = None
-    files: facts.MeasureFiles = facts.MeasureFiles()
+    files: MeasureFiles = MeasureFiles()
     start: facts.StartMeasured | None = None
     measurements: dict[int, Measurement] = {}
     best: int = 0  # a round; 0 is the start
@@ -174,7 +176,7 @@ def planned(number: Number | None, plan: facts.Planned) -> Number | None:
 
 
 def measured(
-    number: Number, round: int, fact: facts.RoundMeasured, snapshot: int, results: tuple[facts.CheckResult, ...]
+    number: Number, round: int, fact: facts.RoundMeasured, snapshot: int, results: tuple[CheckResult, ...]
 ) -> Number:
     is_kept = fact.outcome == "kept"
     measurement = Measurement(round, fact, fact.outcome, number.best, number.since, results if is_kept else ())

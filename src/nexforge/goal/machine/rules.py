@@ -35,6 +35,8 @@ from nexforge.goal.machine import facts, milestones
 from nexforge.goal.machine import number as numbers
 from nexforge.goal.machine.facts import Fact
 from nexforge.goal.machine.state import Ending, Span, Stage, State, Tokens
+from nexforge.proof.check_result import CheckResult
+from nexforge.proof.terms import MeasureFiles, Rule
 
 MAX_DEVELOPER_FAILURES = 3
 MAX_DIRECTOR_FAILURES = 2
@@ -296,7 +298,7 @@ def _baselined(state: State, fact: facts.Baselined) -> State:
     state = replace(state, baseline=baseline, origin=fact, snapshot=fact.snapshot, spans={0: Span(0, fact.snapshot)})
     state = replace(state, scores={0: _score(state, baseline)})
     if number := state.number:
-        files = fact.measure_files or facts.MeasureFiles()
+        files = fact.measure_files or MeasureFiles()
         state = replace(state, number=replace(number, files=files, start=fact.measured, since=fact.snapshot))
     if not (obstacle := _obstacle(state)):
         return replace(state, stage=Stage.READY if state.approved else Stage.APPROVAL if state.plan else Stage.PLAN)
@@ -365,7 +367,7 @@ def _gathered(state: State, fact: facts.Gathered) -> State:
     )
 
 
-def _with_flaky(state: State, results: tuple[facts.CheckResult, ...]) -> tuple[str, ...]:
+def _with_flaky(state: State, results: tuple[CheckResult, ...]) -> tuple[str, ...]:
     """A test stays suspected, since its next run may pass by chance."""
     tests = [test for result in results for test in result.flaky]
     for result in results:
@@ -414,7 +416,7 @@ def _verified(state: State, fact: facts.Verified) -> State:
     return replace(state, ending=Ending("achieved", "achieved" if state.checks else "achieved_unchecked"))
 
 
-def _all_pass(state: State, results: tuple[facts.CheckResult, ...]) -> bool:
+def _all_pass(state: State, results: tuple[CheckResult, ...]) -> bool:
     return set(state.checks) <= {result.command for result in results if result.passed}
 
 
@@ -460,7 +462,7 @@ def _ending_before_round(state: State) -> Ending | None:
 
 def _with_more_terms(state: State, checks: tuple[str, ...], globs: tuple[str, ...]) -> State:
     """All that the director can do to the terms after approval."""
-    rules = tuple(facts.Rule(glob, protects=True, by_user=False, snapshot=None) for glob in globs)
+    rules = tuple(Rule(glob, protects=True, by_user=False, snapshot=None) for glob in globs)
     revision = state.revision + 1 if checks or globs else state.revision
     return replace(state, checks=_joined(state.checks, checks), rules=state.rules + rules, revision=revision)
 
@@ -471,13 +473,13 @@ def _round_ends_at(state: State, snapshot: int | None) -> State:
     return replace(state, spans={**state.spans, state.round: replace(state.spans[state.round], end=snapshot)})
 
 
-def _score(state: State, results: tuple[facts.CheckResult, ...]) -> tuple[int, int]:
+def _score(state: State, results: tuple[CheckResult, ...]) -> tuple[int, int]:
     results = tuple(result for result in results if result.command in state.checks)
     tallies = [result.tally for result in results if result.tally and not result.passed and not result.objection]
     return sum(result.passed for result in results), sum(max(tally.surely_ran - tally.failed, 0) for tally in tallies)
 
 
-def _cannot_run(result: facts.CheckResult) -> Ending:
+def _cannot_run(result: CheckResult) -> Ending:
     return Ending("blocked", "cannot_run", f"`{result.command}` ({result.missing})")
 
 

@@ -5,19 +5,10 @@ import enum
 from msgspec import Struct
 
 from nexforge.events import TOKENS_PER_DOLLAR, EndCause, Findings, Proof, Required, Status
-from nexforge.goal.machine.facts import (
-    Baselined,
-    CheckResult,
-    DeveloperFailed,
-    Holdout,
-    Milestone,
-    Reported,
-    Rule,
-    Started,
-    TestChange,
-    UserSaid,
-)
+from nexforge.goal.machine.facts import Baselined, DeveloperFailed, Milestone, Reported, Started, UserSaid
 from nexforge.goal.machine.number import Number
+from nexforge.proof.check_result import CheckResult, result_of
+from nexforge.proof.terms import EarlierRuns, Holdout, MeasureFiles, ProofTerms, Rule, TestChange
 
 
 class Stage(enum.StrEnum):
@@ -124,6 +115,32 @@ class State(Struct, frozen=True):
     seconds: float = 0.0
 
     @property
+    def proof_terms(self) -> ProofTerms:
+        return ProofTerms(
+            checks=self.checks,
+            guards=self.guards,
+            rules=self.rules,
+            holdout=self.holdout,
+            allow_failing=self.allow_failing,
+            test_changes=self.test_changes,
+            no_test=self.no_test,
+            junit=self.junit,
+            sandbox=self.sandbox,
+            measure=self.number.measure.command if self.number else "",
+            measure_files=self.number.files if self.number else MeasureFiles(),
+        )
+
+    @property
+    def earlier_runs(self) -> EarlierRuns:
+        return EarlierRuns(
+            start_snapshot=self.origin.snapshot,
+            baseline=self.baseline,
+            has_work_begun=self.round > 0,
+            latest=self.latest,
+            flaky=self.seen_flaky,
+        )
+
+    @property
     def proof(self) -> Proof:
         if not (self.ending and self.ending.status == "achieved" and self.checks):
             return "none"
@@ -163,7 +180,3 @@ class State(Struct, frozen=True):
         best = max(self.scores, key=lambda number: (self.scores[number], number))
         is_too_early = best == max(self.scores) != self.round
         return best if any(self.scores[best]) and not is_too_early else None
-
-
-def result_of(command: str, results: tuple[CheckResult, ...]) -> CheckResult | None:
-    return next((result for result in results if result.command == command), None)

@@ -1,17 +1,18 @@
 """Keeps the files of a goal with a number at the best state. All here blocks."""
 
-from nexforge.errors import UserError
+from nexforge.base.errors import UserError
+from nexforge.base.prompts import prompt
+from nexforge.base.text import first_of, listed
+from nexforge.base.wording import t
+from nexforge.goal.evidence.checker import protection_of
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.state import Stage, State
 from nexforge.goal.measuring.states import measure_as_approved
-from nexforge.goal.proof.protection import Protection
 from nexforge.goal.rollback import MAX_NAMED_FILES, plan_return
-from nexforge.prompts import prompt
+from nexforge.proof.protection.protected_files import Protection
 from nexforge.snapshots.restoring import Restored, clear_leftovers, restore_as_agent
 from nexforge.snapshots.store import NOW, Difference
 from nexforge.snapshots.taking import Snapshots
-from nexforge.text import first_of, listed
-from nexforge.wording import t
 
 
 class ReturnToBest:
@@ -19,7 +20,7 @@ class ReturnToBest:
 
     def __init__(self, state: State, snapshots: Snapshots) -> None:
         assert state.number
-        self._snapshots, self._protection = snapshots, Protection(state, snapshots, state.origin.snapshot)
+        self._snapshots, self._protection = snapshots, protection_of(state, snapshots)
         present, since = snapshots.take(self._protection.watch), state.number.since
         plan = plan_return(state, snapshots, since, present)
         attempt, self._uncertain = plan.changes, plan.uncertain
@@ -44,7 +45,7 @@ class ReturnToBest:
 def bring_attempt_back(state: State, snapshots: Snapshots) -> facts.BroughtBack:
     """Not over the user's edits: then none of it, since a part would be a state that nobody has made."""
     assert state.number and state.number.set_aside is not None
-    protection = Protection(state, snapshots, state.origin.snapshot)
+    protection = protection_of(state, snapshots)
     plan = plan_return(state, snapshots, state.number.set_aside, snapshots.take(protection.watch))
     if not plan.edited_since:
         _restore(snapshots, protection, plan.changes)

@@ -2,14 +2,14 @@
 
 import re
 
+from nexforge.base.prompts import prompt
+from nexforge.base.text import command_in_one_line, fenced, last_line, listed, one_line
+from nexforge.base.wording import t
+from nexforge.display.metric_text import amount, change_in_percent
 from nexforge.events import VISIBLE_DEVIATIONS
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.number import Measurement, Number
 from nexforge.goal.machine.state import State
-from nexforge.metric_text import amount, change_in_percent
-from nexforge.prompts import prompt
-from nexforge.text import command_in_one_line, fenced, last_line, listed, one_line
-from nexforge.wording import t
 
 SHORTEST_IDEA_CHARACTERS, MAX_IDEA_CHARACTERS = 20, 110
 MAX_ROWS, MAX_ROWS_IN_A_SMALL_WINDOW = 200, 12

@@ -10,13 +10,14 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from nexforge.goal.machine.facts import Measure, MeasureFiles
+from nexforge.goal.machine.facts import Measure
 from nexforge.goal.measuring.references import WORD, References, python_modules
-from nexforge.goal.proof.conventions import is_code
-from nexforge.goal.proof.protection import read_from_project
-from nexforge.goal.proof.scope import simple_commands
-from nexforge.goal.proof.scope_reading import scope_of
-from nexforge.tools.walking import walk
+from nexforge.proof.protection.conventions import is_code
+from nexforge.proof.protection.protected_files import read_from_project
+from nexforge.proof.scope import simple_commands
+from nexforge.proof.scope_reading import scope_of
+from nexforge.proof.terms import MeasureFiles
+from nexforge.system.walking import walk
 
 MAX_FOLLOWED_FILES, MAX_SEARCHED_FILES = 50, 3000
 

@@ -5,19 +5,19 @@ import sys
 import tempfile
 from pathlib import Path
 
-from nexforge.figures import duration
+from nexforge.base.text import ESCAPE_CODE
+from nexforge.display.figures import duration
 from nexforge.goal.machine.facts import MeasureFailure
 from nexforge.goal.machine.number import Number
 from nexforge.goal.measuring.reading import SECONDS, Reading, last_number
-from nexforge.goal.proof.check_runner import CheckRunner
-from nexforge.goal.proof.checkout_code import refuse_checkout_code
-from nexforge.goal.proof.pipes import with_pipes_watched
+from nexforge.proof.running.check_runner import CheckRunner
+from nexforge.proof.running.checkout_code import refuse_checkout_code
+from nexforge.proof.running.pipes import with_pipes_watched
 from nexforge.snapshots.swap import Overlay
 from nexforge.snapshots.view import View
-from nexforge.text import ESCAPE_CODE
-from nexforge.tools.output import Finished, OutputAndErrors
-from nexforge.tools.process import KEPT_BYTES, run_process
-from nexforge.tools.shells import launch_for
+from nexforge.system.output import Finished, OutputAndErrors
+from nexforge.system.process import KEPT_BYTES, run_process
+from nexforge.system.shells import launch_for
 
 MAX_DETAIL_CHARACTERS = 1500
 # A timed command that takes this much longer than at the start cannot be faster, and is not waited for.
@@ -42,7 +42,7 @@ class MeasureRunner:
         if self._is_timed and start and start.seconds and not has_other_inputs:
             limit = min(limit, SLOWEST_FACTOR * start.seconds + SLOWEST_MARGIN_SECONDS)
         with tempfile.TemporaryDirectory(prefix="nf-", ignore_cleanup_errors=True) as scratch:
-            refuse_checkout_code(self._checker.workspace.places, self._scope, Path(scratch))
+            refuse_checkout_code(self._checker.project.places, self._scope, Path(scratch))
             async with self._checker.viewing(self._scope, overlay) as view:
                 self.was_in_place = not view.mounts
                 if self._is_timed and self._number.files.builds:  # the view has to be built, which is not timed
@@ -63,7 +63,7 @@ class MeasureRunner:
             finished, errors = await self._finished(view, scratch, limit)
             if finished.has_slept:
                 finished, errors = await self._finished(view, scratch, limit)
-            mask = self._checker.workspace.keys.mask
+            mask = self._checker.project.keys.mask
             output, errors = mask(finished.output), mask(errors)
             if finished.exit_code is None:
                 return MeasureFailure("timed_out", duration(limit))
@@ -85,8 +85,8 @@ class MeasureRunner:
         with launch_for(line) as launch:
             (scratch / "command.json").write_text(json.dumps(launch.words), encoding="ascii")
             command = [sys.executable, "-I", "-S", str(_STOPWATCH), str(scratch)] if self._is_timed else line
-            workspace, variables = self._checker.workspace, temporary | launch.variables
+            project, variables = self._checker.project, temporary | launch.variables
             finished = await run_process(
-                workspace, command, limit, variables, collector=streams, apart=True, view=view.mounts
+                project, command, limit, variables, collector=streams, apart=True, view=view.mounts
             )
         return finished, Finished(0, streams.errors.data, 0).output

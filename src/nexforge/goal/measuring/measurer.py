@@ -5,8 +5,10 @@ import time
 
 from msgspec.structs import replace
 
-from nexforge.errors import UserError
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.events import VISIBLE_DEVIATIONS, MeasureStarted, RoundOutcome
+from nexforge.goal.evidence.checker import GoalChecker
 from nexforge.goal.machine.facts import Comparison, Confirmed, MeasureFailure, RoundMeasured, StartMeasured
 from nexforge.goal.machine.number import Number
 from nexforge.goal.measuring.comparing import FOR_A_ROUND, Comparer, Side, Strictness, for_confirming
@@ -15,16 +17,14 @@ from nexforge.goal.measuring.estimates import noise_of
 from nexforge.goal.measuring.measure_runner import MeasureRunner
 from nexforge.goal.measuring.reading import Reading
 from nexforge.goal.measuring.states import ComparedStates, compared_states
-from nexforge.goal.proof.check_runner import CheckRunner
-from nexforge.goal.proof.conventions import role_of
-from nexforge.goal.proof.deciding import leaving_no_trace
-from nexforge.goal.proof.ecosystems.interface import FileRole
-from nexforge.goal.proof.holdout import held_out_files
-from nexforge.goal.proof.protection import ANY_RUNNER
+from nexforge.proof.deciding.runs import leaving_no_trace
+from nexforge.proof.ecosystems.interface import FileRole
+from nexforge.proof.protection.conventions import role_of
+from nexforge.proof.protection.holdout import held_out_files
+from nexforge.proof.protection.protected_files import ANY_RUNNER
 from nexforge.snapshots.restoring import clear_leftovers
 from nexforge.snapshots.store import NOW
 from nexforge.snapshots.swap import Overlay
-from nexforge.wording import t
 
 # At the start a noisy measure gets the most runs, or the fewest once it has taken so many seconds.
 MOST_START_RUNS, FEWEST_START_RUNS, START_SECONDS = 8, 3, 60
@@ -40,7 +40,7 @@ class _Failed(Exception):
 class Measurer:
     """What measures one state of a goal. The checker's last snapshot must be of the files as they stand."""
 
-    def __init__(self, checker: CheckRunner, number: Number) -> None:
+    def __init__(self, checker: GoalChecker, number: Number) -> None:
         self._checker, self._state, self._number = checker, checker.state, number
         self._runner = MeasureRunner(checker, number)
 

@@ -6,10 +6,10 @@ import unicodedata
 from dataclasses import dataclass
 from typing import Literal
 
-from nexforge.errors import UserError
+from nexforge.base.errors import UserError
+from nexforge.base.text import ESCAPE_CODE, one_line
+from nexforge.base.wording import t
 from nexforge.goal.machine.facts import MeasureFailure, Target, Unit
-from nexforge.text import ESCAPE_CODE, one_line
-from nexforge.wording import t
 
 MAX_LINE_CHARACTERS = 2000  # of a longer line only the end is read
 MAX_MAGNITUDE = 1e100  # its square is still a float

@@ -7,10 +7,10 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from nexforge.goal.proof.conventions import is_code
-from nexforge.goal.proof.protection import read_from_project
-from nexforge.goal.proof.scope import simple_commands
-from nexforge.tools.walking import ALWAYS_SKIPPED
+from nexforge.proof.protection.conventions import is_code
+from nexforge.proof.protection.protected_files import read_from_project
+from nexforge.proof.scope import simple_commands
+from nexforge.system.walking import ALWAYS_SKIPPED
 
 MAX_WORDS = 5000  # of one text
 

@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass
 
-from nexforge.errors import UserError
+from nexforge.base.errors import UserError
+from nexforge.base.text import listed
+from nexforge.base.wording import t
 from nexforge.goal.machine.state import State
 from nexforge.goal.measuring.comparing import Side
-from nexforge.goal.proof.overlays import overlays_for
-from nexforge.goal.proof.protection import Protection
 from nexforge.goal.rollback import plan_return
+from nexforge.proof.protection.overlays import overlays_for
+from nexforge.proof.protection.protected_files import Protection
 from nexforge.snapshots.placing import Content
 from nexforge.snapshots.restoring import can_restore
 from nexforge.snapshots.store import NOW, Difference, Version, is_same
-from nexforge.text import listed
-from nexforge.wording import t
 
 
 @dataclass(frozen=True)

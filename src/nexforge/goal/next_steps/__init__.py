@@ -1,15 +1,15 @@
 """What the user can do with the work of a goal that has ended. Each step has a question, and is then carried out."""
 
+from nexforge.base.errors import UserError
+from nexforge.base.text import listed
+from nexforge.base.threads import finish_in_thread
+from nexforge.base.wording import t
 from nexforge.commands import Commit, Discard, Merge, NextStep, OpenPullRequest, Rollback
 from nexforge.config.loading import Config
-from nexforge.errors import UserError
 from nexforge.events import Emit
 from nexforge.goal.next_steps import commit, discard, merge, pull_request
 from nexforge.goal.next_steps.checkout_work import uncommitted_work
 from nexforge.goal.stored import StoredGoal
-from nexforge.text import listed
-from nexforge.threads import finish_in_thread
-from nexforge.wording import t
 
 
 def question_for(goal: StoredGoal, step: NextStep) -> str:

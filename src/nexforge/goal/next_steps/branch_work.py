@@ -5,14 +5,17 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from nexforge.base.errors import UserError
+from nexforge.base.text import listed
+from nexforge.base.threads import finish_in_thread
+from nexforge.base.wording import t
 from nexforge.commands import NextStep
 from nexforge.config.loading import Config
 from nexforge.config.worktrees import record_of, update_record
-from nexforge.errors import UserError
 from nexforge.events import Emit
 from nexforge.goal.branch_keeping import delivery_in_worktree
+from nexforge.goal.evidence.delivery import Delivery, Label, label_adding_if_needed, label_by_checks
 from nexforge.goal.next_steps.labelling import checker_of, label_warning, require_passing
-from nexforge.goal.proof.delivery import Delivery, Label, label_adding_if_needed, label_by_checks
 from nexforge.goal.report.commit_message import GOAL_TRAILER, checks_paragraph, commit_message, title_of
 from nexforge.goal.stored import StoredGoal
 from nexforge.goal.worktree.commits import (
@@ -27,7 +30,7 @@ from nexforge.goal.worktree.commits import (
 from nexforge.goal.worktree.history import PICKED_FROM, Selection
 from nexforge.goal.worktree.signing import make_commit, message_of, remade, unsigned_warning
 from nexforge.goal.worktree.submodules import fetch_submodule_commits
-from nexforge.snapshots.git_commands import (
+from nexforge.system.git import (
     complaint_of,
     git,
     git_line,
@@ -36,9 +39,6 @@ from nexforge.snapshots.git_commands import (
     require_no_operation,
     try_git,
 )
-from nexforge.text import listed
-from nexforge.threads import finish_in_thread
-from nexforge.wording import t
 
 
 @dataclass(frozen=True)

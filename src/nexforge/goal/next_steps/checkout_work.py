@@ -8,22 +8,22 @@ import stat
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from nexforge.base.errors import UserError
+from nexforge.base.text import listed
+from nexforge.base.wording import t
 from nexforge.commands import NextStep
-from nexforge.errors import UserError
+from nexforge.goal.evidence.checker import GoalChecker
+from nexforge.goal.evidence.delivery import Delivery, Label, delivery_of, label_adding_if_needed, work_of
 from nexforge.goal.next_steps.labelling import require_passing
-from nexforge.goal.proof.check_runner import CheckRunner
-from nexforge.goal.proof.delivery import Delivery, Label, delivery_of, label_adding_if_needed, work_of
 from nexforge.goal.store.archive import archive_folders
 from nexforge.goal.store.journal import goal_id_in
 from nexforge.goal.stored import StoredGoal
 from nexforge.goal.worktree.creating import require_repository
 from nexforge.snapshots.git_base import files_at
-from nexforge.snapshots.git_commands import as_input, commit_named, git, git_line, git_names, own_index, submodules_in
 from nexforge.snapshots.placing import Content, data_at, parents_of
 from nexforge.snapshots.store import Difference
 from nexforge.snapshots.taking import Snapshots
-from nexforge.text import listed
-from nexforge.wording import t
+from nexforge.system.git import as_input, commit_named, git, git_line, git_names, own_index, submodules_in
 
 MAX_NAMED = 12
 
@@ -89,11 +89,11 @@ def uncommitted_work(goal: StoredGoal, with_uncertain: bool = False) -> Work:
     return work
 
 
-async def checked_tree(checker: CheckRunner, work: Work, step: NextStep) -> CheckedTree:
+async def checked_tree(checker: GoalChecker, work: Work, step: NextStep) -> CheckedTree:
     """The last commit's tree with the work in it."""
-    project = checker.workspace.root
+    project = checker.project.root
     tree = await asyncio.to_thread(_tree_with, project, work.names, work.earlier)
-    delivery = await asyncio.to_thread(delivery_of, checker.workspace.places, tree, work.changes)
+    delivery = await asyncio.to_thread(delivery_of, checker.project.places, tree, work.changes)
     from_disk = {*work.names} - work.earlier.keys()
     overlay = {name: content for name, content in delivery.overlay.items() if name not in from_disk}
     label, added = await label_adding_if_needed(checker, Delivery(overlay, _own_among(delivery.addable, checker, step)))
@@ -107,8 +107,8 @@ async def checked_tree(checker: CheckRunner, work: Work, step: NextStep) -> Chec
     return CheckedTree(tree, label, warnings)
 
 
-async def label_of_tree(checker: CheckRunner, work: Work, tree: str) -> Label:
-    delivery = await asyncio.to_thread(delivery_of, checker.workspace.places, tree, work.changes)
+async def label_of_tree(checker: GoalChecker, work: Work, tree: str) -> Label:
+    delivery = await asyncio.to_thread(delivery_of, checker.project.places, tree, work.changes)
     label, _ = await label_adding_if_needed(checker, Delivery(delivery.overlay))
     return label
 
@@ -121,7 +121,7 @@ def warnings_about_the_rest(project: Path) -> list[str]:
     return [t("next.changed_outside", names=listed(outside, MAX_NAMED))] if outside else []
 
 
-def _own_among(names: tuple[str, ...], checker: CheckRunner, step: NextStep) -> tuple[str, ...]:
+def _own_among(names: tuple[str, ...], checker: GoalChecker, step: NextStep) -> tuple[str, ...]:
     doubted = set() if step.with_uncertain else checker.snapshots.uncertain_since(0)
     return tuple(name for name in names if name not in doubted)
 

@@ -4,9 +4,12 @@ import asyncio
 import tempfile
 from pathlib import Path
 
+from nexforge.base.errors import UserError
+from nexforge.base.text import listed
+from nexforge.base.threads import finish_in_thread
+from nexforge.base.wording import t
 from nexforge.commands import Commit
 from nexforge.config.loading import Config
-from nexforge.errors import UserError
 from nexforge.events import Emit
 from nexforge.goal.next_steps.checkout_work import Work, checked_tree, label_of_tree, uncommitted_work
 from nexforge.goal.next_steps.labelling import as_lines, checker_of, ending_warning, label_warning, require_passing
@@ -15,7 +18,8 @@ from nexforge.goal.report.commit_message import commit_message, title_of
 from nexforge.goal.stored import StoredGoal
 from nexforge.goal.worktree.commits import tree_of
 from nexforge.goal.worktree.signing import remade
-from nexforge.snapshots.git_commands import (
+from nexforge.snapshots.git_hooks import git_with_hooks
+from nexforge.system.git import (
     as_input,
     commit_named,
     git,
@@ -24,10 +28,6 @@ from nexforge.snapshots.git_commands import (
     own_index,
     require_no_operation,
 )
-from nexforge.snapshots.git_hooks import git_with_hooks
-from nexforge.text import listed
-from nexforge.threads import finish_in_thread
-from nexforge.wording import t
 
 
 def question(goal: StoredGoal) -> str:

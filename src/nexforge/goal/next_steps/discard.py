@@ -6,13 +6,15 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
+from nexforge.base.errors import UserError
+from nexforge.base.text import listed
+from nexforge.base.wording import t
 from nexforge.commands import Discard
 from nexforge.config.places import Places
 from nexforge.config.worktrees import beside_worktree, record_of, update_record
-from nexforge.errors import UserError
+from nexforge.goal.evidence.delivery import work_of
 from nexforge.goal.next_steps.labelling import as_lines
 from nexforge.goal.next_steps.only_copies import keep_only_copies
-from nexforge.goal.proof.delivery import work_of
 from nexforge.goal.recovery import locked
 from nexforge.goal.store.archive import archive_folders, delete_archive
 from nexforge.goal.store.folder import GoalFolder
@@ -28,9 +30,7 @@ from nexforge.goal.worktree.removing import (
     uncommitted_in,
     work_on_no_branch,
 )
-from nexforge.snapshots.git_commands import current_branch, git, git_line, git_names
-from nexforge.text import listed
-from nexforge.wording import t
+from nexforge.system.git import current_branch, git, git_line, git_names
 
 STARTING_SECONDS = 3600  # a younger worktree with no goal may be about to get one
 

@@ -5,23 +5,22 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from nexforge.base.errors import UserError
+from nexforge.base.text import listed
+from nexforge.base.wording import t
 from nexforge.commands import NextStep
 from nexforge.config.loading import Config
-from nexforge.errors import UserError
+from nexforge.display.figures import ending_title
 from nexforge.events import Emit
-from nexforge.figures import ending_title
+from nexforge.goal.evidence.checker import GoalChecker, checker_for
+from nexforge.goal.evidence.delivery import Label, label_by_checks, label_without_a_run
 from nexforge.goal.machine.state import State
-from nexforge.goal.proof.check_runner import CheckRunner
-from nexforge.goal.proof.delivery import Label, label_by_checks, label_without_a_run
-from nexforge.goal.proof.verification import checker_for
 from nexforge.goal.report.events import result_for
 from nexforge.goal.stored import StoredGoal
 from nexforge.snapshots.placing import Content
-from nexforge.text import listed
-from nexforge.wording import t
 
 
-async def checker_of(goal: StoredGoal, config: Config, emit: Emit) -> CheckRunner:
+async def checker_of(goal: StoredGoal, config: Config, emit: Emit) -> GoalChecker:
     return await checker_for(replace(config, places=goal.places), *goal.open(), emit)
 
 

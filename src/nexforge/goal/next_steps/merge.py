@@ -2,9 +2,11 @@
 
 import asyncio
 
+from nexforge.base.errors import UserError
+from nexforge.base.threads import finish_in_thread
+from nexforge.base.wording import t
 from nexforge.commands import Merge
 from nexforge.config.loading import Config
-from nexforge.errors import UserError
 from nexforge.events import Emit
 from nexforge.goal.next_steps.branch_work import BranchWork
 from nexforge.goal.next_steps.labelling import as_lines, ending_warning
@@ -12,10 +14,8 @@ from nexforge.goal.recovery import locked
 from nexforge.goal.stored import StoredGoal
 from nexforge.goal.worktree.commits import tip_of
 from nexforge.goal.worktree.history import Selection, select_commits
-from nexforge.snapshots.git_commands import commit_named, current_branch, git_line, is_ancestor, require_no_operation
 from nexforge.snapshots.git_hooks import fast_forward
-from nexforge.threads import finish_in_thread
-from nexforge.wording import t
+from nexforge.system.git import commit_named, current_branch, git_line, is_ancestor, require_no_operation
 
 
 def question(goal: StoredGoal) -> str:

@@ -4,17 +4,17 @@ import contextlib
 import os
 from pathlib import Path
 
+from nexforge.base.errors import UserError
+from nexforge.base.text import listed
+from nexforge.base.wording import t
 from nexforge.config.places import Places
-from nexforge.errors import UserError
-from nexforge.goal.proof.delivery import work_of
+from nexforge.goal.evidence.delivery import work_of
 from nexforge.goal.stored import StoredGoal
-from nexforge.snapshots.git_commands import try_git
 from nexforge.snapshots.placing import Content, SetAsideFolder, create, move
 from nexforge.snapshots.rescuing import plan_rescue
 from nexforge.snapshots.scanning import is_work
 from nexforge.snapshots.taking import Snapshots
-from nexforge.text import listed
-from nexforge.wording import t
+from nexforge.system.git import try_git
 
 
 def keep_only_copies(checkout: Places, archive: Path) -> str:

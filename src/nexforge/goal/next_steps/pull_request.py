@@ -8,15 +8,18 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from nexforge.base.errors import UserError
+from nexforge.base.text import clip, decode, last_line
+from nexforge.base.threads import finish_in_thread
+from nexforge.base.wording import t
 from nexforge.commands import OpenPullRequest
 from nexforge.config.loading import Config
 from nexforge.config.worktrees import record_of
-from nexforge.errors import UserError
 from nexforge.events import Emit
+from nexforge.goal.evidence.delivery import AS_ENDED, Label
 from nexforge.goal.next_steps.branch_work import BranchWork
 from nexforge.goal.next_steps.checkout_work import checked_tree, uncommitted_work
 from nexforge.goal.next_steps.labelling import as_lines, checker_of, ending_warning, label_warning
-from nexforge.goal.proof.delivery import AS_ENDED, Label
 from nexforge.goal.recovery import locked
 from nexforge.goal.report.commit_message import GOAL_TRAILER, commit_message, title_of
 from nexforge.goal.report.events import result_for
@@ -26,8 +29,8 @@ from nexforge.goal.worktree.commits import tip_of, tree_of
 from nexforge.goal.worktree.creating import free_branch
 from nexforge.goal.worktree.history import select_commits
 from nexforge.goal.worktree.signing import make_commit, message_of, unsigned_warning
-from nexforge.programs import find_program
-from nexforge.snapshots.git_commands import (
+from nexforge.snapshots.git_hooks import git_with_hooks
+from nexforge.system.git import (
     commit_named,
     complaint_of,
     current_branch,
@@ -36,10 +39,7 @@ from nexforge.snapshots.git_commands import (
     is_ancestor,
     require_no_operation,
 )
-from nexforge.snapshots.git_hooks import git_with_hooks
-from nexforge.text import clip, decode, last_line
-from nexforge.threads import finish_in_thread
-from nexforge.wording import t
+from nexforge.system.programs import find_program
 
 MAX_BODY_CHARACTERS = 60_000  # GitHub takes 65,536
 GH_SECONDS = 120

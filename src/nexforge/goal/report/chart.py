@@ -6,9 +6,9 @@ from xml.etree import ElementTree
 
 import leather
 
+from nexforge.base.wording import t
+from nexforge.display.metric_text import amount, chart_range, confirmation_lines
 from nexforge.events import Measured, Metric
-from nexforge.metric_text import amount, chart_range, confirmation_lines
-from nexforge.wording import t
 
 WIDTH, HEIGHT, CAPTION_LINE_HEIGHT = 800, 400, 22
 _KEPT, _DISCARDED, _BAND, _TARGET = "#1d7334", "#bb2638", "#c5d6ee", "#8a6100"

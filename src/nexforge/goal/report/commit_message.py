@@ -2,13 +2,13 @@
 
 import textwrap
 
+from nexforge.base.text import ESCAPE_CODE, clip, command_in_one_line, one_line, visible
+from nexforge.base.wording import t
+from nexforge.display.metric_text import metric_lines
+from nexforge.display.proof_text import findings_lines
+from nexforge.goal.evidence.delivery import AS_ENDED, Label
 from nexforge.goal.machine.state import State
-from nexforge.goal.proof.delivery import AS_ENDED, Label
 from nexforge.goal.report.events import result_for
-from nexforge.metric_text import metric_lines
-from nexforge.proof_text import findings_lines
-from nexforge.text import ESCAPE_CODE, clip, command_in_one_line, one_line, visible
-from nexforge.wording import t
 
 MAX_TITLE_CHARACTERS = 72
 MAX_GOAL_CHARACTERS = 4000

@@ -5,7 +5,11 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from nexforge.base.text import listed, one_line
+from nexforge.base.wording import t
 from nexforge.config.places import Places
+from nexforge.display.figures import token_limit
+from nexforge.display.proof_text import lack_sentence
 from nexforge.events import (
     CheckView,
     Event,
@@ -17,27 +21,24 @@ from nexforge.events import (
     RoundStarted,
     Verdict,
 )
-from nexforge.figures import token_limit
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.milestones import as_shown, count_done
 from nexforge.goal.machine.rules import MAX_DEVELOPER_FAILURES
-from nexforge.goal.machine.state import Ending, Stage, State, result_of
+from nexforge.goal.machine.state import Ending, Stage, State
 from nexforge.goal.measuring.descriptions import problem_sentence
-from nexforge.goal.proof.descriptions import failure_text
-from nexforge.goal.proof.pipes import warning_about
 from nexforge.goal.report.metric import metric_of, number_events
 from nexforge.goal.report.rollback import rollback_text
-from nexforge.proof_text import lack_sentence
-from nexforge.text import listed, one_line
-from nexforge.wording import t
+from nexforge.proof.check_result import CheckResult, result_of
+from nexforge.proof.descriptions import failure_text
+from nexforge.proof.running.pipes import warning_about
 
 
 def progress_of(state: State) -> Progress:
-    def verdict(command: str, results: tuple[facts.CheckResult, ...]) -> Verdict | None:
+    def verdict(command: str, results: tuple[CheckResult, ...]) -> Verdict | None:
         result = result_of(command, results)
         return None if result is None else "passed" if result.passed else "failed"
 
-    def has_timed_out(command: str, results: tuple[facts.CheckResult, ...]) -> bool:
+    def has_timed_out(command: str, results: tuple[CheckResult, ...]) -> bool:
         return bool((result := result_of(command, results)) and result.exit_code is None)
 
     missing = {result.command: result.missing for result in state.unrunnable}

@@ -4,12 +4,12 @@ import asyncio
 
 import msgspec
 
+from nexforge.base.wording import t
 from nexforge.config.loading import Config
 from nexforge.events import AwaitingApproval, Emit, Event, GoalResult, PlanProposed
-from nexforge.tools.hooks import Hooks
-from nexforge.tools.sandbox import Sandbox
-from nexforge.tools.workspace import Workspace
-from nexforge.wording import t
+from nexforge.system.hooks import Hooks
+from nexforge.system.project import Project
+from nexforge.system.sandbox import Sandbox
 
 _BY_THE_USER = ("user_paused", "asked_to_pause", "terminated", "interrupted")
 
@@ -18,9 +18,9 @@ def hooks_in_checkout(config: Config, emit: Emit) -> Hooks:
     return Hooks(config.settings.hooks, workspace_for_hooks(config), emit)
 
 
-def workspace_for_hooks(config: Config) -> Workspace:
+def workspace_for_hooks(config: Config) -> Project:
     checkout = config.places.of_checkout
-    return Workspace(checkout, config.keys, sandbox=Sandbox.of(checkout, config.settings.goal))
+    return Project(checkout, config.keys, sandbox=Sandbox.of(checkout, config.settings.goal))
 
 
 class GoalHooks:

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from nexforge.base.text import listed
+from nexforge.base.wording import t
+from nexforge.display.metric_text import amount
 from nexforge.events import VISIBLE_DEVIATIONS, Event, GainTried, Measured, MeasureShown, Metric, Notice
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.number import Measurement, Number
 from nexforge.goal.machine.state import Stage, State
 from nexforge.goal.measuring.descriptions import failure_sentence, problem_sentence
-from nexforge.metric_text import amount
-from nexforge.text import listed
-from nexforge.wording import t
 
 
 def metric_of(state: State, number: Number) -> Metric:

@@ -5,13 +5,13 @@ import tempfile
 
 import msgspec
 
+from nexforge.base.text import last_line
+from nexforge.base.wording import t
 from nexforge.config.loading import Config
 from nexforge.events import Emit, GoalResult, Notice
 from nexforge.goal.report.goal_hooks import workspace_for_hooks
-from nexforge.text import last_line
-from nexforge.tools.hooks import place_for_hook
-from nexforge.tools.process import run_process
-from nexforge.wording import t
+from nexforge.system.hooks import place_for_hook
+from nexforge.system.process import run_process
 
 TIMEOUT = 60
 

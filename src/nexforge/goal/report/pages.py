@@ -2,6 +2,10 @@
 
 from pathlib import Path
 
+from nexforge.base.storage import write_atomically
+from nexforge.base.text import fenced
+from nexforge.base.wording import t
+from nexforge.display.metric_text import measured_line
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.state import Stage, State
 from nexforge.goal.report.events import result_for
@@ -9,10 +13,6 @@ from nexforge.goal.report.metric import round_event
 from nexforge.goal.report.plan_page import PLAN_HEADER, plan_page
 from nexforge.goal.report.rollback import rollback_text
 from nexforge.goal.store.journal import replay
-from nexforge.metric_text import measured_line
-from nexforge.storage import write_atomically
-from nexforge.text import fenced
-from nexforge.wording import t
 
 
 class PageWriter:

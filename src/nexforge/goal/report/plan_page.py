@@ -1,10 +1,10 @@
 """`plan.md`: enough to go on with the work, for a reader who has nothing else."""
 
+from nexforge.base.text import fenced, one_line, quoted
+from nexforge.base.wording import t
 from nexforge.goal.machine.facts import Milestone
 from nexforge.goal.machine.milestones import as_shown, checks_of, count_done
 from nexforge.goal.machine.state import Stage, State
-from nexforge.text import fenced, one_line, quoted
-from nexforge.wording import t
 
 PLAN_VERSION = 1
 PLAN_HEADER = f"<!-- nexforge plan {PLAN_VERSION} -->"

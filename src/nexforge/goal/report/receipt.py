@@ -11,24 +11,24 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from nexforge.base.errors import UserError
+from nexforge.base.storage import write_atomically
+from nexforge.base.text import ESCAPE_CODE, clip, fenced, last_line, visible
+from nexforge.base.wording import t
 from nexforge.config.keys import Keys
 from nexforge.config.places import Places
-from nexforge.errors import UserError
+from nexforge.display.figures import Meter, best_round_line, duration, ending_title, run_verdict
+from nexforge.display.metric_text import measured_line, metric_lines
+from nexforge.display.proof_text import failing_lines, findings_lines, findings_markdown, lack_sentence
 from nexforge.events import ChangedTest, FailedTest, Findings, Lack, Measured, Metric, Proof, UnnoticedLine
-from nexforge.figures import Meter, best_round_line, duration, ending_title, run_verdict
-from nexforge.goal.machine.facts import CheckResult
-from nexforge.goal.machine.state import State, Tokens, result_of
-from nexforge.goal.proof.descriptions import objection_text
+from nexforge.goal.machine.state import State, Tokens
 from nexforge.goal.report.events import result_for
 from nexforge.goal.report.metric import measurements_of
-from nexforge.metric_text import measured_line, metric_lines
-from nexforge.proof_text import failing_lines, findings_lines, findings_markdown, lack_sentence
+from nexforge.proof.check_result import CheckResult, result_of
+from nexforge.proof.descriptions import objection_text
 from nexforge.snapshots.diffs import FileSummary, summary_of
 from nexforge.snapshots.taking import Snapshots
-from nexforge.storage import write_atomically
-from nexforge.text import ESCAPE_CODE, clip, fenced, last_line, visible
-from nexforge.tools.workspace import Workspace
-from nexforge.wording import t
+from nexforge.system.project import Project
 
 RECEIPT_VERSION = 1
 CHART = "chart.svg"
@@ -195,7 +195,7 @@ def _changes(places: Places, state: State) -> list[FileSummary] | None:
     if not state.round:
         return []
     with contextlib.suppress(UserError):
-        snapshots = Snapshots(Workspace(places, Keys.to_mask(places), state.start.id))
+        snapshots = Snapshots(Project(places, Keys.to_mask(places), state.start.id))
         if snapshots.has(state.origin.snapshot):
             summary = summary_of(snapshots, snapshots.changes_by_agent(state.origin.snapshot, state.last_snapshot))
             return [replace(each, name=snapshots.mask(each.name)) for each in summary]

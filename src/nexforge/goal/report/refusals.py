@@ -3,11 +3,11 @@
 import re
 from pathlib import PurePosixPath
 
+from nexforge.base.text import one_line
+from nexforge.base.wording import t
 from nexforge.config.worktrees import record_of
 from nexforge.events import CheckFinished, Event, Notice, Output, ToolFinished
-from nexforge.text import one_line
-from nexforge.tools.sandbox import NO_NETWORK, NO_WRITE, NO_WRITE_ON_MACOS, Sandbox
-from nexforge.wording import t
+from nexforge.system.sandbox import NO_NETWORK, NO_WRITE, NO_WRITE_ON_MACOS, Sandbox
 
 MAX_TOLD = 10  # in one run
 MAX_LINE_CHARACTERS = 2000

@@ -1,13 +1,13 @@
 """A rollback in words: the question before it, and the account after it."""
 
+from nexforge.base.text import listed
+from nexforge.base.wording import t
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.state import State
 from nexforge.goal.rollback import MAX_NAMED_FILES, RollbackPlan
 from nexforge.snapshots.diffs import change_of
 from nexforge.snapshots.restoring import can_restore
 from nexforge.snapshots.taking import Snapshots
-from nexforge.text import listed
-from nexforge.wording import t
 
 
 def target_text(target: str) -> str:

@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from nexforge.base.wording import t
 from nexforge.events import Emit, Event, GoalResult, Notice
-from nexforge.wording import t
 
 MAX_KEPT_EVENTS = 5000  # for a reader that comes late. One that is reading misses nothing, however slow it is
 # A run's numbers begin at this many times the facts in its journal. So they rise even if its events are lost.

@@ -4,15 +4,16 @@ import contextlib
 import re
 
 from nexforge.agent.shown_files import shown_file
+from nexforge.base.prompts import prompt
+from nexforge.base.text import fenced, listed
 from nexforge.config.worktrees import record_of
 from nexforge.goal.machine import facts
-from nexforge.goal.machine.state import State, result_of
+from nexforge.goal.machine.state import State
 from nexforge.goal.measuring.descriptions import last_attempt_section, number_section
-from nexforge.goal.proof.descriptions import allowed_note, protected_section
 from nexforge.goal.roles.director_history import requests_section
 from nexforge.goal.roles.milestone_text import milestones_section
-from nexforge.prompts import prompt
-from nexforge.text import fenced, listed
+from nexforge.proof.check_result import result_of
+from nexforge.proof.descriptions import allowed_note
 from nexforge.tools.reading import list_dir
 from nexforge.tools.tool import ToolError
 from nexforge.tools.workspace import Workspace
@@ -61,6 +62,12 @@ def previous_goal_section(state: State) -> str:
 
 def report_section(state: State) -> str:
     return f"# Your last report\n{state.outcome.report}\n\n" if isinstance(state.outcome, facts.Reported) else ""
+
+
+def protected_section(state: State) -> str:
+    if not state.origin.protected:
+        return ""
+    return f"# Protected files\n{', '.join(state.origin.protected)}\n\n"
 
 
 def plan_section(state: State) -> str:

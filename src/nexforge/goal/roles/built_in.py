@@ -10,6 +10,8 @@ from nexforge.agent.second_context import with_explore
 from nexforge.agent.system_prompt import system_prompt
 from nexforge.agent.toolbox import Toolbox
 from nexforge.agent.turn import Agent, TurnFailure, judged
+from nexforge.base.prompts import prompt
+from nexforge.base.text import clip
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.state import State
 from nexforge.goal.roles.briefing import briefing, named_files, plan_section, report_section, whole_background
@@ -17,12 +19,10 @@ from nexforge.goal.roles.developer import DeveloperSetup
 from nexforge.goal.roles.failures import halt_for
 from nexforge.goal.roles.markers import read_markers
 from nexforge.goal.roles.repetition import without_repetition
-from nexforge.prompts import prompt
 from nexforge.providers.client import ModelClient
 from nexforge.providers.endpoint import developer_endpoint
 from nexforge.providers.failures import Fault
 from nexforge.providers.messages import AssistantMessage, UserMessage
-from nexforge.text import clip
 from nexforge.tools.builtin import ALL_TOOLS, usable
 
 # Carrying a history through a round of 20 cached requests costs 0.4 times what sending it anew does.

@@ -6,10 +6,10 @@ import subprocess
 import textwrap
 from collections.abc import Sequence
 
-from nexforge.errors import UserError
-from nexforge.text import one_line
-from nexforge.tools.shells import current_shell
-from nexforge.wording import t
+from nexforge.base.errors import UserError
+from nexforge.base.text import one_line
+from nexforge.base.wording import t
+from nexforge.system.shells import current_shell
 
 _GOES_ON = re.compile(r"(?:\\|&&|\|\|?)$")
 _QUOTED = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.""")

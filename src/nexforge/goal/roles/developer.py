@@ -4,16 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
+from nexforge.agent.extensions.registry import Extensions
 from nexforge.agent.project_rules import ProjectRules
 from nexforge.config.loading import Config
 from nexforge.events import Emit
-from nexforge.extensions.registry import Extensions
 from nexforge.goal.machine.facts import Fact
 from nexforge.goal.machine.state import State
 from nexforge.goal.roles.developer_history import DeveloperHistory
 from nexforge.providers.client import ModelClient
 from nexforge.snapshots.authorship import Authorship
-from nexforge.tools.hooks import Hooks
+from nexforge.system.hooks import Hooks
 from nexforge.tools.workspace import Workspace
 
 

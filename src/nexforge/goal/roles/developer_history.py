@@ -3,8 +3,8 @@
 from msgspec import Struct
 
 from nexforge.agent.history import Restartable
+from nexforge.base.prompts import prompt
 from nexforge.goal.store.json_lines import JsonLines, read_records
-from nexforge.prompts import prompt
 from nexforge.providers.messages import AssistantMessage, Message, UserMessage, characters_in
 
 TRANSCRIPT = "developer.jsonl"

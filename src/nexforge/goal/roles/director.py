@@ -8,25 +8,26 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from nexforge.agent.turn import Agent, TurnFailure
+from nexforge.base.prompts import prompt
+from nexforge.base.text import fenced, one_line
+from nexforge.base.wording import t
 from nexforge.events import Notice
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.facts import Exchange, Fact
 from nexforge.goal.machine.rules import MAX_DEVELOPER_FAILURES
 from nexforge.goal.machine.state import State
 from nexforge.goal.measuring.descriptions import last_attempt_section, problem_section
-from nexforge.goal.proof.descriptions import describe_checks, protected_section
-from nexforge.goal.proof.globs import plain_glob
-from nexforge.goal.roles.briefing import named_files, previous_goal_section
+from nexforge.goal.roles.briefing import named_files, previous_goal_section, protected_section
 from nexforge.goal.roles.check_scripts import MAX_TERMS, syntax_error_in
 from nexforge.goal.roles.director_history import DirectorHistory, number_rules
 from nexforge.goal.roles.failures import halt_for
 from nexforge.goal.roles.markers import PLAN_FORM, REVIEW_FORM, Directive, read_markers
 from nexforge.goal.roles.milestone_text import milestones_line, milestones_section
-from nexforge.prompts import prompt
+from nexforge.proof.descriptions import describe_checks
+from nexforge.proof.protection.globs import plain_glob
+from nexforge.proof.terms import Rule
 from nexforge.providers.messages import ANY_TEXT, UserMessage
-from nexforge.text import fenced, one_line
-from nexforge.tools.walking import listed_name, walk
-from nexforge.wording import t
+from nexforge.system.walking import listed_name, walk
 
 MAX_STEPS = 8
 LISTED_FILES = 80
@@ -60,8 +61,8 @@ class Director:
             asked = prompt("replan", checks=checks + (problem_section(state.number) or self._number_rules(state)))
 
         def planned(exchange: Exchange, said: Directive) -> Fact:
-            rules = [facts.Rule(glob, False, by_user=False) for glob in self._globs(said.unprotect)]
-            rules += [facts.Rule(glob, True, by_user=False) for glob in self._globs(said.protect)]
+            rules = [Rule(glob, False, by_user=False) for glob in self._globs(said.unprotect)]
+            rules += [Rule(glob, True, by_user=False) for glob in self._globs(said.protect)]
             instruction = said.instruction or state.start.goal
             # A plan file's checks are proposed like the director's own, so none runs unseen.
             checks = (*(earlier.checks if earlier else ()), *said.checks)

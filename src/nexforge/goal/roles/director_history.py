@@ -5,14 +5,14 @@ from collections.abc import Callable
 
 from nexforge.agent.history import History
 from nexforge.agent.token_estimates import estimated_tokens
+from nexforge.base.prompts import prompt
+from nexforge.base.text import clip
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.number import Number
 from nexforge.goal.machine.state import State
 from nexforge.goal.measuring.descriptions import number_section
 from nexforge.goal.roles.repetition import without_repetition
-from nexforge.prompts import prompt
 from nexforge.providers.messages import AssistantMessage, Message, UserMessage, characters_in
-from nexforge.text import clip
 
 MAX_MESSAGES = 30
 MAX_CHARACTERS = 60_000

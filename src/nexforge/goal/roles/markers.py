@@ -3,12 +3,13 @@
 import re
 from dataclasses import dataclass
 
-from nexforge.goal.machine.facts import Mark, TestChange
+from nexforge.base.text import one_line
+from nexforge.display.marker_lines import lines_with_fences, marker_on, takes_back
+from nexforge.goal.machine.facts import Mark
 from nexforge.goal.roles.check_scripts import as_one_command, continued_command
 from nexforge.goal.roles.milestone_text import marks_in
 from nexforge.goal.roles.number_markers import NumberMarkers, number_markers_in
-from nexforge.marker_lines import lines_with_fences, marker_on, takes_back
-from nexforge.text import one_line
+from nexforge.proof.terms import TestChange
 
 # For a model that is held to a grammar. A small one would else repeat its prompt, or act out the whole loop.
 # It cannot say GOAL_BLOCKED, which it takes for the answer to any failing check: the limits end such a goal.

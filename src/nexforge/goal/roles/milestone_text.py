@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
+from nexforge.base.text import one_line
+from nexforge.display.marker_lines import MILESTONE, STATES, VERIFIED_BY
 from nexforge.goal.machine.facts import Mark, Milestone
 from nexforge.goal.machine.milestones import count_done
-from nexforge.marker_lines import MILESTONE, STATES, VERIFIED_BY
-from nexforge.text import one_line
 
 MAX_FIELD_CHARACTERS = 400
 

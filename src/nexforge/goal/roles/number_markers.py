@@ -5,12 +5,12 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from nexforge.errors import UserError
+from nexforge.base.errors import UserError
+from nexforge.base.text import one_line
+from nexforge.display.marker_lines import NUMBER_MARKER
 from nexforge.events import MeasureKind
 from nexforge.goal.machine.facts import Measure, Target
 from nexforge.goal.measuring.reading import parse_target
-from nexforge.marker_lines import NUMBER_MARKER
-from nexforge.text import one_line
 
 MAX_WHY_CHARACTERS = 400
 

@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from nexforge.errors import UserError
+from nexforge.base.errors import UserError
+from nexforge.base.text import clip
+from nexforge.base.wording import catalogue, t
+from nexforge.display.marker_lines import STATE, STATES
 from nexforge.goal.machine.facts import ImportedPlan, Milestone, MilestoneState
 from nexforge.goal.machine.milestones import MAX_MILESTONES
 from nexforge.goal.report.plan_page import PLAN_VERSION
 from nexforge.goal.roles.check_scripts import require_within_limits
 from nexforge.goal.roles.milestone_text import field, split_verification
-from nexforge.marker_lines import STATE, STATES
-from nexforge.text import clip
-from nexforge.wording import catalogue, t
 
 if TYPE_CHECKING:
     from markdown_it.tree import SyntaxTreeNode

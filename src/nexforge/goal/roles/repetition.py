@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from nexforge.prompts import prompt
+from nexforge.base.prompts import prompt
 from nexforge.providers.messages import Message, UserMessage
 
 SHORTEST = 120  # characters

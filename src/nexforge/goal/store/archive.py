@@ -7,8 +7,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from nexforge.base.errors import UserError
+from nexforge.base.storage import discard, remove
+from nexforge.base.wording import t
 from nexforge.config.places import Places
-from nexforge.errors import UserError
 from nexforge.events import Archived
 from nexforge.goal.store.backup import StateBackup
 from nexforge.goal.store.event_log import run_folder
@@ -17,8 +19,6 @@ from nexforge.goal.store.journal import goal_id_in
 from nexforge.snapshots.placing import move
 from nexforge.snapshots.safekeeping import delete_store
 from nexforge.snapshots.store import store_of
-from nexforge.storage import discard, remove
-from nexforge.wording import t
 
 _NAME = re.compile(r"(?P<stamp>\d{8}-\d{6})-(?P<label>[a-z]+)(?:-(?P<count>\d+))?")
 

@@ -12,10 +12,10 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
+from nexforge.base.storage import DRAFT_NAME, remove, rename
+from nexforge.base.wording import t
 from nexforge.config.places import FOLDER, Places
 from nexforge.snapshots.placing import SetAsideFolder, data_at
-from nexforge.storage import DRAFT_NAME, remove, rename
-from nexforge.wording import t
 
 _ARCHIVES_AND_SETTINGS = ("config.toml", "goal_archive")
 _PAGE = re.compile(r"nfgoal\.md|plan\.md|rounds|rounds/\d+\.md")

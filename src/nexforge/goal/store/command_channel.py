@@ -9,13 +9,13 @@ from pathlib import Path
 
 import msgspec
 
+from nexforge.base.errors import ErrorCause, UserError
+from nexforge.base.storage import discard, draft_beside
+from nexforge.base.threads import until
+from nexforge.base.wording import t
 from nexforge.commands import Steering
-from nexforge.errors import ErrorCause, UserError
 from nexforge.events import Notice
 from nexforge.goal.store.event_log import POLL_SECONDS, EventLog
-from nexforge.storage import discard, draft_beside
-from nexforge.threads import until
-from nexforge.wording import t
 
 SERVING_POLL_SECONDS = 0.1
 PATIENCE = 30  # seconds

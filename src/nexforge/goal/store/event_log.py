@@ -16,12 +16,12 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from nexforge import events
+from nexforge.base.errors import UserError
+from nexforge.base.threads import until
+from nexforge.base.wording import t
 from nexforge.config.keys import Keys
 from nexforge.config.places import Places
-from nexforge.errors import UserError
 from nexforge.events import Event
-from nexforge.threads import until
-from nexforge.wording import t
 
 EVENTS_VERSION = 1
 MAX_BYTES_WITH_THINKING = 100_000_000  # past this the pieces of a model's reasoning are no longer stored

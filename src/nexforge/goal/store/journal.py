@@ -6,13 +6,13 @@ from pathlib import Path
 
 import msgspec
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.config.keys import Keys
-from nexforge.errors import UserError
 from nexforge.goal.machine.facts import JOURNAL_VERSION, Fact, Started
 from nexforge.goal.machine.rules import begin, step
 from nexforge.goal.machine.state import State
 from nexforge.goal.store.json_lines import JsonLines, read_records
-from nexforge.wording import t
 
 JOURNAL = "journal.jsonl"
 

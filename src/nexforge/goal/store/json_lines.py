@@ -8,10 +8,10 @@ from typing import Any
 
 import msgspec
 
+from nexforge.base.errors import UserError
+from nexforge.base.storage import write_atomically
+from nexforge.base.wording import t
 from nexforge.config.keys import Keys
-from nexforge.errors import UserError
-from nexforge.storage import write_atomically
-from nexforge.wording import t
 
 
 class _Versioned(msgspec.Struct):

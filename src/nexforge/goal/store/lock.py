@@ -2,9 +2,9 @@
 
 from filelock import FileLock, Timeout
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.config.places import Places
-from nexforge.errors import UserError
-from nexforge.wording import t
 
 
 class GoalLock:

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.config.places import Places
 from nexforge.config.worktrees import record_of, update_record
-from nexforge.errors import UserError
+from nexforge.goal.evidence.delivery import Label
 from nexforge.goal.machine.state import State
-from nexforge.goal.proof.delivery import Label
 from nexforge.goal.report.commit_message import commit_message
 from nexforge.goal.worktree.signing import make_commit, unsigned_warning
-from nexforge.snapshots.git_commands import (
+from nexforge.snapshots.scanning import is_work
+from nexforge.system.git import (
     as_input,
     commit_named,
     current_branch,
@@ -20,9 +22,7 @@ from nexforge.snapshots.git_commands import (
     is_ancestor,
     require_no_operation,
 )
-from nexforge.snapshots.scanning import is_work
-from nexforge.tools.worktree_mount import git_folder_of
-from nexforge.wording import t
+from nexforge.system.worktree_mount import git_folder_of
 
 MAX_PASSED_TREES = 100
 

@@ -8,17 +8,17 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from nexforge.base.errors import UserError
+from nexforge.base.storage import write_json
+from nexforge.base.text import number_suffixes
+from nexforge.base.wording import t
 from nexforge.config.places import Places
 from nexforge.config.worktrees import WORKTREE_VERSION, WorktreeRecord, beside_worktree, worktrees_folder
-from nexforge.errors import UserError
 from nexforge.goal.worktree.finding import places_in, this_process
 from nexforge.goal.worktree.submodules import check_out_submodules
-from nexforge.snapshots.git_commands import commit_named, current_branch, git, git_line, git_names, try_git
-from nexforge.storage import write_json
-from nexforge.text import number_suffixes
-from nexforge.tools.git_files import git_settings_as_variables
-from nexforge.tools.worktree_mount import git_folder_of
-from nexforge.wording import t
+from nexforge.system.git import commit_named, current_branch, git, git_line, git_names, try_git
+from nexforge.system.git_files import git_settings_as_variables
+from nexforge.system.worktree_mount import git_folder_of
 
 MAX_SLUG_CHARACTERS = 32
 GIT_CRYPT = "git-crypt"

@@ -14,14 +14,14 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from nexforge.base.storage import draft_beside, remove, write_atomically
 from nexforge.config.places import FOLDER, Places
 from nexforge.config.worktrees import beside_worktree, record_of, update_record
 from nexforge.goal.worktree.creating import GIT_CRYPT
 from nexforge.goal.worktree.submodules import checked_out_submodules, submodules_of
-from nexforge.snapshots.git_commands import git, git_line, git_names
 from nexforge.snapshots.placing import obstacle_to, parents_of
-from nexforge.storage import draft_beside, remove, write_atomically
-from nexforge.tools.worktree_mount import OWN_GIT, OWN_GIT_POINTER, SHARED_GIT, git_folder_of
+from nexforge.system.git import git, git_line, git_names
+from nexforge.system.worktree_mount import OWN_GIT, OWN_GIT_POINTER, SHARED_GIT, git_folder_of
 
 MAX_COPIED_FILES, MAX_COPIED_BYTES = 20_000, 200_000_000
 MAX_BUILD_FILES, MAX_BUILD_BYTES = 200_000, 5_000_000_000

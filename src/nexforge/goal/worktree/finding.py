@@ -4,10 +4,10 @@ import contextlib
 import os
 from pathlib import Path
 
+from nexforge.base.errors import UserError
 from nexforge.config.places import Places
 from nexforge.config.worktrees import WorktreeRecord, read_record, worktrees_folder
-from nexforge.errors import UserError
-from nexforge.tools.sandbox import available_sandbox
+from nexforge.system.sandbox import available_sandbox
 
 CLOCK_SLACK_SECONDS = 5  # a process's start is worked out from the clock, which may be set meanwhile
 

@@ -8,7 +8,7 @@ from nexforge.config.places import Places
 from nexforge.config.worktrees import record_of
 from nexforge.goal.report.commit_message import GOAL_TRAILER
 from nexforge.goal.worktree.commits import tip_of
-from nexforge.snapshots.git_commands import commit_named, git, git_line
+from nexforge.system.git import commit_named, git, git_line
 
 MAX_REFLOG_ENTRIES = 2000
 PICKED_FROM = "(cherry picked from commit {})"

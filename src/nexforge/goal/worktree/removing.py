@@ -5,23 +5,23 @@ import filecmp
 import os
 from pathlib import Path
 
+from nexforge.base.errors import UserError
+from nexforge.base.storage import discard, remove
+from nexforge.base.text import listed
+from nexforge.base.wording import t
 from nexforge.config.places import Places
 from nexforge.config.worktrees import beside_worktree, record_of
-from nexforge.errors import UserError
 from nexforge.goal.store.folder import GoalFolder
 from nexforge.goal.worktree.commits import undo_trial_merge
 from nexforge.goal.worktree.environment import ignored_in, is_made_by_tools
 from nexforge.goal.worktree.finding import is_alive, is_there, worktrees_of
 from nexforge.goal.worktree.submodules import checked_out_submodules
 from nexforge.snapshots.git_base import files_at
-from nexforge.snapshots.git_commands import commit_named, git, git_line, try_git
 from nexforge.snapshots.placing import SetAsideFolder, move
 from nexforge.snapshots.scanning import is_work
 from nexforge.snapshots.view import discard_folder
-from nexforge.storage import discard, remove
-from nexforge.text import listed
-from nexforge.tools.worktree_mount import OWN_GIT, OWN_GIT_POINTER, SHARED_GIT
-from nexforge.wording import t
+from nexforge.system.git import commit_named, git, git_line, try_git
+from nexforge.system.worktree_mount import OWN_GIT, OWN_GIT_POINTER, SHARED_GIT
 
 
 def work_on_no_branch(places: Places) -> list[str]:

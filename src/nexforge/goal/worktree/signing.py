@@ -1,12 +1,12 @@
 """Makes a commit with git's plumbing, which by itself would not sign it for a user who signs their commits."""
 
 import contextlib
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from nexforge.snapshots.git_commands import git, git_line, try_git
-from nexforge.wording import t
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
+from nexforge.system.git import git, git_line, try_git
 
 SIGNING_SECONDS = 60  # at night nobody types a passphrase
 
@@ -20,7 +20,7 @@ def make_commit(folder: Path, tree: str, parents: Sequence[str], message: str, a
         variables = dict(zip(("GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"), author, strict=True))
     text = message.encode(errors="replace")
     if _user_signs(folder):
-        with contextlib.suppress(subprocess.TimeoutExpired):
+        with contextlib.suppress(UserError):  # the time ran out
             signed = try_git(folder, *arguments, "-S", variables=variables, stdin=text, timeout=SIGNING_SECONDS)
             if not signed.returncode:
                 return signed.stdout.decode().strip()

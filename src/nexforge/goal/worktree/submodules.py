@@ -4,11 +4,11 @@ import contextlib
 import os
 from pathlib import Path
 
+from nexforge.base.errors import UserError
 from nexforge.config.places import Places
-from nexforge.errors import UserError
-from nexforge.snapshots.git_commands import commit_named, git, submodules_in
 from nexforge.snapshots.view import discard_folder
-from nexforge.tools.git_files import git_settings_as_variables
+from nexforge.system.git import commit_named, git, submodules_in
+from nexforge.system.git_files import git_settings_as_variables
 
 
 def check_out_submodules(source: Path, target: Path) -> None:

@@ -9,12 +9,12 @@ from textual.timer import Timer
 from textual.widgets import Static
 
 from nexforge.agent.toolbox import Proposal
+from nexforge.base.wording import t
 from nexforge.chat.allowed import COMMAND_SUBJECTS
 from nexforge.chat.approval_question import Choice, choice_lines, choices_for
 from nexforge.tui.screens.confirm import Confirm
 from nexforge.tui.widgets.plain import diff_lines, plain
 from nexforge.tui.widgets.prompt import Prompt
-from nexforge.wording import t
 
 # A letter is an answer only if no other key follows it for so long. Else it begins a message.
 SECONDS_ALONE = 0.6

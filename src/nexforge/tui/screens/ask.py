@@ -6,8 +6,8 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Input, Static
 
+from nexforge.base.wording import t
 from nexforge.tui.widgets.plain import plain
-from nexforge.wording import t
 
 
 class Ask(ModalScreen[str]):

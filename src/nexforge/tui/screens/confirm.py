@@ -7,9 +7,9 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
+from nexforge.base.wording import t
 from nexforge.chat.approval_question import Choice
 from nexforge.tui.widgets.plain import plain
-from nexforge.wording import t
 
 
 class Confirm(ModalScreen[Choice | None]):

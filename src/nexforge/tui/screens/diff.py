@@ -10,10 +10,10 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import OptionList, Static
 
-from nexforge.errors import UserError
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.goal.service import FileDiff, GoalDiff
 from nexforge.tui.widgets.plain import numbered_diff, plain
-from nexforge.wording import t
 
 MAX_FILES, MAX_LINES = 2000, 3000
 _MARKS = {"added": ("+", "$success"), "changed": ("~", "$primary"), "removed": ("-", "$error")}

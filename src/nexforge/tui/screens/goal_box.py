@@ -9,9 +9,9 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
+from nexforge.base.wording import t
 from nexforge.tui.widgets.editor import Editor
 from nexforge.tui.widgets.plain import plain
-from nexforge.wording import t
 
 
 @dataclass(frozen=True)

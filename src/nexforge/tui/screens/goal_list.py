@@ -11,13 +11,13 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import OptionList, Static
 
-from nexforge.errors import UserError
+from nexforge.base.errors import UserError
+from nexforge.base.text import one_line
+from nexforge.base.wording import t
+from nexforge.display.figures import duration, short_id
+from nexforge.display.goal_text import STEP_KEYS, aligned, cells_of, headings, keys_line, next_steps, state_of
 from nexforge.events import GoalSummary
-from nexforge.figures import duration, short_id
-from nexforge.goal_text import STEP_KEYS, aligned, cells_of, headings, keys_line, next_steps, state_of
-from nexforge.text import one_line
 from nexforge.tui.widgets.plain import plain
-from nexforge.wording import t
 
 MAX_GOALS, MAX_ROWS = 200, 12
 _COLOURS = {"running": "$primary", "achieved": "$success", "failed": "$error", "stopped": "$quiet"}

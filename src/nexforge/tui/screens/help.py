@@ -9,8 +9,8 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
+from nexforge.base.wording import t
 from nexforge.tui.widgets.plain import plain
-from nexforge.wording import t
 
 _KEYS = {
     "Enter / Ctrl+J": "help.send",

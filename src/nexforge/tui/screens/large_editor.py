@@ -4,9 +4,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.screen import ModalScreen
 
+from nexforge.base.wording import t
 from nexforge.tui.widgets.editor import Editor
 from nexforge.tui.widgets.plain import plain
-from nexforge.wording import t
 
 
 class _Page(Editor):

@@ -9,9 +9,9 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Static
 
-from nexforge.text import first_of, one_line
+from nexforge.base.text import first_of, one_line
+from nexforge.base.wording import t
 from nexforge.tui.widgets.plain import plain
-from nexforge.wording import t
 
 Fate = Literal["leave", "pause", "stop"]
 

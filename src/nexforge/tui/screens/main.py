@@ -13,11 +13,12 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from nexforge import events
+from nexforge.base.text import one_line
+from nexforge.base.wording import t
 from nexforge.chat.completion import FileNames
-from nexforge.figures import APP_COMMAND, ending_title, off_peak_line, result_lines
-from nexforge.goal_text import keys_line, next_steps
+from nexforge.display.figures import APP_COMMAND, ending_title, off_peak_line, result_lines
+from nexforge.display.goal_text import keys_line, next_steps
 from nexforge.providers.messages import UserMessage
-from nexforge.text import one_line
 from nexforge.tui import screen_events
 from nexforge.tui.garbage import collect_unless_typing
 from nexforge.tui.widgets.activity import Activity
@@ -30,7 +31,6 @@ from nexforge.tui.widgets.status_bar import StatusBar
 from nexforge.tui.widgets.transcript import Transcript
 from nexforge.tui.widgets.waiting import Waiting
 from nexforge.version import __version__
-from nexforge.wording import t
 
 
 @dataclass

@@ -7,8 +7,8 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Input, OptionList
 
+from nexforge.base.wording import t
 from nexforge.tui.widgets.plain import plain
-from nexforge.wording import t
 
 MAX_SHOWN, MAX_ROWS = 500, 14
 

@@ -3,10 +3,10 @@
 from textual.binding import Binding
 from textual.content import Content
 
+from nexforge.base.wording import t
 from nexforge.chat.session_store import Summary
 from nexforge.tui.screens.picker import Picker
 from nexforge.tui.widgets.plain import plain
-from nexforge.wording import t
 
 
 class Sessions(Picker):

@@ -9,17 +9,17 @@ from textual.containers import Vertical
 from textual.screen import Screen
 from textual.widgets import Input, OptionList, Static
 
+from nexforge.base.errors import DownloadWanted, UserError
+from nexforge.base.wording import t
 from nexforge.config.keys import save_key
 from nexforge.config.loading import Config, Layer, load_config
 from nexforge.config.presets import PRESETS
 from nexforge.config.toml_files import save_values
-from nexforge.errors import DownloadWanted, UserError
-from nexforge.local.installed import server_program
 from nexforge.providers.discovery import LocalModel, check_key, find_local_models
 from nexforge.providers.endpoint import endpoint_of
+from nexforge.providers.local.installed import server_program
 from nexforge.tui.screens.picker import Picker
 from nexforge.tui.widgets.plain import plain
-from nexforge.wording import t
 
 
 class Setup(Screen[Layer | None]):

@@ -6,10 +6,10 @@ from textual.content import Content
 from textual.timer import Timer
 from textual.widgets import Static
 
-from nexforge.figures import clock, countdown_line
-from nexforge.text import one_line
+from nexforge.base.text import one_line
+from nexforge.base.wording import t
+from nexforge.display.figures import clock, countdown_line
 from nexforge.tui.widgets.plain import plain
-from nexforge.wording import t
 
 _FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _FRAMES_A_SECOND = 5

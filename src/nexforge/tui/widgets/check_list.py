@@ -3,11 +3,11 @@
 from textual.content import Content
 from textual.widget import Widget
 
+from nexforge.base.text import command_in_one_line
+from nexforge.base.wording import t
+from nexforge.display.figures import check_state, verdicts_of
 from nexforge.events import CheckView
-from nexforge.figures import check_state, verdicts_of
-from nexforge.text import command_in_one_line
 from nexforge.tui.widgets.plain import plain
-from nexforge.wording import t
 
 _MARKS = {
     "passed": ("✓", "$success"),

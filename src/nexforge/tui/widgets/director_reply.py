@@ -1,6 +1,6 @@
 """The director's message, in which each marker is shown as what it means."""
 
-from nexforge.marker_text import with_markers_in_words, without_open_marker
+from nexforge.display.marker_text import with_markers_in_words, without_open_marker
 from nexforge.tui.widgets.reply import Reply
 
 

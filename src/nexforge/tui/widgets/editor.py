@@ -7,7 +7,7 @@ from textual.binding import Binding
 from textual.message import Message
 from textual.widgets import TextArea
 
-from nexforge.text import unix_lines, visible
+from nexforge.base.text import unix_lines, visible
 
 # Many terminals cannot tell Shift+Enter from Enter, so Ctrl+J makes a new line too.
 NEW_LINE_KEYS = ("ctrl+j", "shift+enter", "alt+enter")

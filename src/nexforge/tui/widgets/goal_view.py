@@ -4,9 +4,10 @@ from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 
 from nexforge import events
-from nexforge.figures import failure_lines, round_title
-from nexforge.metric_text import confirmation_lines, measured_line
-from nexforge.text import command_in_one_line, listed
+from nexforge.base.text import command_in_one_line, listed
+from nexforge.base.wording import t
+from nexforge.display.figures import failure_lines, round_title
+from nexforge.display.metric_text import confirmation_lines, measured_line
 from nexforge.tui.screen_events import EarlierMeasurements
 from nexforge.tui.widgets.check_list import CheckList
 from nexforge.tui.widgets.note import Note
@@ -15,7 +16,6 @@ from nexforge.tui.widgets.plain import plain
 from nexforge.tui.widgets.terms_card import TermsCard
 from nexforge.tui.widgets.tool_card import ToolCard
 from nexforge.tui.widgets.transcript import Transcript
-from nexforge.wording import t
 
 SIDE_BY_SIDE_COLUMNS = 110
 
@@ -84,7 +84,7 @@ class GoalView(Vertical):
             case events.ProtectedTouched(names):
                 await self.director.add(Note(t("goal.touched", names=listed(names, 20)), "warning"))
             case events.RoundStarted(number, max_rounds, instruction):
-                from nexforge.marker_text import with_markers_in_words  # not before the prompt takes keys
+                from nexforge.display.marker_text import with_markers_in_words  # not before the prompt takes keys
 
                 self._round = number
                 self.developer.settle()

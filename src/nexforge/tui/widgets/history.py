@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from textual.widget import Widget
 
 from nexforge.agent.toolbox import subject_of
+from nexforge.base.text import clip
+from nexforge.base.wording import t
 from nexforge.providers.messages import AssistantMessage, Message, ToolMessage, UserMessage
-from nexforge.text import clip
 from nexforge.tui.widgets.note import MAX_SHOWN_CHARACTERS, Note
 from nexforge.tui.widgets.reply import Reply
 from nexforge.tui.widgets.tool_card import ToolCard
-from nexforge.wording import t
 
 SHOWN_MESSAGES = 40
 

@@ -3,7 +3,7 @@
 from textual.content import Content
 from textual.widgets import Static
 
-from nexforge.text import clip
+from nexforge.base.text import clip
 from nexforge.tui.widgets.plain import plain
 
 MAX_SHOWN_CHARACTERS = 20_000

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from textual.content import Content
 from textual.widget import Widget
 
+from nexforge.base.wording import t
+from nexforge.display.metric_text import amount, chart_range, standing_line
 from nexforge.events import Measured, Metric
-from nexforge.metric_text import amount, chart_range, standing_line
 from nexforge.tui.widgets.plain import plain
-from nexforge.wording import t
 
 FEWEST_ROUNDS = 8  # across the chart, so that the first rounds are not spread over all of it
 # The plot's rows, from each height of the screen on.

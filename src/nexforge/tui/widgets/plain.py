@@ -4,7 +4,7 @@ import re
 
 from textual.content import Content
 
-from nexforge.text import visible
+from nexforge.base.text import visible
 
 MAX_LINE_CHARACTERS = 2000
 

@@ -2,10 +2,10 @@
 
 from textual.containers import VerticalScroll
 
+from nexforge.base.wording import t
 from nexforge.tui.widgets.note import Note
 from nexforge.tui.widgets.plain import plain
 from nexforge.tui.widgets.reply import Reply
-from nexforge.wording import t
 
 
 class PlanPanel(VerticalScroll, can_focus=False):
@@ -40,7 +40,7 @@ class PlanPanel(VerticalScroll, can_focus=False):
 
     async def _draw(self) -> None:
         if self.display and self._drawn != self._plan:
-            from nexforge.marker_text import with_markers_in_words  # not before the prompt takes keys
+            from nexforge.display.marker_text import with_markers_in_words  # not before the prompt takes keys
 
             self._drawn = self._plan
             await self.remove_children()

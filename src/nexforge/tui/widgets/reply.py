@@ -14,7 +14,7 @@ from textual.geometry import Size
 from textual.selection import Selection
 from textual.strip import Strip
 
-from nexforge.text import visible
+from nexforge.base.text import visible
 from nexforge.tui.theme import palette_of
 from nexforge.tui.widgets.growing import Growing
 

@@ -3,12 +3,12 @@
 from textual.content import Content
 from textual.widget import Widget
 
-from nexforge.context_policy import Fill
+from nexforge.base.context_policy import Fill
+from nexforge.base.text import one_line
+from nexforge.base.wording import t
+from nexforge.display.figures import Meter
 from nexforge.events import Balance, ContextFilled, Role, Usage
-from nexforge.figures import Meter
-from nexforge.text import one_line
 from nexforge.tui.widgets.plain import plain
-from nexforge.wording import t
 
 _DOT = plain(" · ", "$line")
 _ROLES: dict[Role, str] = {"director": "$accent", "developer": "$primary"}

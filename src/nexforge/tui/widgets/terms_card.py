@@ -2,11 +2,11 @@
 
 from textual.content import Content
 
+from nexforge.base.wording import t
+from nexforge.display.figures import terms_in_short, terms_lines
 from nexforge.events import TermsShown
-from nexforge.figures import terms_in_short, terms_lines
 from nexforge.tui.widgets.fold import Fold
 from nexforge.tui.widgets.plain import plain
-from nexforge.wording import t
 
 ROWS_FOR_ALL_TERMS = 36  # of the terminal
 

@@ -2,9 +2,9 @@
 
 from textual.content import Content
 
+from nexforge.base.wording import t
 from nexforge.tui.widgets.fold import Fold
 from nexforge.tui.widgets.plain import plain
-from nexforge.wording import t
 
 
 class Thinking(Fold):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from textual.content import Content
 
-from nexforge.text import command_in_one_line, lines_of
+from nexforge.base.text import command_in_one_line, lines_of
 from nexforge.tui.widgets.fold import Fold
 from nexforge.tui.widgets.plain import diff_lines, plain
 

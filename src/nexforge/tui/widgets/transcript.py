@@ -8,6 +8,7 @@ from textual.message import Message
 from textual.widget import Widget
 
 from nexforge import events
+from nexforge.base.wording import t
 from nexforge.chat.typed import OWN_CALL
 from nexforge.tui.widgets.entries import Entries
 from nexforge.tui.widgets.fold import Fold
@@ -16,7 +17,6 @@ from nexforge.tui.widgets.note import Note
 from nexforge.tui.widgets.reply import Reply
 from nexforge.tui.widgets.thinking import Thinking
 from nexforge.tui.widgets.tool_card import ToolCard
-from nexforge.wording import t
 
 # Every mounted widget takes memory, so past the first mark the oldest go, down to the second.
 PRUNE_ABOVE, PRUNE_TO = 300, 200

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from textual.content import Content
 from textual.widgets import Static
 
-from nexforge.text import one_line
+from nexforge.base.text import one_line
+from nexforge.base.wording import t
 from nexforge.tui.widgets.plain import plain
-from nexforge.wording import t
 
 MAX_SHOWN = 3
 

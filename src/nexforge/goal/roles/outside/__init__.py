@@ -3,10 +3,10 @@
 import shlex
 from typing import TYPE_CHECKING
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.config.keys import Keys
-from nexforge.errors import UserError
-from nexforge.programs import find_program
-from nexforge.wording import t
+from nexforge.system.programs import find_program
 
 if TYPE_CHECKING:
     from nexforge.goal.roles.outside.command import Command

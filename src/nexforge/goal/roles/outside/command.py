@@ -9,11 +9,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from nexforge.base.errors import UserError
+from nexforge.base.wording import t
 from nexforge.config.keys import expanded
-from nexforge.errors import UserError
 from nexforge.goal.roles.outside.presets import PRESETS, UNKNOWN, Preset
-from nexforge.programs import find_program
-from nexforge.wording import t
+from nexforge.system.programs import find_program
 
 MAX_CHARACTERS = 10_000
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=")

@@ -10,10 +10,13 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from nexforge.base.prompts import prompt
+from nexforge.base.text import one_line, visible
+from nexforge.base.wording import t
 from nexforge.config.credentials import logins_of
 from nexforge.config.places import typed_path
+from nexforge.display.figures import duration
 from nexforge.events import Event, Notice, ToolStarted
-from nexforge.figures import duration
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.state import State
 from nexforge.goal.roles.briefing import briefing, whole_background
@@ -22,14 +25,11 @@ from nexforge.goal.roles.outside import formats
 from nexforge.goal.roles.outside.command import Command, command_of
 from nexforge.goal.roles.outside.output import OutputReader
 from nexforge.goal.roles.outside.presets import MINI_TASK, MINI_TRAJECTORY, PRESETS
-from nexforge.prompts import prompt
 from nexforge.providers.endpoint import director_endpoint
 from nexforge.providers.messages import AssistantMessage
-from nexforge.text import one_line, visible
-from nexforge.tools.output import Finished
-from nexforge.tools.process import run_process
+from nexforge.system.output import Finished
+from nexforge.system.process import run_process
 from nexforge.tools.workspace import Workspace
-from nexforge.wording import t
 
 POLL_SECONDS = 0.25
 GRACE_SECONDS = 2  # past the budget. A program that tells its cost at the end may still finish

@@ -5,9 +5,9 @@ from typing import Any
 
 import msgspec
 
+from nexforge.base.text import clip
+from nexforge.display.figures import MAX_COUNT
 from nexforge.events import Event, Notice, Output, Replied, TextPiece, ThinkingPiece, ToolFinished, ToolStarted, Usage
-from nexforge.figures import MAX_COUNT
-from nexforge.text import clip
 
 MAX_STEP_CHARACTERS = 10_000
 

@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 import msgspec
 from msgspec.structs import replace
 
-from nexforge.clock import AwakeClock
+from nexforge.base.clock import AwakeClock
+from nexforge.base.text import clip
 from nexforge.events import Emit, Event, Notice, Output, Replied, TextPiece, ToolFinished, ToolStarted, Usage
 from nexforge.goal.roles.outside import formats
-from nexforge.text import clip
-from nexforge.tools.output import Collector, terse
+from nexforge.system.output import Collector, terse
 
 MAX_LINE_BYTES = 8_000_000
 MAX_SHOWN_CHARACTERS = 100_000  # between two flushes

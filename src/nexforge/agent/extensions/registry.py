@@ -1,0 +1,105 @@
+"""All that is added to this run, for chat and for a goal's developer. The director gets none of it."""
+
+import asyncio
+import difflib
+import functools
+from collections.abc import Callable, Collection, Iterator
+from typing import Any
+
+from nexforge.agent.extensions.command_files import CommandFile, read_command_files
+from nexforge.agent.extensions.mcp_server import Server
+from nexforge.agent.extensions.mcp_tools import tools_of
+from nexforge.agent.extensions.plugins import load_plugins
+from nexforge.agent.extensions.skills import project_skill_folders, read_skills, skill_tool
+from nexforge.base.text import listed
+from nexforge.base.wording import t
+from nexforge.config.loading import Config
+from nexforge.events import Emit, Notice
+from nexforge.system.hooks import fits
+from nexforge.tools.builtin import ALL_TOOLS, EXPLORE, OPS_TOOLS
+from nexforge.tools.tool import Tool
+
+_OTHERS_TOOLS = {"bash": "run_shell", "grep": "search_content", "glob": "search_files", "task": EXPLORE}
+
+
+class Extensions:
+    """The plugins, skills, command files and MCP servers of one run. The servers connect on the running event loop."""
+
+    def __init__(self, config: Config, emit: Emit, own_commands: Collection[str] = ()) -> None:
+        self._emit, self._max_tools = emit, config.settings.mcp.max_tools
+        self._said: set[str] = set()
+        self.problems: list[str] = []
+        self.plugins = load_plugins(config, own_commands, self.problems)
+        folders = [folder for plugin in self.plugins for folder in plugin.skill_folders]
+        folders += [config.places.home / "skills", *project_skill_folders(config.places.of_checkout)]
+        self.skills = read_skills(folders, self.problems)
+        self._places, self._own_commands = config.places, own_commands
+        for problem in [*self.problems, *self._misnamed_in_hooks(config)]:
+            self._warn(problem)
+        self.servers = [Server(settings, config, self._warn) for settings in config.settings.mcp.servers]
+        for server in self.servers:
+            server.start()
+
+    @property
+    def commands(self) -> dict[str, Callable[[str], Any]]:
+        return {name: function for plugin in self.plugins for name, function in plugin.commands.items()}
+
+    @functools.cached_property
+    def command_files(self) -> dict[str, CommandFile]:
+        """Read when they are first wanted, since a goal and most one-shots have no use for them."""
+        problems: list[str] = []
+        files = read_command_files(self._places, {*self._own_commands, *self.commands}, problems)
+        self.problems += problems
+        for problem in problems:
+            self._warn(problem)
+        return files
+
+    def tools(self) -> list[Tool]:
+        """As they stand now."""
+        added = [tool for plugin in self.plugins for tool in plugin.tools]
+        for server in self.servers:
+            if server.state == "connecting" and not server.tools:
+                self._warn_once(t("mcp.still_connecting", name=server.settings.name))
+        offered = [tool for tools in self.offered().values() for tool in tools]
+        return [*([skill_tool(self.skills)] if self.skills else []), *added, *offered]
+
+    def offered(self) -> dict[Server, list[Tool]]:
+        """Each server's tools, up to the limit for all together."""
+        taken: set[str] = set()
+        room, offered, cut = self._max_tools, {}, []
+        for server in self.servers:
+            tools = tools_of(server, taken)
+            offered[server] = tools[:room]
+            cut += [tool.name for tool in tools[room:]]
+            room -= len(offered[server])
+            known = [tool.name for tool in server.tools]
+            if known and (unknown := [name for name in server.settings.tools if name not in known]):
+                name = server.settings.name
+                self._warn_once(t("mcp.unknown_tools", name=name, unknown=listed(unknown, 10), known=listed(known, 30)))
+        if cut:
+            self._warn_once(t("mcp.cut", limit=self._max_tools, count=len(cut), names=listed(cut, 10)))
+        return offered
+
+    async def wait_for_tools(self) -> None:
+        """For a run with no later turn. Only a server whose tools are not yet known is waited for."""
+        await asyncio.gather(*(server.settle() for server in self.servers if server.is_worth_waiting_for))
+
+    async def aclose(self) -> None:
+        await asyncio.gather(*(server.close() for server in self.servers))
+
+    def _misnamed_in_hooks(self, config: Config) -> Iterator[str]:
+        """A guard with a slip in a tool's name would else be off, and nobody would know."""
+        tools = [*ALL_TOOLS, *OPS_TOOLS, *(tool for plugin in self.plugins for tool in plugin.tools)]
+        known = [EXPLORE, "use_skill", *(tool.name for tool in tools)]
+        for pattern in dict.fromkeys(pattern for hook in config.settings.hooks for pattern in hook.tools):
+            if not (pattern.lower().startswith("mcp_") or any(fits(pattern, name) for name in known)):
+                closest = difflib.get_close_matches(pattern.lower(), known, n=1, cutoff=0)[0]
+                yield t("hooks.unknown_tool", name=pattern, nearest=_OTHERS_TOOLS.get(pattern.lower(), closest))
+
+    def _warn(self, text: str) -> None:
+        self._emit(Notice(text, "warning"))
+
+    def _warn_once(self, text: str) -> None:
+        if text not in self._said:
+            self._said.add(text)
+            self._warn(text)

@@ -1,0 +1,51 @@
+"""The director's reply as a person reads it: each marker is replaced by what it means, in the user's language."""
+
+import re
+
+from nexforge.base.wording import t
+from nexforge.display.marker_lines import MILESTONE, NUMBER_MARKER, STATES, VERIFIED_BY, lines_with_fences, marker_on
+
+MAX_LINE_CHARACTERS = 20_000  # a longer line is looked at only for the markers that end a section
+_TAKE_CODE = ("CHECK", "PROTECT", "UNPROTECT")
+_OPEN_MARKER = re.compile(
+    r"(?:^|(?<=\n))[ \t#>*_.\d-]{0,12}(?:[A-Z][A-Z_\\ -]{0,14}|MILESTONE[^:：\n]{0,20})?[*_]{0,3}\Z"
+)
+
+
+def with_markers_in_words(reply: str, as_markdown: bool) -> str:
+    return "\n".join(
+        line if is_fenced else _in_words(line, as_markdown) for line, is_fenced in lines_with_fences(reply)
+    )
+
+
+def without_open_marker(streamed: str) -> str:
+    """Without a last line that may yet become a marker, so that none shows for a moment."""
+    found = _OPEN_MARKER.search(streamed, streamed.rfind("\n") + 1)
+    return streamed[: found.start()] if found else streamed
+
+
+def _in_words(line: str, as_markdown: bool) -> str:
+    bold, quote = "**" if as_markdown else "", "> " if line.startswith(">") else ""
+    if marker := marker_on(line):
+        name, rest = marker
+        if name in ("GOAL_ACHIEVED", "USER_PAUSE"):
+            rest = re.sub(r"^.*?(?:ACHIEVED|PAUSE)[\s*_.。!！:：,，;；—–-]*", "", line)
+        elif name in _TAKE_CODE and as_markdown and rest and "`" not in rest:
+            rest = f"`{rest}`"  # else its stars and underscores would be taken for emphasis
+    elif found := NUMBER_MARKER.fullmatch(line[:MAX_LINE_CHARACTERS]):
+        name, rest = found["name"], line[found.start("rest") :].strip() if found["rest"] else ""
+    elif found := MILESTONE.match(line[:MAX_LINE_CHARACTERS]):
+        return quote + _milestone_in_words(found, line[found.start("rest") :], bold)
+    else:
+        return line
+    gap = f"{quote}\n" if as_markdown and name == "NEXT" else ""  # else Markdown takes it for more of a list above
+    return f"{gap}{quote}{bold}{t(f'marker.{name.lower()}')}{bold} {rest}".rstrip()
+
+
+def _milestone_in_words(found: re.Match[str], rest: str, bold: str) -> str:
+    state = STATES.get((found["bracketed"] or found["bare"] or "").lower())
+    label = t("marker.milestone", number=found["number"]).strip()
+    label += f" ({t(f'milestone.{state}')})" if state else ""
+    what, *how = VERIFIED_BY.split(rest, maxsplit=1)
+    text = what.strip(" *|;；") + "".join(f" · {t('marker.verified_by')} {each.strip()}" for each in how)
+    return f"{bold}{label}{':' if text else ''}{bold} {text}".rstrip()

@@ -1,0 +1,40 @@
+"""Tries an ended goal's proof again on today's files, with no model and no key."""
+
+from typing import Literal
+
+from msgspec.structs import replace
+
+from nexforge.base.text import listed
+from nexforge.base.wording import t
+from nexforge.events import ProofTried, ProtectedTouched
+from nexforge.goal.evidence.checker import GoalChecker
+from nexforge.proof.descriptions import failure_text
+from nexforge.proof.final_verdict import Reruns, final_verdict
+
+
+async def try_proof(checker: GoalChecker, archive: str, gain: str = "") -> ProofTried:
+    """`gain` is the witness of a goal with a number, if fresh runs have confirmed it."""
+    state, emit = checker.state, checker.emit
+    commands = state.checks if state.approved else ()  # a check that nobody approved is a model's command
+    snapshot = await checker.take()
+    # The system's programs have been the user's to upgrade since.
+    verdict = await final_verdict(checker, commands, snapshot, True, Reruns(), seeks_witnesses=bool(state.findings))
+    results = verdict.results
+    if verdict.checked.touched:
+        emit(ProtectedTouched(verdict.checked.touched))
+    if failing := ", ".join(failure_text(result) for result in results if not result.passed):
+        return ProofTried(False, "none", t("verify.fails", checks=failing), archive, "checks_fail")
+    if state.proof == "none":
+        cause: Literal["never_proved", "no_checks"] = "never_proved" if state.checks else "no_checks"
+        return ProofTried(False, "none", t(f"verify.{cause}"), archive, cause)
+    if state.proof == "proved" and not state.findings and replace(state, latest=results).proof != "proved":
+        return ProofTried(False, "none", t("verify.weaker"), archive, "weaker")
+    if state.number and not gain:
+        return ProofTried(False, "none", t("verify.no_gain"), archive, "weaker")
+    today = (gain, *verdict.findings.witnesses) if verdict.findings else ()
+    then = state.findings.witnesses if state.findings else ()
+    if then and not {*then} & {*today}:
+        return ProofTried(False, "none", t("verify.no_witness", tests=listed(then, 3)), archive, "weaker")
+    return ProofTried(
+        True, state.proof, t("verify.holds"), archive, witnesses=tuple(each for each in then if each in today)
+    )

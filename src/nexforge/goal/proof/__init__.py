@@ -1,1 +1,0 @@
-"""What makes a passing check mean something."""

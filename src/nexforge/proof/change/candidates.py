@@ -1,0 +1,225 @@
+"""Finds one check's candidates for a witness: tests that fail on the starting code and pass now, twice alike."""
+
+import asyncio
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from nexforge.events import Lack, ProofStep
+from nexforge.proof.change.breaks import with_comment
+from nexforge.proof.change.starting_code import Change
+from nexforge.proof.check_result import CheckResult
+from nexforge.proof.judging.check_round import Pass
+from nexforge.proof.protection.conventions import inline_tests_of, role_of
+from nexforge.proof.protection.edited_tests import EditedFile, tests_held_by
+from nexforge.proof.results.report import Outcome, ReportedTest, short_reason
+from nexforge.proof.running.check_runner import CheckRunner, Run
+from nexforge.proof.running.stand_ins import git_sees_replaced_files
+from nexforge.proof.scope import CheckScope
+from nexforge.snapshots.swap import Overlay
+
+# In the output of a runner that has no report.
+_BUILD_ERROR = re.compile(
+    r"(?:^|: |fatal )error(?:\[E\d+\])?:|error TS\d+:|undefined reference|SyntaxError|\[build failed\]"
+    r"|COMPILATION ERROR",
+    re.MULTILINE,
+)
+_CRASH = re.compile(r"^(?!Assertion)[\w.]+(?:Error|Exception)\b.*|Segmentation fault", re.MULTILINE)
+
+
+@dataclass
+class Candidates:
+    """What the starting code showed of one check's tests."""
+
+    approved: list[ReportedTest] = field(default_factory=list)  # not the developer's, and so witnesses as they are
+    written: list[ReportedTest] = field(default_factory=list)  # the developer's, each with how it fails at the start
+    failing_at_start: dict[str, ReportedTest] = field(default_factory=dict)  # new forms of old tests too
+    unsteady: list[str] = field(default_factory=list)
+    lack: tuple[Lack, Sequence[str]] = ("no_test", ())  # the reason, if there turns out to be no candidate
+    seconds: float = 0  # that a run of the candidates takes
+
+
+class CheckTrials:
+    """The runs of one passing check that the proof of the change makes, each in a private view."""
+
+    def __init__(self, checker: CheckRunner, result: CheckResult, passed: Pass, change: Change) -> None:
+        self._checker, self.result, self.passed, self.change = checker, result, passed, change
+        self.scope, self._old = passed.attempts.scope, passed.attempts.old
+        self._before = checker.earlier.baseline_of(result.command)
+        self._whole = ReportedTest(result.command, "passed")  # the check, as one test
+        report = passed.plain.report
+        self.has_report = bool(report and report.tests)
+        tests = report.tests.values() if report and report.tests else [self._whole]
+        self.passing = {test.id: test for test in tests if test.outcome == "passed" and test.id not in result.flaky}
+        self._can_choose = True
+        self.was_in_place = False
+        self.found = Candidates()
+
+    @property
+    def runs_tests(self) -> bool:
+        return self.has_report or bool(self.result.tally and self.result.tally.ran)
+
+    async def find_candidates(self) -> None:
+        found, change = self.found, self.change
+        if not change.original:
+            found.lack = ("no_change", ())
+            return
+        old = self._old_failures()
+        new = _without(await asyncio.to_thread(self._suspects), old)
+        if git_sees_replaced_files(self.scope):
+            old, new = _without(old, [self._whole]), _without(new, [self._whole])
+        if old or new:
+            self._checker.emit(ProofStep("starting_code", self.result.command, len(old) + len(new)))
+        found.approved = await self._failing(change.original, old, times=1 if self._before else 2)
+        found.unsteady += _ids(filter(self._failed_before, _without(old, found.approved)))
+        found.lack = ("no_change", ()) if not change.with_new_tests else found.lack
+        failing = await self._failing(change.with_new_tests, new, times=2) if change.with_new_tests else []
+        found.failing_at_start = {test.id: test for test in failing}
+        found.written = await asyncio.to_thread(lambda: [test for test in failing if test.ran or self._is_edited(test)])
+        if change.with_new_tests and (edited := await asyncio.to_thread(lambda: list(filter(self._is_edited, new)))):
+            found.lack = ("passes_before", _ids(edited))
+        if found.approved or found.written:
+            await self._keep_those_that_pass_again()
+
+    async def run(
+        self, overlay: Overlay, tests: Sequence[ReportedTest], timeout: float | None = None, is_sealed: bool = False
+    ) -> Run:
+        """Of these tests at least, or of all if there are none."""
+        is_whole = self._whole.id in _ids(tests)
+        chosen = [self.passing.get(test.id, test) for test in tests] if self._can_choose and not is_whole else []
+        only_tests = not (is_whole and self.has_report)
+        run_check = partial(
+            self._checker.run, self.scope, overlay, only_tests=only_tests, timeout=timeout, is_sealed=is_sealed
+        )
+        run = await run_check(chosen=chosen)
+        self.was_in_place |= run.was_in_place
+        if chosen and run.exit_code == 0 and (seen := _count_in(run, chosen)) < len(chosen):
+            whole = await run_check()
+            self._can_choose = _count_in(whole, chosen) <= seen  # else the runner has not understood the choice
+            return whole
+        return run
+
+    def outcome_in(self, run: Run, test: ReportedTest) -> ReportedTest | None:
+        """None where the run says nothing of the test."""
+        if run.exit_code is None:
+            return ReportedTest(test.id, "unloaded", reason="timed out") if test.id == self._whole.id else None
+        if test.id == self._whole.id:
+            crash = _CRASH.search(run.output)
+            outcome: Outcome = (
+                "passed" if run.exit_code == 0 else "unloaded" if _BUILD_ERROR.search(run.output) else "failed"
+            )
+            return ReportedTest(test.id, outcome, reason=short_reason(crash[0]) if crash else "", crashed=bool(crash))
+        if run.report and test.id in run.report.tests:
+            return run.report.tests[test.id]
+        is_broken_off = not run.report or run.report.problem or run.report.has_unloaded
+        return ReportedTest(test.id, "unloaded", test.unit) if run.exit_code and is_broken_off else None
+
+    def _old_failures(self) -> list[ReportedTest]:
+        """Those that pass now with no line of the developer's tests."""
+        approved = self.passed.approved
+        if not approved or (not self._before and (self.change.tests or self.change.settings)):
+            return []
+        if not self._old.start.failing and not (self._before and self._before.passed):
+            return [] if self.result.flaky else [self._whole]
+        tests = approved.report.tests.values() if approved.report else ()
+        did_not_pass = [test for test in tests if self._old.outcome_at_start(test) not in ("", "passed")]
+        return [self.passing[test.id] for test in did_not_pass if test.outcome == "passed" and test.id in self.passing]
+
+    def _failed_before(self, test: ReportedTest) -> bool:
+        return self._old.outcome_at_start(test) == "failed" or (test is self._whole and bool(self._before))
+
+    def _suspects(self) -> list[ReportedTest]:
+        """The tests that may be new or changed."""
+        tests = list(self.passing.values())
+        if not self.has_report:
+            has_new_tests = self.change.tests or self.change.settings or self.result.basis != "approved"
+            return tests if has_new_tests and not self.scope.only_inspects else []
+        held = tests_held_by([file for file in self.change.tests if file.after], tests)
+        wanted = {*_ids(tests if held is None else held), *self.passed.contradicted}
+        return [test for test in tests if test.id in wanted or (self._old.start.tests and self._is_new(test))]
+
+    def _is_new(self, test: ReportedTest) -> bool:
+        return not self._old.start.passes(test.id)
+
+    def _is_edited(self, test: ReportedTest) -> bool:
+        """A file that does not load takes its unchanged tests with it, and those say nothing of the change."""
+        if not self.has_report or (self._old.start.tests and self._is_new(test)):
+            return True
+        test = self.passing[test.id]
+        files = (_tests_alone(file, self.scope) for file in self.change.tests)
+        return any(file.has_edited(test) or file.has_edited_helper_of(test) for file in files)
+
+    async def _failing(self, overlay: Overlay, tests: list[ReportedTest], times: int) -> list[ReportedTest]:
+        """Each as it fails with this overlay."""
+        for time in range(times):
+            if not tests:
+                break
+            run = await self.run(overlay, tests)
+            outcomes = await asyncio.to_thread(self._outcomes_at_start, run, tests)
+            failing = [
+                each
+                for each in outcomes
+                if each.fails or (each.outcome == "skipped" and self._was_skipped(each, overlay))
+            ]
+            self.found.unsteady += _ids(_without(tests, failing)) if time else []
+            tests = failing
+        return tests
+
+    def _was_skipped(self, test: ReportedTest, overlay: Overlay) -> bool:
+        """An old test that was expected to fail still counts as skipped on the starting code."""
+        return overlay is self.change.original and self._old.outcome_at_start(test) == "skipped"
+
+    def _outcomes_at_start(self, run: Run, tests: list[ReportedTest]) -> list[ReportedTest]:
+        """A test inside a new source file cannot be there at all, which is a failed build."""
+        added = [file for file in self.change.sources if self.change.original[file.name] is None]
+        outcomes = []
+        for test in tests:
+            outcome = self.outcome_in(run, test)
+            if not outcome and run.exit_code is not None and any(file.holds(self.passing[test.id]) for file in added):
+                outcome = ReportedTest(test.id, "unloaded", test.unit)
+            outcomes += [outcome] if outcome else []
+        return outcomes
+
+    async def _keep_those_that_pass_again(self) -> None:
+        """Sealed in a view, and with a comment added to the code: else a break would be noticed whatever it did."""
+        found, change = self.found, self.change
+        sources = change.sources if found.written else []
+        overlay = {
+            each.name: change.content(each.name, with_comment(each.name, each.after, "unbroken")) for each in sources
+        }
+        tests = found.approved + found.written
+        for can_choose in (True, False) if self._can_choose else (False,):  # some pass only after the tests before them
+            self._can_choose = can_choose
+            run = await self.run(overlay, tests, is_sealed=bool(found.written))
+            passing = {
+                test.id for test in tests if (outcome := self.outcome_in(run, test)) and outcome.outcome == "passed"
+            }
+            if passing or not self.has_report:
+                break
+        found.seconds = run.seconds
+        found.unsteady += [test.id for test in tests if test.id not in passing]
+        found.approved, found.written = (
+            [test for test in each if test.id in passing] for each in (found.approved, found.written)
+        )
+
+
+def _tests_alone(file: EditedFile, scope: CheckScope) -> EditedFile:
+    """Where tests lie beside the code, a function of that code is no helper of theirs."""
+    inline = inline_tests_of(file.name)
+    if not inline or role_of(file.name, scope):
+        return file
+    return EditedFile(file.name, inline.text_of(file.before), inline.text_of(file.after))
+
+
+def _count_in(run: Run, tests: Iterable[ReportedTest]) -> int:
+    return sum(test.id in run.report.tests for test in tests) if run.report else 0
+
+
+def _ids(tests: Iterable[ReportedTest]) -> list[str]:
+    return [test.id for test in tests]
+
+
+def _without(tests: list[ReportedTest], others: list[ReportedTest]) -> list[ReportedTest]:
+    left_out = set(_ids(others))
+    return [test for test in tests if test.id not in left_out]

@@ -1,0 +1,1 @@
+"""The runs that come last, when all else passes."""

@@ -1,0 +1,103 @@
+"""Words the results of checks."""
+
+from collections.abc import Iterable
+
+from nexforge.base.prompts import prompt
+from nexforge.base.text import clip, fenced, last_line, listed
+from nexforge.base.wording import t
+from nexforge.events import Findings, Required
+from nexforge.proof.check_result import CheckResult, result_of
+from nexforge.system.output import terse
+
+MAX_SUMMARY_CHARACTERS = 200
+MAX_TESTS_SHOWN, MAX_ALLOWED_SHOWN = 15, 3
+MAX_BESIDE_TESTS = 1500  # characters of output, where the tests' reasons do not say enough
+
+DOES_NOT_BUILD = "does not load or build as approved"
+
+
+def describe_checks(results: Iterable[CheckResult], baseline: tuple[CheckResult, ...] | None = None) -> str:
+    """For a model. Failures first, with their tests. A pass gives its last line, which tells passed from skipped."""
+    lines = []
+    for result in sorted(results, key=lambda result: result.passed):
+        line = f"- `{result.command}`: {_verdict(result)}"
+        if baseline is not None:
+            before = result_of(result.command, baseline)
+            line += f"; before the work: {_verdict(before)}" if before else "; added after the work began"
+        if result.objection:
+            line += f". {prompt(f'objections/{result.objection.kind}', detail=result.objection.detail)}"
+        elif result.passed and result.basis == "own":
+            line += "; it rests on tests that the developer wrote or changed"
+        lines += [line, *_details(result)]
+    return "\n".join(lines)
+
+
+def ask_for_witness(findings: Findings, require: Required) -> str:
+    """For the developer."""
+    way_out = prompt("witness_required" if require == "proved" else "witness_optional")
+    return prompt("no_witness", findings=describe_findings(findings, is_earlier=False), way_out=way_out)
+
+
+def describe_findings(findings: Findings | None, is_earlier: bool = True) -> str:
+    """For a model: why there was no witness at the last consent, and the breaks that no test noticed."""
+    if not (findings and findings.lack):
+        return ""
+    lines = [prompt(f"lacks/{findings.lack}", tests=listed(findings.candidates, MAX_TESTS_SHOWN))]
+    if findings.unnoticed:
+        lines.append(prompt("unnoticed"))
+        lines += [f"- {each.file}:{each.line}: {each.break_}" for each in findings.unnoticed[:MAX_TESTS_SHOWN]]
+    return prompt("sent_back", findings="\n".join(lines)) if is_earlier else "\n".join(lines)
+
+
+def allowed_note(result: CheckResult | None) -> str:
+    """For a model."""
+    return prompt("allowed", tests=listed(result.allowed, MAX_ALLOWED_SHOWN)) if result and result.allowed else ""
+
+
+def objection_text(result: CheckResult) -> str:
+    """For the user."""
+    return t(f"objection.{result.objection.kind}", detail=result.objection.detail) if result.objection else ""
+
+
+def failure_cause(result: CheckResult) -> str:
+    """For a program. Empty for a pass."""
+    if result.objection:
+        return result.objection.kind
+    if result.exit_code is None:
+        return "timed_out"
+    return "" if result.passed else "exit_code"
+
+
+def failure_text(result: CheckResult) -> str:
+    """For the user: the command, with the cause if it is not its own exit code."""
+    cause = t("check.timed_out") if result.exit_code is None else objection_text(result)
+    cause = " · ".join(filter(None, [cause, listed([each.test for each in result.failing], 3)]))
+    return f"{result.command} ({cause})" if cause else result.command
+
+
+def _details(result: CheckResult) -> list[str]:
+    output, shown = terse(result.output), result.failing[:MAX_TESTS_SHOWN]
+    notes = [f"  Flaky, so not counted: {listed(result.flaky, MAX_TESTS_SHOWN)}"] if result.flaky else []
+    notes += [f"  {allowed_note(result)}"] if result.allowed else []
+    if result.passed or not shown:
+        is_explained = result.passed or (result.allowed and result.report)  # only a baseline has a report
+        output = last_line(output, MAX_SUMMARY_CHARACTERS) if is_explained else output
+        return [fenced(output), *notes] if output else notes
+    rows = [f"{each.test}: {each.reason}" if each.reason else each.test for each in shown]
+    rows += [f"(and {result.failing_count - len(shown)} more)"] if result.failing_count > len(shown) else []
+    lacks_reasons = any(not each.reason or each.reason == DOES_NOT_BUILD for each in shown)
+    return [
+        fenced("\n".join(rows)),
+        *([fenced(clip(output, MAX_BESIDE_TESTS))] if lacks_reasons and output else []),
+        *notes,
+    ]
+
+
+def _verdict(result: CheckResult) -> str:
+    if result.missing:
+        return f"CANNOT RUN (no {result.missing})"
+    if result.objection:
+        return "FAILED"
+    if result.exit_code is None:
+        return "DID NOT FINISH (time limit; it may be slow rather than failing)"
+    return "passed" if result.passed else f"FAILED (exit {result.exit_code})"

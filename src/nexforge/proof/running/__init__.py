@@ -1,0 +1,1 @@
+"""Runs a check, so that each test is reported and no failure is hidden."""

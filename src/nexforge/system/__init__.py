@@ -1,0 +1,1 @@
+"""The machine: processes, shells, the sandbox, git, connections and the log."""
