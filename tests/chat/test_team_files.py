@@ -106,7 +106,7 @@ async def test_a_link_out_of_the_repository_brings_no_file_to_the_model(world):
         ("../.claude/commands/explain.md", "/EXPLAIN"),
         (".nexforge/commands/解释.MD", "/解释"),
         (".claude/commands/docs/Explain it.md", "/docs:explain-it"),
-        (".claude/commands/review.md", "/review"),
+        (".claude/commands/review.md", "/custom:review"),
         (".claude/commands/model.md", "/custom:model"),
     ],
 )
@@ -123,11 +123,11 @@ async def test_a_markdown_file_is_a_command(world, file, typed):
     assert "Description" not in sent and not world.has("ran")
 
 
-async def test_an_empty_command_file_is_named_and_a_plugin_keeps_a_name_that_is_now_built_in(world):
+async def test_an_empty_command_file_is_named_and_a_built_in_command_keeps_its_name(world):
     world.put(".claude/commands/empty.md", "")
     plugin = """
 def register(plugin):
-    plugin.command("commit")(lambda text: "mine")
+    plugin.command("context")(lambda text: "mine")
 
     @plugin.tool(read_only=True)
     def explore(place: str) -> str:
@@ -136,7 +136,9 @@ def register(plugin):
 """
     world.put(world.home / "plugins/mine.py", plugin)
     async with open_face(world) as face:
-        await face.type("/commit")
+        await face.type("/context")
+        assert face.listing != "mine" and "Your own command of that name is /custom:context." in world.notices
+        await face.type("/custom:context")
         assert face.listing == "mine" and await world.told(face.chat, call("explore", place="there")) == ["there"]
     assert "empty.md is skipped" in world.notices
 

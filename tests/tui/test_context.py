@@ -2,6 +2,7 @@ import threading
 
 import pytest
 
+from nexforge.commands import Pause
 from nexforge.events import ContextFilled
 from nexforge.tui.widgets.status_bar import gauge
 from tests.goal.test_plans import FIRST_DONE, THREE
@@ -65,4 +66,4 @@ async def test_a_goal_shows_a_gauge_for_each_role_and_its_milestones(world, size
         await user.see("[done] Use the name")
         await user.send("/compact")
         await user.see("goal mode")
-        await user.app.context.goal.pause()
+        await user.app.context.goal_session.halt(Pause())

@@ -148,7 +148,10 @@ def test_a_goal_with_a_number(world, matches):
     async def scene(user):
         await user.plan("Make ledger.py smaller")
         await user.send("ok")
-        await user.until(lambda: user.app.context.goal.shown.progress.round > 3)  # one wait is too short under Wine
+        await user.until(
+        # One wait is too short under Wine.
+            lambda: user.app.context.goal_session.goal.progress.round > 3
+        )
         await user.see("Kept rounds")
 
     assert matches(scene, (120, 36))

@@ -13,7 +13,7 @@ from nexforge import events
 from nexforge.acp import options
 from nexforge.acp.buffers import EditorBuffers
 from nexforge.acp.editor import Editor, Update
-from nexforge.acp.goal_driver import GoalDriver
+from nexforge.acp.goal_view import ThreadGoalView
 from nexforge.acp.markdown import as_markdown
 from nexforge.acp.numbered_lists import MAX_LISTED, NumberedLists
 from nexforge.acp.prompt_content import Block, Typed, read_prompt
@@ -57,7 +57,8 @@ class EditorChat(CommandContext):
         if editor.files.read_text_file or editor.files.write_text_file:
             self.chat.workspace = replace(self.chat.workspace, buffers=self._buffers)
         self.chat.show_plan = lambda plan: self.view.calls[running_call.get()].plan(plan, self.config.keys.mask)
-        self.goal = GoalDriver(self, editor, self.view, self.warn_of_unsaved)
+        self.goal = ThreadGoalView(self, editor, self.view, lambda: self.typed, self.warn_of_unsaved)
+        self.goal_session = self.goal.session
         self.turns = Turns(self, self.view, self.goal)
 
     @property

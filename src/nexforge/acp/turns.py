@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from nexforge.acp.goal_driver import GoalDriver
+from nexforge.acp.goal_view import ThreadGoalView
 from nexforge.acp.thread_view import ThreadView
 from nexforge.chat.command_context import CommandContext
 
@@ -11,7 +11,7 @@ from nexforge.chat.command_context import CommandContext
 class Turns:
     """The turns of one thread."""
 
-    def __init__(self, context: CommandContext, view: ThreadView, goal: GoalDriver) -> None:
+    def __init__(self, context: CommandContext, view: ThreadView, goal: ThreadGoalView) -> None:
         self._context, self._view, self._goal = context, view, goal
         self._lock = asyncio.Lock()
         self._waiting = 0  # prompts

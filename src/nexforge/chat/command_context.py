@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
+from nexforge.agent.extensions.command_files import custom_name
 from nexforge.agent.extensions.registry import Extensions
 from nexforge.agent.toolbox import Proposal
 from nexforge.agent.turn import TurnFailure
@@ -142,8 +143,7 @@ class CommandContext(ABC):
             Command(name, file.argument, functools.partial(_send_typed, name), file.description)
             for name, file in self.chat.extensions.command_files.items()
         ]
-        names = {each.name for each in added}
-        return [*(each for each in self._commands if each.name not in names), *added]
+        return [*self._commands, *added]
 
     @property
     def is_working(self) -> bool:
@@ -151,7 +151,7 @@ class CommandContext(ABC):
 
     def is_command(self, text: str) -> bool:
         """A file's name may have any characters."""
-        return is_command(text) or "".join(text.lower().split()[:1]) in self.chat.extensions.command_files
+        return is_command(text) or self.chat.extensions.has_command(_first_word(text))
 
     def first_session(self) -> Session:
         """The one to open with."""
@@ -191,10 +191,13 @@ class CommandContext(ABC):
 
     async def submit(self, text: str) -> None:
         """A line that the user has typed: a slash command, or else a message."""
-        if self.is_command(text):
-            await run_command(self.commands, self, text)
-        else:
+        if not self.is_command(text):
             await self.send(text)
+            return
+        name = _first_word(text)
+        if self.chat.extensions.has_command(custom_name(name)):
+            self.tell(t("plugin.renamed", name=name, custom=custom_name(name)))
+        await run_command(self.commands, self, text)
 
     async def run_cancellable(self, work: Coroutine[Any, Any, bool]) -> bool:
         """Runs a turn so that `cancel_work` can end it, and then says so. False if it failed or was cancelled."""
@@ -316,11 +319,15 @@ class CommandContext(ABC):
                 self.show(notice)
 
     def _load_extensions(self) -> Extensions:
-        return Extensions(self.config, self.emit, [each.name for each in self._commands if not each.gives_way])
+        return Extensions(self.config, self.emit, [each.name for each in self._commands])
 
     def _tell_warnings(self) -> None:
         for warning in self.config.notices("/trust"):
             self.emit(Notice(warning, "warning"))
+
+
+def _first_word(text: str) -> str:
+    return "".join(text.lower().split()[:1])
 
 
 async def _send_typed(name: str, context: CommandContext, argument: str) -> None:

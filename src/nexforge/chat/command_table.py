@@ -19,7 +19,6 @@ class Command(Generic[AnyContext]):
     argument: str  # as the help shows it
     run: Callable[[AnyContext, str], Awaitable[None]]
     description: str = ""  # of one that the user has added
-    gives_way: bool = False  # to a plugin's or a file's command of this name, which people had before this one came
 
     @property
     def usage(self) -> str:
@@ -27,16 +26,18 @@ class Command(Generic[AnyContext]):
 
     @property
     def meaning(self) -> str:
-        return self.description or t(f"command.{self.name[1:].replace(' ', '_')}")
+        return self.description or help_for(self.name)
+
+
+def help_for(name: str) -> str:
+    return t(f"command.{name[1:].replace(' ', '_')}")
 
 
 class Table(list[Command[AnyContext]]):
     """A list of slash commands. Called as a decorator, it adds one."""
 
-    def __call__(
-        self, name: str, argument: str = "", gives_way: bool = False
-    ) -> Callable[[Callable[[AnyContext, str], Awaitable[None]]], None]:
-        return lambda handler: self.append(Command(name, argument, handler, gives_way=gives_way))
+    def __call__(self, name: str, argument: str = "") -> Callable[[Callable[[AnyContext, str], Awaitable[None]]], None]:
+        return lambda handler: self.append(Command(name, argument, handler))
 
 
 async def run_command(commands: Sequence[Command[AnyContext]], context: AnyContext, text: str) -> None:
@@ -46,15 +47,21 @@ async def run_command(commands: Sequence[Command[AnyContext]], context: AnyConte
     """
     known = sorted(commands, key=lambda each: -len(each.name))
     for each in known:
-        takes_one_word = " " in each.name and "TEXT" not in each.argument
-        argument = "" if not each.argument else r"(?:\s+(\S+))?" if takes_one_word else r"(?:\s+(.*))?"
-        pattern = r"\s+".join(map(re.escape, each.name.split())) + argument
-        if match := re.fullmatch(pattern, text.strip(), re.IGNORECASE | re.DOTALL):
+        if match := re.fullmatch(_pattern_of(each), text.strip(), re.IGNORECASE | re.DOTALL):
             return await each.run(context, "".join(match.groups("")))
     name = text.split()[0]
     if misused := next((each for each in known if each.name == name.lower()), None):
         raise UserError(t("terms.usage", usage=misused.usage))
     raise UserError(t("app.unknown_command", text=name[:60]))
+
+
+def _pattern_of(command: Command[AnyContext]) -> str:
+    name = r"\s+".join(map(re.escape, command.name.split()))
+    if not command.argument:
+        return name
+    if " " in command.name and "TEXT" not in command.argument:
+        return name + r"(?:\s+(\S+))?"
+    return name + r"(?:\s+(.*))?"
 
 
 def one_of(typed: str, names: Sequence[str], command: str) -> str:

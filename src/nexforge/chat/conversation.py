@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from nexforge.agent.context_guard import ContextGuard, with_jobs
 from nexforge.agent.context_usage import CARRIED_SHARE, context_event
-from nexforge.agent.extensions.command_files import RENAMED
+from nexforge.agent.extensions.command_files import custom_name
 from nexforge.agent.extensions.registry import Extensions
 from nexforge.agent.history import files_seen_in
 from nexforge.agent.project_rules import ProjectRules
@@ -141,7 +141,7 @@ class Chat:
             return ""
         name, *arguments = text.split(maxsplit=1)
         name, files = name.lower(), self.extensions.command_files
-        command = files.get(name) or files.get(name.replace(RENAMED, "/"))
+        command = files.get(name) or files.get(name.replace(custom_name(""), "/"))
         if command:
             return command.filled_with("".join(arguments))
         return prompt("init") if name == "/init" else ""

@@ -172,19 +172,58 @@ def _add_guard_commands(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_goal_commands(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
-    commands = parser.add_subparsers(dest="command", required=True)
+    """Those of the table that every face shares, and those that only a shell needs. The flags are all the shell's."""
+    from nexforge.chat.goals.commands import GOAL_COMMANDS
 
-    run = commands.add_parser("run", help=t("flag.run"))
-    follow_up = commands.add_parser("continue", help=t("flag.continue"))
+    commands = parser.add_subparsers(dest="command", required=True)
+    parser.set_defaults(argument="", id=None, archive=None, json=False, yes=False, even_if_failing=False, verb=None)
+    parsers = {"run": commands.add_parser("run", help=t("flag.run"))}
+    for entry in GOAL_COMMANDS.values():
+        if entry.needs_chat:
+            continue
+        first_word, _, second_word = entry.word.partition(" ")
+        group = parsers[first_word].add_subparsers(dest="verb") if second_word else commands
+        meaning = entry.meaning[:1].lower() + entry.meaning[1:]
+        command = parsers[entry.word] = group.add_parser(second_word or first_word, help=meaning, description=meaning)
+        if entry.argument and entry.word != "continue":
+            count = "?" if entry.argument.startswith("[") else None
+            explanation = t(f"flag.argument_{entry.word.replace(' ', '_')}")
+            command.add_argument(
+                "argument", nargs=count, default="", metavar=entry.argument.strip("[]"), help=explanation
+            )
+        if entry.asks_first:
+            command.add_argument("-y", "--yes", action="store_true", help=t("flag.yes_clean"))
+    for word in ("log", "wait", "approve", "say", "verify"):
+        parsers[word] = commands.add_parser(word, help=t(f"flag.{word}"))
+    _add_flags_that_open_a_goal(parsers["run"], parsers["continue"], parsers["resume"])
+
+    parsers["log"].add_argument("-f", "--follow", action="store_true", help=t("flag.follow"))
+    parsers["say"].add_argument("message", metavar="MESSAGE", help=t("flag.message"))
+    parsers["verify"].add_argument("archive", nargs="?", metavar="ARCHIVE", help=t("flag.of_archive"))
+    for word in ("log", "wait", "verify"):
+        parsers[word].add_argument("--json", action="store_true", help=t("flag.json"))
+    for word in ("status", "list", "archive"):
+        parsers[word].add_argument("--json", action="store_true", help=t("flag.json_value"))
+    for word in ("commit", "merge", "pr"):
+        parsers[word].add_argument("--even-if-failing", action="store_true", help=t("flag.even_if_failing"))
+    for word in ("diff", "rollback"):
+        parsers[word].add_argument("--from", dest="archive", metavar="ARCHIVE", help=t("flag.of_archive"))
+    for word, command in parsers.items():
+        if word not in ("run", "list", "archive", "archive clean"):
+            command.add_argument("--id", metavar="ID", help=t("flag.id"))
+    return parser
+
+
+def _add_flags_that_open_a_goal(
+    run: argparse.ArgumentParser, follow_up: argparse.ArgumentParser, resume: argparse.ArgumentParser
+) -> None:
     for command in (run, follow_up):
         command.add_argument("text", nargs="?", default="", metavar="TEXT", help=t("flag.text"))
         command.add_argument("--file", metavar="F", help=t("flag.file"))
         command.add_argument("--worktree", action=argparse.BooleanOptionalAction, help=t("flag.worktree"))
 
-    resume = commands.add_parser("resume", help=t("flag.resume"))
     resume.add_argument("message", nargs="?", default="", metavar="MESSAGE", help=t("flag.message"))
     resume.add_argument("--from", dest="archive", metavar="ARCHIVE", help=t("flag.from"))
-
     resume.add_argument("--uncheck", action="append", default=[], metavar="N", help=t("flag.uncheck"))
 
     for command in (run, follow_up, resume):
@@ -201,40 +240,3 @@ def _add_goal_commands(parser: argparse.ArgumentParser) -> argparse.ArgumentPars
         command.add_argument("--setup", metavar="CMD", help=t("flag.setup"))
         command.add_argument("--detach", action="store_true", help=t("flag.detach"))
         _add_run_flags(command)
-
-    listing = commands.add_parser("list", help=t("flag.list"))
-    status = commands.add_parser("status", help=t("flag.status"))
-    log = commands.add_parser("log", help=t("flag.log"))
-    log.add_argument("-f", "--follow", action="store_true", help=t("flag.follow"))
-    wait = commands.add_parser("wait", help=t("flag.wait"))
-    for command in (log, wait):
-        command.add_argument("--json", action="store_true", help=t("flag.json"))
-    for name in ("attach", "approve", "say", "pause", "stop"):
-        commands.add_parser(name, help=t(f"flag.{name}"))
-    commands.choices["say"].add_argument("message", metavar="MESSAGE", help=t("flag.message"))
-    for name in ("commit", "merge", "pr", "discard"):
-        step = commands.add_parser(name, help=t(f"flag.{name}"))
-        step.add_argument("-y", "--yes", action="store_true", help=t("flag.yes_clean"))
-        step.set_defaults(even_if_failing=False)
-        if name != "discard":
-            step.add_argument("--even-if-failing", action="store_true", help=t("flag.even_if_failing"))
-    diff = commands.add_parser("diff", help=t("flag.diff"))
-    diff.add_argument("round", nargs="?", type=parse_count, metavar="N", help=t("flag.diff_round"))
-    rollback = commands.add_parser("rollback", help=t("flag.rollback"))
-    rollback.add_argument("target", metavar="N", help=t("flag.rollback_target"))
-    rollback.add_argument("-y", "--yes", action="store_true", help=t("flag.yes_clean"))
-    for command in (diff, rollback):
-        command.add_argument("--from", dest="archive", metavar="ARCHIVE", help=t("flag.of_archive"))
-    verify = commands.add_parser("verify", help=t("flag.verify"))
-    verify.add_argument("archive", nargs="?", metavar="ARCHIVE", help=t("flag.of_archive"))
-    verify.add_argument("--json", action="store_true", help=t("flag.json"))
-    archive = commands.add_parser("archive", help=t("flag.archive"))
-    for command in (status, listing, archive):
-        command.add_argument("--json", action="store_true", help=t("flag.json_value"))
-    clean = archive.add_subparsers(dest="verb").add_parser("clean", help=t("flag.clean"))
-    clean.add_argument("keep", nargs="?", type=parse_count, default=0, metavar="N", help=t("flag.keep"))
-    clean.add_argument("-y", "--yes", action="store_true", help=t("flag.yes_clean"))
-    for name, command in commands.choices.items():
-        if name not in ("run", "list", "archive"):
-            command.add_argument("--id", metavar="ID", help=t("flag.id"))
-    return parser

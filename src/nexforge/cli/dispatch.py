@@ -22,10 +22,7 @@ FAILED = 1
 USAGE_ERROR = 2
 INTERRUPTED = 130
 
-_NEED_NO_MODEL = (
-    *("list", "status", "log", "wait", "attach", "approve", "say", "pause", "stop"),
-    *("diff", "rollback", "commit", "merge", "pr", "discard", "archive"),
-)
+_GOAL_COMMANDS_WITH_SETTINGS = ("run", "continue", "resume", "verify")
 
 
 def run(words: list[str]) -> int:
@@ -108,7 +105,7 @@ def _dispatch(words: list[str]) -> int:
     if arguments.command or not _opens_app(arguments):
         for told in recovered:
             tell(f"nf: {told}")
-    if arguments.command in _NEED_NO_MODEL:
+    if words[:1] == ["goal"] and arguments.command not in _GOAL_COMMANDS_WITH_SETTINGS:
         from nexforge.cli.goal_admin import administer
 
         return administer(arguments)

@@ -2,19 +2,16 @@
 
 import asyncio
 import contextlib
-import re
 import threading
 
 from nexforge import events
 from nexforge.base.errors import UserError
 from nexforge.base.wording import t
+from nexforge.chat.goals.commands import steering_in
 from nexforge.cli.console import read_line, tell
 from nexforge.cli.progress import ProgressPrinter, notify
-from nexforge.commands import Command, Pause, Say, SetLimit, SetTerm, SkipTurn, Stop
-from nexforge.display.figures import parse_count
+from nexforge.commands import Command, Stop
 from nexforge.goal.service import Goal
-
-_ORDERS: dict[str, Command] = {"pause": Pause(), "stop": Stop(), "skip": SkipTurn()}
 
 
 def approval_prompt() -> str:
@@ -32,7 +29,7 @@ async def ask_for_approval(goal: Goal, questions: asyncio.Queue[events.AwaitingA
         while not is_answered:
             tell(prompt, end="")
             prompt = "> "
-            reply = await _reply()
+            reply = await next_line()
             if reply is None and not goal.is_approved:
                 await send_or_tell(goal, Stop())
             is_answered = reply is None or await _pass_on(goal, reply, typed)
@@ -40,7 +37,7 @@ async def ask_for_approval(goal: Goal, questions: asyncio.Queue[events.AwaitingA
 
 async def pass_lines_on(goal: Goal, typed: list[str]) -> None:
     """Until the input ends. `typed` gets each line, so that it is not shown a second time."""
-    while (reply := await _reply()) is not None:
+    while (reply := await next_line()) is not None:
         await _pass_on(goal, reply, typed)
 
 
@@ -56,22 +53,14 @@ async def send_or_tell(goal: Goal, command: Command) -> bool:
 async def _pass_on(goal: Goal, reply: str, typed: list[str]) -> bool:
     typed.append(reply.strip())
     try:
-        return bool(reply.strip()) and await send_or_tell(goal, _command_in(reply))
+        return bool(reply.strip()) and await send_or_tell(goal, steering_in(reply))
     except UserError as error:
         tell(str(error))
         return False
 
 
-def _command_in(reply: str) -> Command:
-    if not (typed := re.fullmatch(r"/(?:goal +)?([A-Za-z-]+)(\s.*)?", reply.strip(), re.DOTALL)):
-        return Say(reply)
-    name, argument = typed[1].lower(), typed[2] or ""
-    if name in _ORDERS and not argument:
-        return _ORDERS[name]
-    return SetLimit(max_rounds=parse_count(argument)) if name == "max" else SetTerm(name, argument)
-
-
-async def _reply() -> str | None:
+async def next_line() -> str | None:
+    """None at the end of input. Signals are heard meanwhile."""
     loop = asyncio.get_running_loop()
     replies: asyncio.Queue[str | None] = asyncio.Queue()
 

@@ -25,9 +25,9 @@ def show_log(goal: Goal, follow: bool, as_json: bool) -> int:
                 print_json(event)
             elif isinstance(event, events.GoalResult):
                 show("\n".join(["", *result_lines(event)]))
-            elif (
-                line := t("stage.approval") if isinstance(event, events.AwaitingApproval) else line_for(event)
-            ) is not None:
+            elif isinstance(event, events.AwaitingApproval):
+                show(t("stage.approval"))
+            elif (line := line_for(event)) is not None:
                 show(line)
             if not has_reader():
                 break
@@ -45,19 +45,24 @@ def wait(goal: Goal, as_json: bool, names_id: bool) -> int:
                 tell(t("away.how_to_approve", id=short_id(goal.id)))
         return await goal.wait()
 
-    if not (result := run_until_signal(result_of_run())):
-        return _left_running(goal)
+    result = run_until_signal(result_of_run())
+    if not result:
+        tell_left_running(goal)
+        return INTERRUPTED
     if as_json:
         print_json(result)
     return tell_ending(result, as_json, names_id)
 
 
-def attach(goal: Goal, names_id: bool) -> int:
+async def attach(goal: Goal, names_id: bool) -> int:
     tell(t("away.goal_line", id=short_id(goal.id), text=one_line(goal.text, 300)))
     if goal.has_worker and is_terminal(sys.stdin):
         tell(t("away.attached"))
-    result = run_until_signal(_follow(goal))
-    return tell_ending(result, False, names_id) if result else _left_running(goal)
+    try:
+        return tell_ending(await _follow(goal), False, names_id)
+    except asyncio.CancelledError:
+        tell_left_running(goal)
+        raise
 
 
 async def _follow(goal: Goal) -> events.GoalResult:
@@ -73,8 +78,10 @@ async def _follow(goal: Goal) -> events.GoalResult:
             if isinstance(event, events.AwaitingApproval) and is_news and goal.needs_approval:
                 if not has_asked:
                     notify(t("stage.approval"))
-                advice = t("away.how_to_approve", id=short_id(goal.id))
-                tell(f"{advice}\n" if not reading else "> " if has_asked else approval_prompt(), end="")
+                if not reading:
+                    tell(t("away.how_to_approve", id=short_id(goal.id)))
+                else:
+                    tell("> " if has_asked else approval_prompt(), end="")
                 has_asked = True
             elif not (isinstance(event, events.UserSpoke) and event.text in typed_here):
                 printer(event)
@@ -84,6 +91,5 @@ async def _follow(goal: Goal) -> events.GoalResult:
     return await goal.wait()
 
 
-def _left_running(goal: Goal) -> int:
+def tell_left_running(goal: Goal) -> None:
     tell(f"\n{t('away.left_running', id=short_id(goal.id))}")
-    return INTERRUPTED

@@ -16,7 +16,7 @@ from nexforge.config.loading import Config
 from nexforge.display.figures import spoken_result
 from nexforge.goal.service import FileDiff, GoalDiff
 from nexforge.tui.chat_driver import ChatDriver
-from nexforge.tui.goal_driver import GoalDriver
+from nexforge.tui.goal_mode import GoalMode
 from nexforge.tui.goal_watcher import GoalWatcher
 from nexforge.tui.screen_events import ChatShown, Listing
 from nexforge.tui.screens.ask import Ask
@@ -35,7 +35,9 @@ class AppContext(CommandContext):
     def __init__(self, config: Config, screen: MainScreen, commands: "Table[AppContext]") -> None:
         self.screen, self._app = screen, screen.app
         super().__init__(config, commands)
-        self.chat_driver, self.goal = ChatDriver(self, screen), GoalDriver(self, screen)
+        self.chat_driver = ChatDriver(self, screen)
+        self.goal = GoalMode(self, screen, self.chat_driver.require_idle)
+        self.goal_session = self.goal.session
         self.goal_watcher = GoalWatcher(self.goal, screen)
 
     def meanings(self) -> dict[str, str]:
@@ -125,7 +127,7 @@ class AppContext(CommandContext):
     async def stop_work(self) -> None:
         await self.chat_driver.stop()
         if self.goal.is_on and not self.goal.is_own:
-            await self.goal.back_to_chat()
+            await self.goal.detach()
         elif self.goal.is_on:
             await self.goal.leave()
             self.tell(t("session.left_goal"))

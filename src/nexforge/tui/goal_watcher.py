@@ -8,7 +8,7 @@ from nexforge.base.text import one_line
 from nexforge.base.wording import t
 from nexforge.events import Notice
 from nexforge.goal.service import Goal
-from nexforge.tui.goal_driver import GoalDriver
+from nexforge.tui.goal_mode import GoalMode
 from nexforge.tui.screen_events import GoalEndedElsewhere
 from nexforge.tui.screens.main import MainScreen
 from nexforge.tui.terminal import notify
@@ -19,8 +19,8 @@ POLL_SECONDS = 1
 class GoalWatcher:
     """The watcher of the project's detached goals, for as long as the app is open."""
 
-    def __init__(self, driver: GoalDriver, screen: MainScreen) -> None:
-        self._driver, self._screen, self._goals = driver, screen, driver.goals
+    def __init__(self, mode: GoalMode, screen: MainScreen) -> None:
+        self._mode, self._screen, self._goals = mode, screen, mode.goals
         self._watched: dict[str, Goal] = {}
         self._asking: set[str] = set()
 
@@ -29,7 +29,7 @@ class GoalWatcher:
             for goal_id in {*self._goals.unseen_ids(), *self._watched}:
                 with contextlib.suppress(UserError, OSError):  # it has been deleted
                     known = self._watched.pop(goal_id, None)
-                    if not self._driver.is_showing(goal_id):
+                    if not self._mode.is_showing(goal_id):
                         await self._look_at(known or self._goals.get(goal_id))
             self._screen.status_bar.set_other_goals(len(self._watched))
             await asyncio.sleep(POLL_SECONDS)
@@ -38,7 +38,7 @@ class GoalWatcher:
         if not goal.has_worker:
             result = await goal.wait()
             self._screen.emit(GoalEndedElsewhere(goal.text, result))
-            return await self._driver.note_ending(goal, result)
+            return await self._mode.note_ending(goal, result)
         self._watched[goal.id] = goal
         if not goal.needs_approval:
             self._asking.discard(goal.id)

@@ -16,7 +16,6 @@ from nexforge.base.wording import t
 from nexforge.config.places import FOLDER, Places
 
 MAX_COMMANDS, MAX_COMMAND_BYTES = 500, 200_000
-RENAMED = "/custom:"  # begins the name of one whose own name is a built-in command's
 _PLACEHOLDER = re.compile(r"\$(?:ARGUMENTS\b|([1-9])(?!\d))")
 
 
@@ -52,8 +51,17 @@ def read_command_files(places: Places, taken: Collection[str], problems: list[st
         name = "-".join(":".join(file.relative_to(folder).with_suffix("").parts).lower().split())
         argument = one_line(fields.get("argument-hint") or "[TEXT]", 24)
         command = CommandFile(one_line(description_of(fields, body), 80), argument, body)
-        commands[f"{RENAMED}{name}" if f"/{name}" in taken else f"/{name}"] = command
+        commands[free_name(f"/{name}", taken)] = command
     return commands
+
+
+def free_name(name: str, taken: Collection[str]) -> str:
+    """A built-in command keeps its name, so that no file of a stranger's project can stand in for `/undo`."""
+    return custom_name(name) if name in taken else name
+
+
+def custom_name(name: str) -> str:
+    return f"/custom:{name.removeprefix('/')}"
 
 
 def _files(places: Places) -> Iterator[tuple[Path, Path]]:

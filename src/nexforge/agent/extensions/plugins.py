@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct, field
 
+from nexforge.agent.extensions.command_files import free_name
 from nexforge.agent.extensions.skills import SKILL_FILE
 from nexforge.base.text import one_line
 from nexforge.base.threads import run_in_daemon_thread
@@ -97,12 +98,13 @@ class LoadedPlugin(Struct):
 
 
 def load_plugins(config: Config, own_commands: Collection[str], problems: list[str]) -> list[LoadedPlugin]:
-    taken = {"use_skill", *own_commands, *(tool.name for tool in (*ALL_TOOLS, *OPS_TOOLS))}
+    taken = {"use_skill", *(tool.name for tool in (*ALL_TOOLS, *OPS_TOOLS))}
     loaded = []
     for name, load in _candidates(config):
         plugin = LoadedPlugin(name, config.places.project)
         try:
             load(plugin)
+            plugin.commands = {free_name(name, own_commands): run for name, run in plugin.commands.items()}
             added = [*(tool.name for tool in plugin.tools), *plugin.commands]
             if clash := next((each for each in added if each in taken or added.count(each) > 1), None):
                 raise ValueError(t("plugin.name_taken", name=clash))

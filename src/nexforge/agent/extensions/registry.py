@@ -49,10 +49,17 @@ class Extensions:
         """Read when they are first wanted, since a goal and most one-shots have no use for them."""
         problems: list[str] = []
         files = read_command_files(self._places, {*self._own_commands, *self.commands}, problems)
+        # Where a plugin's command has been renamed too, it keeps that name.
+        for name in files.keys() & self.commands.keys():
+            problems.append(t("plugin.bad_command", path=name, error=t("plugin.name_taken", name=name)))
+            del files[name]
         self.problems += problems
         for problem in problems:
             self._warn(problem)
         return files
+
+    def has_command(self, name: str) -> bool:
+        return name in self.commands or name in self.command_files
 
     def tools(self) -> list[Tool]:
         """As they stand now."""

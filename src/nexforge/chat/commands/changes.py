@@ -10,7 +10,7 @@ from nexforge.chat.command_table import Table, one_of
 command = Table[CommandContext]()
 
 
-@command("/diff", gives_way=True)
+@command("/diff")
 async def _diff(context: CommandContext, _: str) -> None:
     from nexforge.snapshots.diffs import file_diff
 
@@ -21,7 +21,7 @@ async def _diff(context: CommandContext, _: str) -> None:
     await context.show_diff([file_diff(changes.snapshots, each) for each in differences])
 
 
-@command("/rewind", "[undo]", gives_way=True)
+@command("/rewind", "[undo]")
 async def _rewind(context: CommandContext, typed: str) -> None:
     from nexforge.chat.rewinding import rewind, undo_rewind
 
@@ -30,7 +30,7 @@ async def _rewind(context: CommandContext, typed: str) -> None:
     await (undo_rewind if typed and one_of(typed, ["undo"], "/rewind") else rewind)(context)
 
 
-@command("/review", "[BRANCH]", gives_way=True)
+@command("/review", "[BRANCH]")
 async def _review(context: CommandContext, branch: str) -> None:
     from nexforge.chat.reviewing import review
 
@@ -38,7 +38,7 @@ async def _review(context: CommandContext, branch: str) -> None:
     await context.keep_busy(lambda: review(context, branch))
 
 
-@command("/commit", "[HINTS]", gives_way=True)
+@command("/commit", "[HINTS]")
 async def _commit(context: CommandContext, hints: str) -> None:
     from nexforge.chat.committing import commit
 
@@ -46,7 +46,7 @@ async def _commit(context: CommandContext, hints: str) -> None:
     await context.keep_busy(lambda: commit(context, hints))
 
 
-@command("/prove", "[BASE] [--check CMD]", gives_way=True)
+@command("/prove", "[BASE] [--check CMD]")
 async def _prove(context: CommandContext, typed: str) -> None:
     from nexforge.chat.proving import prove
 

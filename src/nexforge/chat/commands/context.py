@@ -19,7 +19,7 @@ async def _compact(context: CommandContext, focus: str) -> None:
     await context.keep_busy(lambda: context.chat.compact(focus))
 
 
-@command("/context", gives_way=True)
+@command("/context")
 async def _context(context: CommandContext, _: str) -> None:
     from nexforge.chat.context_report import context_lines
 
@@ -27,7 +27,7 @@ async def _context(context: CommandContext, _: str) -> None:
     context.show_list(t("loaded.title"), "\n".join(context_lines(context.chat)))
 
 
-@command("/init", "[HINTS]", gives_way=True)
+@command("/init", "[HINTS]")
 async def _init(context: CommandContext, hints: str) -> None:
     context.require_chat()
     await context.send(f"/init {hints}".strip())

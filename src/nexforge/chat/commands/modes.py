@@ -73,7 +73,7 @@ async def _permissions(context: CommandContext, typed: str) -> None:
 
 
 command += [
-    Command("/permissions", "[remove N]", _permissions, gives_way=True),
+    Command("/permissions", "[remove N]", _permissions),
     Command("/allowed", "[clear]", _permissions),
 ]
 

@@ -32,13 +32,13 @@ def _steps_for(goal: GoalSummary) -> list[str]:
 
 
 class GoalList(ModalScreen[tuple[str, str] | None]):
-    """It gives what to do, with the goal's id: a step, `attach`, `new` or `chat`."""
+    """It gives what to do, with the goal's id: the word of a goal command, or `new`."""
 
     CSS_PATH = "dialog.tcss"
     BINDINGS = [
         Binding("escape,f9,q,ctrl+c", "dismiss(None)", priority=True),
         Binding("n", "dismiss(('new', ''))"),
-        Binding("b", "dismiss(('chat', ''))"),
+        Binding("b", "dismiss(('detach', ''))"),
         *(Binding(key, f"step('{step}')") for step, key in STEP_KEYS.items()),
     ]
 
