@@ -14,7 +14,6 @@ from nexforge.acp import options
 from nexforge.acp.buffers import EditorBuffers
 from nexforge.acp.editor import Editor, Update
 from nexforge.acp.goal_view import ThreadGoalView
-from nexforge.acp.markdown import as_markdown
 from nexforge.acp.numbered_lists import MAX_LISTED, NumberedLists
 from nexforge.acp.prompt_content import Block, Typed, read_prompt
 from nexforge.acp.questions import Options, approve_call, ask
@@ -31,6 +30,8 @@ from nexforge.chat.command_table import Command
 from nexforge.chat.session import Session
 from nexforge.chat.typed import own_command_in
 from nexforge.config.loading import Config
+from nexforge.display.blocks import Code, Items
+from nexforge.display.markdown import as_markdown, text_as_markdown
 from nexforge.goal.service import FileDiff
 from nexforge.providers.messages import AssistantMessage
 
@@ -133,7 +134,7 @@ class EditorChat(CommandContext):
                 self.view.show(event)
 
     def show_list(self, title: str, text: str) -> None:
-        self.view.say(f"**{as_markdown(title)}**" if title else "")
+        self.view.say(f"**{text_as_markdown(title)}**" if title else "")
         self.view.say(fenced(text) if text else "")
 
     def show_session(self, session: Session) -> None:
@@ -147,7 +148,8 @@ class EditorChat(CommandContext):
                 schema.CurrentModeUpdate(current_mode_id=options.modes_of(self).current_mode_id),
                 schema.ConfigOptionUpdate(config_options=[*options.menus_of(self)]),
             ]
-            updates += [schema.SessionInfoUpdate(title=self.chat.session.title)] if self.chat.session.messages else []
+            if self.chat.session.messages:
+                updates.append(schema.SessionInfoUpdate(title=self.chat.session.title))
         for update in updates:
             if self._announced.get(type(update)) != update:
                 self._announced[type(update)] = update
@@ -159,7 +161,7 @@ class EditorChat(CommandContext):
         self._failures.append(failure)
 
     async def confirm(self, title: str, question: str, is_wide: bool = False) -> bool:
-        self.view.say(fenced(question) if is_wide else as_markdown(question))
+        self.view.say(fenced(question) if is_wide else text_as_markdown(question))
         choices: Options = {"yes": (t("approval.yes"), "allow_once"), "no": (t("approval.no"), "reject_once")}
         return await ask(self.editor, title, "", choices) == "yes"
 
@@ -183,7 +185,8 @@ class EditorChat(CommandContext):
     async def show_diff(self, files: list[FileDiff]) -> None:
         for file in files[:MAX_DIFFED_FILES]:
             self.view.say(fenced(clip(await asyncio.to_thread(file.text), MAX_DIFF_CHARACTERS), "diff"))
-        if more := [file.name for file in files[MAX_DIFFED_FILES:]]:
+        more = [file.name for file in files[MAX_DIFFED_FILES:]]
+        if more:
             self.tell(t("editor.more_files", names=listed(more, 50)))
 
     def fill_prompt(self, text: str) -> None:
@@ -202,7 +205,8 @@ class EditorChat(CommandContext):
         raise UserError(t("editor.own_threads"))
 
     async def show_help(self) -> None:
-        self.view.say("\n".join(f"- `{each.usage}` {as_markdown(each.meaning)}" for each in self._offered_commands))
+        rows = [(Code(command.usage), f" {command.meaning}") for command in self._offered_commands]
+        self.view.say(as_markdown([Items("", rows)]))
 
     async def keep_busy(self, work: Callable[[], Awaitable[None]]) -> None:
         await work()
@@ -246,5 +250,7 @@ class EditorChat(CommandContext):
 
     def _show_usage(self, filled: events.ContextFilled) -> None:
         meter = self.chat.session.meter
-        cost = None if meter.unpriced else schema.Cost(amount=meter.cost_usd + self._goals_cost, currency="USD")
+        cost = None
+        if not meter.unpriced:
+            cost = schema.Cost(amount=meter.cost_usd + self._goals_cost, currency="USD")
         self.editor.update(schema.UsageUpdate(used=filled.tokens, size=filled.window, cost=cost))

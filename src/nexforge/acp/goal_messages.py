@@ -6,15 +6,17 @@ from acp import schema
 
 from nexforge import events
 from nexforge.acp.editor import Editor
-from nexforge.acp.markdown import as_markdown
 from nexforge.acp.questions import Options, ask
 from nexforge.acp.thread_view import ThreadView
 from nexforge.base.errors import UserError
 from nexforge.base.text import fenced
 from nexforge.base.wording import t
 from nexforge.chat.command_context import CommandContext
-from nexforge.display.figures import APP_COMMAND, result_lines, terms_in_short
+from nexforge.display.figures import APP_COMMAND
 from nexforge.display.goal_text import next_steps
+from nexforge.display.markdown import as_markdown
+from nexforge.display.reports.ending import ending_report
+from nexforge.display.reports.terms import terms_in_short
 from nexforge.goal.service import Goal
 
 
@@ -65,13 +67,11 @@ class GoalMessages:
             "stop": (t("editor.plan_stop"), "reject_once"),
             "change": (t("editor.plan_change"), "reject_once"),
         }
-        lines = terms_in_short(self._terms) if self._terms else []
-        # In a code block the commands stay exact. It does not wrap, so the last two lines, of figures, are broken up.
-        terms = (
-            fenced("\n".join([*lines[:-2], *("\n".join(line.rsplit(" · ", 1)) for line in lines[-2:])]))
-            if lines
-            else ""
-        )
+        terms = ""
+        if self._terms:
+            # In a code block the commands stay exact. It does not wrap, so the two lines of figures are broken up.
+            *lines, counts, limits = terms_in_short(self._terms)
+            terms = fenced("\n".join([*lines, *counts.rsplit(" · ", 1), *limits.rsplit(" · ", 1)]))
         try:
             return await ask(self._editor, t("editor.plan_question"), terms, options)
         except UserError as error:
@@ -79,11 +79,14 @@ class GoalMessages:
             return None
 
     def show_result(self, goal: Goal, result: events.GoalResult) -> None:
-        headline, *details = result_lines(result, APP_COMMAND)
-        self._view.say(f"### {headline}")
-        self._view.say(as_markdown("\n".join(details)))
+        self._view.say(as_markdown(ending_report(result, APP_COMMAND)))
         goal.mark_as_seen()
         if result.status == "paused":
             self._context.tell(t("editor.goal_paused"))
-        elif steps := next_steps(result) or ([] if result.status == "achieved" else ["resume"]):
-            self._view.say(f"{t('next.heading')} " + " · ".join(f"`{APP_COMMAND} {step}`" for step in steps))
+            return
+        steps = next_steps(result)
+        if not steps and result.status != "achieved":
+            steps = ["resume"]
+        if steps:
+            commands = " · ".join(f"`{APP_COMMAND} {step}`" for step in steps)
+            self._view.say(f"{t('next.heading')} {commands}")

@@ -19,8 +19,10 @@ from nexforge.chat.goals.chat_view import ChatGoalView
 from nexforge.chat.goals.view import Halt
 from nexforge.chat.session import GoalStarted
 from nexforge.commands import Approve, Pause, Stop, Terms
+from nexforge.display.blocks import Block
 from nexforge.display.figures import short_id
-from nexforge.display.goal_text import goal_table, state_of, status_lines
+from nexforge.display.goal_text import goal_table, state_of
+from nexforge.display.markdown import as_markdown
 from nexforge.goal.service import Goal, GoalDiff, Goals
 from nexforge.providers.messages import UserMessage
 
@@ -61,8 +63,8 @@ class ThreadGoalView(ChatGoalView):
     def is_attached_to(self, goal: Goal) -> bool:
         return self.attached is not None and self.attached.id == goal.id
 
-    def show_status(self, goal: events.GoalSummary) -> None:
-        self.tell("\n".join(status_lines(goal, self.command_name)))
+    def show_report(self, report: list[Block]) -> None:
+        self._view.say(as_markdown(report))
 
     async def show_goals(self, goals: list[events.GoalSummary]) -> None:
         if not goals:

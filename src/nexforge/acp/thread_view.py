@@ -8,13 +8,16 @@ from acp import schema
 
 from nexforge import events
 from nexforge.acp.editor import Editor
-from nexforge.acp.markdown import as_markdown
 from nexforge.acp.tool_calls import Call
 from nexforge.agent.toolbox import arguments_of, subject_of
 from nexforge.base.wording import t
+from nexforge.display.blocks import Paragraph
+from nexforge.display.check_text import failure_lines
 from nexforge.display.event_text import line_for
-from nexforge.display.figures import failure_lines, off_peak_line, round_title, terms_lines
+from nexforge.display.figures import off_peak_line, round_title
+from nexforge.display.markdown import as_markdown, text_as_markdown
 from nexforge.display.marker_text import with_markers_in_words
+from nexforge.display.reports.terms import terms_report
 from nexforge.providers.messages import AssistantMessage, Message, UserMessage
 
 _MARKS = {"info": "", "warning": "⚠ ", "error": "✗ "}
@@ -62,7 +65,7 @@ class ThreadView:
                 worded = _directors_markdown(text) if role == "director" else text
                 self.say(f"**{t(f'role.{role}')}**\n\n{worded.strip()}")
             case events.Notice(text, level):
-                self.say(_MARKS[level] + as_markdown(text))
+                self.say(_MARKS[level] + text_as_markdown(text))
             case events.ToolFinished(_, call_id, _, ok, output, diff):
                 self._finish(call_id, ok, output, diff)
             case events.CheckStarted(command, run):
@@ -76,12 +79,13 @@ class ThreadView:
             case events.RoundStarted(number, max_rounds):
                 self.say(f"### {round_title(number, max_rounds)}")
             case events.OffPeakWait(_, seconds):
-                self.say(as_markdown(off_peak_line(event)) if seconds else "")
+                self.say(text_as_markdown(off_peak_line(event)) if seconds else "")
             case events.TermsShown():
                 self.say(f"**{t('app.terms')}**")
-                self.say(as_markdown("\n".join([*terms_lines(event), *(f"⚠ {each}" for each in event.warnings)])))
+                warnings = [Paragraph(f"⚠ {warning}") for warning in event.warnings]
+                self.say(as_markdown([*terms_report(event), *warnings]))
             case _ if line := line_for(event):
-                self.say(as_markdown(re.sub(r"\A! ", "⚠ ", re.sub(r"(?m)^[ ·]+", "", line))))
+                self.say(text_as_markdown(re.sub(r"\A! ", "⚠ ", re.sub(r"(?m)^[ ·]+", "", line))))
 
     def start_call(
         self,

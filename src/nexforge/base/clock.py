@@ -18,6 +18,7 @@ class AwakeClock:
     def read(self) -> float:
         now, on_wall = time.monotonic(), time.time()
         self.has_slept |= max(now - self._last, on_wall - self._last_on_wall) > LONGEST_STEP
-        self._seconds += now - self._last if now - self._last <= LONGEST_STEP else 0
+        if now - self._last <= LONGEST_STEP:
+            self._seconds += now - self._last
         self._last, self._last_on_wall = now, on_wall
         return self._seconds

@@ -102,7 +102,10 @@ def code_span(line: str) -> str:
 
 def quoted(text: str) -> str:
     """A Markdown quotation, in which nothing can pass for a heading of the page."""
-    return "\n".join(f"> {line}" if line else ">" for line in unix_lines(text).strip().split("\n"))
+    lines = []
+    for line in unix_lines(text).strip().split("\n"):
+        lines.append(f"> {line}" if line else ">")
+    return "\n".join(lines)
 
 
 def texts_in_quotes(text: str) -> list[str]:

@@ -40,8 +40,11 @@ async def make_clone(clone: Project, source: Source, emit: Emit) -> str:
     if project.resolve() != project or not project.is_dir():
         raise UserError(t("batch.no_project", path=source.subfolder))
     local = project / FOLDER
-    for strangers in [local] if local.is_symlink() else [local / "goal", local / "goal_archive"]:
-        remove(strangers)
+    if local.is_symlink():
+        remove(local)
+    else:  # a stranger's goals
+        remove(local / "goal")
+        remove(local / "goal_archive")
     return commit
 
 

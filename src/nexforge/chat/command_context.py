@@ -172,7 +172,10 @@ class CommandContext(ABC):
         has_no_sandbox = mode == "sandbox" and not available_sandbox()
         self.chat.mode = "edits" if has_no_sandbox else mode
         self.refresh()
-        self.emit(Notice(t("app.no_sandbox"), "warning") if has_no_sandbox else Notice(t(f"app.mode_{mode}")))
+        if has_no_sandbox:
+            self.emit(Notice(t("app.no_sandbox"), "warning"))
+        else:
+            self.tell(t(f"app.mode_{mode}"))
 
     def next_mode(self) -> None:
         """Never to `auto`, in which a running turn could do anything while the key passes through."""
@@ -352,5 +355,7 @@ def save_toggles(places: Places, table: str, values: Mapping[str, object]) -> No
     with Goals.for_face(places).changing_settings():
         save_values(places.project_config, table, values)
     waiting = remove_untrusted(read_checked(places.project_config, Settings, []), trust_of(places))
-    if own := [request for request in waiting if request.name in {f"{table}.{key}" for key in values}]:
+    names = {f"{table}.{key}" for key in values}
+    own = [request for request in waiting if request.name in names]
+    if own:
         grant(places, own)

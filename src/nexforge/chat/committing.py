@@ -39,8 +39,10 @@ async def commit(context: CommandContext, hints: str) -> None:
     message = await _write_message(chat, selection.diff, hints)
     branch = await asyncio.to_thread(git_line, chat.workspace.root, "branch", "--show-current")
     question = [message, "", t("commit.files", names=listed(selection.names, MAX_NAMED))]
-    question += [t("commit.left_out", names=listed(selection.left_out, MAX_NAMED))] if selection.left_out else []
-    question += [t("commit.has_secret")] if chat.workspace.keys.mask(selection.diff) != selection.diff else []
+    if selection.left_out:
+        question.append(t("commit.left_out", names=listed(selection.left_out, MAX_NAMED)))
+    if chat.workspace.keys.mask(selection.diff) != selection.diff:
+        question.append(t("commit.has_secret"))
     if not await context.confirm(t("commit.title", branch=branch or "HEAD"), "\n".join(question), is_wide=True):
         context.tell(t("commit.declined"))
         return
@@ -64,8 +66,11 @@ def _select(chat: Chat) -> _Selection:
     if staged := git_names(project, "diff", "--cached", "--name-only", base, "--"):
         unstaged = git_names(project, "ls-files", "--modified", "--others", "--exclude-standard")
         return _Selection(staged, diff_text(project, "--cached", base, "--"), True, sorted({*unstaged}))
-    own = {each.name for each in chat.changes.since()} if chat.changes.exists else set()
-    if not (names := [name for name in changed if name in own] or changed):
+    own = set()
+    if chat.changes.exists:
+        own = {each.name for each in chat.changes.since()}
+    names = [name for name in changed if name in own] or changed
+    if not names:
         raise UserError(t("commit.nothing"))
     return _Selection(names, diff_to_files(project, base, names), False, sorted({*changed} - {*names}))
 

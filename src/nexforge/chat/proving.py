@@ -7,7 +7,8 @@ from nexforge.base.wording import t
 from nexforge.chat.command_context import CommandContext
 from nexforge.commands import Terms
 from nexforge.display.event_text import line_for
-from nexforge.display.proof_text import change_markdown
+from nexforge.display.markdown import as_markdown
+from nexforge.display.reports.branch import branch_report
 from nexforge.events import CheckFinished, CheckStarted, Event, Notice, ToolFinished, ToolStarted
 from nexforge.goal.service import Goals
 
@@ -26,7 +27,7 @@ async def prove(context: CommandContext, typed: str) -> None:
 
     base, checks = _read_arguments(typed)
     result = await Goals.for_face(context.config).prove(Terms(checks=checks), base=base, on_event=show_progress)
-    context.show_markdown(page := change_markdown(result))
+    context.show_markdown(page := as_markdown(branch_report(result)))
     context.chat.learn(f"The user ran `/prove`:\n{page}", is_busy=False)
 
 

@@ -58,7 +58,8 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
         return parser.parse_args(words[1:], argparse.Namespace(command="batch"))
     for name, add_flags in (("prove", _add_prove_flags), ("acp", _add_acp_flags)):
         if words[:1] == [name]:
-            add_flags(parser := _Parser(prog=f"nf {name}", description=t(f"flag.{name}")))
+            parser = _Parser(prog=f"nf {name}", description=t(f"flag.{name}"))
+            add_flags(parser)
             if not _is_a_prompt(words, parser):
                 return parser.parse_args(words[1:], argparse.Namespace(command=name))
     parser = _Parser(prog="nf", usage=t("flag.nf_usage"), description=t("flag.nf"), epilog=t("flag.nf_more"))

@@ -15,9 +15,10 @@ from nexforge.cli.progress import ProgressPrinter, print_json
 from nexforge.commands import Approve, Command, Say
 from nexforge.config.loading import Config, load_config
 from nexforge.config.places import Places
+from nexforge.display.blocks import as_lines
 from nexforge.display.figures import SHELL_COMMAND
-from nexforge.display.goal_text import status_lines
-from nexforge.display.proof_text import findings_lines
+from nexforge.display.reports.ending import status_report
+from nexforge.display.reports.findings import proof_report
 from nexforge.events import Findings, Notice
 from nexforge.goal.service import Goal, Goals
 
@@ -78,7 +79,8 @@ def _value_of(word: str, goals: Goals, named: Goal | None) -> object:
 
 def _show_newest_archive(goals: Goals) -> None:
     with contextlib.suppress(UserError):  # there is none, or it is damaged
-        show("\n".join(["", t("away.newest"), *status_lines(goals.archived().summary(), SHELL_COMMAND)]))
+        report = status_report(goals.archived().summary(), SHELL_COMMAND)
+        show("\n".join(["", t("away.newest"), *as_lines(report)]))
 
 
 def _run_own_command(goal: Goal, arguments: argparse.Namespace) -> int:
@@ -115,5 +117,6 @@ def verify(config: Config, arguments: argparse.Namespace) -> int:
     else:
         show(f"{result.archive}: {result.reason}")
         if result.holds:
-            show("\n".join(findings_lines(result.proof, Findings(result.witnesses) if result.witnesses else None)))
+            findings = Findings(result.witnesses) if result.witnesses else None
+            show("\n".join(as_lines(proof_report(result.proof, findings))))
     return 0 if result.holds else 1

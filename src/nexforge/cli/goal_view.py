@@ -14,8 +14,10 @@ from nexforge.cli.console import STDOUT, is_terminal, show, tell, write
 from nexforge.cli.goal_replies import next_line
 from nexforge.cli.progress import ProgressPrinter
 from nexforge.commands import Stop
-from nexforge.display.figures import SHELL_COMMAND, result_lines
-from nexforge.display.goal_text import goal_table, status_lines
+from nexforge.display.blocks import Block, as_lines
+from nexforge.display.figures import SHELL_COMMAND
+from nexforge.display.goal_text import goal_table
+from nexforge.display.reports.ending import result_lines
 from nexforge.events import Event, GoalSummary
 from nexforge.goal.service import Goal, GoalDiff, Goals
 
@@ -48,8 +50,8 @@ class ShellGoalView(GoalView):
     def show_list(self, title: str, text: str) -> None:
         show(text)
 
-    def show_status(self, goal: GoalSummary) -> None:
-        show("\n".join(status_lines(goal, self.command_name)))
+    def show_report(self, report: list[Block]) -> None:
+        show("\n".join(as_lines(report)))
 
     async def show_goals(self, goals: list[GoalSummary]) -> None:
         if goals:

@@ -11,7 +11,8 @@ from nexforge.cli.goal_ending import tell_ending
 from nexforge.cli.goal_replies import approval_prompt, pass_lines_on
 from nexforge.cli.progress import ProgressPrinter, notify, print_json
 from nexforge.display.event_text import line_for
-from nexforge.display.figures import result_lines, short_id
+from nexforge.display.figures import short_id
+from nexforge.display.reports.ending import result_lines
 from nexforge.goal.service import Goal
 
 INTERRUPTED = 130

@@ -7,7 +7,8 @@ from nexforge.cli.console import STDOUT, is_terminal, run_until_signal, show, te
 from nexforge.cli.progress import ProgressPrinter, print_json
 from nexforge.commands import Terms
 from nexforge.config.loading import Config
-from nexforge.display.proof_text import change_markdown
+from nexforge.display.markdown import as_markdown
+from nexforge.display.reports.branch import branch_report
 from nexforge.goal.service import Goals
 
 NOT_PROVED, INTERRUPTED = 1, 130
@@ -31,7 +32,7 @@ def prove(config: Config, arguments: argparse.Namespace) -> int:
         print_json(result)
     else:
         tell("")
-        _show_markdown(change_markdown(result))
+        _show_markdown(as_markdown(branch_report(result)))
     return 0 if result.proof in ("proved", arguments.require) else NOT_PROVED
 
 

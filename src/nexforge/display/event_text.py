@@ -5,8 +5,11 @@ import math
 from nexforge import events
 from nexforge.base.text import last_line, listed, one_line
 from nexforge.base.wording import t
-from nexforge.display.figures import failure_lines, off_peak_line, result_lines, round_title, run_verdict, terms_lines
+from nexforge.display.check_text import failure_lines, run_verdict
+from nexforge.display.figures import off_peak_line, round_title
 from nexforge.display.metric_text import confirmation_lines, measured_line
+from nexforge.display.reports.ending import result_lines
+from nexforge.display.reports.terms import terms_lines
 from nexforge.events import Event
 
 

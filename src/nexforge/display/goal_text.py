@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from nexforge.base.text import one_line
 from nexforge.base.wording import t
-from nexforge.display.figures import cost_of_goal, duration, result_lines, short_id
+from nexforge.display.figures import cost_of_goal, short_id
 from nexforge.events import GoalResult, GoalSummary
 
 STEP_KEYS = {
@@ -17,7 +17,9 @@ STEP_KEYS = {
 def state_of(goal: GoalSummary) -> str:
     if goal.merged:
         return t("away.merged")
-    return t("away.needs_you") if goal.status == "running" and goal.stage == "approval" else t(f"status.{goal.status}")
+    if goal.status == "running" and goal.stage == "approval":
+        return t("away.needs_you")
+    return t(f"status.{goal.status}")
 
 
 def cells_of(goal: GoalSummary) -> list[str]:
@@ -40,21 +42,10 @@ def aligned(rows: Sequence[Sequence[str]], columns: int) -> list[str]:
     """The last cell of each row gets the room that is left."""
     widths = [max(map(_width, cells)) + 2 for cells in list(zip(*rows, strict=True))[:-1]]
     room = max(columns - sum(widths), 20)
-    return [
-        "".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=False))
-        + _cut(row[-1], room)
-        for row in rows
-    ]
-
-
-def status_lines(goal: GoalSummary, command: str) -> list[str]:
-    """The first line is the headline."""
-    headline, *details = result_lines(goal, command)
-    lines = [headline, t("away.goal_line", id=short_id(goal.id), text=one_line(goal.text, 300)), *details]
-    if goal.status == "paused":
-        lines.append(t("away.stage_line", stage=t(f"stage.{goal.stage}")))
-    if goal.status in ("running", "paused") and goal.last_event and goal.last_event_age is not None:
-        lines.append(t("away.last_event", age=duration(max(goal.last_event_age, 1)), event=goal.last_event))
+    lines = []
+    for row in rows:
+        padded = [cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=False)]
+        lines.append("".join(padded) + _cut(row[-1], room))
     return lines
 
 
@@ -72,7 +63,8 @@ def keys_line(steps: Sequence[str]) -> str:
 
 
 def _width(text: str) -> int:
-    return sum(2 if unicodedata.east_asian_width(character) in "WF" else 1 for character in text)
+    wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
+    return len(text) + wide
 
 
 def _cut(text: str, room: int) -> str:

@@ -13,9 +13,10 @@ _OPEN_MARKER = re.compile(
 
 
 def with_markers_in_words(reply: str, as_markdown: bool) -> str:
-    return "\n".join(
-        line if is_fenced else _in_words(line, as_markdown) for line, is_fenced in lines_with_fences(reply)
-    )
+    lines = []
+    for line, is_fenced in lines_with_fences(reply):
+        lines.append(line if is_fenced else _in_words(line, as_markdown))
+    return "\n".join(lines)
 
 
 def without_open_marker(streamed: str) -> str:
@@ -25,7 +26,8 @@ def without_open_marker(streamed: str) -> str:
 
 
 def _in_words(line: str, as_markdown: bool) -> str:
-    bold, quote = "**" if as_markdown else "", "> " if line.startswith(">") else ""
+    bold = "**" if as_markdown else ""
+    quote = "> " if line.startswith(">") else ""
     if marker := marker_on(line):
         name, rest = marker
         if name in ("GOAL_ACHIEVED", "USER_PAUSE"):
@@ -45,7 +47,8 @@ def _in_words(line: str, as_markdown: bool) -> str:
 def _milestone_in_words(found: re.Match[str], rest: str, bold: str) -> str:
     state = STATES.get((found["bracketed"] or found["bare"] or "").lower())
     label = t("marker.milestone", number=found["number"]).strip()
-    label += f" ({t(f'milestone.{state}')})" if state else ""
+    if state:
+        label += f" ({t(f'milestone.{state}')})"
     what, *how = VERIFIED_BY.split(rest, maxsplit=1)
     text = what.strip(" *|;；") + "".join(f" · {t('marker.verified_by')} {each.strip()}" for each in how)
     return f"{bold}{label}{':' if text else ''}{bold} {text}".rstrip()

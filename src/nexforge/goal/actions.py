@@ -22,8 +22,8 @@ from nexforge.goal.limits import Limits
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.rules import Action, due, step
 from nexforge.goal.machine.state import Stage, State
+from nexforge.goal.output.refusals import SandboxRefusals
 from nexforge.goal.record import Record
-from nexforge.goal.report.refusals import SandboxRefusals
 from nexforge.goal.roles.built_in import BuiltInDeveloper
 from nexforge.goal.roles.developer import Developer, DeveloperSetup
 from nexforge.goal.roles.developer_history import TRANSCRIPT, DeveloperHistory

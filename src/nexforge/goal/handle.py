@@ -39,12 +39,12 @@ from nexforge.goal.local_run import LocalRun
 from nexforge.goal.machine.facts import MilestoneState
 from nexforge.goal.machine.milestones import as_shown
 from nexforge.goal.machine.state import State
-from nexforge.goal.report.diff import GoalDiff
-from nexforge.goal.report.events import progress_of, with_worktree
-from nexforge.goal.report.goal_hooks import hooks_in_checkout
-from nexforge.goal.report.metric import measurements_of
-from nexforge.goal.report.plan_page import plan_page, title_of
-from nexforge.goal.report.stream import EventStream
+from nexforge.goal.output.diff import GoalDiff
+from nexforge.goal.output.events import progress_of, with_worktree
+from nexforge.goal.output.goal_hooks import hooks_in_checkout
+from nexforge.goal.output.metric import measurements_of
+from nexforge.goal.output.plan_page import plan_page, title_of
+from nexforge.goal.output.stream import EventStream
 from nexforge.goal.rollback import target_named
 from nexforge.goal.store.command_channel import CommandChannel
 from nexforge.goal.store.folder import GoalFolder, unseen_folder
@@ -108,7 +108,9 @@ class Goal:
         with own_language(self._language):
             status, state, log = msgspec.structs.asdict(self.status()), self._state, self._stored.events
             last = next(filter(None, map(in_short, self._newest_events())), "")
-        age = None if (seconds := log.age) is None else round(seconds, 1)
+        age = log.age
+        if age is not None:
+            age = round(age, 1)
         status.update(text=state.start.goal, stage=state.stage.value, max_rounds=state.max_rounds)
         status.update(merged=bool(status["archive"]) and is_merged(self._stored.places, self.id))
         return GoalSummary(**status, last_event=last, last_event_age=age)

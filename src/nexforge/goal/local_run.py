@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from nexforge.base.wording import t
 from nexforge.config.loading import Config
 from nexforge.events import GoalResult, Notice
-from nexforge.goal.report.goal_hooks import GoalHooks
-from nexforge.goal.report.on_finish import run_on_finish
-from nexforge.goal.report.stream import EventStream
+from nexforge.goal.output.goal_hooks import GoalHooks
+from nexforge.goal.output.on_finish import run_on_finish
+from nexforge.goal.output.stream import EventStream
 from nexforge.goal.runner import Runner
 from nexforge.goal.store.command_channel import CommandChannel
 from nexforge.goal.store.event_log import EventWriter

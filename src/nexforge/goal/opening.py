@@ -21,10 +21,10 @@ from nexforge.events import Notice
 from nexforge.goal.branch_keeping import keep_on_branch
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.state import State
+from nexforge.goal.output.events import result_for
+from nexforge.goal.output.receipt_files import RECEIPT_FILES
 from nexforge.goal.record import Record
 from nexforge.goal.recovery import lock_and_recover
-from nexforge.goal.report.events import result_for
-from nexforge.goal.report.receipt import RECEIPT_FILES
 from nexforge.goal.roles.outside import checked_developer
 from nexforge.goal.roles.plan_file import read_plan
 from nexforge.goal.runner import Runner, RunSetup
@@ -43,9 +43,9 @@ from nexforge.goal.terms import (
 from nexforge.goal.worktree.commits import take_branch
 from nexforge.goal.worktree.creating import check_out_files, count_uncommitted, create_worktree
 from nexforge.goal.worktree.removing import remove_abandoned_worktrees, remove_worktree
-from nexforge.proof.ecosystems import own_test_commands
 from nexforge.proof.protection.protected_files import read_from_project
 from nexforge.proof.running.sandbox import sandbox_for
+from nexforge.proof.test_runners import own_test_commands
 from nexforge.providers.endpoint import director_endpoint, require_usable
 from nexforge.snapshots.placing import move
 

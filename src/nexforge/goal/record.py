@@ -11,7 +11,7 @@ from nexforge.config.places import Places
 from nexforge.goal.machine.facts import Fact, Spent, Timed
 from nexforge.goal.machine.rules import step
 from nexforge.goal.machine.state import State
-from nexforge.goal.report.pages import PageWriter, write_all_pages
+from nexforge.goal.output.pages import PageWriter, write_all_pages
 from nexforge.goal.roles.director_history import DirectorHistory
 from nexforge.goal.store.backup import StateBackup
 from nexforge.goal.store.folder import GoalFolder

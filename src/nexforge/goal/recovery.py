@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from nexforge.base.errors import UserError
 from nexforge.base.wording import t
 from nexforge.config.places import Places
-from nexforge.goal.report.pages import write_all_pages
+from nexforge.goal.output.pages import write_all_pages
 from nexforge.goal.store.backup import StateBackup
 from nexforge.goal.store.folder import GoalFolder
 from nexforge.goal.store.lock import GoalLock

@@ -25,8 +25,8 @@ from nexforge.goal.machine import facts
 from nexforge.goal.machine.rules import DIRECTOR_ACTIONS, Action, due, due_at_ending, step
 from nexforge.goal.machine.state import Stage, State
 from nexforge.goal.measuring.descriptions import problem_sentence
+from nexforge.goal.output.events import events_of_step, opening_events, result_for, with_worktree
 from nexforge.goal.record import Record
-from nexforge.goal.report.events import events_of_step, opening_events, result_for, with_worktree
 from nexforge.goal.store.folder import GoalFolder
 from nexforge.goal.store.lock import GoalLock
 from nexforge.goal.stored import archive_kept_goal

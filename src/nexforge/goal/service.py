@@ -30,11 +30,12 @@ from nexforge.goal.handle import Goal
 from nexforge.goal.limits import SharedBudget
 from nexforge.goal.local_run import LocalRun
 from nexforge.goal.opening import new_worktree, resume_goal, start_goal
+from nexforge.goal.output.diff import GoalDiff
+from nexforge.goal.output.goal_hooks import hooks_in_checkout
+from nexforge.goal.output.receipt import bare_receipt
+from nexforge.goal.output.receipt_files import receipt_files
+from nexforge.goal.output.stream import EventStream
 from nexforge.goal.recovery import locked
-from nexforge.goal.report.diff import GoalDiff
-from nexforge.goal.report.goal_hooks import hooks_in_checkout
-from nexforge.goal.report.receipt import bare_receipt, receipt_files
-from nexforge.goal.report.stream import EventStream
 from nexforge.goal.roles.outside import outside_name
 from nexforge.goal.runner import Runner, RunSetup
 from nexforge.goal.store import archive as archive_store
@@ -294,7 +295,9 @@ class Goals:
 
     def _goal(self, stored: StoredGoal) -> Goal:
         started = self._started.get(stored.id)
-        return started if started and started.is_running else Goal(stored, self._read_config, self._command_name)
+        if started and started.is_running:
+            return started
+        return Goal(stored, self._read_config, self._command_name)
 
     def _archived_in(self, folder: Path) -> Goal:
         return Goal(StoredGoal(self.places, folder), self._read_config, self._command_name)
@@ -309,11 +312,17 @@ class Goals:
         on_branch = [
             record.goals[-1] for _, record in worktrees_of(self.places) if record.branch == typed and record.goals
         ]
-        start = on_branch[0] if on_branch else typed if len(typed) >= MIN_ID_CHARACTERS else "\0"
+        start = typed
+        if on_branch:
+            start = on_branch[0]
+        elif len(typed) < MIN_ID_CHARACTERS:
+            raise UserError(t("goal.unknown", id=name[:80]), "not_found")
         found = {stored.id: stored for stored in self._kept() if stored.id.startswith(start)}
-        for folder in archive_store.archive_folders(self.places) if start not in found else ():
-            if (goal_id := goal_id_in(folder)).startswith(start) and goal_id not in found:
-                found[goal_id] = StoredGoal(self.places, folder)
+        if start not in found:
+            for folder in archive_store.archive_folders(self.places):
+                goal_id = goal_id_in(folder)
+                if goal_id.startswith(start) and goal_id not in found:
+                    found[goal_id] = StoredGoal(self.places, folder)
         if not found:
             raise UserError(t("goal.unknown", id=name[:80]), "not_found")
         return self._only(builtins.list(found.values()))

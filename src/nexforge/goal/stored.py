@@ -19,13 +19,14 @@ from nexforge.goal.evidence.verification import try_proof
 from nexforge.goal.machine.facts import Fact, Halted, RoundCutShort, Saved
 from nexforge.goal.machine.rules import due_at_ending, step
 from nexforge.goal.machine.state import State
+from nexforge.goal.output.diff import GoalDiff, diff_between
+from nexforge.goal.output.events import result_for, with_worktree
+from nexforge.goal.output.metric import metric_of
+from nexforge.goal.output.receipt import Receipt, bare_receipt, receipt_of
+from nexforge.goal.output.receipt_files import receipt_files, write_receipt
+from nexforge.goal.output.rollback import nothing_to_roll_back, rollback_question, rollback_text
 from nexforge.goal.record import Record
 from nexforge.goal.recovery import LOCK_SECONDS, locked, recover
-from nexforge.goal.report.diff import GoalDiff, diff_between
-from nexforge.goal.report.events import result_for, with_worktree
-from nexforge.goal.report.metric import metric_of
-from nexforge.goal.report.receipt import Receipt, bare_receipt, receipt_files, receipt_of, write_receipt
-from nexforge.goal.report.rollback import nothing_to_roll_back, rollback_question, rollback_text
 from nexforge.goal.roles.outside import outside_name
 from nexforge.goal.rollback import RollbackPlan, plan_rollback, roll_back, target_named
 from nexforge.goal.store.archive import archive_folders, changing_archive, move_to_archive

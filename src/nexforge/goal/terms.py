@@ -20,17 +20,17 @@ from nexforge.events import MeasureKind, TermsShown
 from nexforge.goal.machine.facts import Fact, LimitSet, Measure, TermsSet
 from nexforge.goal.machine.state import State
 from nexforge.goal.measuring.reading import parse_target
-from nexforge.goal.report.events import progress_of
-from nexforge.goal.report.metric import measure_shown, measure_warnings
+from nexforge.goal.output.events import progress_of
+from nexforge.goal.output.metric import measure_shown, measure_warnings
 from nexforge.goal.roles.check_scripts import require_within_limits
 from nexforge.goal.roles.off_peak import has_peak_hours
 from nexforge.goal.roles.outside import checked_developer, outside_command
 from nexforge.proof.protection.globs import plain_glob
 from nexforge.proof.protection.holdout import holdout_at
-from nexforge.proof.results.report import is_named
 from nexforge.proof.running.pipes import warning_about
 from nexforge.proof.running.sandbox import sandbox_state
 from nexforge.proof.terms import Rule
+from nexforge.proof.test_results.report import is_named
 from nexforge.providers.endpoint import developer_endpoint, director_endpoint, require_usable
 from nexforge.providers.prices import is_priced
 from nexforge.system.sandbox import available_sandbox

@@ -14,12 +14,11 @@ from nexforge.base.errors import UserError
 from nexforge.base.text import listed
 from nexforge.base.wording import t
 from nexforge.config.loading import Config
-from nexforge.display.proof_text import lack_sentence
+from nexforge.display.reports.findings import lack_sentence
 from nexforge.events import ChangeTried, CheckOutcome, Emit, Findings, Notice, Proof
 from nexforge.proof.check_result import CheckResult
 from nexforge.proof.dependencies import files_with_other_dependencies
 from nexforge.proof.descriptions import objection_text
-from nexforge.proof.ecosystems import own_test_commands
 from nexforge.proof.final_verdict import Reruns, final_verdict
 from nexforge.proof.judging.baseline import take_baseline
 from nexforge.proof.protection.protected_files import Protection, read_from_project
@@ -27,6 +26,7 @@ from nexforge.proof.running.check_runner import CheckRunner
 from nexforge.proof.running.pipes import warning_about
 from nexforge.proof.running.sandbox import confined_project
 from nexforge.proof.terms import EarlierRuns, ProofTerms, TestChange
+from nexforge.proof.test_runners import own_test_commands
 from nexforge.snapshots.git_base import base_commit, files_at
 from nexforge.snapshots.store import store_of
 from nexforge.snapshots.swap import Overlay

@@ -35,7 +35,8 @@ def files_with_other_dependencies(project: Path, at_base: Mapping[str, Content |
     for name, content in at_base.items():
         parse = _PARSERS.get(name.rpartition("/")[2])
         if parse or _LISTS_PACKAGES.search(name):
-            old, new = (decode(data or b"") for data in (content.data if content else None, data_at(project / name)))
+            old = decode(content.data) if content else ""
+            new = decode(data_at(project / name) or b"")
             if _packages_in(old, parse) != _packages_in(new, parse):
                 names.append(name)
     return names

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from nexforge.base.prompts import prompt
 from nexforge.base.text import clip, fenced, last_line, listed
 from nexforge.base.wording import t
-from nexforge.events import Findings, Required
+from nexforge.events import FailedTest, Findings, Required
 from nexforge.proof.check_result import CheckResult, result_of
 from nexforge.system.output import terse
 
@@ -23,7 +23,10 @@ def describe_checks(results: Iterable[CheckResult], baseline: tuple[CheckResult,
         line = f"- `{result.command}`: {_verdict(result)}"
         if baseline is not None:
             before = result_of(result.command, baseline)
-            line += f"; before the work: {_verdict(before)}" if before else "; added after the work began"
+            if before:
+                line += f"; before the work: {_verdict(before)}"
+            else:
+                line += "; added after the work began"
         if result.objection:
             line += f". {prompt(f'objections/{result.objection.kind}', detail=result.objection.detail)}"
         elif result.passed and result.basis == "own":
@@ -51,12 +54,16 @@ def describe_findings(findings: Findings | None, is_earlier: bool = True) -> str
 
 def allowed_note(result: CheckResult | None) -> str:
     """For a model."""
-    return prompt("allowed", tests=listed(result.allowed, MAX_ALLOWED_SHOWN)) if result and result.allowed else ""
+    if not (result and result.allowed):
+        return ""
+    return prompt("allowed", tests=listed(result.allowed, MAX_ALLOWED_SHOWN))
 
 
 def objection_text(result: CheckResult) -> str:
     """For the user."""
-    return t(f"objection.{result.objection.kind}", detail=result.objection.detail) if result.objection else ""
+    if not result.objection:
+        return ""
+    return t(f"objection.{result.objection.kind}", detail=result.objection.detail)
 
 
 def failure_cause(result: CheckResult) -> str:
@@ -77,20 +84,22 @@ def failure_text(result: CheckResult) -> str:
 
 def _details(result: CheckResult) -> list[str]:
     output, shown = terse(result.output), result.failing[:MAX_TESTS_SHOWN]
-    notes = [f"  Flaky, so not counted: {listed(result.flaky, MAX_TESTS_SHOWN)}"] if result.flaky else []
-    notes += [f"  {allowed_note(result)}"] if result.allowed else []
+    lines = []
     if result.passed or not shown:
-        is_explained = result.passed or (result.allowed and result.report)  # only a baseline has a report
-        output = last_line(output, MAX_SUMMARY_CHARACTERS) if is_explained else output
-        return [fenced(output), *notes] if output else notes
-    rows = [f"{each.test}: {each.reason}" if each.reason else each.test for each in shown]
-    rows += [f"(and {result.failing_count - len(shown)} more)"] if result.failing_count > len(shown) else []
-    lacks_reasons = any(not each.reason or each.reason == DOES_NOT_BUILD for each in shown)
-    return [
-        fenced("\n".join(rows)),
-        *([fenced(clip(output, MAX_BESIDE_TESTS))] if lacks_reasons and output else []),
-        *notes,
-    ]
+        if result.passed or (result.allowed and result.report):  # only a baseline has a report
+            output = last_line(output, MAX_SUMMARY_CHARACTERS)
+        if output:
+            lines.append(fenced(output))
+    else:
+        lines.append(fenced("\n".join(_failing_rows(shown, result.failing_count))))
+        lacks_reasons = any(not test.reason or test.reason == DOES_NOT_BUILD for test in shown)
+        if lacks_reasons and output:
+            lines.append(fenced(clip(output, MAX_BESIDE_TESTS)))
+    if result.flaky:
+        lines.append(f"  Flaky, so not counted: {listed(result.flaky, MAX_TESTS_SHOWN)}")
+    if result.allowed:
+        lines.append(f"  {allowed_note(result)}")
+    return lines
 
 
 def _verdict(result: CheckResult) -> str:
@@ -101,3 +110,12 @@ def _verdict(result: CheckResult) -> str:
     if result.exit_code is None:
         return "DID NOT FINISH (time limit; it may be slow rather than failing)"
     return "passed" if result.passed else f"FAILED (exit {result.exit_code})"
+
+
+def _failing_rows(tests: tuple[FailedTest, ...], count: int) -> list[str]:
+    rows = []
+    for test in tests:
+        rows.append(f"{test.test}: {test.reason}" if test.reason else test.test)
+    if count > len(tests):
+        rows.append(f"(and {count - len(tests)} more)")
+    return rows

@@ -69,7 +69,8 @@ async def final_verdict(
             results, findings = await prove_change(checker, checked, results, began)
         snapshot = await checker.take()
         written = await checker.changes_between(checked.snapshot, snapshot) | checked.written
-        if not (unexpected := reruns.unexpected(written) if written else []):
+        unexpected = reruns.unexpected(written) if written else []
+        if not unexpected:
             return FinalVerdict(checked, results, findings, snapshot)
         checker.memory.clear()
         if tries_left:

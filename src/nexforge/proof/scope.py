@@ -41,7 +41,9 @@ class SimpleCommand:
             return next(filter(TEST_SCRIPT_NAME.search, self.words[1:2]), None)
         if _INTERPRETERS.fullmatch(self.program):
             is_inline = {"-c", "-p", "--eval", "--test"} & set(self.words) or self.words[:2] == ("node", "-e")
-            return None if is_inline else next((word for word in self.words[1:] if word[:1] not in "-<"), None)
+            if is_inline:
+                return None
+            return next((word for word in self.words[1:] if word[:1] not in "-<"), None)
         is_installed = "-m" in self.words[1:3] or re.search(
             r"env\w*/(?:bin|Scripts)/|node_modules/|^/.*/bin/", self.words[0]
         )

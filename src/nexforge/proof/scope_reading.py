@@ -4,8 +4,8 @@ import posixpath
 import re
 from collections.abc import Callable, Iterable
 
-from nexforge.proof.ecosystems import ECOSYSTEMS
 from nexforge.proof.scope import TEST_SCRIPT_NAME, CheckScope, Read, SimpleCommand, simple_commands
+from nexforge.proof.test_runners import ECOSYSTEMS
 
 MAX_SCRIPTS = 50
 
@@ -29,7 +29,8 @@ def scope_of(command: str, read: Read, root: str, is_late: bool = False) -> Chec
     inner_lines = [line for ecosystem in ECOSYSTEMS for line in ecosystem.inner_commands(typed, folders, read)]
     run = typed + [each for line in inner_lines for each in simple_commands(line)]
     named = paths(word for each in typed for word in each.words)
-    named |= paths(word for each in typed for ecosystem in ECOSYSTEMS for word in ecosystem.files_in(each).modules)
+    for ecosystem in ECOSYSTEMS:
+        named |= paths(word for each in typed for word in ecosystem.files_in(each).modules)
     files = [ecosystem.files_in(each) for each in run for ecosystem in ECOSYSTEMS]
     check_files = paths(_own_scripts(run, is_late)) | paths(word for each in files for word in each.scripts)
     texts = {"": command} | {name: read(name) or "" for name in check_files}
@@ -69,16 +70,21 @@ def _own_scripts(run: list[SimpleCommand], is_late: bool) -> list[str]:
 def _follow(texts: dict[str, str], check_files: set[str], folders: tuple[str, ...], paths: Paths, read: Read) -> None:
     """Adds the tasks that the texts call, the test scripts that those name, and any file of expected output."""
     while len(texts) < MAX_SCRIPTS:
-        words = {key: {word.lstrip("@-") for word in _WORD.findall(text)} for key, text in texts.items()}
+        words = {}
+        for key, text in texts.items():
+            words[key] = {word.lstrip("@-") for word in _WORD.findall(text)}
         all_words = set().union(*words.values())
         in_scripts = set().union(*(found for key, found in words.items() if key))
         more = {key: text for each in ECOSYSTEMS for key, text in each.task_texts(all_words, folders, read).items()}
         for word in sorted(all_words):
             is_script = word in in_scripts and TEST_SCRIPT_NAME.search(word) and _SCRIPT_ENDING.search(word)
-            if is_script or _ANSWERS.search(word):
-                found = {name: text for name in paths([word]) - texts.keys() if (text := read(name)) is not None}
-                check_files.update(found)
-                more |= {name: text if is_script else "" for name, text in found.items()}
+            if not (is_script or _ANSWERS.search(word)):
+                continue
+            for name in paths([word]) - texts.keys():
+                content = read(name)
+                if content is not None:
+                    check_files.add(name)
+                    more[name] = content if is_script else ""
         if more.keys() <= texts.keys():
             return
         texts |= more

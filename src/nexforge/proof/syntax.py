@@ -61,7 +61,8 @@ def nodes_under(root: "SgNode") -> Iterator["SgNode"]:
     """In the order of the text. It does not recurse, since a file can be nested deeply."""
     waiting = [root]
     while waiting:
-        yield (node := waiting.pop())
+        node = waiting.pop()
+        yield node
         waiting += reversed(node.children())
 
 
@@ -71,13 +72,17 @@ def lines_of_node(node: "SgNode") -> range:
 
 
 def field_text(node: "SgNode", name: str) -> str:
-    return part.text() if (part := node.field(name)) else ""
+    part = node.field(name)
+    return part.text() if part else ""
 
 
 @functools.lru_cache(maxsize=256)
 def definitions_in(name: str, text: str) -> dict[str, list[Definition]]:
     found: dict[str, list[Definition]] = {}
-    waiting: list[tuple[SgNode, tuple[str, ...]]] = [(root, ())] if (root := tree_of(name, text)) else []
+    root = tree_of(name, text)
+    if not root:
+        return found
+    waiting: list[tuple[SgNode, tuple[str, ...]]] = [(root, ())]
     while waiting:
         node, groups = waiting.pop()
         if title := _name_of(node):
@@ -88,7 +93,9 @@ def definitions_in(name: str, text: str) -> dict[str, list[Definition]]:
             )
         else:
             group = field_text(node, "name") if node.kind() in _GROUPS else _title_of(node, _GROUP_CALL)
-            waiting += [(child, (*groups, group) if group else groups) for child in reversed(node.children())]
+            if group:
+                groups = (*groups, group)
+            waiting += [(child, groups) for child in reversed(node.children())]
     return found
 
 
@@ -117,7 +124,11 @@ def _title_of(node: "SgNode", callee: re.Pattern[str]) -> str:
 def _with_indentation(node: "SgNode") -> str:
     first, *others = node.text().split("\n")
     column = node.range().start.column
-    return "\n".join([first, *(line[column:] if not line[:column].strip() else line for line in others)])
+    lines = [first]
+    for line in others:
+        is_indented_enough = not line[:column].strip()
+        lines.append(line[column:] if is_indented_enough else line)
+    return "\n".join(lines)
 
 
 def code_by_line(name: str, text: str) -> list[list[str]]:
@@ -137,5 +148,6 @@ def code_by_line(name: str, text: str) -> list[list[str]]:
             prose_ends = span.end.index
         elif node.is_leaf() or "string_content" in kind:
             for at, word in enumerate(node.text().split("\n"), span.start.line):
-                code[at] += [word] if word.strip() else []
+                if word.strip():
+                    code[at].append(word)
     return code

@@ -56,7 +56,7 @@ class Hooks:
 
     def of(self, event: HookEvent, tool: str = "") -> list[Hook]:
         of_event = (hook for hook in self.all if hook.event == event)
-        return [hook for hook in of_event if not (tool and hook.tools) or any(fits(each, tool) for each in hook.tools)]
+        return [hook for hook in of_event if _is_for(hook, tool)]
 
     async def run(self, event: HookEvent, details: Mapping[str, object], tool: str = "") -> HookAnswer:
         """In their order, until one objects. The details go in on stdin, so no model's words are part of a command."""
@@ -111,3 +111,9 @@ class Hooks:
         if hook.event != "before_tool":
             return HookAnswer()
         return HookAnswer(f"The hook `{name}` itself failed ({cause}). Only the user can mend that; tell them.")
+
+
+def _is_for(hook: Hook, tool: str) -> bool:
+    if not (tool and hook.tools):
+        return True
+    return any(fits(pattern, tool) for pattern in hook.tools)

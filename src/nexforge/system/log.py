@@ -26,7 +26,9 @@ def log_file(places: Places) -> Path:
 def debug(places: Places, keys: Keys, heading: str, text: str | bytes = "") -> None:
     if is_debugging():
         with contextlib.suppress(OSError):  # the start has said so
-            append(log_file(places), keys, heading, text if isinstance(text, str) else text.decode(errors="replace"))
+            if isinstance(text, bytes):
+                text = text.decode(errors="replace")
+            append(log_file(places), keys, heading, text)
 
 
 def explain(error: BaseException, places: Places | None, keys: Keys) -> str:
@@ -39,9 +41,11 @@ def explain(error: BaseException, places: Places | None, keys: Keys) -> str:
     details = "".join(traceback.format_exception(error))
     with contextlib.suppress(OSError):
         try:
-            append(file := log_file(places or Places.here()), keys, "unexpected error", details)
+            file = log_file(places or Places.here())
+            append(file, keys, "unexpected error", details)
         except (OSError, RuntimeError):  # the home is read-only, or there is none
-            append(file := _temporary_log(), keys, "unexpected error", details)
+            file = _temporary_log()
+            append(file, keys, "unexpected error", details)
         return t("log.unexpected", error=line, path=file)
     return t("log.unexpected_unlogged", error=line)
 

@@ -103,10 +103,16 @@ def terse(output: str) -> str:
     for line, same in itertools.groupby(map(_as_last_drawn, ESCAPE_CODE.sub("", output).split("\n"))):
         count = sum(1 for _ in same)
         note = f"[the same line {count - 1:,} more times]"
-        kept += [line, note] if count >= MANY_REPEATS and (count - 1) * (len(line) + 1) > len(note) else [line] * count
+        saves_room = (count - 1) * (len(line) + 1) > len(note)
+        if count >= MANY_REPEATS and saves_room:
+            kept += [line, note]
+        else:
+            kept += [line] * count
     return "\n".join(kept)
 
 
 def _as_last_drawn(line: str) -> str:
     states = line.strip("\r").split("\r")
-    return f"{states[-1]} [drawn over {len(states) - 1:,} times]" if len(states) >= MANY_REPEATS else "\n".join(states)
+    if len(states) < MANY_REPEATS:
+        return "\n".join(states)
+    return f"{states[-1]} [drawn over {len(states) - 1:,} times]"

@@ -56,7 +56,9 @@ if sys.platform == "win32":
             running = []
             for pid in win32job.QueryInformationJobObject(self._job, win32job.JobObjectBasicProcessIdList):
                 with contextlib.suppress(psutil.Error, OSError):
-                    running += [] if _is_helper(process := psutil.Process(pid)) else [process]
+                    process = psutil.Process(pid)
+                    if not _is_helper(process):
+                        running.append(process)
             win32job.TerminateJobObject(self._job, 1)
             self._job.Close()
             psutil.wait_procs(running, 2)  # until then they hold their files

@@ -10,9 +10,13 @@ def find_program(name: str | Path) -> str | None:
     if os.name != "nt":
         return shutil.which(os.fspath(name))
     endings = os.environ.get("PATHEXT", ".COM;.EXE;.BAT;.CMD").lower().split(";")
-    files = [str(name)] if Path(name).suffix.lower() in endings else [f"{name}{ending}" for ending in endings if ending]
+    files = [str(name)]
+    if Path(name).suffix.lower() not in endings:
+        files = [f"{name}{ending}" for ending in endings if ending]
     is_path = Path(name).name != str(name)
-    folders = [Path.cwd()] if is_path else [Path(each.strip('"')) for each in os.get_exec_path()]
+    folders = [Path.cwd()]
+    if not is_path:
+        folders = [Path(each.strip('"')) for each in os.get_exec_path()]
     candidates = (folder / file for folder in folders if folder.is_absolute() for file in files)
     # An app from the Store is a kind of link that cannot be followed.
     return next((str(path) for path in candidates if os.path.lexists(path)), None)

@@ -260,9 +260,10 @@ class Sandbox(Struct, dict=True):
         for path in shut:
             yield path, Right.NOTHING
         folders_of_programs = [folder for folder in os.get_exec_path() if Path(folder).is_absolute()]
-        for path in real_paths(self.places.project, [*self.readable, *folders_of_programs]) if shut else ():
-            if any(store in path.parents for store in shut):
-                yield path, Right.READ
+        if shut:
+            for path in real_paths(self.places.project, [*self.readable, *folders_of_programs]):
+                if any(store in path.parents for store in shut):
+                    yield path, Right.READ
 
 
 @functools.cache
@@ -297,7 +298,8 @@ def _bubblewrap(
             mounts += ["--overlay-src", str(path), "--tmp-overlay", seen]
         elif path.parent != path:
             source = os.devnull if right is Right.NOTHING else str(path)
-            mounts += ["--bind" if right is Right.WRITE else "--ro-bind", source, seen]
+            option = "--bind" if right is Right.WRITE else "--ro-bind"
+            mounts += [option, source, seen]
     inner = [*view, *on_top_of_view]
     return [*words, *(around_view(places, inner) if places else inner), *emptied, "--"]
 

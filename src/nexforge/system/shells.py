@@ -56,7 +56,8 @@ def current_shell() -> Shell:
     if sys.platform != "win32":
         return Shell(find_program("bash") or "/bin/sh")
     if chosen := os.environ.get(SHELL_VARIABLE, "").strip().strip('"'):
-        if not (path := _git_bash() if chosen.lower() == "bash" else find_program(chosen)):
+        path = _git_bash() if chosen.lower() == "bash" else find_program(chosen)
+        if not path:
             raise UserError(t("shell.not_found", name=chosen, variable=SHELL_VARIABLE))
         return Shell(path)
     return Shell(
@@ -96,4 +97,5 @@ def _git_bash() -> str | None:
     """The `bash` on PATH is usually that of WSL, which is another machine."""
     git = find_program("git")
     roots = [*(Path(git).parents[1:3] if git else ()), Path(os.environ.get("PROGRAMFILES", "C:/Program Files"), "Git")]
-    return next((str(bash) for root in roots if (bash := root / "bin/bash.exe").is_file()), None)
+    candidates = (root / "bin/bash.exe" for root in roots)
+    return next((str(bash) for bash in candidates if bash.is_file()), None)

@@ -63,7 +63,8 @@ def is_ignored(name: str, rules: Rules) -> bool:
 
 
 def with_own_rules(rules: Rules, root: Path, prefix: str) -> Rules:
-    files = [file for name in IGNORE_FILES if os.access(file := root / prefix / name, os.R_OK) and file.is_file()]
+    candidates = (root / prefix / name for name in IGNORE_FILES)
+    files = [file for file in candidates if os.access(file, os.R_OK) and file.is_file()]
     spec = _compiled("\n".join(file.read_text("utf-8-sig", "replace") for file in files))
     return (*rules, (prefix, spec)) if spec else rules
 

@@ -18,7 +18,9 @@ _NODE_CACHES = (".cache", ".vite", ".vite-temp")  # test runners fail where they
 def mounts_below_view(places: Places) -> list[str]:
     if not places.is_mounted:
         return []
-    top = ["--ro-bind", str(places.worktree), str(places.checkout_top)] if places.project != places.worktree else []
+    top = []
+    if places.project != places.worktree:
+        top = ["--ro-bind", str(places.worktree), str(places.checkout_top)]
     return [*top, "--bind", str(places.project), str(places.checkout)]
 
 

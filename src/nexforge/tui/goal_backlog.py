@@ -19,7 +19,8 @@ def backlog_of(goal: Goal, with_events: bool = True) -> tuple[list[Event], int]:
     plan = events.Replied("director", goal.plan, final=True)
     has_plan = any(isinstance(event, events.Replied) and event.text == plan.text for event in recent)
     past: list[Event] = [plan] if plan.text and not has_plan else []
-    past += [events.Notice(t("away.earlier", id=short_id(goal.id)))] if is_cut else []
+    if is_cut:
+        past.append(events.Notice(t("away.earlier", id=short_id(goal.id))))
     # The round decides in which pane a check is shown.
     progress, rounds = goal.progress, [event.round for event in recent if isinstance(event, events.RoundStarted)]
     shown: list[Event] = [replace(progress, round=rounds[0] - 1 if rounds else progress.round)]

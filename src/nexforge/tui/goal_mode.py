@@ -17,8 +17,8 @@ from nexforge.chat.goals.chat_view import ChatGoalView
 from nexforge.chat.goals.commands import GOAL_COMMANDS, Request
 from nexforge.chat.goals.view import Halt
 from nexforge.commands import Pause, Stop, Terms
+from nexforge.display.blocks import Block, as_lines
 from nexforge.display.figures import ending_title
-from nexforge.display.goal_text import status_lines
 from nexforge.events import GoalResult, GoalSummary, Notice
 from nexforge.goal.service import Goal, GoalDiff, Goals
 from nexforge.tui.goal_backlog import backlog_of
@@ -75,8 +75,8 @@ class GoalMode(ChatGoalView):
     def require_idle(self) -> None:
         self._require_idle()
 
-    def show_status(self, goal: GoalSummary) -> None:
-        headline, *details = status_lines(goal, self.command_name)
+    def show_report(self, report: list[Block]) -> None:
+        headline, *details = as_lines(report)
         self.show_list(headline, "\n".join(details))
 
     async def show_goals(self, goals: list[GoalSummary]) -> None:

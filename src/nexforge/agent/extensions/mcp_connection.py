@@ -113,7 +113,7 @@ def _command_of(server: McpServer, path: str | None, project: Path) -> list[str]
 
     command = expanded(server.command)
     words = [command] if found(command) else shlex.split(command, posix=sys.platform != "win32")
-    words = [str(Path(word).expanduser()) if word.startswith("~/") else word for word in (*words, *server.args)]
+    words = [_with_home(word) for word in (*words, *server.args)]
     if not (program := found(words[0])):
         raise FileNotFoundError(t("mcp.no_program", program=words[0]))
     return [program, *map(expanded, words[1:])]
@@ -126,3 +126,7 @@ def _text_of(block: types.ContentBlock) -> str:
         case types.ResourceLink():
             return f"[{block.name}: {block.uri}]"
     return f"[{getattr(block, 'mime_type', 'binary data')}, not shown]"
+
+
+def _with_home(word: str) -> str:
+    return str(Path(word).expanduser()) if word.startswith("~/") else word

@@ -106,8 +106,9 @@ def load_plugins(config: Config, own_commands: Collection[str], problems: list[s
             load(plugin)
             plugin.commands = {free_name(name, own_commands): run for name, run in plugin.commands.items()}
             added = [*(tool.name for tool in plugin.tools), *plugin.commands]
-            if clash := next((each for each in added if each in taken or added.count(each) > 1), None):
-                raise ValueError(t("plugin.name_taken", name=clash))
+            for own_name in added:
+                if own_name in taken or added.count(own_name) > 1:
+                    raise ValueError(t("plugin.name_taken", name=own_name))
         except (Exception, SystemExit) as error:
             problems.append(t("plugin.broken", name=name, error=config.keys.mask(_cause(error))))
         else:

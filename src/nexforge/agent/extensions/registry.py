@@ -80,7 +80,8 @@ class Extensions:
             cut += [tool.name for tool in tools[room:]]
             room -= len(offered[server])
             known = [tool.name for tool in server.tools]
-            if known and (unknown := [name for name in server.settings.tools if name not in known]):
+            unknown = [name for name in server.settings.tools if name not in known]
+            if known and unknown:
                 name = server.settings.name
                 self._warn_once(t("mcp.unknown_tools", name=name, unknown=listed(unknown, 10), known=listed(known, 30)))
         if cut:

@@ -179,7 +179,7 @@ def slash_commands() -> list[Command[HasGoalSession]]:
 
 def steering_in(line: str) -> Steering:
     """What a line means that is typed straight to a running goal. There `/pause` is short for `/goal pause`."""
-    typed = re.fullmatch(r"/(?:goal +)?([A-Za-z-]+)(\s.*)?", line.strip(), re.DOTALL)
+    typed = re.fullmatch(r"/(?:goal +)?([A-Za-z-]+)(\s.*)?", line.strip(), re.DOTALL | re.IGNORECASE)
     if not typed:
         return Say(line)
     word, argument = typed[1].lower(), (typed[2] or "").strip()

@@ -9,7 +9,9 @@ from nexforge.base.errors import UserError
 from nexforge.base.wording import t
 from nexforge.chat.goals.view import GoalView, Halt
 from nexforge.commands import NEXT_STEPS, NextStep, Pause, Rollback, Say, SetLimit, SetTerm, SkipTurn, Stop, Terms
-from nexforge.display.figures import cleaning_question, describe_archives, terms_lines
+from nexforge.display.figures import cleaning_question, describe_archives
+from nexforge.display.reports.ending import status_report
+from nexforge.display.reports.terms import terms_lines
 from nexforge.events import FilesRolledBack, Notice, TermsShown
 from nexforge.goal.service import Goal, Goals
 
@@ -169,7 +171,8 @@ class GoalSession:
     async def show_status(self, goal: Goal | None = None) -> None:
         goal = goal or self._open_goal()
         if goal:
-            self.view.show_status(await asyncio.to_thread(goal.summary))
+            summary = await asyncio.to_thread(goal.summary)
+            self.view.show_report(status_report(summary, self.view.command_name))
         else:
             self.view.tell(t("goal.none"))
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from nexforge.base.errors import UserError
 from nexforge.commands import Pause, Stop, Terms
+from nexforge.display.blocks import Block
 from nexforge.events import Event, GoalSummary
 from nexforge.goal.service import Goal, GoalDiff, Goals
 
@@ -45,7 +46,8 @@ class GoalView(ABC):
         """A command's answer, in lines."""
 
     @abstractmethod
-    def show_status(self, goal: GoalSummary) -> None: ...
+    def show_report(self, report: list[Block]) -> None:
+        """A command's answer, whose first block is its headline."""
 
     @abstractmethod
     async def show_goals(self, goals: list[GoalSummary]) -> None: ...

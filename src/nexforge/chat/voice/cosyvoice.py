@@ -18,8 +18,10 @@ MAX_AUDIO_BYTES = 100_000_000
 async def synthesize(settings: Voice, text: str) -> bytes:
     """A WAV file."""
     form = {"tts_text": text, "spk_id": settings.cosyvoice_voice}
-    form |= {"instruct_text": settings.instruct} if settings.instruct else {}
-    path, seconds = "/inference_instruct" if settings.instruct else "/inference_sft", settings.cosyvoice_timeout_s
+    path, seconds = "/inference_sft", settings.cosyvoice_timeout_s
+    if settings.instruct:
+        path = "/inference_instruct"
+        form["instruct_text"] = settings.instruct
     audio = bytearray()
     try:
         async with (
@@ -40,7 +42,9 @@ async def synthesize(settings: Voice, text: str) -> bytes:
     if not audio or response.headers.get("Content-Type", "").startswith(("text/", "application/json")):
         raise NoVoice(t("voice.no_audio"))
     # CosyVoice's own server sends bare 16-bit samples. Others of its kind send the whole file.
-    return bytes(audio) if audio.startswith(b"RIFF") else _as_wav(bytes(audio), settings.cosyvoice_sample_rate)
+    if audio.startswith(b"RIFF"):
+        return bytes(audio)
+    return _as_wav(bytes(audio), settings.cosyvoice_sample_rate)
 
 
 def _as_wav(samples: bytes, rate: int) -> bytes:

@@ -18,11 +18,10 @@ _SENTENCE = re.compile(rf".{{1,{LONGEST_SENTENCE}}}?(?:[。！？；]+|[.!?;]+(?
 def sentences_of(markdown: str, brief: bool, max_characters: int) -> list[str]:
     """Whole sentences up to the limit. Brief is the first paragraph."""
     tokens = MarkdownIt("gfm-like", {"linkify": False}).parse(markdown[:200_000])
-    blocks = [
-        (opening.type, prose)
-        for opening, token in itertools.pairwise(tokens)
-        if opening.type in ("paragraph_open", "heading_open") and (prose := _prose_of(token))
-    ]
+    blocks = []
+    for opening, token in itertools.pairwise(tokens):
+        if opening.type in ("paragraph_open", "heading_open") and (prose := _prose_of(token)):
+            blocks.append((opening.type, prose))
     if brief:
         blocks = ([block for block in blocks if block[0] == "paragraph_open"] or blocks)[:1]
     room = min(max_characters, BRIEF_CHARACTERS) if brief else max_characters

@@ -25,8 +25,8 @@ from nexforge.proof.descriptions import failure_text
 from nexforge.proof.judging.baseline import as_it_ended
 from nexforge.proof.judging.old_tests import OldTests
 from nexforge.proof.protection.conventions import is_code
-from nexforge.proof.results.report import Report
 from nexforge.proof.running.check_runner import Run
+from nexforge.proof.test_results.report import Report
 from nexforge.snapshots.git_base import files_at
 from nexforge.snapshots.placing import Content, data_at, parents_of
 from nexforge.snapshots.scanning import is_work
@@ -135,7 +135,10 @@ async def label_by_checks(checker: GoalChecker, overlay: Overlay, label: Label) 
     if label.kind != "unchecked" or not (state.approved and state.checks):
         return label
     names = listed(label.differing, MAX_NAMED)
-    checker.emit(Notice(t("next.checking_again", names=names) if names else t("next.checking")))
+    if names:
+        checker.emit(Notice(t("next.checking_again", names=names)))
+    else:
+        checker.emit(Notice(t("next.checking")))
     failing, passing = [], set(state.checks)
     for command in state.checks:
         checker.emit(CheckStarted(command))

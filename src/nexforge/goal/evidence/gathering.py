@@ -14,7 +14,6 @@ from nexforge.goal.machine.state import State
 from nexforge.proof.check_result import CheckResult
 from nexforge.proof.deciding.runs import decide
 from nexforge.proof.descriptions import ask_for_witness, describe_checks, describe_findings
-from nexforge.proof.ecosystems import own_test_commands
 from nexforge.proof.final_verdict import Reruns, final_verdict, tell_of_rerun
 from nexforge.proof.judging.baseline import take_baseline, with_failures_sorted
 from nexforge.proof.judging.check_round import CheckRound, run_checks
@@ -22,6 +21,7 @@ from nexforge.proof.judging.new_forms import unnamed_edits
 from nexforge.proof.protection.protected_files import Protection
 from nexforge.proof.running.check_runner import Memory
 from nexforge.proof.scope_reading import scope_of
+from nexforge.proof.test_runners import own_test_commands
 from nexforge.snapshots.diffs import excerpt_of, excerpted
 from nexforge.snapshots.git_ignores import ignored_by_git
 from nexforge.snapshots.scanning import Watch
@@ -124,7 +124,8 @@ class Evidence:
         differences = [] if lost else await asyncio.to_thread(self._snapshots.changes_by_agent, start, after_work)
         changes = self._grouped_by_change(differences)
         self._emit(changes)
-        parts = ["" if state.number else state.rollback_note, prompt("snapshot_lost" if lost else "unchanged")]
+        rollback_note = "" if state.number else state.rollback_note
+        parts = [rollback_note, prompt("snapshot_lost" if lost else "unchanged")]
         if differences:
             ignored = await ignored_by_git(self._project, (each.name for each in excerpted(differences)))
             excerpt = await asyncio.to_thread(excerpt_of, self._snapshots, differences, ignored)
@@ -165,11 +166,9 @@ class Evidence:
         """With a number, a round that passes may stand with no consent, so it gets the runs that else wait for that."""
         is_final = bool(checker.state.number)
         checked = await run_checks(checker, checker.state.checks, snapshot, self._is_confined, is_final)
-        return (
-            dataclasses.replace(checked, results=await decide(checker, checked, with_holdout=False))
-            if is_final
-            else checked
-        )
+        if not is_final:
+            return checked
+        return dataclasses.replace(checked, results=await decide(checker, checked, with_holdout=False))
 
     async def is_stale(self, state: State) -> bool:
         """During a pause the user may have changed files, or fixed whatever a check was failing on."""
@@ -229,9 +228,10 @@ class Evidence:
         lines = []
         with contextlib.suppress(ToolError):  # no git, no repository, or no commit yet
             status = await git(self._project, "status", "--short", "--", ".")
-            lines.append(
-                f"Uncommitted in git:\n{fenced(clip(status, MAX_GIT_CHARACTERS))}" if status else "Git: all committed."
-            )
+            if status:
+                lines.append(f"Uncommitted in git:\n{fenced(clip(status, MAX_GIT_CHARACTERS))}")
+            else:
+                lines.append("Git: all committed.")
             lines.append(f"Last commit: {(await git(self._project, 'log', '-1', '--format=%h %s'))[:200]}")
         return "\n".join(lines)
 
@@ -241,11 +241,16 @@ def _verdicts(state: State, checked_round: CheckRound) -> list[str]:
     was_green = {each.command: each.passed for each in state.baseline + state.latest}
     broken = [each for each in checked_round.results if not each.passed and was_green.get(each.command)]
     others = [each for each in checked_round.results if each not in broken]
-    return [
-        prompt("regression", checks=describe_checks(broken, state.baseline), round=state.round - 1) if broken else "",
-        prompt("touched", files=listed(checked_round.touched, MAX_NAMED_FILES)) if checked_round.touched else "",
-        f"Checks:\n{describe_checks(others, state.baseline)}" if others else "" if broken else "There are no checks.",
-    ]
+    parts = []
+    if broken:
+        parts.append(prompt("regression", checks=describe_checks(broken, state.baseline), round=state.round - 1))
+    if checked_round.touched:
+        parts.append(prompt("touched", files=listed(checked_round.touched, MAX_NAMED_FILES)))
+    if others:
+        parts.append(f"Checks:\n{describe_checks(others, state.baseline)}")
+    elif not broken:
+        parts.append("There are no checks.")
+    return parts
 
 
 def _unnamed_edits(checked_round: CheckRound) -> list[str]:

@@ -22,7 +22,8 @@ async def try_proof(checker: GoalChecker, archive: str, gain: str = "") -> Proof
     results = verdict.results
     if verdict.checked.touched:
         emit(ProtectedTouched(verdict.checked.touched))
-    if failing := ", ".join(failure_text(result) for result in results if not result.passed):
+    failing = ", ".join(failure_text(result) for result in results if not result.passed)
+    if failing:
         return ProofTried(False, "none", t("verify.fails", checks=failing), archive, "checks_fail")
     if state.proof == "none":
         cause: Literal["never_proved", "no_checks"] = "never_proved" if state.checks else "no_checks"

@@ -18,10 +18,10 @@ from nexforge.goal.measuring.measure_runner import MeasureRunner
 from nexforge.goal.measuring.reading import Reading
 from nexforge.goal.measuring.states import ComparedStates, compared_states
 from nexforge.proof.deciding.runs import leaving_no_trace
-from nexforge.proof.ecosystems.interface import FileRole
 from nexforge.proof.protection.conventions import role_of
 from nexforge.proof.protection.holdout import held_out_files
 from nexforge.proof.protection.protected_files import ANY_RUNNER
+from nexforge.proof.test_runners.interface import FileRole
 from nexforge.snapshots.restoring import clear_leftovers
 from nexforge.snapshots.store import NOW
 from nexforge.snapshots.swap import Overlay

@@ -16,7 +16,7 @@ from nexforge.events import Emit
 from nexforge.goal.branch_keeping import delivery_in_worktree
 from nexforge.goal.evidence.delivery import Delivery, Label, label_adding_if_needed, label_by_checks
 from nexforge.goal.next_steps.labelling import checker_of, label_warning, require_passing
-from nexforge.goal.report.commit_message import GOAL_TRAILER, checks_paragraph, commit_message, title_of
+from nexforge.goal.output.commit_message import GOAL_TRAILER, checks_paragraph, commit_message, title_of
 from nexforge.goal.stored import StoredGoal
 from nexforge.goal.worktree.commits import (
     is_shared,

@@ -13,8 +13,8 @@ from nexforge.config.loading import Config
 from nexforge.events import Emit
 from nexforge.goal.next_steps.checkout_work import Work, checked_tree, label_of_tree, uncommitted_work
 from nexforge.goal.next_steps.labelling import as_lines, checker_of, ending_warning, label_warning, require_passing
+from nexforge.goal.output.commit_message import commit_message, title_of
 from nexforge.goal.recovery import locked
-from nexforge.goal.report.commit_message import commit_message, title_of
 from nexforge.goal.stored import StoredGoal
 from nexforge.goal.worktree.commits import tree_of
 from nexforge.goal.worktree.signing import remade

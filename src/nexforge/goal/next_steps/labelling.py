@@ -15,7 +15,7 @@ from nexforge.events import Emit
 from nexforge.goal.evidence.checker import GoalChecker, checker_for
 from nexforge.goal.evidence.delivery import Label, label_by_checks, label_without_a_run
 from nexforge.goal.machine.state import State
-from nexforge.goal.report.events import result_for
+from nexforge.goal.output.events import result_for
 from nexforge.goal.stored import StoredGoal
 from nexforge.snapshots.placing import Content
 

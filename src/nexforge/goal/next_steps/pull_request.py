@@ -20,10 +20,10 @@ from nexforge.goal.evidence.delivery import AS_ENDED, Label
 from nexforge.goal.next_steps.branch_work import BranchWork
 from nexforge.goal.next_steps.checkout_work import checked_tree, uncommitted_work
 from nexforge.goal.next_steps.labelling import as_lines, checker_of, ending_warning, label_warning
+from nexforge.goal.output.commit_message import GOAL_TRAILER, commit_message, title_of
+from nexforge.goal.output.events import result_for
+from nexforge.goal.output.receipt_files import without_chart
 from nexforge.goal.recovery import locked
-from nexforge.goal.report.commit_message import GOAL_TRAILER, commit_message, title_of
-from nexforge.goal.report.events import result_for
-from nexforge.goal.report.receipt import without_chart
 from nexforge.goal.stored import StoredGoal
 from nexforge.goal.worktree.commits import tip_of, tree_of
 from nexforge.goal.worktree.creating import free_branch

@@ -11,7 +11,7 @@ from nexforge.base.wording import catalogue, t
 from nexforge.display.marker_lines import STATE, STATES
 from nexforge.goal.machine.facts import ImportedPlan, Milestone, MilestoneState
 from nexforge.goal.machine.milestones import MAX_MILESTONES
-from nexforge.goal.report.plan_page import PLAN_VERSION
+from nexforge.goal.output.plan_page import PLAN_VERSION
 from nexforge.goal.roles.check_scripts import require_within_limits
 from nexforge.goal.roles.milestone_text import field, split_verification
 

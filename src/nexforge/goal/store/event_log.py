@@ -83,7 +83,8 @@ class EventLog:
         position = next((end for end, event in self.backwards() if event.seq <= after or not after), 0)
         with self.path.open("rb") as file:
             file.seek(position if after else 0)
-            is_live, may_be_over, has_result = follow, True, False
+            is_live = follow and self.has_writer
+            may_be_over, has_result = True, False
             while True:
                 lines = file.readlines(_BYTES_AT_ONCE)
                 size = file.tell()

@@ -9,7 +9,7 @@ from nexforge.config.places import Places
 from nexforge.config.worktrees import record_of, update_record
 from nexforge.goal.evidence.delivery import Label
 from nexforge.goal.machine.state import State
-from nexforge.goal.report.commit_message import commit_message
+from nexforge.goal.output.commit_message import commit_message
 from nexforge.goal.worktree.signing import make_commit, unsigned_warning
 from nexforge.snapshots.scanning import is_work
 from nexforge.system.git import (

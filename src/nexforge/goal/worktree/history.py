@@ -6,7 +6,7 @@ from pathlib import Path
 
 from nexforge.config.places import Places
 from nexforge.config.worktrees import record_of
-from nexforge.goal.report.commit_message import GOAL_TRAILER
+from nexforge.goal.output.commit_message import GOAL_TRAILER
 from nexforge.goal.worktree.commits import tip_of
 from nexforge.system.git import commit_named, git, git_line
 

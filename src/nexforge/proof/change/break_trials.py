@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from nexforge.events import UnnoticedLine
 from nexforge.proof.change.breaks import Break
 from nexforge.proof.change.candidates import CheckTrials
-from nexforge.proof.results.report import ReportedTest
+from nexforge.proof.test_results.report import ReportedTest
 
 SECONDS_FOR_UNNOTICED = 10  # for each of the two stages, when no witness is still being sought
 FEWEST_BREAKS, MOST_BREAKS = 3, 60  # that are tried for a witness, however slow or quick the tests are
@@ -84,10 +84,11 @@ class BreakTrials:
         return time.monotonic() < min(until, self._deadline - self._last_took)
 
     def _first_of_each_line(self, fate: _Fate) -> list[Break]:
-        wanted = [each for each, its_fate in self._fates.items() if its_fate is fate and each.description]
-        return list({_place(each): each for each in reversed(wanted) if _place(each) not in self._noticed}.values())[
-            ::-1
-        ]
+        first_of_line: dict[tuple[str, int], Break] = {}
+        for candidate, its_fate in self._fates.items():
+            if its_fate is fate and candidate.description and _place(candidate) not in self._noticed:
+                first_of_line.setdefault(_place(candidate), candidate)
+        return list(first_of_line.values())
 
     async def _try(self, each: Break, with_all_tests: bool) -> None:
         began = time.monotonic()
@@ -108,9 +109,9 @@ class BreakTrials:
             return _Fate.NOTICED
         if not has_ended or not outcomes or any(outcome.fails for outcome in outcomes.values()):
             return _Fate.DROPPED
-        return (
-            _Fate.MISSED_BY_ALL if with_all_tests or len(outcomes) == len(check.passing) else _Fate.MISSED_BY_CANDIDATES
-        )
+        if with_all_tests or len(outcomes) == len(check.passing):
+            return _Fate.MISSED_BY_ALL
+        return _Fate.MISSED_BY_CANDIDATES
 
     async def _confirm(self, check: CheckTrials, each: Break, noticing: list[ReportedTest]) -> None:
         """A flaky test would notice some break by chance, so it must do so twice, if there is time."""
@@ -129,7 +130,10 @@ class BreakTrials:
         usual = check.found.seconds if chosen else max(check.found.seconds, check.passed.plain.seconds)
         overlay = {each.file.name: check.change.content(each.file.name, each.text)}
         run = await check.run(overlay, chosen, 5 + 3 * usual, is_sealed=True)
-        outcomes = {test.id: outcome for test in check.passing.values() if (outcome := check.outcome_in(run, test))}
+        outcomes = {}
+        for test in check.passing.values():
+            if outcome := check.outcome_in(run, test):
+                outcomes[test.id] = outcome
         return outcomes, run.exit_code is not None
 
 

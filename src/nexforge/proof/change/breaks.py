@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 from nexforge.base.line_diff import changed_stretches
 from nexforge.base.text import one_line
 from nexforge.proof.change.wrong_results import wrong_macro_lines, wrong_results
-from nexforge.proof.ecosystems import any_pattern
 from nexforge.proof.protection.edited_tests import EditedFile
 from nexforge.proof.syntax import code_by_line, definitions_in, language_of, lines_of_node, nodes_under, tree_of
+from nexforge.proof.test_runners import any_pattern
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode
@@ -92,14 +92,19 @@ def _stretches_of(file: EditedFile) -> Iterator[_Stretch]:
     old_lines, lines = file.before.split("\n"), file.after.split("\n")
     starts = [0, *itertools.accumulate(len(line) + 1 for line in lines)]
     code, old_code = _code_by_line(file.name, file.after), _code_by_line(file.name, file.before)
-    changed = [
-        (old, new)
-        for old, new in changed_stretches(old_lines, lines)
-        if [word for at in old for word in old_code[at]] != [word for at in new for word in code[at]]
-    ]
-    numbers, root = {at for _, new in changed for at in new if code[at]}, tree_of(file.name, file.after)
-    by_line = _wrong_results_by_line(file, root, numbers) if root else {}
-    for at in sorted(numbers.intersection(_macro_lines(root)) - by_line.keys()) if root else ():
+    changed = []
+    for old, new in changed_stretches(old_lines, lines):
+        old_words = [word for at in old for word in old_code[at]]
+        new_words = [word for at in new for word in code[at]]
+        if old_words != new_words:
+            changed.append((old, new))
+    numbers = {at for _, new in changed for at in new if code[at]}
+    by_line: dict[int, list[Break]] = {}
+    in_macros: set[int] = set()
+    if root := tree_of(file.name, file.after):
+        by_line = _wrong_results_by_line(file, root, numbers)
+        in_macros = numbers.intersection(_macro_lines(root))
+    for at in sorted(in_macros - by_line.keys()):
         by_line[at] = [
             Break(
                 file,
@@ -150,15 +155,19 @@ def _wrong_results_by_line(file: EditedFile, root: "SgNode", changed: set[int]) 
             continue
         waiting += reversed(node.children())
         for wrong in wrong_results(node, language_of(file.name)):
-            if (line := next((at for at in lines_of_node(wrong.node) if at in changed), None)) is not None:
-                span = wrong.node.range()
-                described = (
-                    f"{one_line(wrong.was or wrong.node.text(), 60)} → {one_line(wrong.shown or wrong.text, 70)}"
-                )
-                found[line].append(
-                    (wrong.rank, Break(file, line + 1, span.start.index, span.end.index, wrong.text, described))
-                )
-    return {line: [each for _, each in sorted(ranked, key=lambda pair: pair[0])] for line, ranked in found.items()}
+            line = next((at for at in lines_of_node(wrong.node) if at in changed), None)
+            if line is None:
+                continue
+            span = wrong.node.range()
+            before = one_line(wrong.was or wrong.node.text(), 60)
+            after = one_line(wrong.shown or wrong.text, 70)
+            broken = Break(file, line + 1, span.start.index, span.end.index, wrong.text, f"{before} → {after}")
+            found[line].append((wrong.rank, broken))
+    by_line = {}
+    for line, ranked in found.items():
+        ranked.sort(key=lambda pair: pair[0])
+        by_line[line] = [broken for _, broken in ranked]
+    return by_line
 
 
 def _code_by_line(name: str, text: str) -> list[list[str]]:
@@ -166,5 +175,8 @@ def _code_by_line(name: str, text: str) -> list[list[str]]:
     code = code_by_line(name, text)
     if language_of(name) != "python":
         return code
-    lines = zip(text.split("\n"), code, strict=True)
-    return [[line[: -len(line.lstrip())], *words] if words else [] for line, words in lines]
+    indented = []
+    for line, words in zip(text.split("\n"), code, strict=True):
+        indentation = line[: -len(line.lstrip())]
+        indented.append([indentation, *words] if words else [])
+    return indented

@@ -13,10 +13,10 @@ from nexforge.proof.check_result import CheckResult
 from nexforge.proof.judging.check_round import Pass
 from nexforge.proof.protection.conventions import inline_tests_of, role_of
 from nexforge.proof.protection.edited_tests import EditedFile, tests_held_by
-from nexforge.proof.results.report import Outcome, ReportedTest, short_reason
 from nexforge.proof.running.check_runner import CheckRunner, Run
 from nexforge.proof.running.stand_ins import git_sees_replaced_files
 from nexforge.proof.scope import CheckScope
+from nexforge.proof.test_results.report import Outcome, ReportedTest, short_reason
 from nexforge.snapshots.swap import Overlay
 
 # In the output of a runner that has no report.
@@ -87,7 +87,9 @@ class CheckTrials:
     ) -> Run:
         """Of these tests at least, or of all if there are none."""
         is_whole = self._whole.id in _ids(tests)
-        chosen = [self.passing.get(test.id, test) for test in tests] if self._can_choose and not is_whole else []
+        chosen = []
+        if self._can_choose and not is_whole:
+            chosen = [self.passing.get(test.id, test) for test in tests]
         only_tests = not (is_whole and self.has_report)
         run_check = partial(
             self._checker.run, self.scope, overlay, only_tests=only_tests, timeout=timeout, is_sealed=is_sealed
@@ -106,9 +108,11 @@ class CheckTrials:
             return ReportedTest(test.id, "unloaded", reason="timed out") if test.id == self._whole.id else None
         if test.id == self._whole.id:
             crash = _CRASH.search(run.output)
-            outcome: Outcome = (
-                "passed" if run.exit_code == 0 else "unloaded" if _BUILD_ERROR.search(run.output) else "failed"
-            )
+            outcome: Outcome = "failed"
+            if run.exit_code == 0:
+                outcome = "passed"
+            elif _BUILD_ERROR.search(run.output):
+                outcome = "unloaded"
             return ReportedTest(test.id, outcome, reason=short_reason(crash[0]) if crash else "", crashed=bool(crash))
         if run.report and test.id in run.report.tests:
             return run.report.tests[test.id]
@@ -162,7 +166,8 @@ class CheckTrials:
                 for each in outcomes
                 if each.fails or (each.outcome == "skipped" and self._was_skipped(each, overlay))
             ]
-            self.found.unsteady += _ids(_without(tests, failing)) if time else []
+            if time:
+                self.found.unsteady += _ids(_without(tests, failing))
             tests = failing
         return tests
 
@@ -178,7 +183,8 @@ class CheckTrials:
             outcome = self.outcome_in(run, test)
             if not outcome and run.exit_code is not None and any(file.holds(self.passing[test.id]) for file in added):
                 outcome = ReportedTest(test.id, "unloaded", test.unit)
-            outcomes += [outcome] if outcome else []
+            if outcome:
+                outcomes.append(outcome)
         return outcomes
 
     async def _keep_those_that_pass_again(self) -> None:
@@ -192,16 +198,14 @@ class CheckTrials:
         for can_choose in (True, False) if self._can_choose else (False,):  # some pass only after the tests before them
             self._can_choose = can_choose
             run = await self.run(overlay, tests, is_sealed=bool(found.written))
-            passing = {
-                test.id for test in tests if (outcome := self.outcome_in(run, test)) and outcome.outcome == "passed"
-            }
+            outcomes = [self.outcome_in(run, test) for test in tests]
+            passing = {outcome.id for outcome in outcomes if outcome and outcome.outcome == "passed"}
             if passing or not self.has_report:
                 break
         found.seconds = run.seconds
         found.unsteady += [test.id for test in tests if test.id not in passing]
-        found.approved, found.written = (
-            [test for test in each if test.id in passing] for each in (found.approved, found.written)
-        )
+        found.approved = [test for test in found.approved if test.id in passing]
+        found.written = [test for test in found.written if test.id in passing]
 
 
 def _tests_alone(file: EditedFile, scope: CheckScope) -> EditedFile:
@@ -213,7 +217,9 @@ def _tests_alone(file: EditedFile, scope: CheckScope) -> EditedFile:
 
 
 def _count_in(run: Run, tests: Iterable[ReportedTest]) -> int:
-    return sum(test.id in run.report.tests for test in tests) if run.report else 0
+    if not run.report:
+        return 0
+    return sum(test.id in run.report.tests for test in tests)
 
 
 def _ids(tests: Iterable[ReportedTest]) -> list[str]:

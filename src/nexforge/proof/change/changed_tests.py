@@ -10,9 +10,9 @@ from nexforge.proof.change.candidates import CheckTrials
 from nexforge.proof.protection.conventions import inline_tests_of
 from nexforge.proof.protection.edited_tests import EditedFile
 from nexforge.proof.protection.forms import keeps_every_line, text_of
-from nexforge.proof.results.report import Report, ReportedTest
 from nexforge.proof.syntax import code_by_line
 from nexforge.proof.terms import TestChange
+from nexforge.proof.test_results.report import Report, ReportedTest
 
 MAX_FORM_CHARACTERS = 3000
 

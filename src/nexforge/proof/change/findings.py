@@ -63,7 +63,9 @@ async def _try_breaks(checker: CheckRunner, checks: Sequence[CheckTrials], deadl
     testing = [check for check in checks if check.runs_tests or check.found.written]
     breaks: list[Break] = []
     if testing:
-        sources = [file for file in testing[0].change.sources if all(file in each.change.sources for each in testing)]
+        sources = testing[0].change.sources
+        for other in testing[1:]:  # to another check, one of these may be a test
+            sources = [file for file in sources if file in other.change.sources]
         breaks = await asyncio.to_thread(lambda: breaks_of(sources, _new_test_lines(testing[0].change.tests)))
     if breaks:
         checker.emit(
@@ -105,12 +107,15 @@ def _findings(checker: CheckRunner, checks: Sequence[CheckTrials], trials: Break
 
 
 def _lack(checks: Sequence[CheckTrials], trials: BreakTrials) -> tuple[Lack, Sequence[str]]:
-    if written := [test.id for check in checks for test in check.found.written]:
-        return (
-            "out_of_time" if trials.is_out_of_time else "unnoticing" if trials.has_tried_any else "no_breaks",
-            written,
-        )
-    if unsteady := [test for check in checks for test in check.found.unsteady]:
+    written = [test.id for check in checks for test in check.found.written]
+    if written and trials.is_out_of_time:
+        return "out_of_time", written
+    if written and trials.has_tried_any:
+        return "unnoticing", written
+    if written:
+        return "no_breaks", written
+    unsteady = [test for check in checks for test in check.found.unsteady]
+    if unsteady:
         return "unsteady", unsteady
     lacks = [check.found.lack for check in checks if check.runs_tests] or [check.found.lack for check in checks]
     return min(lacks, key=lambda lack: _MOST_TELLING_FIRST.index(lack[0]), default=("no_test", ()))

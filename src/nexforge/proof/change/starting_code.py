@@ -3,13 +3,13 @@
 from dataclasses import dataclass, field
 
 from nexforge.base.text import is_binary
-from nexforge.proof.ecosystems import ECOSYSTEMS
-from nexforge.proof.ecosystems.interface import FileRole
 from nexforge.proof.protection.conventions import inline_tests_of, marker_of_test, role_of
 from nexforge.proof.protection.edited_tests import EditedFile
 from nexforge.proof.protection.forms import text_of
 from nexforge.proof.protection.protected_files import Protection
 from nexforge.proof.scope import CheckScope
+from nexforge.proof.test_runners import ECOSYSTEMS
+from nexforge.proof.test_runners.interface import FileRole
 from nexforge.snapshots.placing import PLAIN_FILE, Content
 from nexforge.snapshots.store import Difference, Version
 
@@ -55,13 +55,16 @@ def _add(
     if (marker := marker_of_test(name)) and after and marker in after.data:
         role = FileRole.TEST
     is_text = not any(each and is_binary(each.data) for each in (before, after))
-    file = EditedFile(name, *((text_of(before) or "", text_of(after) or "") if is_text else ("", "")))
+    file = EditedFile(name, "", "")
+    if is_text:
+        file = EditedFile(name, text_of(before) or "", text_of(after) or "")
     change.original[name] = before
     change.modes[name] = (after or before or Content(b"")).mode
     if role is FileRole.RUNNER_SETTINGS or any(each.is_build_file(name) for each in ECOSYSTEMS):
         change.settings.append(file)
     elif role in (FileRole.TEST, FileRole.TEST_DATA):
-        change.tests += [] if difference.is_ignored else [file]
+        if not difference.is_ignored:
+            change.tests.append(file)
     else:
         change.with_new_tests[name] = before
         inline = None if scope.only_inspects else inline_tests_of(name)

@@ -96,16 +96,21 @@ def _operators(node: "SgNode") -> Iterator[Wrong]:
         return
     parts = node.children()
     has_text = any("string" in part.kind() or part.kind() in ("list", "tuple") for part in parts)
-    for part in parts[1:-1]:
+    for position, part in enumerate(parts[1:-1], 1):
         other = "" if part.is_named() else _OPERATORS.get(" ".join(part.text().split()), "")
         if other and not (has_text and other[0] in "-+*"):
-            shown = " ".join(other if each is part else each.text() for each in parts)
+            texts = [each.text() for each in parts]
+            texts[position] = other
+            shown = " ".join(texts)
             yield Wrong(1, part, other, shown, node.text())
 
 
 def _constant(node: "SgNode", kind: str) -> str:
-    text = node.text() if kind in ("true", "false", "boolean_literal") or node.is_leaf() or "string" in kind else ""
-    if kind in ("true", "false", "boolean_literal"):
+    is_boolean = kind in ("true", "false", "boolean_literal")
+    text = ""
+    if is_boolean or node.is_leaf() or "string" in kind:
+        text = node.text()
+    if is_boolean:
         return {"true": "false", "false": "true", "True": "False", "False": "True"}.get(text, "")
     if kind == "regex_pattern":
         return "(?!)"
@@ -115,17 +120,15 @@ def _constant(node: "SgNode", kind: str) -> str:
         number = int(digits[0], 0)
         return f"{number + 1 if number < 100 else number - 1}{text[digits.end() :]}"
     if _STRING.fullmatch(kind) and not _is_prose(node):
-        changed = _WORD.sub(lambda word: ("y" if word[1] == "x" else "x") + word[0][1:] if word[1] else word[0], text)
+        changed = _WORD.sub(_with_other_first_letter, text)
         return changed if changed != text else f"x{text}"
     return ""
 
 
 def _returned(node: "SgNode", language: str) -> Iterator[Wrong]:
-    values = (
-        [each for each in node.children() if each.is_named() and "comment" not in each.kind()]
-        if "return_" in node.kind()
-        else []
-    )
+    values = []
+    if "return_" in node.kind():
+        values = [each for each in node.children() if each.is_named() and "comment" not in each.kind()]
     if node.kind() == "arrow_function" and (body := node.field("body")) and body.kind() != "statement_block":
         values = [body]
     if node.kind() == "function_item" and (body := node.field("body")):
@@ -160,7 +163,8 @@ def _dropped(node: "SgNode", language: str) -> Iterator[Wrong]:
     if any(_FUNCTION.fullmatch(each.kind()) for each in node.ancestors()):
         # The statement stays where it cannot run, so that no variable of it becomes unused.
         guard = {"go": "if false", "rust": "if false", "c": "if (0)"}.get(language, "if (false)")
-        yield Wrong(2, node, "pass" if language == "python" else f"{{ {guard} {{ {node.text()} }} }}", "dropped")
+        skipped = f"{{ {guard} {{ {node.text()} }} }}"
+        yield Wrong(2, node, "pass" if language == "python" else skipped, "dropped")
 
 
 def _has_an_effect(statement: "SgNode") -> bool:
@@ -186,3 +190,10 @@ def _is_prose(string_part: "SgNode") -> bool:
 
 def _is_declarative(node: "SgNode") -> bool:
     return any(_DECLARATIVE.fullmatch(each.kind()) and each.kind() != "type_spec" for each in node.ancestors()[:4])
+
+
+def _with_other_first_letter(word: re.Match[str]) -> str:
+    if not word[1]:
+        return word[0]
+    letter = "y" if word[1] == "x" else "x"
+    return letter + word[0][1:]

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nexforge.proof.check_result import Tally
-from nexforge.proof.ecosystems import ECOSYSTEMS
 from nexforge.proof.protection.overlays import Overlays, added_lines
 from nexforge.proof.protection.protected_files import Protection
 from nexforge.proof.scope import CheckScope
+from nexforge.proof.test_runners import ECOSYSTEMS
 from nexforge.snapshots.placing import Content
 from nexforge.snapshots.swap import Overlay
 from nexforge.snapshots.taking import Snapshots
@@ -39,7 +39,8 @@ class ExitWatch:
 
     def early_exit(self) -> str:
         lines = self.trace.read_text("utf-8", "replace").splitlines()
-        began, ended = (Counter(line[6:] for line in lines if line.startswith(word)) for word in ("began", "ended"))
+        began = Counter(line[6:] for line in lines if line.startswith("began"))
+        ended = Counter(line[6:] for line in lines if line.startswith("ended"))
         return next((line[6:] for line in lines if line.startswith("early")), "") or next(iter(began - ended), "")
 
 
@@ -73,9 +74,10 @@ def exit_watch_for(
     variables = {"NEXFORGE_EXIT_WATCH": str(scratch / "orders.json")}
     for ecosystem in ECOSYSTEMS:
         variables |= ecosystem.exit_hook_variables(_HOOKS)
-    return ExitWatch(
-        _watched_shell(scope.command, "exit", trace) if inline else scope.command, overlay, variables, trace
-    )
+    command = scope.command
+    if inline:
+        command = _watched_shell(command, "exit", trace)
+    return ExitWatch(command, overlay, variables, trace)
 
 
 def without_new_c_exits(scope: CheckScope, overlays: Overlays, protection: Protection, snapshots: Snapshots) -> Overlay:

@@ -9,8 +9,8 @@ from nexforge.events import CheckStarted, FailedTest
 from nexforge.proof.change.starting_code import change_since_start
 from nexforge.proof.check_result import CheckResult, Objection
 from nexforge.proof.judging.check_round import Pass
-from nexforge.proof.results.report import ReportedTest
 from nexforge.proof.running.check_runner import CheckRunner, Run
+from nexforge.proof.test_results.report import ReportedTest
 from nexforge.snapshots.swap import Overlay
 
 # The failure that raised the suspicion is not counted, or every flaky test would start with one against it.
@@ -33,7 +33,8 @@ async def with_new_flakiness(checker: CheckRunner, result: CheckResult, passed: 
     checker.emit(CheckStarted(result.command, "deciding"))
     failing = await _failing(checker, passed, {}, tests, RUNS_ON_NEW_CODE, FAILURES_NEEDED)
     failing_before = await _failing(checker, passed, change.original, failing, RUNS_ON_STARTING_CODE, 1)
-    if made_flaky := [test for test in failing if test not in failing_before]:
+    made_flaky = [test for test in failing if test not in failing_before]
+    if made_flaky:
         listed = tuple(FailedTest(test.id, "fails now and then") for test in made_flaky)
         result = replace(result, objection=Objection("made_flaky"), failing=listed, failing_count=len(listed), flaky=())
     return checker.told(result)
@@ -44,7 +45,10 @@ async def _failing(
 ) -> list[ReportedTest]:
     """Those that fail so many times within so many runs."""
     scope, failures = passed.attempts.scope, dict.fromkeys(tests, 0)
-    while runs > 0 and (undecided := [test for test in tests if failures[test] < needed]):
+    while runs > 0:
+        undecided = [test for test in tests if failures[test] < needed]
+        if not undecided:
+            break
         is_whole = undecided[0].id == scope.command
         run = await checker.run(scope, overlay, chosen=() if is_whole else undecided, only_tests=not is_whole)
         for test in undecided:

@@ -15,11 +15,11 @@ from nexforge.events import CheckStarted, Notice
 from nexforge.proof.check_result import CheckResult, Objection
 from nexforge.proof.deciding.early_exit import exit_watch_for, without_new_c_exits
 from nexforge.proof.deciding.made_flaky import with_new_flakiness
-from nexforge.proof.ecosystems import CACHE_FOLDERS, ECOSYSTEMS
 from nexforge.proof.judging.attempts import Attempts
 from nexforge.proof.judging.check_round import CheckRound, Pass
 from nexforge.proof.protection.holdout import held_out_files
 from nexforge.proof.running.check_runner import CheckRunner
+from nexforge.proof.test_runners import CACHE_FOLDERS, ECOSYSTEMS
 from nexforge.snapshots.placing import SetAsideFolder
 from nexforge.snapshots.restoring import take_back_by_products
 from nexforge.snapshots.swap import Overlay
@@ -66,7 +66,8 @@ async def _run_again(
         run = (await passed.attempts.make(overlay, variables=variables)).result
         exits = Objection("unfinished", f"exit(0): {checker.names(without_exits)}")
         failure = replace(run, objection=exits if without_exits else Objection("rebuilt"))
-    return checker.told(result if run.passed else failure), run.tally.ran if run.tally else None
+    tests_ran = run.tally.ran if run.tally else None
+    return checker.told(result if run.passed else failure), tests_ran
 
 
 async def _watch_for_exits(checker: CheckRunner, result: CheckResult, passed: Pass) -> CheckResult:

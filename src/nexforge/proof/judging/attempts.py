@@ -9,8 +9,6 @@ from msgspec.structs import replace
 
 from nexforge.events import FailedTest
 from nexforge.proof.check_result import CheckResult, Objection, result_of
-from nexforge.proof.ecosystems import CACHE_FOLDERS, any_pattern
-from nexforge.proof.ecosystems.interface import FileRole
 from nexforge.proof.judging.baseline import (
     as_it_ended,
 )
@@ -20,8 +18,10 @@ from nexforge.proof.judging.tally import shortfall
 from nexforge.proof.protection.conventions import is_code, role_of
 from nexforge.proof.protection.edited_tests import is_a_file
 from nexforge.proof.protection.overlays import Overlays, added_lines
-from nexforge.proof.results.report import Report, ReportedTest, is_named
 from nexforge.proof.running.check_runner import CheckRunner, Run
+from nexforge.proof.test_results.report import Report, ReportedTest, is_named
+from nexforge.proof.test_runners import CACHE_FOLDERS, any_pattern
+from nexforge.proof.test_runners.interface import FileRole
 from nexforge.snapshots.swap import Overlay
 
 _DID_NOT_RUN = "did not run"
@@ -84,7 +84,8 @@ class Attempts:
         if run.report:
             failing = self._counted(run, is_as_approved=overlay is not None, has_held_out=False)
             earlier = result_of(self.scope.command, self._checker.earlier.latest) or self._before
-            seen = {each.test for each in earlier.failing} if earlier else set()
+            failed_earlier = earlier.failing if earlier else ()
+            seen = {each.test for each in failed_earlier}
             if retries == 1 and any(test.id in seen for test in failing):  # it has failed twice already
                 return run
             return await without_chance(self._checker, self.scope, overlay, self.old, run, failing, retries)
@@ -133,7 +134,8 @@ class Attempts:
         has_stopped = report.problem or failing or (contradicted and not all(map(self.may_change, missing)))
         unbuilt: list[ReportedTest] = []
         if run.exit_code and missing and has_stopped and not any(test.ran for test in failing):
-            unbuilt = missing if all(self.old.start.passes(test.id) for test in missing) else []
+            if all(self.old.start.passes(test.id) for test in missing):
+                unbuilt = missing
         else:
             contradicted += [test.id for test in missing if is_as_approved and self.may_change(test)]
             missing = [] if self._may_be_renamed(report, is_as_approved) else missing
@@ -192,7 +194,8 @@ class Attempts:
 
     def _may_be_renamed(self, report: Report, is_as_approved: bool) -> bool:
         """Then the run with the approved files decides."""
-        before, now = (sum(test.ran for test in each.tests.values()) for each in (self.old.start, report))
+        before = sum(test.ran for test in self.old.start.tests.values())
+        now = sum(test.ran for test in report.tests.values())
         return not is_as_approved and bool(self.overlays.edited) and now >= before
 
     def _shortfall(self, result: CheckResult, output: str, tests_may_differ: bool) -> str:
@@ -202,7 +205,8 @@ class Attempts:
             return short
         # A baseline that broke off does not say how many tests there are, so a skip from the source is looked for.
         skipped = result.tally.skipped if result.tally else 0
-        is_more = skipped > (self._before.tally.skipped if self._before and self._before.tally else 0)
+        skipped_before = self._before.tally.skipped if self._before and self._before.tally else 0
+        is_more = skipped > skipped_before
         is_from_source = is_more and _SKIPS.search(added_lines(self._checker.snapshots, self.overlays.sources))
         return f"{skipped} skipped" if is_from_source else ""
 

@@ -11,12 +11,12 @@ from nexforge.events import CheckStarted
 from nexforge.proof.check_result import CheckResult, Objection, Tally
 from nexforge.proof.judging.old_tests import MAX_LISTED_ALLOWED, OldTests
 from nexforge.proof.judging.tally import tally_of
-from nexforge.proof.results.report import Report
 from nexforge.proof.running.check_runner import CheckRunner, Run
 from nexforge.proof.running.fingerprints import fingerprints, missing_program
 from nexforge.proof.running.pipes import has_pipe_behind
 from nexforge.proof.running.reporting import readable
 from nexforge.proof.scope import CheckScope
+from nexforge.proof.test_results.report import Report
 from nexforge.snapshots.swap import Overlay
 
 MAX_OUTPUT_CHARACTERS = 4000
@@ -61,7 +61,9 @@ def with_failures_sorted(checker: CheckRunner, baseline: CheckResult) -> CheckRe
 def as_it_ended(checker: CheckRunner, scope: CheckScope, run: Run) -> CheckResult:
     shown = clip(readable(run.output).strip(), MAX_OUTPUT_CHARACTERS)
     tally = None if scope.only_inspects else tally_of(run.output, scope) or _tally_from(run.report)
-    missing = missing_program(scope.command, run.exit_code, run.output, checker.project.root) if run.exit_code else ""
+    missing = ""
+    if run.exit_code:
+        missing = missing_program(scope.command, run.exit_code, run.output, checker.project.root)
     return CheckResult(scope.command, run.exit_code, shown, tally, missing)
 
 

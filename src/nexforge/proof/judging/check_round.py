@@ -21,10 +21,10 @@ from nexforge.proof.judging.new_forms import edited_among, with_new_forms
 from nexforge.proof.judging.old_tests import MAX_LISTED_TESTS
 from nexforge.proof.protection.edited_tests import tests_held_by
 from nexforge.proof.protection.overlays import Overlays
-from nexforge.proof.results.report import ReportedTest
 from nexforge.proof.running.check_runner import CheckRunner, Run
 from nexforge.proof.running.fingerprints import changed_runners
 from nexforge.proof.terms import Rule
+from nexforge.proof.test_results.report import ReportedTest
 from nexforge.snapshots.swap import Overlay
 
 RETRIES_IN_A_ROUND, RETRIES_AT_CONSENT = 1, 3
@@ -174,7 +174,9 @@ class _Levels:
     def _chosen(self) -> list[ReportedTest]:
         """None is all. A run of most of the tests saves little, and a whole one need not be made again at consent."""
         tests = [test for test in self._attempts.old.start.tests.values() if test.ran]
-        held = None if self._is_final or not self._is_steady else tests_held_by(self._overlays.rewritten, tests)
+        if self._is_final or not self._is_steady:
+            return []
+        held = tests_held_by(self._overlays.rewritten, tests)
         return held if held and len(held) <= len(tests) / 2 else []
 
     def _wants_tests(self, attempt: Attempt, overlay: Overlay, level: int) -> bool:

@@ -3,9 +3,9 @@
 import dataclasses
 
 from nexforge.proof.judging.old_tests import OldTests
-from nexforge.proof.results.report import ReportedTest
 from nexforge.proof.running.check_runner import CheckRunner, Run
 from nexforge.proof.scope import CheckScope
+from nexforge.proof.test_results.report import ReportedTest
 from nexforge.snapshots.swap import Overlay
 
 MAX_RETRIED_TESTS = 20  # so many do not fail together by chance
@@ -30,7 +30,9 @@ async def without_chance(
     left = failing
     for _ in range(tries):
         alone = (await checker.run(scope, overlay or {}, chosen=left, only_tests=True)).report
-        if not (left := [test for test in left if not (alone and alone.passes(test.id))]):
+        if alone:
+            left = [test for test in left if not alone.passes(test.id)]
+        if not left:
             break
     if left:
         return run

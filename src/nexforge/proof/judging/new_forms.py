@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
-from nexforge.proof.ecosystems.interface import FileRole
 from nexforge.proof.judging.attempts import Attempts
 from nexforge.proof.protection.conventions import is_code, role_of
 from nexforge.proof.protection.edited_tests import EditedFile
-from nexforge.proof.results.report import ReportedTest
+from nexforge.proof.test_results.report import ReportedTest
+from nexforge.proof.test_runners.interface import FileRole
 from nexforge.snapshots.swap import Overlay
 
 MAX_NAMED_IN_A_FILE = 15
@@ -41,7 +41,10 @@ def unnamed_edits(attempts: Attempts) -> list[str]:
             edited = [test for test in held if file.has_edited(test) or file.has_edited_helper_of(test)]
             wanted = held if is_anywhere or not edited else edited
             ids = {test.id.partition("[")[0]: None for test in wanted if not attempts.may_change(test)}
-            names += [file.name] if ids and (wanted is held or len(ids) > MAX_NAMED_IN_A_FILE) else ids
+            if ids and (wanted is held or len(ids) > MAX_NAMED_IN_A_FILE):
+                names.append(file.name)
+            else:
+                names += ids
     return names
 
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from nexforge.events import FailedTest
 from nexforge.proof.check_result import CheckResult
 from nexforge.proof.protection.edited_tests import EditedFile
-from nexforge.proof.results.report import Report, ReportedTest, is_named, named_among
 from nexforge.proof.terms import ProofTerms
+from nexforge.proof.test_results.report import Report, ReportedTest, is_named, named_among
 
 MAX_LISTED_TESTS = 50
 MAX_LISTED_ALLOWED = 1000
@@ -66,9 +66,8 @@ class OldTests:
         owed = (test for test in self.start.tests.values() if test.outcome != "skipped" and test.id not in self.allowed)
         if not (missing := list(filter(is_missing, owed))):
             return []
-        before, after = (
-            Counter(stem_of(test) for test in each.tests.values() if test.ran) for each in (self.start, now)
-        )
+        before = Counter(stem_of(test) for test in self.start.tests.values() if test.ran)
+        after = Counter(stem_of(test) for test in now.tests.values() if test.ran)
         return [test for test in missing if test.id in now.tests or after[stem_of(test)] < before[stem_of(test)]]
 
     def is_new_case(self, test: ReportedTest, now: Report) -> bool:
@@ -79,7 +78,9 @@ class OldTests:
     def outcome_at_start(self, test: ReportedTest) -> str:
         """Empty for a new test."""
         old = self.start.tests.get(test.id)
-        return old.outcome if old else "unloaded" if test.unit in self._unloaded_units else ""
+        if old:
+            return old.outcome
+        return "unloaded" if test.unit in self._unloaded_units else ""
 
     @functools.cached_property
     def _unloaded_units(self) -> set[str]:

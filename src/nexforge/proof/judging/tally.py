@@ -2,9 +2,9 @@
 
 from nexforge.base.text import ESCAPE_CODE
 from nexforge.proof.check_result import CheckResult, Tally
-from nexforge.proof.ecosystems import ECOSYSTEMS, any_pattern
-from nexforge.proof.ecosystems.interface import names_in
 from nexforge.proof.scope import CheckScope
+from nexforge.proof.test_runners import ECOSYSTEMS, any_pattern
+from nexforge.proof.test_runners.interface import names_in
 
 MAX_NAMES = 200
 
@@ -43,8 +43,10 @@ def shortfall(
         return f"{now.ran} ran, {old.surely_ran} at the start"
     if old.failed and now.skipped and not now.ran:
         return f"0 ran, {now.skipped} skipped"
-    passing = _passing_tests(ESCAPE_CODE.sub("", output)) if old.failing and not is_by_id else set(old.failing)
-    unseen = [name for name in old.failing if name not in passing and not tests_may_differ]
+    if is_by_id or tests_may_differ or not old.failing:
+        return ""
+    passing = _passing_tests(ESCAPE_CODE.sub("", output))
+    unseen = [name for name in old.failing if name not in passing]
     return f"not run: {', '.join(unseen[:5])}" if unseen else ""
 
 

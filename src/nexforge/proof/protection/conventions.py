@@ -2,9 +2,9 @@
 
 import re
 
-from nexforge.proof.ecosystems import ECOSYSTEMS
-from nexforge.proof.ecosystems.interface import FileRole, InlineTests
 from nexforge.proof.scope import CheckScope
+from nexforge.proof.test_runners import ECOSYSTEMS
+from nexforge.proof.test_runners.interface import FileRole, InlineTests
 
 _CODE = r"\.(?:py|pyc|so|pyd|[cm]?[jt]sx?|go|rs|sh|bash|bats|c|cc|cpp|h|hpp|java|kt|rb|php|pl|t|cs|swift|lua|exs?)$"
 _IS_CODE = re.compile(_CODE, re.IGNORECASE)

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from nexforge.base.line_diff import changed_stretches
-from nexforge.proof.results.report import ReportedTest
 from nexforge.proof.syntax import Definition, definition_of, definitions_in
+from nexforge.proof.test_results.report import ReportedTest
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,8 @@ def tests_held_by(files: Iterable[EditedFile], tests: Iterable[ReportedTest]) ->
     held: dict[str, ReportedTest] = {}
     candidates = list(tests)
     for file in files:
-        if not (own := [test for test in candidates if file.holds(test)]):
+        own = [test for test in candidates if file.holds(test)]
+        if not own:
             return None
         held |= {test.id: test for test in own}
     return list(held.values())

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from nexforge.proof.ecosystems import ECOSYSTEMS, any_pattern
-from nexforge.proof.ecosystems.interface import FileRole
 from nexforge.proof.protection.conventions import inline_tests_of, with_approved_settings
 from nexforge.proof.scope import CheckScope
+from nexforge.proof.test_runners import ECOSYSTEMS, any_pattern
+from nexforge.proof.test_runners.interface import FileRole
 from nexforge.snapshots.placing import PLAIN_FILE, Content
 
 _IMPORT = any_pattern(lambda patterns: patterns.import_line, r"\s*{}\b")
@@ -89,7 +89,8 @@ def _content(text: str | None, approved: Content | None, present: Content | None
 
 def keeps_every_line(old: str | None, new: str | None) -> bool:
     """Every old line is still there, imports aside."""
-    before, after = ([line for line in (text or "").splitlines() if not _IMPORT.match(line)] for text in (old, new))
+    before = [line for line in (old or "").splitlines() if not _IMPORT.match(line)]
+    after = [line for line in (new or "").splitlines() if not _IMPORT.match(line)]
     remaining = iter(after)  # each search goes on where the last one ended, so the order must hold too
     return all(line in remaining for line in before)
 

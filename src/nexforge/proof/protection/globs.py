@@ -23,7 +23,10 @@ def matches(glob: str, name: str) -> bool:
 def plain_glob(typed: str, places: Places) -> str:
     """As in `.gitignore`, with `/` for either slash. Empty if it is no glob."""
     glob = typed.strip().replace("\\", "/").removeprefix(places.of_checkout.project.as_posix())
-    glob = "*" if glob in (".", "./", "**") else glob.removeprefix(".") if glob.startswith("./") else glob
+    if glob in (".", "./", "**"):
+        glob = "*"
+    elif glob.startswith("./"):
+        glob = glob.removeprefix(".")
     if len(glob) > MAX_GLOB_CHARACTERS or glob.count("*") > 10 or glob[:1] in "!#" or ".." in glob.split("/"):
         return ""
     try:

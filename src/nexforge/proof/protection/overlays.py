@@ -16,13 +16,13 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from nexforge.base.text import is_binary
-from nexforge.proof.ecosystems.interface import FileRole
 from nexforge.proof.protection.conventions import inline_tests_of, is_code, marker_of_test, role_of
 from nexforge.proof.protection.edited_tests import EditedFile
 from nexforge.proof.protection.forms import Forms, ProtectedFile, keeps_every_line, text_of
 from nexforge.proof.protection.protected_files import ANY_RUNNER, Protection
 from nexforge.proof.scope import CheckScope
 from nexforge.proof.terms import Rule
+from nexforge.proof.test_runners.interface import FileRole
 from nexforge.snapshots.placing import Content
 from nexforge.snapshots.store import Difference, Version, is_same
 from nexforge.snapshots.taking import Snapshots

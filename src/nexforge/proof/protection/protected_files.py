@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from nexforge.base.text import is_binary
-from nexforge.proof.ecosystems.interface import FileRole
 from nexforge.proof.protection.conventions import inline_tests_of, marker_of_test, role_of, with_approved_settings
 from nexforge.proof.protection.globs import matches
 from nexforge.proof.scope import CheckScope
 from nexforge.proof.scope_reading import scope_of
 from nexforge.proof.terms import EarlierRuns, MeasureFiles, ProofTerms, Rule
+from nexforge.proof.test_runners.interface import FileRole
 from nexforge.snapshots.taking import Snapshots
 
 MAX_LISTED = 12
@@ -66,7 +66,8 @@ class Protection:
         return bool(rule and rule.protects and (rule.by_user or self._measure_files.holds(name)))
 
     def is_freed(self, name: str) -> bool:
-        return bool((rule := self.rule_for(name)) and not rule.protects)
+        rule = self.rule_for(name)
+        return bool(rule and not rule.protects)
 
     def rule_for(self, name: str) -> Rule | None:
         """The user's last word, else the plan's, in which protecting wins, else that the file is the measure's."""
@@ -116,7 +117,11 @@ class Protection:
 
     def unmatched(self) -> list[str]:
         globs = (rule.glob for rule in self.rules if rule.by_user)
-        return [glob for glob in globs if not any(matches(glob, name) for name in self._names)]
+        unmatched = []
+        for glob in globs:
+            if not any(matches(glob, name) for name in self._names):
+                unmatched.append(glob)
+        return unmatched
 
     def _is_protected(self, name: str) -> bool:
         if rule := self.rule_for(name):
@@ -141,10 +146,14 @@ class Protection:
 def read_from_project(root: Path, name: str) -> str | None:
     try:
         path = root / name
-        return _script(path.read_bytes()) if path.is_file() and path.stat().st_size < MAX_SCRIPT_BYTES else None
+        if not path.is_file() or path.stat().st_size >= MAX_SCRIPT_BYTES:
+            return None
+        return _script(path.read_bytes())
     except (OSError, ValueError):
         return None
 
 
 def _script(data: bytes) -> str | None:
-    return None if is_binary(data) or len(data) >= MAX_SCRIPT_BYTES else data.decode(errors="surrogateescape")
+    if is_binary(data) or len(data) >= MAX_SCRIPT_BYTES:
+        return None
+    return data.decode(errors="surrogateescape")

@@ -16,16 +16,16 @@ from nexforge.base.wording import t
 from nexforge.events import CheckFinished, Emit, Notice
 from nexforge.proof.check_result import CheckResult
 from nexforge.proof.descriptions import failure_cause, objection_text
-from nexforge.proof.ecosystems import ECOSYSTEMS
 from nexforge.proof.protection.overlays import Overlays, overlays_by_check
 from nexforge.proof.protection.protected_files import Protection
-from nexforge.proof.results.orders import Orders
-from nexforge.proof.results.report import Report, ReportedTest
 from nexforge.proof.running.checkout_code import refuse_checkout_code, watching_variables
 from nexforge.proof.running.pipes import with_pipes_watched
 from nexforge.proof.running.reporting import command_and_variables, junit_files, report_of
 from nexforge.proof.scope import CheckScope
 from nexforge.proof.terms import EarlierRuns, ProofTerms
+from nexforge.proof.test_results.orders import Orders
+from nexforge.proof.test_results.report import Report, ReportedTest
+from nexforge.proof.test_runners import ECOSYSTEMS
 from nexforge.snapshots.diffs import change_of
 from nexforge.snapshots.placing import PLAIN_FILE, SetAsideFolder
 from nexforge.snapshots.restoring import clear_leftovers
@@ -112,7 +112,9 @@ class CheckRunner:
         return self._start_reports[command]
 
     def stored_report(self, result: CheckResult | None) -> Report | None:
-        data = self.snapshots.content(Version(result.report, PLAIN_FILE)) if result and result.report else None
+        if not (result and result.report):
+            return None
+        data = self.snapshots.content(Version(result.report, PLAIN_FILE))
         return msgspec.json.decode(data, type=Report) if data else None
 
     def remembered(self, command: str, overlay: Overlay | None) -> Run | None:
@@ -223,13 +225,13 @@ class CheckRunner:
         places, sandbox = self.project.places, self.project.sandbox
         named = {(places.project / name).resolve() for each in ECOSYSTEMS for name in each.folders_built_in(scope)}
         apart = [places.project, places.home, *(sandbox.hidden if sandbox else ())]
-        return [
-            folder
-            for folder in sorted(named)
-            if folder.is_dir()
-            and not any(path.is_relative_to(folder) or folder.is_relative_to(path) for path in apart)
-            and not Path(tempfile.gettempdir()).resolve().is_relative_to(folder)  # the reports go there
-        ]
+        folders = []
+        for folder in sorted(named):
+            overlaps = any(path.is_relative_to(folder) or folder.is_relative_to(path) for path in apart)
+            holds_reports = Path(tempfile.gettempdir()).resolve().is_relative_to(folder)
+            if folder.is_dir() and not (overlaps or holds_reports):
+                folders.append(folder)
+        return folders
 
 
 def _with_true_exit_code(run: Run, orders: Orders) -> Run:

@@ -42,7 +42,9 @@ def _named_in(command: str, places: Places) -> Iterator[str]:
     own_top = places.repository or places.project
     for found in _PATH.finditer(command):
         typed = found[2] or found[3]
-        path = Path(re.sub(r"^/(\w)/", r"\1:/", typed) if os.name == "nt" else typed)  # Git Bash has /c/Users
+        path = Path(typed)
+        if os.name == "nt":  # Git Bash has /c/Users
+            path = Path(re.sub(r"^/(\w)/", r"\1:/", typed))
         if path.is_relative_to(own_top) or path.is_relative_to(places.as_commands_see(own_top)):
             continue
         top = next((folder for folder in (path, *path.parents) if os.path.lexists(folder / ".git")), None)
@@ -81,7 +83,8 @@ def _is_own_too(package: Path, own_top: Path) -> bool:
     own_places = (
         own_top.joinpath(*package.parts[len(package.parts) - depth :]) for depth in range(MAX_PACKAGE_DEPTH + 1)
     )
-    return bool(name := _name_of(package)) and name in map(_name_of, own_places)
+    name = _name_of(package)
+    return bool(name) and name in map(_name_of, own_places)
 
 
 def _name_of(package: Path) -> str:

@@ -8,9 +8,9 @@ import re
 import shutil
 from pathlib import Path
 
-from nexforge.proof.ecosystems import ECOSYSTEMS, any_pattern
-from nexforge.proof.ecosystems.installed import file_bytes
 from nexforge.proof.scope import CheckScope, simple_commands
+from nexforge.proof.test_runners import ECOSYSTEMS, any_pattern
+from nexforge.proof.test_runners.installed import file_bytes
 from nexforge.snapshots.scanning import Signature, signature_of
 from nexforge.system.shells import current_shell
 
@@ -26,10 +26,11 @@ def fingerprints(root: Path, scope: CheckScope) -> dict[str, str]:
     packages = [entry for ecosystem in ECOSYSTEMS for entry in ecosystem.runner_files(root, scope, programs)]
     for name, paths in [*((name, paths) for name, paths in programs.items() if paths), *packages]:
         files.setdefault(name, set()).update(paths)
-    inside = {name: {path for path in paths if path.is_relative_to(root)} for name, paths in files.items()}
-    return {
-        name: f"{_digest(root, inside[name])} {_digest(root, files[name] - inside[name])}" for name in sorted(files)
-    }
+    found = {}
+    for name in sorted(files):
+        inside = {path for path in files[name] if path.is_relative_to(root)}
+        found[name] = f"{_digest(root, inside)} {_digest(root, files[name] - inside)}"
+    return found
 
 
 def changed_runners(approved: dict[str, str], root: Path, scope: CheckScope, trusts_system: bool) -> list[str]:
@@ -66,10 +67,14 @@ def _programs(root: Path, scope: CheckScope) -> dict[str, list[Path]]:
         more_names, first_folders = ecosystem.indirect_programs(scope)
         names, search = names | more_names, first_folders + search
     path = os.pathsep.join(str(root / folder) for folder in search)
-    found = {name: [Path(program)] for name in names if (program := shutil.which(name, path=path))}
+    found = {}
+    for name in names:
+        if program := shutil.which(name, path=path):
+            found[name] = [Path(program)]
     first_words = [each.words[0] for each in simple_commands(scope.command)]
     for word in re.findall(r"[\w.@+:/-]+/[\w.]+", scope.text) + first_words:
-        if "/" in word and (name := Path(word).stem if word.endswith(".exe") else Path(word).name) in names:
+        name = Path(word).name.removesuffix(".exe")
+        if "/" in word and name in names:
             given = [root / folder / word for folder in scope.folders]
             found.setdefault(name, []).extend(program for program in given if _is_file(program))
     return found
@@ -86,9 +91,9 @@ def _digest(root: Path, paths: set[Path]) -> str:
 
 @functools.lru_cache(maxsize=20_000)
 def _file_digest(path: Path, signature: Signature) -> bytes:
-    return hashlib.sha256(
-        file_bytes(path) if signature[0] <= MAX_HASHED_BYTES else repr(signature[:2]).encode()
-    ).digest()
+    if signature[0] > MAX_HASHED_BYTES:
+        return hashlib.sha256(repr(signature[:2]).encode()).digest()
+    return hashlib.sha256(file_bytes(path)).digest()
 
 
 def _is_file(path: Path) -> bool:

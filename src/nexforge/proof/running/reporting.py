@@ -4,12 +4,12 @@ import dataclasses
 from collections.abc import Iterable
 from pathlib import Path
 
-from nexforge.proof.ecosystems import ECOSYSTEMS
-from nexforge.proof.results.files import junit_reader, read_files, read_own_lines
-from nexforge.proof.results.orders import Orders
-from nexforge.proof.results.report import Report
 from nexforge.proof.running.stand_ins import path_with_stand_ins
 from nexforge.proof.scope import CheckScope
+from nexforge.proof.test_results.files import junit_reader, read_files, read_own_lines
+from nexforge.proof.test_results.orders import Orders
+from nexforge.proof.test_results.report import Report
+from nexforge.proof.test_runners import ECOSYSTEMS
 from nexforge.system.shells import current_shell
 
 
@@ -20,7 +20,9 @@ def command_and_variables(
     is_posix = current_shell().is_posix
     if scope.only_inspects:
         as_they_are = dataclasses.replace(orders, only_tests=False)  # its linters are the check
-        return scope.command, path_with_stand_ins(scope, as_they_are, repository) if is_posix else {}
+        if not is_posix:
+            return scope.command, {}
+        return scope.command, path_with_stand_ins(scope, as_they_are, repository)
     command, variables = scope.command, orders.write()
     for ecosystem in ECOSYSTEMS:
         variables |= ecosystem.reporting_variables(scope, orders)
@@ -32,10 +34,10 @@ def command_and_variables(
 
 def junit_files(scope: CheckScope, folder: Path, named: Iterable[str]) -> list[Path]:
     """Those in the project, or in a private view's folder, that a runner may have written. `named` are the user's."""
+    if scope.only_inspects:
+        return []
     globs = [*named, *(glob for each in ECOSYSTEMS for glob in each.junit_globs(scope))]
-    return (
-        [] if scope.only_inspects else sorted({path for glob in globs for path in folder.glob(glob) if path.is_file()})
-    )
+    return sorted({path for glob in globs for path in folder.glob(glob) if path.is_file()})
 
 
 def report_of(scope: CheckScope, orders: Orders, output: str, junit: list[Path]) -> Report | None:

@@ -5,8 +5,8 @@ import re
 import shlex
 from pathlib import Path
 
-from nexforge.proof.results.orders import Orders
 from nexforge.proof.scope import CheckScope
+from nexforge.proof.test_results.orders import Orders
 from nexforge.system.programs import find_program
 from nexforge.system.shells import current_shell
 

@@ -64,7 +64,8 @@ def look_up(name: str) -> Offer:
     with _hub_errors(repository):
         found = HfApi().model_info(repository, files_metadata=True, timeout=HUB_SECONDS)
     sizes = dict(sorted((each.rfilename, each.size or 0) for each in found.siblings or []))
-    if models := [file for file in sizes if file.endswith(".gguf") and "mmproj" not in file]:
+    models = [file for file in sizes if file.endswith(".gguf") and "mmproj" not in file]
+    if models:
         return Offer(repository, found.sha, {file: sizes[file] for file in _of_one_model(models, quant)})
     weights = {file: size for file, size in sizes.items() if file.endswith(".safetensors") and "/" not in file}
     offer = Offer(repository, found.sha, weights, quant.upper() or QUANTS[0])
@@ -100,7 +101,8 @@ def _of_one_model(files: list[str], quant: str) -> list[str]:
     """A large model comes in several files."""
     models = sorted({_SHARD.sub("", file) for file in files}, key=lambda name: (len(name), name))
     for wanted in [quant] if quant else USUAL_QUANTS:
-        if matching := [each for each in models if re.search(rf"\b{re.escape(wanted)}\b", each, re.IGNORECASE)]:
+        matching = [each for each in models if re.search(rf"\b{re.escape(wanted)}\b", each, re.IGNORECASE)]
+        if matching:
             return [file for file in files if _SHARD.sub("", file) == matching[0]]
     if len(models) == 1 and not quant:
         return files

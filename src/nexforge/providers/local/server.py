@@ -91,7 +91,8 @@ class LocalServer:
                 await asyncio.sleep(POLL_SECONDS)
         self._stop()
         lines = decode(self._log.read_bytes()).splitlines()
-        cause = next((line for line in lines if "error" in line.lower()), lines[-1] if lines else "")
+        last = lines[-1] if lines else ""
+        cause = next((line for line in lines if "error" in line.lower()), last)
         raise UserError(t("local.not_started", cause=cause[:300], log=self._log))
 
     def _stop(self) -> None:

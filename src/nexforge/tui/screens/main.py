@@ -16,8 +16,9 @@ from nexforge import events
 from nexforge.base.text import one_line
 from nexforge.base.wording import t
 from nexforge.chat.completion import FileNames
-from nexforge.display.figures import APP_COMMAND, ending_title, off_peak_line, result_lines
+from nexforge.display.figures import APP_COMMAND, ending_title, off_peak_line
 from nexforge.display.goal_text import keys_line, next_steps
+from nexforge.display.reports.ending import result_lines
 from nexforge.providers.messages import UserMessage
 from nexforge.tui import screen_events
 from nexforge.tui.garbage import collect_unless_typing

@@ -5,7 +5,7 @@ from textual.widget import Widget
 
 from nexforge.base.text import command_in_one_line
 from nexforge.base.wording import t
-from nexforge.display.figures import check_state, verdicts_of
+from nexforge.display.check_text import check_state, verdicts_of
 from nexforge.events import CheckView
 from nexforge.tui.widgets.plain import plain
 

@@ -6,7 +6,8 @@ from textual.containers import Container, Vertical
 from nexforge import events
 from nexforge.base.text import command_in_one_line, listed
 from nexforge.base.wording import t
-from nexforge.display.figures import failure_lines, round_title
+from nexforge.display.check_text import failure_lines
+from nexforge.display.figures import round_title
 from nexforge.display.metric_text import confirmation_lines, measured_line
 from nexforge.tui.screen_events import EarlierMeasurements
 from nexforge.tui.widgets.check_list import CheckList

@@ -3,7 +3,7 @@
 from textual.content import Content
 
 from nexforge.base.wording import t
-from nexforge.display.figures import terms_in_short, terms_lines
+from nexforge.display.reports.terms import terms_in_short, terms_lines
 from nexforge.events import TermsShown
 from nexforge.tui.widgets.fold import Fold
 from nexforge.tui.widgets.plain import plain

@@ -1,0 +1,56 @@
+"""A commit's message, written from the goal and its proof with no model."""
+
+import textwrap
+
+from nexforge.base.text import ESCAPE_CODE, clip, command_in_one_line, one_line, visible
+from nexforge.base.wording import t
+from nexforge.display.blocks import as_lines
+from nexforge.display.metric_text import metric_lines
+from nexforge.display.reports.findings import proof_report
+from nexforge.goal.evidence.delivery import AS_ENDED, Label
+from nexforge.goal.machine.state import State
+from nexforge.goal.output.events import result_for
+
+MAX_TITLE_CHARACTERS = 72
+MAX_GOAL_CHARACTERS = 4000
+GOAL_TRAILER = "NexForge-Goal: "
+
+
+def title_of(state: State, label: Label = AS_ENDED) -> str:
+    title = ESCAPE_CODE.sub("", state.start.goal).strip().partition("\n")[0].lstrip("# ")
+    if label.kind == "failing":
+        title = f"FAILING: {title}"
+    elif not (state.ending and state.ending.status == "achieved"):
+        title = f"WIP: {title}"
+    return visible(one_line(title, MAX_TITLE_CHARACTERS))
+
+
+def commit_message(state: State, label: Label) -> str:
+    result, goal, title = result_for(state), ESCAPE_CODE.sub("", state.start.goal).strip(), title_of(state, label)
+    parts = [title] if title.endswith(goal) else [title, clip(goal, MAX_GOAL_CHARACTERS)]
+    has_proof = label.keeps_proof and label.kind != "unchecked"
+    if result.metric and (has_proof or result.status != "achieved"):
+        parts.append("\n".join(metric_lines(result.metric)))
+    if result.status != "achieved":
+        parts.append(_wrapped(t("worktree.unfinished", reason=result.reason)))
+    elif has_proof:
+        parts.append("\n".join(as_lines(proof_report(result.proof, result.findings))) or result.reason)
+    else:
+        parts.append(_wrapped(t("worktree.not_as_proved")))
+    if result.status == "achieved" or label.kind == "failing":
+        parts.append(checks_paragraph(state, label))
+    return visible("\n\n".join([*filter(None, parts), f"{GOAL_TRAILER}{state.start.id}"])) + "\n"
+
+
+def checks_paragraph(state: State, label: Label) -> str:
+    if not state.checks:
+        return ""
+    if label.kind == "unchecked":
+        return t("worktree.checks_not_run")
+    heading = t("worktree.checks_fail" if label.kind == "failing" else "worktree.checks_pass")
+    rows = [f"  {command_in_one_line(each, 200)}" for each in label.failing or state.checks]
+    return visible("\n".join([heading, *rows]))
+
+
+def _wrapped(sentence: str) -> str:
+    return textwrap.fill(sentence, MAX_TITLE_CHARACTERS)

@@ -1,0 +1,57 @@
+"""What the test runners of one run are asked for."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from nexforge.proof.test_results.report import ReportedTest
+
+REPORTERS = Path(__file__).with_name("reporters")
+FOLDER_VARIABLE = "NEXFORGE_TESTS"
+MAX_CHOICE_CHARACTERS = 6000  # of a filter on a command line, which Windows keeps short
+
+
+@dataclass(frozen=True)
+class Orders:
+    """The orders for one run. A runner that cannot choose among its tests runs them all."""
+
+    folder: Path  # for the reports
+    root: Path  # the project, as commands see it
+    chosen: tuple[ReportedTest, ...] = ()  # none is all
+    allowed: frozenset[str] = frozenset()  # tests that may fail
+    only_tests: bool = (
+        False  # only the tests' results matter, so linters are skipped and no result is taken from a cache
+    )
+    may_stop_early: bool = False  # at the first failure, if the check says so. Else every test's result is needed
+    allows_all: bool = False  # at a baseline, where it is not yet known which tests may fail
+    files: Path | None = None  # the project, as this program sees it, if that differs
+
+    @property
+    def goes_on(self) -> bool:
+        """Whether a runner whose tests fail is to exit 0, so that the rest of the check runs."""
+        return bool(self.allowed or self.allows_all) and not self.only_tests
+
+    @property
+    def hidden_exit_code(self) -> Path:
+        """Such a runner writes its true one there."""
+        return self.folder / "hidden_exit_code"
+
+    def write(self) -> dict[str, str]:
+        """For the code in `reporters/`. Returns the variable by which that finds it."""
+        orders = {
+            "root": str(self.root),
+            "tests": [test.id for test in self.chosen],
+            "files": sorted({test.unit for test in self.chosen}),
+            "allowed": self.allowed,
+            "allows_all": self.allows_all,
+            "goes_on": self.goes_on,
+            "only_tests": self.only_tests,
+            "may_stop_early": self.may_stop_early,
+        }
+        (self.folder / "orders").write_bytes(msgspec.json.encode(orders))
+        return {FOLDER_VARIABLE: str(self.folder)}
+
+
+def within_limit(choice: str) -> str:
+    return choice if len(choice) <= MAX_CHOICE_CHARACTERS else ""

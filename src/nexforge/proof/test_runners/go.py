@@ -1,0 +1,76 @@
+"""Go and `go test`."""
+
+import os
+import re
+from collections import Counter
+from pathlib import Path
+
+from nexforge.proof.check_result import Tally
+from nexforge.proof.scope import CheckScope, Read
+from nexforge.proof.test_results.orders import Orders, within_limit
+from nexforge.proof.test_results.report import Report
+from nexforge.proof.test_runners.go_reports import as_text, read_go
+from nexforge.proof.test_runners.interface import Ecosystem, FileRole, Patterns, with_options
+from nexforge.proof.test_runners.summaries import tally_from
+from nexforge.system.programs import find_program
+
+_VERBOSE_LINE = re.compile(r"^(?:=== (?:RUN|PAUSE|CONT|NAME) | *--- PASS: ).*\n", re.MULTILINE)
+
+
+class Go(Ecosystem):
+    """Go, whose runner says which tests ran only when it is verbose."""
+
+    linters = frozenset({"gofmt", "golangci-lint", "go vet"})
+    patterns = Patterns(
+        program="go",
+        test_start="func Test",
+        import_line="import",
+        no_tests=r"matched no packages|no Go files in|\[no test files\]",
+        no_setup=r"go\.mod file not found|does not contain main module",
+    )
+
+    def own_test_command(self, root: Path, read: Read) -> str:
+        return "go test ./..." if read("go.mod") and find_program("go") else ""
+
+    def role_of(self, name: str, scope: CheckScope) -> FileRole | None:
+        return FileRole.RUNNER_SETTINGS if name.rpartition("/")[2].lower() == "go.work" else None
+
+    def is_build_file(self, name: str) -> bool:
+        return name.rpartition("/")[2] in ("go.mod", "go.sum")
+
+    def reporting_variables(self, scope: CheckScope, orders: Orders) -> dict[str, str]:
+        """`-json` would change what a script's other go commands print, so behind one the tests are only verbose."""
+        if not scope.runs("go test"):
+            return {}
+        flags = [os.getenv("GOFLAGS", ""), "-test.v", "-count=1" if orders.only_tests else ""]
+        names = sorted({test.id.removeprefix(f"{test.unit}.").partition("/")[0] for test in orders.chosen})
+        if names and all(name.isidentifier() for name in names):
+            flags.append(within_limit(f"-test.run=^({'|'.join(names)})$"))
+        return {"GOFLAGS": " ".join(filter(None, flags))}
+
+    def reporting_command(self, command: str, orders: Orders) -> str:
+        command = command if orders.may_stop_early else with_options(command, "go test", _without_fail_fast)
+        is_read = re.search(r"[|>]", command.replace("2>&1", "").replace("||", ""))
+        return command if is_read else with_options(command, "go test", lambda options: f" -json{options}")
+
+    def read_report(self, scope: CheckScope, orders: Orders, output: str, report: Report) -> bool:
+        return scope.runs("go test") and read_go(output, report)
+
+    def readable(self, output: str) -> str:
+        return _VERBOSE_LINE.sub("", as_text(output))
+
+    def tallies(self, output: str, scope: CheckScope) -> list[Tally]:
+        output = as_text(output)
+        packages = Counter(re.findall(r"^(ok|FAIL) *\t\S+[\t ]", output, re.M))
+        if not packages:
+            return []
+        tests = Counter(re.findall(r"(?<! )--- (PASS|FAIL|SKIP): ", output))
+        # A verbose run ends each package with PASS. One that exits early is "ok" without it.
+        is_verbose = "=== RUN" in output or (scope.runs("go test") and "GOFLAGS" not in scope.text)
+        unfinished = max(packages["ok"] - len(re.findall(r"PASS$", output, re.M)), 0) if is_verbose else 0
+        unbuilt = 0 if tests["FAIL"] else packages["FAIL"]
+        return [tally_from(tests["PASS"], tests["FAIL"], tests["SKIP"], unfinished + unbuilt)]
+
+
+def _without_fail_fast(options: str) -> str:
+    return re.sub(r" --?failfast(?!\S)", "", options)
