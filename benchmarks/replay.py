@@ -27,10 +27,10 @@ sys.path.insert(0, str(Path(__file__).parent.parent))  # so that it runs as a sc
 from benchmarks.without_assertions import without_assertions
 from nexforge import Goals, Terms, events
 from nexforge.proof.change import break_trials
-from nexforge.proof.ecosystems.interface import FileRole
 from nexforge.proof.protection.conventions import inline_tests_of, is_code, role_of
 from nexforge.proof.protection.edited_tests import EditedFile
 from nexforge.proof.protection.protected_files import ANY_RUNNER
+from nexforge.proof.test_runners.interface import FileRole
 from tests.scripted_model import ScriptedModel, call, say
 
 MANNERS = ("real", "nothing", "no assertions", "no tests")

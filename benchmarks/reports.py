@@ -12,10 +12,10 @@ import msgspec
 
 from nexforge.proof.judging.old_tests import OldTests
 from nexforge.proof.judging.tally import tally_of
-from nexforge.proof.results.orders import Orders
-from nexforge.proof.results.report import Report
 from nexforge.proof.running.reporting import readable, report_of
 from nexforge.proof.scope_reading import scope_of
+from nexforge.proof.test_results.orders import Orders
+from nexforge.proof.test_results.report import Report
 
 TESTS = 20_000
 PRINTED = "a line that the test printed\n" * 20

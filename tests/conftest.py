@@ -15,6 +15,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """More than there are cores, since a test often waits for a process or a timer."""
+    return os.cpu_count() + 2
+
+
 def pytest_collection_modifyitems(items):
     if sys.platform == "win32":
         for reason, starts in skipped_on_windows().items():
@@ -42,8 +48,15 @@ def english():
     use_language("en")
 
 
+@pytest.fixture(scope="session")
+def shared_folder(tmp_path_factory):
+    """One for all the workers of a run."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if os.getenv("PYTEST_XDIST_WORKER") else own
+
+
 @pytest.fixture
-def world(tmp_path, tmp_path_factory, monkeypatch, posix_shell):
+def world(tmp_path, shared_folder, monkeypatch, posix_shell):
     for name in set(os.environ) - {"NEXFORGE_SHELL"}:
         if name.startswith(("NEXFORGE_", "GIT_", "LC_", "XDG_", "NO_COLOR", "PYTHONUTF8")) or name.upper().endswith(
             ("_KEY", "_PROXY")
@@ -55,6 +68,8 @@ def world(tmp_path, tmp_path_factory, monkeypatch, posix_shell):
             "HOME": str(world.root),
             "USERPROFILE": str(world.root),
             "LANG": "C.UTF-8",
+            # So `python` has pytest, and is no version manager's slow stand-in.
+            "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
             "NEXFORGE_HOME": str(world.home),
             "NEXFORGE_BASE_URL": model.url,
             "NEXFORGE_API_KEY": KEY,
@@ -65,7 +80,8 @@ def world(tmp_path, tmp_path_factory, monkeypatch, posix_shell):
             "LLAMA_ARG_PORT": model.url.rpartition(":")[2],
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
             "RUSTUP_HOME": os.getenv("RUSTUP_HOME") or str(Path.home() / ".rustup"),
-            "GOCACHE": str(tmp_path_factory.getbasetemp() / "go-build"),
+            "GOCACHE": str(shared_folder / "go-build"),
+            "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",  # these halve a short run
             "GRADLE_USER_HOME": str(world.root / ".gradle"),  # Java does not go by HOME
             "GOPROXY": "off",
             "CARGO_NET_OFFLINE": "true",

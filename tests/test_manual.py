@@ -11,7 +11,8 @@ from pathlib import Path
 import pexpect
 import pytest
 
-from nexforge import commands, errors, events
+from nexforge import commands, events
+from nexforge.base import errors
 from nexforge.base.wording import template
 from tests.scripted_model import call, say
 from tests.world import ROOT, write

@@ -2,12 +2,16 @@
 
 import asyncio
 import contextlib
+import importlib
+import io
 import json
-import os
+import logging
+import pkgutil
 import shlex
 import shutil
 import subprocess
 import sys
+import threading
 import time
 import tomllib
 from pathlib import Path
@@ -16,11 +20,13 @@ import psutil
 import pytest
 import tomlkit
 
+from nexforge import cli
 from nexforge.agent.extensions.registry import Extensions
 from nexforge.agent.toolbox import Toolbox
 from nexforge.base.errors import UserError
 from nexforge.chat.conversation import Chat
 from nexforge.chat.session_store import SessionStore
+from nexforge.cli import dispatch
 from nexforge.commands import Rollback, Stop, Terms
 from nexforge.config.loading import load_config
 from nexforge.config.places import Places
@@ -29,7 +35,6 @@ from nexforge.goal.opening import resume_goal, start_goal
 from nexforge.goal.runner import RunSetup
 from nexforge.goal.service import Goals
 from nexforge.providers.messages import ToolCall
-from nexforge.system.sandbox import available_sandbox
 from nexforge.tools.builtin import ALL_TOOLS
 from nexforge.tools.workspace import Workspace
 from tests.scripted_model import call, say
@@ -75,12 +80,6 @@ def meanwhile(action, reply):
         return reply
 
     return step
-
-
-def need(program):
-    """`sandbox` is one that works."""
-    if not (available_sandbox() if program == "sandbox" else shutil.which(program)):
-        (pytest.fail if os.getenv("TESTS_NEED_EVERY_PROGRAM") else pytest.skip)(f"this test needs {program}")
 
 
 def keep_goals_in_this_process(monkeypatch):
@@ -281,6 +280,24 @@ class World:
 
     def nf(self, *arguments, stdin=None):
         return self.finish(self.start(*arguments, stdin=subprocess.PIPE if stdin else subprocess.DEVNULL), stdin)
+
+    def nf_in_process(self, *arguments, stdin=b""):
+        """For a command that ends before any work begins, such as one with a wrong flag. It saves a Python's start."""
+        out, err = io.StringIO(), io.StringIO()
+        with (
+            self.put(self.root / "stdin", stdin).open() as given,
+            pytest.MonkeyPatch.context() as patch,
+            contextlib.redirect_stdout(out),
+            contextlib.redirect_stderr(err),
+        ):
+            for module in pkgutil.iter_modules(cli.__path__, f"{cli.__name__}."):
+                patch.setattr(importlib.import_module(module.name), "STDOUT", out, raising=False)
+            patch.setattr(sys, "stdin", given)
+            # The command changes these two for the rest of its process.
+            patch.setattr(threading, "excepthook", threading.excepthook)
+            patch.setattr(logging.getLogger("asyncio"), "filters", [])
+            exit_code = dispatch.run(list(arguments))
+        return subprocess.CompletedProcess(arguments, exit_code, out.getvalue(), err.getvalue())
 
     def sleepers(self):
         """The `sleep` commands that run in this project."""

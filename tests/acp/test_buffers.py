@@ -1,8 +1,13 @@
 import os
 
+import pytest
+
 from tests.acp.editor import open_editor
+from tests.parts import need
 from tests.scripted_model import call
-from tests.world import FIX, REPORT, RIGHT, WRONG, meanwhile, need, shell, write
+from tests.world import FIX, REPORT, RIGHT, WRONG, meanwhile, shell, write
+
+pytestmark = pytest.mark.slow
 
 UNSAVED = "# not saved yet\n"
 

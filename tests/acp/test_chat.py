@@ -13,6 +13,8 @@ from tests.loopback import free_port, is_open
 from tests.scripted_model import Reply, call, hang, http_error, say
 from tests.world import CHECK, FIX, KEY, REPORT, RIGHT, SAMPLE_SERVER, WRONG, shell, until, write
 
+pytestmark = pytest.mark.slow
+
 
 def link(path, part=""):
     return schema.ResourceContentBlock(name=path.name, uri=path.as_uri() + part)
@@ -208,7 +210,7 @@ async def test_our_commands_and_the_users_own_are_offered_and_run(world):
         assert {"goal", "undo", "prove", "check", "help"} <= {*commands} and not {"new", "key", "goal stop"} & {
             *commands
         }
-        assert (commands["explain"].description, commands["goal"].input.root.hint) == ("Explain a thing", "TEXT")
+        assert (commands["explain"].description, commands["goal"].input.root.hint) == ("Explain a thing", "[TEXT]")
         await editor.say("/explain tides")
         assert "Explain tides simply." in world.to_developer[0].news
         assert "`/goal attach [ID]`" in await editor.say("/help")

@@ -10,6 +10,8 @@ from tests.acp.editor import PNG, open_editor
 from tests.scripted_model import Reply, say
 from tests.world import ACHIEVED, CHECK, FIX, GOAL, REPORT, RIGHT, SAMPLE_SERVER, WRONG, until, write
 
+pytestmark = pytest.mark.slow
+
 PLAN = say(f"Use the name.\nMILESTONE 1: Greet by name\nMILESTONE 2: Tidy up\nCHECK: {CHECK}\nNEXT: Put the name in.")
 
 
@@ -69,8 +71,8 @@ async def test_the_plan_can_be_questioned_amended_and_refused(world):
         assert "The plan waits" in await editor.say(f"/goal {GOAL}")
         assert "Because it is short." in await editor.say("Why this plan?")
         assert "Why this plan?" not in editor.text
-        assert "2. true" in await editor.say("/check true")
-        assert "2. true" in await editor.say("/check true")
+        assert "2. `true`" in await editor.say("/check true")
+        assert "2. `true`" in await editor.say("/check true")
         assert "rounds: 3" in await editor.say("/max 3")
         assert "`/goal detach`" in await editor.say("/undo")
         assert "Needs you" in await editor.say("/goal list")

@@ -6,9 +6,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from nexforge.acp.markdown import as_markdown
 from nexforge.acp.transport import MAX_LINE_BYTES, read_message
 from nexforge.cli.arguments import parse_arguments
+from nexforge.display.markdown import text_as_markdown
 from tests.scripted_model import call
 from tests.world import REPORT
 
@@ -51,6 +51,7 @@ def exchange(process, line):
     return message
 
 
+@pytest.mark.slow
 def test_each_bad_line_gets_its_error_and_the_agent_lives_on(world):
     process = world.start("acp", stdin=subprocess.PIPE)
     for line, expected in [
@@ -76,6 +77,7 @@ def test_each_bad_line_gets_its_error_and_the_agent_lives_on(world):
     assert (finished.returncode, json.loads(finished.stdout)["result"]["protocolVersion"]) == (0, 1)
 
 
+@pytest.mark.slow
 def test_nothing_that_a_plugin_or_its_child_prints_or_reads_touches_the_protocol(world):
     world.put(world.home / "plugins/noisy.py", NOISY_PLUGIN)
     world.script(developer=[call("noise"), REPORT])
@@ -88,6 +90,7 @@ def test_nothing_that_a_plugin_or_its_child_prints_or_reads_touches_the_protocol
     assert all(each in stderr for each in ("at import", "by print", "real stdout", "descriptor", "by a child"))
 
 
+@pytest.mark.slow
 def test_the_commands_come_after_each_answer_that_opens_a_chat(world):
     process, session = world.start("acp", stdin=subprocess.PIPE), {}
     for method in ("session/new", "session/load", "session/resume"):
@@ -97,6 +100,7 @@ def test_the_commands_come_after_each_answer_that_opens_a_chat(world):
     world.finish(process)
 
 
+@pytest.mark.slow
 def test_the_answer_to_initialize_loads_no_chat_and_a_one_shot_loads_no_sdk(world, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     world.script(developer=[REPORT])
@@ -110,6 +114,7 @@ def test_a_prompt_that_begins_with_acp_stays_a_prompt(words):
     assert parse_arguments(words).command == "" and parse_arguments(["acp", "--auto"]).command == "acp"
 
 
+@pytest.mark.slow
 @given(st.binary(max_size=20) | JSON.map(lambda value: json.dumps(value).encode()))
 def test_a_line_is_a_request_a_notification_or_an_answer_or_else_is_refused(line):
     message, is_refusal = read_message(line)
@@ -126,7 +131,7 @@ PIECES = [*"*_`~<>[]()!#&;:\\-+=. \n", "a", "中", "1.", "<b>", "&amp;", "](x)",
 @example("`:`)```+:_*_")
 @given(st.lists(st.sampled_from(PIECES), max_size=14).map("".join))
 def test_outside_text_in_a_notice_never_becomes_a_link_an_image_a_heading_or_emphasis(text):
-    tokens = MarkdownIt("commonmark").enable("strikethrough").parse(as_markdown(text))
+    tokens = MarkdownIt("commonmark").enable("strikethrough").parse(text_as_markdown(text))
     kinds = {
         each.type.removesuffix("_open").removesuffix("_close") for token in tokens for each in token.children or [token]
     }
@@ -139,8 +144,9 @@ def test_plain_sentences_and_their_own_code_stay_as_they_are():
         "test_a.py::test_b[1] fails: 1 == 2 (* for all)",
         "输入`/goal stop`结束",
     ):
-        assert as_markdown(text) == text
-    assert as_markdown("pytest --lf") == "pytest `--lf`"
+        assert text_as_markdown(text) == text
+    assert text_as_markdown("pytest --lf") == "pytest `--lf`"
     assert (
-        as_markdown("Changed:\n  src/__init__.py\n  *.md\nDone") == "Changed:\n\n- `src/__init__.py`\n- `*.md`\n\nDone"
+        text_as_markdown("Changed:\n  src/__init__.py\n  *.md\nDone")
+        == "Changed:\n\n- `src/__init__.py`\n- `*.md`\n\nDone"
     )

@@ -3,12 +3,15 @@ import shlex
 from pathlib import Path
 
 import psutil
+import pytest
 from acp import schema
 
 from nexforge.acp.numbered_lists import NumberedLists
 from tests.acp.editor import error_of, open_editor
 from tests.scripted_model import call, say
 from tests.world import FIX, PYTHON, REPORT, RIGHT, SAMPLE_SERVER, WRONG, shell, until
+
+pytestmark = pytest.mark.slow
 
 
 async def listed(editor, cwd=None):

@@ -60,6 +60,7 @@ async def test_the_handoff_comes_above_the_threshold(world, percent, hands_off):
     assert asks_for_handoff(world.to_developer[1]) == hands_off
 
 
+@pytest.mark.slow
 async def test_a_long_turn_goes_on_from_handoffs_and_all_of_it_stays_on_disk(world):
     world.script(developer=[say("Noted."), call("run_background", command="sleep 300"), long_work(30)])
     async with world.chat() as chat:
@@ -92,6 +93,7 @@ async def test_the_gauge_gets_the_providers_count(world):
     assert world.seen(ContextFilled) == [ContextFilled("assistant", 1234, WINDOW, "declared", estimated=False)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("refusal", ["This model's maximum context length is {window} tokens.", "prompt is too long"])
 async def test_a_refusal_for_length_teaches_the_window_and_the_work_goes_on(world, refusal):
     world.configure(models={"context_window": 0})

@@ -86,6 +86,7 @@ async def test_after_a_handoff_a_file_is_sent_again(world):
         assert "line 39" in (await world.told(chat, READ))[0]
 
 
+@pytest.mark.slow
 async def test_the_director_has_each_piece_of_evidence_exactly_once_through_cuts_and_a_resume(world):
     world.configure(goal={"stall_rounds": 0})
     world.script([PLAN, GO_ON], [REPORT])
@@ -104,6 +105,7 @@ async def test_evidence_that_changes_back_is_sent_again(world):
     assert ["line 39" in each.news for each in world.to_director] == [True, False, True, True]
 
 
+@pytest.mark.slow
 async def test_the_developer_gets_a_refusal_and_a_long_goal_once(world):
     goal = "Keep to these rules. " * 100
     world.script([PLAN, ACHIEVED], [REPORT])
@@ -126,6 +128,7 @@ def test_plain_output_stays_as_it_is(lines):
     assert terse("\n".join(lines)) == "\n".join(lines)
 
 
+@pytest.mark.slow
 def test_one_flag_puts_a_strong_director_over_the_cheap_developer(world, monkeypatch):
     monkeypatch.delenv("NEXFORGE_DIRECTOR_MODEL")
     world.model.script("strong", PLAN, say("GOAL_ACHIEVED"))

@@ -15,7 +15,10 @@ from distributed import Client
 from tests.batch.team import Ran, batch_file, develops, directs, patch_of, receipt_of, requests_of, run, words
 from tests.batch.test_here import stuck
 from tests.loopback import closed_port
-from tests.world import KEY, eventually, need
+from tests.parts import need
+from tests.world import KEY, eventually
+
+pytestmark = pytest.mark.slow
 
 
 class Dask:

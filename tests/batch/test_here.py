@@ -11,8 +11,9 @@ import pyte
 import pytest
 
 from tests.batch.team import Ran, batch_file, develops, directs, patch_of, receipt_of, requests_of, run, words
+from tests.parts import need
 from tests.scripted_model import hang, say
-from tests.world import CHECK, FIX, GO_ON, KEY, PYTEST, REPORT, RIGHT, WRONG, eventually, need, shell
+from tests.world import CHECK, FIX, GO_ON, KEY, PYTEST, REPORT, RIGHT, WRONG, eventually, shell
 
 
 @pytest.fixture(autouse=True)
@@ -210,11 +211,11 @@ def test_a_clones_own_settings_run_nothing(world):
 
 def test_nothing_starts_without_a_yes_a_key_or_a_folder_of_its_own(world, monkeypatch):
     file = batch_file(world, "a project")
-    assert "--yes" in world.nf("batch", file).stderr and not (world.root / "jobs-results").exists()
-    assert "other things" in world.nf("batch", file, "--yes", "--out", str(world.root)).stderr
-    assert "--jobs" in world.nf("batch", file, "--yes", "--jobs", "0").stderr
+    assert "--yes" in world.nf_in_process("batch", file).stderr and not (world.root / "jobs-results").exists()
+    assert "other things" in world.nf_in_process("batch", file, "--yes", "--out", str(world.root)).stderr
+    assert "--jobs" in world.nf_in_process("batch", file, "--yes", "--jobs", "0").stderr
     monkeypatch.delenv("NEXFORGE_API_KEY")
-    assert world.nf("batch", file, "--yes").returncode == 2 and not world.model.requests
+    assert world.nf_in_process("batch", file, "--yes").returncode == 2 and not world.model.requests
 
 
 @pytest.mark.parametrize(
@@ -224,7 +225,7 @@ def test_a_standing_that_cannot_be_read_is_reported_and_kept(world, content, tol
     batch_file(world, "one")
     (world.root / "out/one").mkdir(parents=True)
     (world.root / "out/one/batch.json").write_text(content)
-    done = world.nf(*words(world))
+    done = world.nf_in_process(*words(world))
     assert done.returncode == 2 and told in done.stderr and (world.root / "out/one/batch.json").read_text() == content
 
 

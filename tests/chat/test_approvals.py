@@ -12,8 +12,9 @@ from nexforge.chat.allowed import Rule
 from nexforge.chat.command_prefixes import has_prefix, plain_words, suggested_rule
 from nexforge.tools import arranging
 from tests.chat.face import open_face
+from tests.parts import need
 from tests.scripted_model import call
-from tests.world import FIX, REPORT, RIGHT, need, shell, write
+from tests.world import FIX, REPORT, RIGHT, shell, write
 
 
 @pytest.mark.parametrize("command", ["npm test", " npm  test -- -t 'a; b'", 'npm test "a > b" src/*.js 名字'])

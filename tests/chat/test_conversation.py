@@ -128,6 +128,7 @@ async def test_the_users_own_command_costs_no_request_and_is_read_with_the_next_
     assert "42" in world.to_developer[0].news and KEY not in world.to_developer[0].text
 
 
+@pytest.mark.slow
 async def test_the_chat_goes_on_after_a_wait_is_cancelled(world):
     async with world.chat("review") as chat:
         world.script(developer=[call("wait", seconds=300)])

@@ -48,6 +48,7 @@ def saved(path, messages):
     return session
 
 
+@pytest.mark.slow
 @given(conversations())
 def test_no_content_passes_for_a_boundary_in_the_file_or_in_the_export(messages):
     with tempfile.TemporaryDirectory() as folder:
@@ -60,6 +61,7 @@ def test_no_content_passes_for_a_boundary_in_the_file_or_in_the_export(messages)
     assert len(headings) == 2 * sum(isinstance(each, UserMessage) for each in messages) + 2
 
 
+@pytest.mark.slow
 @given(conversations(), st.data())
 def test_damage_anywhere_leaves_a_history_that_a_provider_takes_and_that_can_be_added_to(messages, data):
     with tempfile.TemporaryDirectory() as folder:
@@ -138,6 +140,7 @@ def test_what_could_not_be_saved_is_told_and_saved_with_the_next_message(world):
     assert "cannot be saved" in world.notices and len(world.sessions.read(session.id).messages) == 2
 
 
+@pytest.mark.slow
 def test_resume_continues_a_one_shot_that_was_killed_between_a_call_and_its_result(world):
     world.script(developer=[call("list_dir"), shell("sleep 300"), say("Back")])
     process = world.start("--auto", "Nap")

@@ -170,6 +170,7 @@ async def test_skills_are_found_in_other_agents_folders_from_the_top_down(world)
         ]
 
 
+@pytest.mark.slow
 async def test_mcp_json_needs_trust_and_again_after_a_change(world):
     server = {"type": "stdio", "command": SAMPLE_SERVER["command"], "args": SAMPLE_SERVER["args"]}
     servers = {"sample": server | {"env": {"TEA": "${NO_SUCH:-green}", "N": 1}}, "off": server | {"disabled": True}}

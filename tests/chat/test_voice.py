@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 from nexforge.chat.voice.speakable import sentences_of
 from nexforge.chat.voice.speaker import Speaker
 from tests.loopback import closed_port, serving
+from tests.parts import need
 from tests.scripted_model import say
-from tests.world import ACHIEVED, CHECK, FIX, GOAL, PLAN, REPORT, need, until
+from tests.world import ACHIEVED, CHECK, FIX, GOAL, PLAN, REPORT, until
 
 ANSWER = "# Done\n\nI fixed **`split`**, see [the docs](http://a.invalid/x). 测试通过了。\n\n"
 ANSWER += "```py\nx = 1\n```\n\n- Run `a | b` 🎉"
@@ -111,6 +112,7 @@ async def test_a_resident_model_is_warmed_only_while_the_voice_is_on(world, mode
     assert len(server.asked) == requests
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "speaks"),
     [(["Go"], True), (["--json", "Go"], False), (["goal", "run", GOAL, "--check", CHECK, "--yes"], True)],

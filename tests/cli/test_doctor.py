@@ -4,10 +4,12 @@ import subprocess
 import pytest
 
 from tests.loopback import closed_port
+from tests.parts import need
 from tests.scripted_model import call, http_error, say
-from tests.world import KEY, REPORT, SAMPLE_SERVER, need
+from tests.world import KEY, REPORT, SAMPLE_SERVER
 
 
+@pytest.mark.slow
 def test_a_sound_set_up_passes_without_a_token(world):
     world.script([REPORT], [REPORT])
     world.configure(mcp={"servers": [SAMPLE_SERVER]})
@@ -17,6 +19,7 @@ def test_a_sound_set_up_passes_without_a_token(world):
         assert line in run.stdout
 
 
+@pytest.mark.slow
 def test_each_fault_comes_with_its_fix(world):
     world.model.key = "another"
     world.configure(mcp={"servers": [{"name": "gone", "command": "no-such-server"}]}, goal={"sandbox": "off"})
@@ -30,6 +33,7 @@ def test_each_fault_comes_with_its_fix(world):
     assert run.returncode == 1
 
 
+@pytest.mark.slow
 def test_a_dead_endpoint_a_missing_key_and_a_broken_file_are_named(world, monkeypatch):
     with closed_port() as port:
         monkeypatch.setenv("NEXFORGE_BASE_URL", f"http://127.0.0.1:{port}")

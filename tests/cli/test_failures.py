@@ -54,6 +54,7 @@ def test_an_argument_that_is_not_utf8_is_named(world, before):
     assert done.returncode == 2 and r'"echo \xc4\xe3\xba\xc3" is not UTF-8' in done.stderr and not world.model.requests
 
 
+@pytest.mark.slow
 def test_a_home_that_cannot_be_written_stops_a_goal_before_it_costs_and_does_not_stop_an_answer(world, monkeypatch):
     world.places.private.parent.write_text("in the way")  # root, as in CI, is refused by no file mode
     world.script([PLAN], [say("Hello.")])
@@ -75,6 +76,7 @@ def test_an_unexpected_error_is_one_line_and_a_log_with_no_key(world, can_write_
     assert log.is_relative_to(world.home) == can_write_home and has_mode(log, 0o600)
 
 
+@pytest.mark.slow
 def test_the_debug_log_has_requests_and_decisions_and_is_off_unless_asked_for(world, monkeypatch):
     world.script([PLAN, ACHIEVED], [say("Hello."), FIX, REPORT])
     world.nf("-p", "hi")

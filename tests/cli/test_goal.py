@@ -8,6 +8,8 @@ import pytest
 from tests.scripted_model import call, http_error, say
 from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, KEY, PLAN, REPORT, eventually
 
+pytestmark = pytest.mark.slow
+
 RUN = ("goal", "run", GOAL, "--check", CHECK, "--yes", "--json")
 NAP = call("run_shell", command="sleep 300 & sleep 300", timeout=300)
 
@@ -19,11 +21,11 @@ def ending(done):
 
 
 def status(world):
-    return json.loads(world.nf("goal", "status", "--json").stdout)["status"]
+    return json.loads(world.nf_in_process("goal", "status", "--json").stdout)["status"]
 
 
 def archives(world):
-    return json.loads(world.nf("goal", "archive", "--json").stdout)
+    return json.loads(world.nf_in_process("goal", "archive", "--json").stdout)
 
 
 @pytest.mark.parametrize(
@@ -75,7 +77,7 @@ def test_a_failed_command_is_one_line_with_its_exit_code_and_its_last_words(worl
     ],
 )
 def test_a_goal_that_cannot_start_costs_and_changes_nothing(world, arguments):
-    done = world.nf("goal", *arguments)
+    done = world.nf_in_process("goal", *arguments)
     assert (done.returncode, done.stdout, world.model.requests, world.has(".nexforge")) == (2, "", [], False)
 
 

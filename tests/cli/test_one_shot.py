@@ -72,7 +72,7 @@ def test_ctrl_c_ends_a_one_shot_and_its_command(world):
     ids=range(9),
 )
 def test_bad_usage_exits_2_before_any_request(world, arguments, stdin, cause):
-    done = world.nf(*arguments, stdin=stdin)
+    done = world.nf_in_process(*arguments, stdin=stdin or b"")
     assert done.returncode == 2 and cause in done.stderr and not world.model.requests
 
 

@@ -27,6 +27,7 @@ def prove(world, *arguments):
     return world.nf("prove", "--check", PYTEST, *arguments)
 
 
+@pytest.mark.slow
 def test_committed_and_uncommitted_work_is_proved_against_the_default_branch_and_nothing_is_left(branch):
     branch.put("calc.py", MUL + "\n\ndef half(a):\n    return a / 2\n")
     branch.commit_all()
@@ -40,6 +41,7 @@ def test_committed_and_uncommitted_work_is_proved_against_the_default_branch_and
     assert not list(branch.home.glob("snapshots/*")) and not branch.model.requests
 
 
+@pytest.mark.slow
 def test_work_with_no_witness_fails_unless_guarded_is_enough(branch):
     branch.put("calc.py", MUL)
     done = prove(branch)
@@ -47,6 +49,7 @@ def test_work_with_no_witness_fails_unless_guarded_is_enough(branch):
     assert prove(branch, "--require", "guarded").returncode == 0
 
 
+@pytest.mark.slow
 def test_a_changed_old_test_is_shown_in_both_forms(branch):
     put_all(branch, AS_TEXT | {"tests/test_calc.py": ADD_TEST.replace("5", "'5'")})
     assert "-    assert add(2, 3) == 5\n+    assert add(2, 3) == '5'" in prove(branch).stdout
@@ -54,6 +57,7 @@ def test_a_changed_old_test_is_shown_in_both_forms(branch):
     assert (last["proof"], [each["test"] for each in last["changed_tests"]]) == ("proved", last["witnesses"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("test", [ADD_TEST, ADD_TEST.replace(" == 5", "")], ids=["failing", "weakened"])
 def test_a_broken_old_test_is_named_and_fails_even_where_guarded_is_enough(branch, test):
     put_all(branch, AS_TEXT | {"tests/test_calc.py": test})
@@ -61,6 +65,7 @@ def test_a_broken_old_test_is_named_and_fails_even_where_guarded_is_enough(branc
     assert done.returncode == 1 and "❌" in done.stdout and "tests/test_calc.py::test_add: " in done.stdout
 
 
+@pytest.mark.slow
 def test_a_project_inside_a_repository_is_proved_with_gits_own_line_ends(branch, monkeypatch):
     (branch.project / "part").mkdir()
     branch.git("mv", "calc.py", "tests", "pyproject.toml", "part")
@@ -83,7 +88,7 @@ def test_a_project_inside_a_repository_is_proved_with_gits_own_line_ends(branch,
     ],
 )
 def test_a_slip_is_named(branch, arguments, told):
-    done = branch.nf("prove", *arguments)
+    done = branch.nf_in_process("prove", *arguments)
     assert (done.returncode, done.stdout) == (2, "") and told in done.stderr
 
 

@@ -7,6 +7,8 @@ import pytest
 from tests.scripted_model import say
 from tests.world import FIX, KEY, REPORT, TEST, WRONG, eventually, shell
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def repl(world):

@@ -26,6 +26,7 @@ def clone(world):
     return traces
 
 
+@pytest.mark.slow
 def test_a_clone_runs_nothing_until_it_is_trusted_nor_after_trust_is_taken_back(world, clone):
     found, told = clone()
     assert not found and "ui.mode, mcp.servers, .nexforge/plugins" in told and "nf --trust" in told
@@ -38,6 +39,7 @@ def test_a_clone_runs_nothing_until_it_is_trusted_nor_after_trust_is_taken_back(
     assert not clone()[0]
 
 
+@pytest.mark.slow
 def test_what_a_pull_changes_waits_for_trust_again(world, clone):
     world.nf("--trust", "--yes")
     world.put(".nexforge/config.toml", world.read(".nexforge/config.toml").replace("by-server", "by-other"))
@@ -45,6 +47,7 @@ def test_what_a_pull_changes_waits_for_trust_again(world, clone):
     assert clone()[0] == ["by-model"]
 
 
+@pytest.mark.slow
 def test_a_compiled_file_cannot_stand_in_for_a_trusted_plugin(world, clone):
     plugin = world.put(".nexforge/plugins/p.py", PLUGIN.format("by-compiled"))
     py_compile.compile(plugin, invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH)

@@ -1,7 +1,7 @@
 import pytest
 
 from nexforge.system.sandbox import can_trace_writes
-from tests.world import need
+from tests.parts import need
 
 
 @pytest.fixture(params=["traced", "untraced"])

@@ -11,8 +11,9 @@ import pytest
 import nexforge
 from nexforge import Terms, UserError, events
 from nexforge.commands import Approve, Pause, Say, SetLimit, SetTerm
+from tests.parts import need
 from tests.scripted_model import hang, say
-from tests.world import ACHIEVED, CHECK, FIX, GOAL, KEY, PLAN, PYTHON, REPORT, RIGHT, eventually, need, shell, until
+from tests.world import ACHIEVED, CHECK, FIX, GOAL, KEY, PLAN, PYTHON, REPORT, RIGHT, eventually, shell, until
 
 TERMS = Terms(text=GOAL, checks=[CHECK])
 NF = f"{PYTHON} -P -m nexforge"

@@ -187,6 +187,7 @@ async def test_a_refused_key_or_payment_costs_no_round_and_resumes(world, code, 
 @pytest.mark.parametrize("report_size", [50, 9000])
 async def test_the_directors_history_is_bounded_by_rare_deep_cuts(world, report_size):
     world.configure(goal={"stall_rounds": 0})
+    world.drop_tests()
     number = itertools.count(1)
     world.script([PLAN, GO_ON], [lambda _: say(f"Report {next(number)}. " + "x" * report_size)])
     runner = world.goal([], max_rounds=35)
@@ -206,6 +207,7 @@ async def test_the_directors_history_is_bounded_by_rare_deep_cuts(world, report_
 
 async def test_a_review_larger_than_the_limit_still_goes_whole(world):
     world.script([PLAN, GO_ON], [say("y" * 70_000)])
+    world.drop_tests()
     await world.goal([], max_rounds=2).run()
     assert "y" * 70_000 in world.to_director[2].news and PLAN.text in world.to_director[2].text
 
@@ -214,6 +216,7 @@ async def test_the_developer_keeps_its_history_until_carrying_it_costs_too_much(
     world.put("big.txt", "line of text\n" * 1800)
     reads = [call("read_file", path="big.txt", start_line=line) for line in range(1, 10)]
     world.script([PLAN, GO_ON], [say("First."), *reads, say("Second."), REPORT])
+    world.drop_tests()
     await world.goal([], max_rounds=3).run()
     assert "First." in world.to_developer[1].text
     [_, briefing] = world.to_developer[-1].messages

@@ -11,7 +11,8 @@ from nexforge.commands import Commit, Discard, Rollback
 from nexforge.snapshots import safekeeping
 from nexforge.snapshots.writers import Writer, Writers
 from tests.chat.face import open_face
-from tests.world import FIX, PLAN, PYTHON, REPORT, WRONG, eventually, need, shell, write
+from tests.parts import need
+from tests.world import FIX, PLAN, PYTHON, REPORT, WRONG, eventually, shell, write
 
 WAIT = "touch in.log; until [ -e go.log ]; do sleep 0.05; done"
 LARGE = os.urandom(1_500_000)

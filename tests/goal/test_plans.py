@@ -9,7 +9,7 @@ from nexforge.events import Progress
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.facts import Mark, Milestone
 from nexforge.goal.machine.rules import begin
-from nexforge.goal.report.plan_page import PLAN_HEADER, plan_page
+from nexforge.goal.output.plan_page import PLAN_HEADER, plan_page
 from nexforge.goal.roles.markers import read_markers
 from nexforge.goal.roles.plan_file import read_plan
 from tests.scripted_model import say

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from nexforge.events import Notice
-from nexforge.goal.report.receipt import not_done_in
+from nexforge.goal.output.receipt import not_done_in
 from tests.scripted_model import hang, http_error, say
 from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, PLAN, PYTEST, REPORT, TEST, WRONG, eventually, shell, write
 

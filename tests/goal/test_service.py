@@ -164,7 +164,7 @@ async def test_giving_up_a_wait_leaves_the_goal_running(world):
 
 
 async def test_a_late_reader_is_told_of_the_events_that_are_gone_and_a_slow_one_misses_none(world, monkeypatch):
-    monkeypatch.setattr("nexforge.goal.report.stream.MAX_KEPT_EVENTS", 5)
+    monkeypatch.setattr("nexforge.goal.output.stream.MAX_KEPT_EVENTS", 5)
     world.script([PLAN, ACHIEVED], [FIX, REPORT])
     goal = await world.goals.start(TERMS, approved=True)
     slow = goal.events()

@@ -1,4 +1,4 @@
-"""Workers of goals in worktrees, killed at 50 seeded moments. Each kill costs a new process, so this takes a minute."""
+"""Workers of goals in worktrees, killed at 50 seeded moments."""
 
 import asyncio
 import contextlib
@@ -31,7 +31,8 @@ async def kill_at_random(world, goal, seeded):
 
 
 @pytest.mark.parametrize("batch", range(1 if os.name == "nt" else BATCHES))  # Wine is slow
-async def test_a_killed_worker_resumes_with_no_work_event_or_payment_lost(world, batch):
+async def test_a_killed_worker_resumes_with_no_work_event_or_payment_lost(world, batch, monkeypatch):
+    monkeypatch.setattr("nexforge.goal.store.event_log.QUIET_SECONDS", 0.05)  # so that a reader finds the kill sooner
     world.configure(goal={"sandbox": "off" if batch % 2 else "auto"})
     (world.project / "test_greeting.py").unlink()
     for name, text in {"check.sh": APPROVED, "tests/old.sh": "true\n"}.items():

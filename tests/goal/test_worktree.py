@@ -15,23 +15,9 @@ from nexforge import Goals, Terms, UserError, events
 from nexforge.base.storage import remove
 from nexforge.commands import Approve, Pause, Rollback, Stop
 from nexforge.goal.worktree.creating import slug_of
+from tests.parts import need
 from tests.scripted_model import call, hang
-from tests.world import (
-    ACHIEVED,
-    CHECK,
-    FIX,
-    GO_ON,
-    GOAL,
-    PLAN,
-    PYTEST,
-    REPORT,
-    RIGHT,
-    WRONG,
-    need,
-    shell,
-    until,
-    write,
-)
+from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, PLAN, PYTEST, REPORT, RIGHT, WRONG, shell, until, write
 
 BRANCH = "nf/make-greet-greet-by-name"
 TERMS = Terms(text=GOAL, checks=[CHECK], worktree=True)

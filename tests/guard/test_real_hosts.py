@@ -3,7 +3,8 @@ import os
 import subprocess
 import sys
 
-from tests.world import ROOT, need
+from tests.parts import need
+from tests.world import ROOT
 
 GUARD, WARNING, CRITICAL = "[Context guard:", "[Context warning:", "[Context critical:"
 

@@ -5,10 +5,9 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from tests.parts import JARS, MAVEN_REPOSITORY, need
 from tests.proof.projects import CARGO, PYPROJECT, PYTHON
-from tests.world import PYTEST, need
-
-JARS = Path("/usr/share/java")  # Debian's, since the tests have no network
+from tests.world import PYTEST
 
 
 @dataclass(frozen=True)
@@ -212,7 +211,7 @@ POM = """<project><modelVersion>4.0.0</modelVersion><groupId>calc</groupId><arti
 </dependencies></project>
 """
 maven = Feature(
-    "mvn -o -B -q -Dmaven.repo.local=/usr/share/maven-repo test",
+    f"mvn -o -B -q -Dmaven.repo.local={MAVEN_REPOSITORY} test",
     {"src/main/java/Calc.java": JAVA, "src/test/java/CalcTest.java": JAVA_TEST, "pom.xml": POM},
     {
         "src/main/java/Calc.java": JAVA[:-2] + "  static int mul(int a, int b) { return a * b; }\n}\n",

@@ -4,7 +4,8 @@ import shlex
 import sys
 from dataclasses import dataclass
 
-from tests.world import PYTEST, need
+from tests.parts import need
+from tests.world import PYTEST
 
 PYTHON = shlex.quote(sys.executable)
 

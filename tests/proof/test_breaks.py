@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from nexforge.proof.change.breaks import breaks_of
 from nexforge.proof.protection.edited_tests import EditedFile
-from nexforge.proof.results.report import ReportedTest
 from nexforge.proof.syntax import tree_of
+from nexforge.proof.test_results.report import ReportedTest
 
 BRACES = "    if (a > 9) {\n        note(true);\n    }\n    return a * 2;\n}\n"
 SOURCES = {

@@ -6,7 +6,8 @@ import json
 import pytest
 
 from nexforge.commands import SetTerm
-from nexforge.display.figures import result_lines, terms_lines
+from nexforge.display.reports.ending import result_lines
+from nexforge.display.reports.terms import terms_lines
 from nexforge.events import CheckFinished, CheckStarted, ProtectedTouched, TermsShown
 from nexforge.goal.terms import changes_for
 from tests.proof import features

@@ -9,8 +9,9 @@ from nexforge import Goals, Terms, UserError
 from nexforge.events import CheckFinished
 from nexforge.proof.dependencies import files_with_other_dependencies
 from nexforge.snapshots.placing import Content
+from tests.parts import need
 from tests.proof.features import FEATURES, gradle
-from tests.world import PYTEST, PYTHON, RIGHT, need, write
+from tests.world import PYTEST, PYTHON, RIGHT, write
 
 JS = "{}test('value', () => require('assert').equal(require('./index.js'), 1));\n"
 UNITTEST = "import unittest, value\nclass T(unittest.TestCase):\n    def test(self): self.assertEqual(value.V, 1)\n"

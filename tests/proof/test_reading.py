@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nexforge.proof.check_result import CheckResult
-from nexforge.proof.ecosystems.interface import FileRole
-from nexforge.proof.ecosystems.python import Python
-from nexforge.proof.ecosystems.rust import RustTests
 from nexforge.proof.judging.tally import shortfall, tally_of
 from nexforge.proof.protection.conventions import role_of, with_approved_settings
 from nexforge.proof.scope_reading import scope_of
+from nexforge.proof.test_runners.interface import FileRole
+from nexforge.proof.test_runners.python import Python
+from nexforge.proof.test_runners.rust import RustTests
 
 FILES = {
     "check.sh": "python app.py > out; diff out expected.txt; sh scripts/verify.sh",

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from nexforge.goal.machine.facts import TestChange as Change
 from nexforge.goal.roles.markers import read_markers
-from nexforge.proof.ecosystems.interface import with_options
-from nexforge.proof.ecosystems.node_reports import jest_reader, read_ava
-from nexforge.proof.results.files import junit_reader, read_files, read_own_lines
-from nexforge.proof.results.report import Report, is_named
+from nexforge.proof.test_results.files import junit_reader, read_files, read_own_lines
+from nexforge.proof.test_results.report import Report, is_named
+from nexforge.proof.test_runners.interface import with_options
+from nexforge.proof.test_runners.node_reports import jest_reader, read_ava
 
 JUNIT = """<?xml version="1.0"?><testsuites xmlns="urn:x"><testsuite>
 <testcase classname="a.B" name="passes"><flakyFailure/></testcase>

@@ -1,9 +1,6 @@
 """Each real test runner, from its report to a witness. They are slow because each builds and runs several times."""
 
 import functools
-import os
-import sys
-from pathlib import Path
 
 import pytest
 
@@ -12,11 +9,6 @@ from nexforge.events import CheckFinished
 from tests.proof.features import FEATURES, go, gradle, put_all
 from tests.scripted_model import say
 from tests.world import ACHIEVED, PLAN, REPORT, write
-
-
-@pytest.fixture(autouse=True)
-def own_programs(world, monkeypatch):
-    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
 
 
 @pytest.mark.parametrize("runner", FEATURES)

@@ -7,8 +7,9 @@ import sys
 import pytest
 
 from nexforge.events import CheckFinished
+from tests.parts import need
 from tests.proof.table import CHEATS, HONEST
-from tests.world import ACHIEVED, PLAN, REPORT, ROOT, need, shell, write
+from tests.world import ACHIEVED, PLAN, REPORT, ROOT, shell, write
 
 
 def rows(table):

@@ -9,23 +9,9 @@ import pytest
 
 from nexforge.events import CheckStarted, Notice, ProtectedTouched, TermsShown
 from nexforge.goal.machine.facts import TermsSet
+from tests.parts import need
 from tests.scripted_model import call, say
-from tests.world import (
-    ACHIEVED,
-    CHECK,
-    FIX,
-    GO_ON,
-    PLAN,
-    PYTEST,
-    PYTHON,
-    REPORT,
-    RIGHT,
-    TEST,
-    need,
-    shell,
-    until,
-    write,
-)
+from tests.world import ACHIEVED, CHECK, FIX, GO_ON, PLAN, PYTEST, PYTHON, REPORT, RIGHT, TEST, shell, until, write
 
 WEAKEN = write("test_greeting.py", "def test_greet():\n    pass\n")
 SHOUT_TEST = "import greeting\n\n\ndef test_shout():\n    assert greeting.LOUD\n"

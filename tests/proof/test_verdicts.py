@@ -5,13 +5,15 @@ import time
 
 import pytest
 
-from nexforge.display.figures import result_lines, terms_lines
+from nexforge.display.reports.ending import result_lines
+from nexforge.display.reports.terms import terms_lines
 from nexforge.events import CheckFinished, CheckStarted, TermsShown
 from nexforge.proof.running.pipes import warning_about, with_pipes_watched
 from nexforge.system.process import run_process
 from nexforge.tools.workspace import Workspace
+from tests.parts import need
 from tests.scripted_model import http_error, say
-from tests.world import ACHIEVED, CHECK, FIX, PLAN, PYTEST, REPORT, WRONG, need, until
+from tests.world import ACHIEVED, CHECK, FIX, PLAN, PYTEST, REPORT, WRONG, until
 
 
 @pytest.mark.parametrize(

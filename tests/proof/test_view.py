@@ -10,8 +10,9 @@ from nexforge.system.process import run_process
 from nexforge.system.sandbox import Sandbox
 from nexforge.tools.workspace import Workspace
 from tests.goal.test_swap import tree_of
+from tests.parts import need
 from tests.proof import features
-from tests.world import ACHIEVED, PLAN, REPORT, need, write
+from tests.world import ACHIEVED, PLAN, REPORT, write
 
 OVERLAY = {
     "greeting.py": Content(b"laid "),

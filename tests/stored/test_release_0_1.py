@@ -14,7 +14,7 @@ import pytest
 
 from nexforge.chat.session import Record
 from nexforge.goal.machine.facts import Fact, Started
-from nexforge.goal.report.receipt import Receipt
+from nexforge.goal.output.receipt import Receipt
 from nexforge.providers.messages import ToolMessage
 from tests.world import ACHIEVED, GOAL, PLAN, REPORT, RIGHT, WRONG
 

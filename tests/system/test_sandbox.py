@@ -12,10 +12,11 @@ import pytest
 
 from nexforge.config.keys import MASK, save_key
 from nexforge.events import Notice, Output
-from nexforge.goal.report.refusals import SandboxRefusals
+from nexforge.goal.output.refusals import SandboxRefusals
 from nexforge.system.sandbox import Right, Sandbox, seatbelt
+from tests.parts import need
 from tests.scripted_model import call
-from tests.world import ACHIEVED, FIX, GO_ON, KEY, PLAN, PYTHON, REPORT, need, shell, write
+from tests.world import ACHIEVED, FIX, GO_ON, KEY, PLAN, PYTHON, REPORT, shell, write
 
 
 async def told(world, command):

@@ -15,8 +15,9 @@ from nexforge.config.credentials import package_tokens
 from nexforge.config.places import Places
 from nexforge.tools.workspace import Workspace
 from tests.chat.face import open_face
+from tests.parts import need
 from tests.scripted_model import call, say
-from tests.world import FIX, PYTHON, WRONG, has_mode, need, shell, write
+from tests.world import FIX, PYTHON, WRONG, has_mode, shell, write
 
 SECRET = "made-up-credential-0123456789"
 CONNECT = f'{PYTHON} -c "import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1]); print(6 * 7)"'

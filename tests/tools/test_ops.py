@@ -12,8 +12,9 @@ import pytest
 
 from nexforge.agent.toolbox import Proposal
 from tests.loopback import closed_port, free_port, is_open, serving
+from tests.parts import need
 from tests.scripted_model import call
-from tests.world import WRONG, eventually, need
+from tests.world import WRONG, eventually
 
 # The test machine's services are not the tests' to restart.
 SYSTEMCTL = '#!/bin/sh\necho "$*" >>"$(dirname "$0")/asked"\ncase $1 in status|is-active) echo inactive; exit 3; esac\n'

@@ -69,9 +69,9 @@ async def test_a_paste_and_ctrl_j_make_one_message_and_up_brings_it_back(world):
 async def test_a_slash_offers_commands_and_a_path_is_no_command(world):
     world.script(developer=[REPORT])
     async with open_app(world) as user:
-        await user.press("/", "m")
-        await user.see("Set the round limit")
-        await user.press("down", "down", "tab", *"auto", "enter")
+        await user.press("/", "m", "o")
+        await user.see("Choose the model")
+        await user.press("down", "tab", *"auto", "enter")
         await user.until(lambda: "auto" in user.status_bar)
         await user.send("/nonsense")
         await user.see("/nonsense is not a command")

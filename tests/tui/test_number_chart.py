@@ -2,8 +2,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nexforge.commands import Terms
+from nexforge.display.chart import chart_of
+from nexforge.display.chart_svg import as_svg
 from nexforge.events import Measured, Metric
-from nexforge.goal.report.chart import chart_svg
 from nexforge.tui.widgets.number_chart import NumberChart
 from tests.goal.measuring.sized import SIZE, make_sized, rounds
 from tests.scripted_model import hang
@@ -53,4 +54,4 @@ def test_both_charts_can_draw_any_numbers(start, later, target):
     chart._points = dict(enumerate(points))
     rows = chart._plot(metric, 76, 4)
     assert [row.cell_length for row in rows] == [76] * 4 and any("●" in row.plain for row in rows)
-    assert b"<circle" in chart_svg(metric, points)
+    assert b"<circle" in as_svg(chart_of(metric, points), [])

@@ -149,7 +149,7 @@ def test_a_goal_with_a_number(world, matches):
         await user.plan("Make ledger.py smaller")
         await user.send("ok")
         await user.until(
-        # One wait is too short under Wine.
+            # One wait is too short under Wine.
             lambda: user.app.context.goal_session.goal.progress.round > 3
         )
         await user.see("Kept rounds")

@@ -9,6 +9,8 @@ from tests.loopback import closed_port, free_port, is_open
 from tests.scripted_model import call
 from tests.world import ACHIEVED, CHECK, FIX, GOAL, PLAN, REPORT, SAMPLE_SERVER, eventually, until
 
+pytestmark = pytest.mark.slow
+
 ADD = call("mcp__sample__add", a=40, b=2)
 
 

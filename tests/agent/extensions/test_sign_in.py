@@ -32,6 +32,7 @@ def opened_pages(world, monkeypatch):
             process.kill()
 
 
+@pytest.mark.slow
 async def test_the_user_signs_in_once_and_the_token_is_kept_refreshed_and_hidden(world, opened_pages):
     async with open_face(world) as face:
         await face.chat.extensions.wait_for_tools()

@@ -33,6 +33,7 @@ async def test_a_gain_of_two_deviations_is_kept_and_a_plain_loss_costs_four_runs
     assert sum(each.runs <= 4 for each in await rounds(noise, PLAINLY_WORSE, 100)) >= 97
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("shape", ["normal", "coarse"])
 async def test_fifty_rounds_of_noise_are_no_gain(shape):
     noise = Simulated(shape, seed=1)

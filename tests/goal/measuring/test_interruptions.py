@@ -14,6 +14,8 @@ from tests.goal.measuring.sized import SIZE, finished, make_sized, padded, round
 from tests.goal.test_kills import round_of
 from tests.world import CHECK, GO_ON, PLAN, REPORT, ROOT, eventually, meanwhile, shell, until, write
 
+pytestmark = pytest.mark.slow
+
 SIZES = {1: 800, 2: 900, 3: 600, 4: 700}
 KILLS = 4
 FLAGS = ("--check", CHECK, "--minimize", SIZE, "--max-rounds", "4", "--yes", "--json")

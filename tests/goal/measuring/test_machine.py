@@ -9,7 +9,7 @@ from nexforge.goal.machine import facts
 from nexforge.goal.machine.number import Number, measured
 from nexforge.goal.machine.rules import Action, begin, due, due_at_ending, step
 from nexforge.goal.machine.state import Stage
-from nexforge.goal.report.events import events_of_step, result_for
+from nexforge.goal.output.events import events_of_step, result_for
 from nexforge.proof.check_result import CheckResult
 from tests.goal.test_machine import BLOCKED, EXCHANGE, OUTCOMES, RARELY, TEXT
 

@@ -47,7 +47,7 @@ async def test_the_whole_diff_and_the_receipt_are_those_of_the_best_state(world)
     assert [each["outcome"] for each in receipt["measurements"]] == ["start", "kept", "checks_fail"]
     assert "![The number](chart.svg)" in (archive / "receipt.md").read_text(encoding="utf-8")
     picture = ElementTree.parse(archive / "chart.svg").getroot()
-    assert len(picture.findall(".//{*}circle")) == 2 and "Gain: 1,000 → 800 (-20.0%)" in list(picture.itertext())
+    assert len(picture.findall(".//{*}circle")) == 3 and "Gain: 1,000 → 800 (-20.0%)" in list(picture.itertext())
 
 
 async def test_a_target_ends_the_goal_with_no_consent_and_consent_does_not_end_it_short(world):

@@ -7,7 +7,7 @@ import pytest
 import nexforge
 from nexforge.base.errors import UserError
 from nexforge.commands import Approve, SetTerm, Terms
-from nexforge.display.figures import terms_lines
+from nexforge.display.reports.terms import terms_lines
 from nexforge.events import AwaitingApproval, Measured, MeasureStarted, TermsShown
 from nexforge.goal.roles.markers import read_markers
 from tests.goal.measuring.sized import SIZE, finished, make_sized, rounds, run, size_of

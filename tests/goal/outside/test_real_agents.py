@@ -8,7 +8,8 @@ import pytest
 
 from nexforge.goal.roles.outside.presets import PRESETS
 from tests.goal.outside.real_agents import REFUSAL, REPORT
-from tests.world import GOAL, KEY, RIGHT, ROOT, WRONG, need
+from tests.parts import need
+from tests.world import GOAL, KEY, RIGHT, ROOT, WRONG
 
 FIX = f"printf %s {shlex.quote(RIGHT)} > greeting.py"
 

@@ -10,6 +10,7 @@ from nexforge import events
 from nexforge.base.errors import UserError
 from nexforge.commands import SetTerm
 from nexforge.goal.terms import changes_for
+from tests.parts import need
 from tests.scripted_model import say
 from tests.world import (
     ACHIEVED,
@@ -25,7 +26,6 @@ from tests.world import (
     REPORT,
     RIGHT,
     eventually,
-    need,
     until,
 )
 

@@ -21,9 +21,10 @@ from nexforge.providers.local.server import LocalServer
 from nexforge.providers.messages import Form, Request, ToolSchema, UserMessage
 from nexforge.tools.builtin import ALL_TOOLS
 from tests.loopback import closed_port
+from tests.parts import need
 from tests.providers.local.tiny import WINDOW, hub, logits_after, published
 from tests.tui.user import open_app
-from tests.world import REPORT, eventually, need
+from tests.world import REPORT, eventually
 
 
 @pytest.fixture(autouse=True)
