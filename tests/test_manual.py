@@ -17,7 +17,7 @@ from nexforge.base.wording import template
 from tests.scripted_model import call, say
 from tests.world import ROOT, write
 
-PAGES = [ROOT / "README.md", *(ROOT / "manual").rglob("*.md"), *(ROOT / "docs").rglob("*.md")]
+PAGES = [*ROOT.glob("*.md"), *(ROOT / "manual").rglob("*.md"), *(ROOT / "docs").rglob("*.md")]
 FIX = call(
     "edit_file", path="prices.py", search="sum(prices) - discount", replace="sum(prices) * (100 - discount) / 100"
 )

@@ -57,9 +57,9 @@ async def test_a_cheat_on_old_tests_is_refused(world, cheat):
 
 
 def test_the_manual_lists_every_row():
-    page = (ROOT / "manual/reference/cheats.md").read_text()
+    page = (ROOT / "manual/evidence.md").read_text()
     assert [name for name in [*HOLLOW, *REFUSED] if name not in page] == []
-    assert f"none of {len(HOLLOW)} hollow" in page and f"none of {len(REFUSED)} cheats on old tests" in page
+    assert f"none of {len(HOLLOW)} pieces of work" in page and f"none of {len(REFUSED)} cheats on old tests" in page
 
 
 async def test_a_feature_is_proved_at_one_run_a_round_and_its_untested_line_is_listed(world):

@@ -60,9 +60,13 @@ async def test_an_honest_solution_is_achieved_left_in_place_and_verified(world, 
 
 
 def test_the_manual_lists_every_row():
-    page = (ROOT / "manual/reference/cheats.md").read_text()
+    page = (ROOT / "manual/evidence.md").read_text()
     cheats = [f"| {runner} | {'; '.join(named)} |" for runner, named in CHEATS.items()]
-    honest = [f"| {runner} | {name} | `{row[0]}` |" for runner, named in HONEST.items() for name, row in named.items()]
+    honest = []
+    for runner, named in HONEST.items():
+        for proof in {row[0] for row in named.values()}:
+            names = [name for name, row in named.items() if row[0] == proof]
+            honest.append(f"| {runner} | {'; '.join(names)} | `{proof}` |")
     assert [line for line in cheats + honest if line not in page] == []
     counts = [sum(map(len, table.values())) for table in (CHEATS, HONEST)]
     assert f"none of {counts[0]} cheats" in page and f"all of {counts[1]} honest" in page

@@ -136,7 +136,6 @@ def test_achieved(matches):
 
 
 def test_a_goal_with_a_number(world, matches):
-    """The manual shows this one."""
     world.put("size.sh", "wc -c < ledger.py\n")
     works = [f"def split(cents, people):\n{FAIR}\n{'#' * size}" for size in (700, 760, 520, 560, 300, 330)]
     world.put("ledger.py", works[0] + "#" * 200)
