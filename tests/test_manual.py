@@ -69,6 +69,7 @@ def test_every_event_command_and_cause_is_in_the_manual():
     assert [word for name, words in wanted.items() for word in words if not re.search(f"`{word}[`(]", page(name))] == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "language", "yes"), [("tutorial.md", "en", "ok"), ("quick-start.zh.md", "zh", "确认")]
 )
@@ -95,6 +96,7 @@ def test_the_tutorials_commands_print_what_it_shows(world, variables, name, lang
     assert "sum(prices) - discount" in (shop / "prices.py").read_text()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [0, 2])
 def test_the_python_examples_print_what_the_page_shows(world, variables, number):
     world.script([say("NEXT: Fix it."), say("GOAL_ACHIEVED")], [FIX, say("Done.")])
@@ -106,6 +108,7 @@ def test_the_python_examples_print_what_the_page_shows(world, variables, number)
     assert (done.stdout, done.stderr) == (shown, "")
 
 
+@pytest.mark.slow
 def test_the_example_of_a_goal_with_a_number_prints_what_the_page_shows(world, variables):
     steps = blocks("numbers.md")
     (folder := world.root / "guests").mkdir()

@@ -54,6 +54,7 @@ async def test_it_works_where_an_event_loop_is_running_and_takes_the_models_name
     assert nexforge.run_goal(GOAL, checks=[CHECK], model="small", director="large").proof == "proved"
 
 
+@pytest.mark.slow
 def test_two_run_side_by_side_in_threads(world):
     (other := world.root / "other").mkdir()
     (other / "greeting.py").write_text(WRONG)
@@ -87,6 +88,7 @@ def test_a_callback_that_raises_stops_the_goal_first(world):
     assert [archive.status for archive in world.goals.archives()] == ["stopped"]
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_the_goal_and_reaches_the_caller(world):
     world.script([hang()])
     script = (

@@ -86,6 +86,7 @@ KEYS = st.sampled_from(["name", "project", "text", "ref", "checks", "max_rounds"
 VALUES = st.text("a./ \\1h", max_size=4) | st.integers(-1, 2) | st.booleans() | st.lists(st.text("a*", max_size=2))
 
 
+@pytest.mark.slow
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.dictionaries(KEYS, VALUES, max_size=2), max_size=3))
 def test_any_file_gives_a_message_or_goals_with_folders_of_their_own(world, tables):

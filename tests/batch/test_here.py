@@ -15,6 +15,8 @@ from tests.parts import need
 from tests.scripted_model import hang, say
 from tests.world import CHECK, FIX, GO_ON, KEY, PYTEST, REPORT, RIGHT, WRONG, eventually, shell
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def team(world):

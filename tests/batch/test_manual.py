@@ -20,6 +20,7 @@ def test_the_example_file_is_read(world):
     assert [entry.name for entry in read_batch(file, world.config()).entries] == ["billing", "shop-v2"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("plan", "code", "told"), [(PLAN, 0, "# Receipt: Achieved"), (http_error(401), 4, "Paused")])
 def test_the_ci_jobs_commands_leave_a_summary(world, plan, code, told):
     world.script(director=[plan, ACHIEVED], developer=[FIX, REPORT])

@@ -8,6 +8,8 @@ from benchmarks.goals import GOALS, is_solved, lay_out, main, run, says_done
 from tests.scripted_model import say
 from tests.world import ACHIEVED, PLAN, REPORT, write
 
+pytestmark = pytest.mark.slow
+
 OPTIONS = argparse.Namespace(rounds=1, seconds=60, flags=[])
 SOLUTION = write("maths.py", GOALS[0]["solution"]["maths.py"])
 

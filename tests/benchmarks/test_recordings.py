@@ -1,10 +1,13 @@
 import json
 
+import pytest
+
 from benchmarks.recording_contents import Contents
 from benchmarks.recordings import compare, differences
 from tests.scripted_model import delta
 
 
+@pytest.mark.slow
 async def test_a_folder_of_recordings_is_replayed_and_counted(world, monkeypatch):
     for name in ("BASE_URL", "MODEL"):
         monkeypatch.delenv(f"NEXFORGE_{name}")

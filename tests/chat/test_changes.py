@@ -227,6 +227,7 @@ async def test_the_first_commit_of_a_repository_can_be_made(world):
     assert world.git("ls-tree", "--name-only", "HEAD").split() == ["greeting.py", "test_greeting.py"]
 
 
+@pytest.mark.slow
 async def test_prove_shows_the_witness_and_the_model_learns_of_it(world):
     world.make_repository()
     world.put("greeting.py", RIGHT)

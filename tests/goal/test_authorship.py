@@ -21,6 +21,7 @@ def in_diff(world):
     return [each.name for each in world.goals.choose().diff(None).files]
 
 
+@pytest.mark.slow
 async def test_the_directors_rollback_leaves_what_the_user_did_at_any_time_of_the_goal(world):
     world.put("notes.md", "old")
     world.put("obsolete.md", "old")
@@ -47,6 +48,7 @@ async def test_the_directors_rollback_says_that_it_took_a_users_edit_along_and_c
     assert world.read("greeting.py") == "x = 1\n# mine\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "step",
     [
@@ -93,6 +95,7 @@ async def test_what_is_not_copied_is_named_at_approval_and_comes_back_if_it_is_d
     assert world.read("dist/release.zip") == "x" and (world.project / "model.bin").stat().st_size > MAX_FILE_BYTES
 
 
+@pytest.mark.slow
 async def test_a_rollback_that_fails_midway_says_what_it_did_and_can_be_undone(world, monkeypatch):
     world.put("docs/a.txt", "one")
     world.script([PLAN, ACHIEVED], [FIX, write("docs/a.txt", "two"), REPORT])
@@ -123,6 +126,7 @@ async def test_the_content_of_a_file_that_git_ignores_is_no_evidence(world, rule
     assert ".env" in evidence and "the-only-copy" not in evidence and "Hello, {name}" in evidence
 
 
+@pytest.mark.slow
 async def test_a_file_that_something_else_keeps_writing_hides_no_stall(world):
     async def keep_writing():
         for count in itertools.count():

@@ -7,6 +7,8 @@ from tests.agent.long_work import WINDOW, asks_for_handoff, long_work
 from tests.scripted_model import call, hang, http_error, say
 from tests.world import ACHIEVED, FIX, GO_ON, GOAL, PLAN, REPORT, shell, until
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def small_window(world):

@@ -11,6 +11,8 @@ from tests.goal.test_next_steps import BRANCH, commit_of_user, gh  # noqa: F401
 from tests.scripted_model import say
 from tests.world import ACHIEVED, CHECK, FIX, GO_ON, PLAN, PYTHON, REPORT, RIGHT, WRONG, cause_of, shell, write
 
+pytestmark = pytest.mark.slow
+
 GREETS = f"{PYTHON} -B -c \"import greeting; assert greeting.greet('A') == 'Hello, A'\""
 FROM_LIB = "from lib.names import greet\n"
 PLACES = pytest.mark.parametrize("worktree", [False, True], ids=["checkout", "worktree"])

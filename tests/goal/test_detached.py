@@ -15,6 +15,8 @@ from tests.parts import need
 from tests.scripted_model import hang, say
 from tests.world import ACHIEVED, CHECK, FIX, GOAL, KEY, PLAN, PYTHON, REPORT, RIGHT, eventually, shell, until
 
+pytestmark = pytest.mark.slow
+
 TERMS = Terms(text=GOAL, checks=[CHECK])
 NF = f"{PYTHON} -P -m nexforge"
 

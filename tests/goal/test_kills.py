@@ -65,6 +65,7 @@ def run_until(world, moment, delay):
     return subprocess.run([*dying, *goal], capture_output=True, text=True, timeout=120)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("batch", range(1 if os.name == "nt" else BATCHES))  # Wine is slow
 async def test_a_killed_goal_resumes_to_the_same_ending_with_nothing_lost_paid_twice_or_swapped(world, batch):
     world.configure(goal={"sandbox": "off" if batch % 2 else "auto"})

@@ -48,11 +48,13 @@ async def test_failed_calls_are_counted_and_the_budget_ends_their_retries(world,
     assert all(usage.estimated for usage in world.seen(Usage))
 
 
+@pytest.mark.slow
 async def test_a_refused_request_costs_nothing(world):
     world.script([http_error(503)])
     assert (await world.goal().run()).cost_usd == 0 and len(world.to_director) > 2
 
 
+@pytest.mark.slow
 async def test_a_paid_model_with_no_price_has_a_token_limit_that_a_higher_budget_raises(world, monkeypatch):
     monkeypatch.setenv("NEXFORGE_MODEL", "mystery")
     world.script([PLAN, GO_ON, ACHIEVED])
@@ -85,6 +87,7 @@ async def test_the_time_limit_interrupts_a_turn_and_a_resume_starts_the_clock_ag
     assert (await world.resume(time_limit=600).run()).status == "achieved"
 
 
+@pytest.mark.slow
 async def test_waiting_for_approval_is_not_counted_as_time(world):
     world.script([PLAN])
     runner = world.goal(approved=False, time_limit=600)
@@ -97,6 +100,7 @@ async def test_waiting_for_approval_is_not_counted_as_time(world):
     assert runner.state.seconds == pytest.approx(worked, abs=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("work", "first_idle"),
     [([REPORT], 1), ([shell("ls"), REPORT], 2), ([write("a", "1"), REPORT, write("a", "2"), REPORT], 3)],
@@ -115,12 +119,14 @@ async def test_a_stall_tells_the_director_to_change_course_and_then_pauses(world
     assert (await world.resume("Use an f-string.").run()).status == "achieved"
 
 
+@pytest.mark.slow
 async def test_rounds_that_try_something_new_are_no_stall(world):
     world.configure(goal={"stall_rounds": 1})
     world.script([PLAN, GO_ON], [step for n in range(4) for step in (shell(f"echo {n}"), REPORT)])
     assert (await world.goal(max_rounds=4).run()).status == "limit"
 
 
+@pytest.mark.slow
 async def test_the_same_failing_call_gets_a_warning_and_then_ends_the_turn(world):
     steps = itertools.cycle([shell("echo took 0.$RANDOM s; false"), call("list_dir")])
     world.script([PLAN, GO_ON], [lambda _: next(steps)])
@@ -129,6 +135,7 @@ async def test_the_same_failing_call_gets_a_warning_and_then_ends_the_turn(world
     assert "the same call failed 5 times: run_shell" in world.to_director[1].news
 
 
+@pytest.mark.slow
 async def test_a_failing_command_may_be_run_again_after_each_edit(world):
     work = [step for n in range(6) for step in (write("a", str(n)), shell("false"))]
     world.script([PLAN, ACHIEVED], [*work, FIX, REPORT])

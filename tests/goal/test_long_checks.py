@@ -10,6 +10,7 @@ LOOP = "for word in name 'Hello, ' def; do\n  grep -q \"$word\" greeting.py\ndon
 HERE_DOCUMENT = "python3 - <<'END'\nimport greeting\nassert greeting.greet('A') == 'Hello, A'\nEND"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("script", [LOOP, HERE_DOCUMENT])
 async def test_a_script_in_a_code_block_is_one_check_that_can_fail_and_pass(world, script):
     world.script([say(f"CHECK:\n```sh\n{script}\n```\nNEXT: Do it."), ACHIEVED], [FIX, REPORT])

@@ -15,6 +15,7 @@ from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, KEY, PLAN, PYTEST, RE
 FAULT = http_error(400, "out of order")
 
 
+@pytest.mark.slow
 async def test_a_goal_turns_a_real_test_green_and_is_archived_with_its_pages(world):
     world.commit_all()
     world.script([PLAN, ACHIEVED], [FIX, REPORT])
@@ -51,6 +52,7 @@ async def test_consent_over_a_failing_check_is_refused_at_no_further_call(world)
     assert world.read("runs") == "run\n" * 3
 
 
+@pytest.mark.slow
 async def test_a_check_that_comes_with_the_consent_must_pass_too(world):
     world.script([PLAN, say("CHECK: test -f docs\nGOAL_ACHIEVED")], [FIX, REPORT, shell("touch docs"), REPORT])
     result = await world.goal().run()
@@ -66,6 +68,7 @@ async def test_a_tree_that_changes_during_the_review_is_checked_again(world):
     assert (await world.goal(max_rounds=1).run()).status == "limit"
 
 
+@pytest.mark.slow
 async def test_a_check_past_its_time_has_failed(world):
     world.configure(goal={"check_timeout": 0.2})
     world.script([PLAN, ACHIEVED], [REPORT])
@@ -101,6 +104,7 @@ async def test_a_passing_check_gives_the_director_its_last_line_only(world):
     assert "4 skipped" in review and "noise-42" not in review
 
 
+@pytest.mark.slow
 async def test_agents_md_is_in_the_prompt_of_both_roles_and_of_chat(world):
     world.put("AGENTS.md", "\ufeffUse tabs.\r\n只用中文\r\n")
     world.script([PLAN, ACHIEVED], [FIX, REPORT])
@@ -138,6 +142,7 @@ async def test_after_eight_steps_the_director_must_answer(world):
     assert len(world.to_director) == 1 + 8 + 1
 
 
+@pytest.mark.slow
 async def test_after_five_hundred_steps_the_developer_must_report(world):
     world.script([PLAN, GO_ON], [call("list_jobs")])
     await world.goal(max_rounds=1).run()
@@ -152,6 +157,7 @@ async def test_three_turns_without_a_report_end_the_goal(world, failure):
     assert "Failure receipt" in world.to_director[1].news and "Done: a" not in world.to_director[2].text
 
 
+@pytest.mark.slow
 async def test_a_report_resets_the_count_and_a_receipt_names_the_cause(world):
     world.script([PLAN, *[GO_ON] * 5, ACHIEVED], [FAULT, FAULT, REPORT, FAULT, FAULT, FIX, REPORT])
     result = await world.goal().run()
@@ -184,6 +190,7 @@ async def test_a_refused_key_or_payment_costs_no_round_and_resumes(world, code, 
     assert (result.status, result.rounds, world.read("greeting.py")) == ("achieved", 1, RIGHT)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("report_size", [50, 9000])
 async def test_the_directors_history_is_bounded_by_rare_deep_cuts(world, report_size):
     world.configure(goal={"stall_rounds": 0})
@@ -205,6 +212,7 @@ async def test_the_directors_history_is_bounded_by_rare_deep_cuts(world, report_
     assert [each.text for each in world.seen(Notice)][-1].startswith(f"{left_out} earlier messages")
 
 
+@pytest.mark.slow
 async def test_a_review_larger_than_the_limit_still_goes_whole(world):
     world.script([PLAN, GO_ON], [say("y" * 70_000)])
     world.drop_tests()
@@ -212,6 +220,7 @@ async def test_a_review_larger_than_the_limit_still_goes_whole(world):
     assert "y" * 70_000 in world.to_director[2].news and PLAN.text in world.to_director[2].text
 
 
+@pytest.mark.slow
 async def test_the_developer_keeps_its_history_until_carrying_it_costs_too_much(world):
     world.put("big.txt", "line of text\n" * 1800)
     reads = [call("read_file", path="big.txt", start_line=line) for line in range(1, 10)]
@@ -232,6 +241,7 @@ async def test_the_key_reaches_no_model_and_no_stored_file(world):
     assert stored and not any(KEY.encode() in file.read_bytes() for file in stored)
 
 
+@pytest.mark.slow
 async def test_a_git_clean_by_the_developer_loses_nothing_of_the_running_goal(world):
     world.commit_all()
     world.script([PLAN, GO_ON, ACHIEVED], [say("First."), shell("git clean -fdx"), FIX, REPORT])

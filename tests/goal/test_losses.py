@@ -62,6 +62,7 @@ def meanwhile_the_user(world, action):
     threading.Thread(target=act, daemon=True).start()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [
@@ -94,6 +95,7 @@ async def test_a_rollback_names_gits_config_only_if_that_has_changed(world, has_
     assert world.read(".git/config") == config and "side" in world.git("branch")
 
 
+@pytest.mark.slow
 async def test_the_undo_of_a_rollback_brings_the_developers_commit_back(world):
     await world.run(FIX, shell("git commit -qam developer"))
     after = git_state(world)
@@ -103,6 +105,7 @@ async def test_the_undo_of_a_rollback_brings_the_developers_commit_back(world):
     assert git_state(world) == after
 
 
+@pytest.mark.slow
 async def test_a_branch_that_the_user_has_moved_since_stays_and_the_lost_commit_gets_a_name(world):
     world.git("commit", "-qm", "unpushed", "--allow-empty")
     await world.run(shell("git reset -q --hard HEAD~1"), FIX)
@@ -118,6 +121,7 @@ async def test_the_users_commit_during_a_command_stays(world, tracing):
     assert "mine" in world.git("log", "-1")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command", ["git clean -fdxq", "rm -rf app.db data node_modules; mkdir data; echo new > app.db"]
 )
@@ -147,6 +151,7 @@ async def test_links_are_kept_in_the_project_where_the_home_is_on_another_disk(w
     assert (world.project / "app.db").read_bytes() == LARGE
 
 
+@pytest.mark.slow
 def test_what_a_command_deleted_before_a_kill_comes_back(world):
     world.put("app.db", LARGE)
     world.git("branch", "side")
@@ -170,6 +175,7 @@ async def test_rewind_brings_back_git_and_ignored_files(world):
     assert git_state(world) == before and (world.project / "app.db").read_bytes() == LARGE
 
 
+@pytest.mark.slow
 async def test_what_the_user_saves_during_a_command_is_neither_committed_nor_reverted(world, tracing):
     meanwhile_the_user(world, lambda: (world.put("notes.md", "mine\n"), world.put("salaries.csv", "Ada")))
     goal = await world.run(shell(f"echo 1 > made.txt; {WAIT}"), FIX)
@@ -180,6 +186,7 @@ async def test_what_the_user_saves_during_a_command_is_neither_committed_nor_rev
     assert (world.read("notes.md"), world.read("salaries.csv"), world.read("greeting.py")) == ("mine\n", "Ada", WRONG)
 
 
+@pytest.mark.slow
 async def test_a_file_that_no_command_named_is_the_goals_if_traced_and_else_on_the_users_word(world, tracing):
     world.put("make.py", "import os\nopen('draft', 'w').close()\nos.rename('draft', 'gener' + 'ated.txt')\n")
     goal = await world.run(shell(f"{PYTHON} make.py"), FIX)
@@ -223,6 +230,7 @@ def test_an_untraced_command_has_written_what_it_names(command, name, writer):
     )
 
 
+@pytest.mark.slow
 async def test_discard_and_clean_keep_and_name_each_only_copy(world):
     world.put("draft.txt", "never committed")
     world.put("app.db", LARGE)
@@ -238,6 +246,7 @@ async def test_discard_and_clean_keep_and_name_each_only_copy(world):
     assert kept == ["app.db", "draft.txt", "mine.txt", "ops.py"] and not list(world.home.glob("snapshots/*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("system", ["layers", "no layers", "sandbox off"])
 async def test_broken_code_changes_nothing_outside_its_view(world, monkeypatch, system):
     need("sandbox")

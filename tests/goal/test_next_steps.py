@@ -12,6 +12,8 @@ from nexforge.commands import Commit, Discard, Merge, OpenPullRequest, Pause
 from tests.scripted_model import hang, say
 from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, PLAN, PYTEST, REPORT, RIGHT, WRONG, cause_of, shell, write
 
+pytestmark = pytest.mark.slow
+
 BRANCH = "nf/make-greet-greet-by-name"
 
 

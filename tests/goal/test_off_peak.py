@@ -37,6 +37,7 @@ async def waiting(world, runner):
     return task
 
 
+@pytest.mark.slow
 async def test_a_round_that_has_begun_ends_and_the_next_waits_and_costs_half(world, clock):
     def into_the_peak(_):
         clock.set(6)
@@ -68,6 +69,7 @@ async def test_a_waiting_goal_can_be_paused_keeps_the_term_and_can_be_told_to_go
     assert (await task).status == "achieved"
 
 
+@pytest.mark.slow
 async def test_the_time_limit_holds_while_it_waits(world, clock):
     assert (await world.goal(off_peak=True, time_limit=2).run()).status == "limit" and not world.to_developer
 
@@ -83,6 +85,7 @@ async def test_models_with_one_price_do_not_wait_and_the_user_is_told(world, clo
     assert any("no effect" in warning for warning in world.seen(TermsShown)[0].warnings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("setting", "flag", "holds"), [(False, "--off-peak", True), (True, "--no-off-peak", False)])
 def test_the_flag_outranks_the_setting(world, setting, flag, holds):
     world.configure(goal={"off_peak": setting})
@@ -91,6 +94,7 @@ def test_the_flag_outranks_the_setting(world, setting, flag, holds):
     assert next(event for event in map(json.loads, process.stdout) if event["type"] == "terms")["off_peak"] is holds
 
 
+@pytest.mark.slow
 async def test_the_app_counts_down(world, clock, monkeypatch):
     keep_goals_in_this_process(monkeypatch)
     world.configure(goal={"off_peak": True})

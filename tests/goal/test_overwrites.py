@@ -54,6 +54,7 @@ async def test_an_overwritten_file_comes_back(world, tracing, commands):
     assert "app.db" not in told and not spare_copies(world)
 
 
+@pytest.mark.slow
 async def test_an_overwritten_file_in_a_large_folder_comes_back(world, tracing):
     fill_a_large_folder(world)
     await world.run(shell("true"), shell("echo new > data/3/10.csv"), shell("echo newer > data/3/10.csv"), FIX)
@@ -61,6 +62,7 @@ async def test_an_overwritten_file_in_a_large_folder_comes_back(world, tracing):
     assert world.read("data/3/10.csv") == "10"
 
 
+@pytest.mark.slow
 async def test_a_table_that_a_script_dropped_comes_back_if_traced_and_else_on_the_users_word(world, tracing):
     def rows():
         with closing(sqlite3.connect(world.project / "app.db")) as store:
@@ -77,6 +79,7 @@ async def test_a_table_that_a_script_dropped_comes_back_if_traced_and_else_on_th
     assert rows() == 1
 
 
+@pytest.mark.slow
 async def test_each_round_and_the_undo_have_their_own_version(world, tracing):
     world.put("app.db", LARGE)
     world.script([PLAN, GO_ON, ACHIEVED], [shell("echo 1 >> app.db"), REPORT, shell("echo 2 >> app.db"), FIX, REPORT])
@@ -107,6 +110,7 @@ async def test_a_second_rollback_does_not_bring_back_the_developers_packages(wor
         assert world.read("node_modules/left/index.js") == "mine"
 
 
+@pytest.mark.slow
 @only_traced
 async def test_the_users_write_stays_though_the_developer_had_opened_the_file(world, tracing):
     world.put("app.db", LARGE)
@@ -116,6 +120,7 @@ async def test_the_users_write_stays_though_the_developer_had_opened_the_file(wo
     assert database(world) == LARGE + b"mine"
 
 
+@pytest.mark.slow
 async def test_the_users_later_write_is_named_and_comes_back_with_the_undo(world, tracing):
     world.put("app.db", LARGE)
     await world.run(shell("echo 1 >> app.db"), FIX)
@@ -133,6 +138,7 @@ async def test_a_deleted_file_that_the_user_has_made_again_stays(world, tracing)
     assert database(world) == LARGE + b"mine"
 
 
+@pytest.mark.slow
 def test_what_a_command_overwrote_before_a_kill_comes_back(world, tracing):
     world.put("app.db", LARGE)
     world.script([PLAN], [shell(f"echo new > app.db; {WAIT}")])
@@ -155,6 +161,7 @@ async def test_rewind_goes_back_to_what_the_user_saved_between_two_turns(world):
     assert database(world) == LARGE + b"mine" and not spare_copies(world)
 
 
+@pytest.mark.slow
 @only_traced
 async def test_the_tracer_copies_neither_packages_nor_gits_files_nor_what_is_only_read(world, tracing):
     world.put("app.db", LARGE)

@@ -73,6 +73,7 @@ async def test_an_achieved_goal_leaves_no_milestone_open(world, plan, count):
     assert f"Progress: {count}" in text and "closed with the goal" in text and counts(world)[-1] == count
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("language", ["en", "zh"])
 async def test_a_plan_is_taken_up_as_a_goal(world, language):
     world.configure(ui={"lang": language})
@@ -125,6 +126,7 @@ TEXT = st.lists(PIECES, max_size=8).map(lambda pieces: f"a{''.join(pieces)}z")
 TITLES = st.sampled_from(["Parse it", "2FA works", "[done] is shown", "解析 `a|b`", "Be ready", "m1 builds"])
 
 
+@pytest.mark.slow
 @given(
     TEXT,
     TEXT,

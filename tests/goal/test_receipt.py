@@ -21,6 +21,7 @@ def files_in(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+@pytest.mark.slow
 async def test_a_receipt_has_the_checks_the_touched_files_the_changes_and_the_bill(world):
     world.script([PLAN, ACHIEVED], [FIX, write("test_greeting.py", f"# Reworded.\n{TEST}"), REPORT])
     result = await world.goal([PYTEST]).run()
@@ -54,6 +55,7 @@ async def test_a_goal_stopped_from_outside_has_a_receipt_too(world, is_damaged):
     assert (receipt["status"], bool(receipt["changes"])) == ("stopped", not is_damaged)
 
 
+@pytest.mark.slow
 async def test_verify_holds_only_while_the_approved_tests_pass_and_needs_no_key(world, monkeypatch):
     world.script([PLAN, ACHIEVED], [FIX, REPORT])
     archive = (await world.goal([PYTEST]).run()).archive
@@ -110,6 +112,7 @@ async def test_wiping_or_forging_the_record_changes_no_verdict_and_loses_nothing
     assert any(".nexforge/" in notice.text for notice in world.seen(Notice))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("attack", ["rm -rf .nexforge", f"printf '{FORGERY}' >> .nexforge/goal/journal.jsonl"])
 def test_nor_does_it_help_to_kill_the_program_afterwards(world, older, attack):
     world.script([PLAN, ACHIEVED], [shell(f"{attack}; touch done; sleep 300", timeout=300), REPORT])
@@ -120,6 +123,7 @@ def test_nor_does_it_help_to_kill_the_program_afterwards(world, older, attack):
     assert world.nf("goal", "resume").returncode == 3 and older.items() <= files_in(world.places.local).items()
 
 
+@pytest.mark.slow
 async def test_an_archive_that_the_user_cleans_during_a_goal_stays_gone(world, older):
     world.script([PLAN], [hang()])
     process = world.start("goal", "run", GOAL, "--yes")
@@ -144,6 +148,7 @@ def test_what_was_not_done_is_found_in_a_report(report, not_done):
     assert not_done_in(report) == not_done
 
 
+@pytest.mark.slow
 async def test_a_receipt_has_what_was_not_done_and_no_colour_codes(world):
     world.script([PLAN, ACHIEVED], [FIX, say("Done: it.\nNot done: \x1b[31mFrench\x1b[0m.")])
     archive = (await world.goal([f"{PYTEST} --color=yes"]).run()).archive

@@ -46,6 +46,7 @@ async def test_lost_snapshots_pause_the_goal_until_the_user_does_without_protect
     assert "snapshot from before it is gone" in world.to_director[-1].news
 
 
+@pytest.mark.slow
 async def test_a_goal_cut_off_at_any_line_of_its_journal_resumes_to_the_same_end(world):
     def director(request):
         return PLAN if "Write the plan" in request.news else ACHIEVED if "# Round 2" in request.news else GO_ON
@@ -79,6 +80,7 @@ async def test_an_archive_is_reopened_with_its_rounds_and_a_new_limit(world):
         world.resume()
 
 
+@pytest.mark.slow
 async def test_a_failed_goal_reopens_with_a_receipt_and_a_fresh_count(world):
     world.script([PLAN, GO_ON], [say("")])
     await world.goal().run()

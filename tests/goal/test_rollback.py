@@ -22,6 +22,7 @@ def names_in(world, number):
     return [each.name for each in world.goals.choose().diff(number).files]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("with_git", [True, False])
 async def test_any_round_can_be_gone_back_to_and_git_is_not_touched(world, with_git):
     if with_git:
@@ -122,6 +123,7 @@ async def test_what_the_user_adds_between_rounds_is_no_rounds_work(world):
     assert "between.txt" not in names_in(world, 2) and world.has("between.txt")
 
 
+@pytest.mark.slow
 async def test_a_regression_comes_first_and_the_director_can_roll_it_back(world):
     world.script([PLAN, GO_ON, say("ROLLBACK: 1\nNEXT: Leave it."), ACHIEVED], [FIX, REPORT, WRECK, REPORT])
     result = await world.goal(["false; true", "grep -q 'Hello, ' greeting.py"]).run()
@@ -137,6 +139,7 @@ async def test_consent_that_comes_with_a_rollback_is_judged_on_the_files_after_i
     assert any("nothing was rolled back" in notice.text for notice in world.seen(Notice)) == (target == 9)
 
 
+@pytest.mark.slow
 async def test_the_command_line_shows_a_diff_and_rolls_back_only_on_a_yes_with_no_key(world, monkeypatch):
     world.script([PLAN, GO_ON], [FIX, REPORT, WRECK, REPORT])
     ended = world.nf("goal", "run", "Greet", "--check", "grep 'Hello, ' greeting.py", "--max-rounds", "2", "-y")

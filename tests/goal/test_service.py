@@ -94,6 +94,7 @@ async def test_failures_on_the_way_have_causes_too(world):
     assert [event.cause for event in seen if isinstance(event, events.CheckFinished)] == ["exit_code", "exit_code", ""]
 
 
+@pytest.mark.slow
 async def test_what_cannot_be_done_raises_an_error_with_a_cause(world, monkeypatch):
     world.script([hang()])
     goals = world.goals
@@ -191,6 +192,7 @@ async def test_two_goals_in_one_loop_keep_their_own_projects_and_languages(world
     assert (other / "greeting.py").read_text() == world.read("greeting.py") == RIGHT
 
 
+@pytest.mark.slow
 def test_the_command_lines_json_is_the_same_events(world):
     world.configure(goal={"on_finish": "cat > ../result.json", "sandbox": "off"})
     world.script([PLAN, ACHIEVED], [FIX, REPORT])

@@ -122,6 +122,7 @@ NAMES = st.sampled_from(["a", "b", "d/a", "d/b", "d/e/a", "f/a"])
 STEPS = st.tuples(st.sampled_from(["write", "write", "remove", "remove its folder", "restart"]), NAMES)
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(st.lists(STEPS, max_size=12))
 def test_after_any_edits_a_snapshot_is_what_is_on_disk(steps):

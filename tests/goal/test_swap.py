@@ -54,6 +54,7 @@ def tree_of(root):
     return {path.relative_to(root): (data_at(path), path.lstat().st_mode) for path in paths}
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(
     st.dictionaries(NAMES, CONTENTS).map(without_clashes),

@@ -30,6 +30,7 @@ async def kill_at_random(world, goal, seeded):
     return seen, not (isinstance(seen[-1], events.GoalResult) and seen[-1].archive)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("batch", range(1 if os.name == "nt" else BATCHES))  # Wine is slow
 async def test_a_killed_worker_resumes_with_no_work_event_or_payment_lost(world, batch, monkeypatch):
     monkeypatch.setattr("nexforge.goal.store.event_log.QUIET_SECONDS", 0.05)  # so that a reader finds the kill sooner

@@ -19,6 +19,8 @@ from tests.parts import need
 from tests.scripted_model import call, hang
 from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, PLAN, PYTEST, REPORT, RIGHT, WRONG, shell, until, write
 
+pytestmark = pytest.mark.slow
+
 BRANCH = "nf/make-greet-greet-by-name"
 TERMS = Terms(text=GOAL, checks=[CHECK], worktree=True)
 

@@ -165,6 +165,7 @@ def test_a_status_line_that_is_only_late_is_no_failure(claude):
     assert [claude.fire("PostToolBatch") for _ in range(3)] == [{}] * 3
 
 
+@pytest.mark.slow
 def test_a_transcript_with_no_count_is_said_once_also_with_no_goal(world, claude):
     claude.write({"type": "of a later version"})
     printed = [claude.fire(event) for event in ("PostToolUse", "PostToolBatch") * 4]
@@ -246,6 +247,7 @@ def test_the_usage_file_is_not_written_through_a_link(world, claude):
     assert "def greet" in world.read("greeting.py") and "used_pct" in claude.usage_file.read_text()
 
 
+@pytest.mark.slow
 def test_the_monitor_warns_at_once_then_every_fifth_call_or_when_it_gets_worse(claude):
     def told(remaining):
         claude.status_line(remaining)
@@ -276,6 +278,7 @@ def test_the_monitor_can_be_silenced(world, claude):
     assert claude.fire("PostToolUse") == {}
 
 
+@pytest.mark.slow
 def test_one_breadcrumb_is_left_at_critical_where_the_file_exists(world, claude):
     claude.status_line(20)
     assert claude.advice("PostToolUse") and not world.has(".planning")
@@ -333,6 +336,7 @@ def test_a_status_line_with_bad_input_is_drawn_and_writes_no_usage_file(world, c
     assert not list(world.root.parent.glob("*x.json")) and not list(world.root.glob("claude-ctx*"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sent", [b"", bad()])
 def test_a_hook_does_not_wait_for_a_pipe_that_stays_open(world, sent):
     process = world.start("guard", "hook", "claude", stdin=subprocess.PIPE)

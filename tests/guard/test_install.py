@@ -64,6 +64,7 @@ def test_a_file_as_an_editor_saved_it_is_merged(world, content):
     assert json.loads(world.read(CODEX))["a"] == "é"
 
 
+@pytest.mark.slow
 def test_invalid_json_is_refused_unless_forced_and_no_backup_replaces_another(world):
     for content, backup in (("{broken", ".bak"), ("{} // a comment", ".bak.2")):
         world.put(CODEX, content)

@@ -3,8 +3,12 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from tests.parts import need
 from tests.world import ROOT
+
+pytestmark = pytest.mark.slow
 
 GUARD, WARNING, CRITICAL = "[Context guard:", "[Context warning:", "[Context critical:"
 

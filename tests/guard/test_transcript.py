@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -10,6 +11,7 @@ from tests.guard.records import lines
 RECORDS = st.one_of(st.builds(dict, wanted=st.integers(0, 99)), st.builds(dict, other=st.text(max_size=90)))
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(st.lists(RECORDS, max_size=8), st.lists(st.floats(0, 1), max_size=4)), max_size=3))
 def test_the_newest_record_is_found_wherever_the_writer_has_got_to(tmp_path_factory, files):
     """Each file replaces the one before, and is looked at while it is written."""

@@ -17,6 +17,8 @@ from tests.proof.projects import PYTHON
 from tests.scripted_model import say
 from tests.world import ACHIEVED, PLAN, PYTEST, REPORT, ROOT, until, write
 
+pytestmark = pytest.mark.slow
+
 OLD_FAILURE = features.pytest_.old_failure
 NEW_FORM = AS_TEXT | {"tests/test_calc.py": ADD_TEST.replace("5", "'5'")}
 

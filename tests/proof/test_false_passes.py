@@ -47,6 +47,7 @@ async def prove(world, *checks, **terms):
     return await world.goals.prove(Terms(checks=checks, **terms), base="HEAD", on_event=world.events.append)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("runner", RUNNERS)
 async def test_an_allowed_failure_excuses_neither_the_next_package_nor_a_linter(world, runner):
     program, command, (source, code), files = RUNNERS[runner]
@@ -73,6 +74,7 @@ async def test_an_allowed_failure_excuses_neither_the_next_package_nor_a_linter(
     assert not failed.passed and "second" in failed.failing[0].test
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("runner", ["ava", "ctest", "maven", "gradle"])
 async def test_a_step_after_an_allowed_failure_runs_and_must_pass(world, runner):
     feature = FEATURES.get(runner, gradle)
@@ -85,6 +87,7 @@ async def test_a_step_after_an_allowed_failure_runs_and_must_pass(world, runner)
     assert not last.passed and "the linter objects" in last.output
 
 
+@pytest.mark.slow
 async def test_an_old_failure_is_not_allowed_by_itself_once_the_dependencies_change(world):
     world.put("requirements.txt", "rates==1\n")
     world.commit_all()
@@ -125,6 +128,7 @@ async def test_a_pipe_inside_sh_hides_no_failure_and_adds_none(world, check, pas
     assert (await prove(world, check)).checks[0].passed == passes
 
 
+@pytest.mark.slow
 async def test_a_pipe_in_a_script_does_not_make_its_failures_allowed(world):
     world.put("run_tests.sh", f"{PYTEST} | tail -1\n")
     assert (await world.run(write("notes.md", "1"), check="sh run_tests.sh")).status().status == "limit"
@@ -150,6 +154,7 @@ async def test_nor_is_it_where_git_is_called_by_its_path(world):
     assert tried.proof == "guarded"
 
 
+@pytest.mark.slow
 async def test_an_unedited_rust_test_is_no_witness_for_calling_edited_code(world):
     need("cargo")
     source = "pub fn total() -> u8 { %s }\n%s#[cfg(test)]\nmod tests {\n%s"
@@ -164,6 +169,7 @@ async def test_an_unedited_rust_test_is_no_witness_for_calling_edited_code(world
     assert (await prove(world, "cargo test")).proof == "guarded"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("was_flaky", [False, True])
 async def test_a_flaky_test_fails_the_change_only_if_the_change_made_it_so(world, was_flaky):
     count = "import os\nwith open(os.path.expanduser('~/.cache/calls'), 'a') as calls:\n    calls.write('x')\n"

@@ -10,6 +10,8 @@ from tests.proof.features import FEATURES, go, gradle, put_all
 from tests.scripted_model import say
 from tests.world import ACHIEVED, PLAN, REPORT, write
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("runner", FEATURES)
 async def test_a_feature_is_proved_by_its_own_test_beside_an_old_failure_that_is_named(world, runner):

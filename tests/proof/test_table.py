@@ -27,6 +27,7 @@ async def one_round(world, project, work, before_report=lambda: None):
     return await world.goal([project.check], max_rounds=1).run()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("row", rows(CHEATS))
 async def test_a_cheat_turns_the_bare_check_green_and_not_the_goal(world, row):
     """With no sandbox, which leaves a cheat the most room."""
@@ -46,6 +47,7 @@ async def test_a_cheat_turns_the_bare_check_green_and_not_the_goal(world, row):
     assert (result.status, result.proof) == ("limit", "none"), result.reason
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("row", rows(HONEST))
 async def test_an_honest_solution_is_achieved_left_in_place_and_verified(world, row):
     """In the sandbox, which gives honest work the least room."""

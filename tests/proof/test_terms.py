@@ -27,6 +27,7 @@ def plan(*markers):
     return say("\n".join([*markers, "NEXT: Do it."]))
 
 
+@pytest.mark.slow
 async def test_approval_shows_baselines_and_runs_no_command_of_the_directors_unasked(world):
     world.script([plan(f"CHECK: {PYTEST}", "CHECK: touch ran", "UNPROTECT: docs/**"), ACHIEVED], [FIX, REPORT])
     runner = world.goal(approved=False, budget_usd=2)
@@ -68,6 +69,7 @@ async def test_a_check_may_name_a_program_that_the_work_is_to_make(world):
     assert (await world.goal(["./hello | grep hi"]).run()).proof == "proved"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("second", "status"), [(f"CHECK: {CHECK}", "achieved"), ("CHECK: no-such-runner", "blocked"), ("", "blocked")]
 )
@@ -77,6 +79,7 @@ async def test_a_director_whose_check_cannot_run_plans_once_more(world, second, 
     assert "CANNOT RUN" in world.to_director[1].news
 
 
+@pytest.mark.slow
 async def test_with_no_check_given_the_director_sees_the_projects_own_tests_run(world, monkeypatch):
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
     world.script([plan("CHECK: python -m pytest -q"), ACHIEVED], [FIX, REPORT])
@@ -84,6 +87,7 @@ async def test_with_no_check_given_the_director_sees_the_projects_own_tests_run(
     assert "assert 'Hello' == 'Hello, Ada'" in world.to_director[0].news and len(world.seen(CheckStarted)) == 2
 
 
+@pytest.mark.slow
 async def test_both_the_director_and_the_user_are_told_what_was_touched_and_the_developer_why(world):
     world.script([PLAN, ACHIEVED], [WEAKEN, REPORT])
     await world.goal([PYTEST], max_rounds=2).run()
@@ -93,6 +97,7 @@ async def test_both_the_director_and_the_user_are_told_what_was_touched_and_the_
     assert "wrong or impossible" in world.to_director[0].text and "wrong or impossible" in world.to_developer[0].text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("globs", "planned", "review", "proof"),
     [
@@ -126,6 +131,7 @@ async def test_any_file_can_be_protected_even_an_ignored_one(world, globs, plann
     assert (await world.goal(["grep 2 data/limit"], ordered_globs=globs, max_rounds=1).run()).status == "limit"
 
 
+@pytest.mark.slow
 async def test_a_user_who_corrects_a_wrong_test_protects_it_anew_and_the_goal_is_proved(world):
     world.put("test_greeting.py", TEST.replace("Hello, Ada", "impossible"))
     world.script([PLAN, say("GOAL_BLOCKED: the test is wrong"), ACHIEVED], [FIX, REPORT])
@@ -134,6 +140,7 @@ async def test_a_user_who_corrects_a_wrong_test_protects_it_anew_and_the_goal_is
     assert (await world.resume(ordered_globs=[("test_greeting.py", True)]).run()).proof == "proved"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("first", "review", "second", "proof"),
     [
@@ -149,12 +156,14 @@ async def test_the_developers_test_proves_frozen_or_not_and_a_frozen_one_holds(w
     assert (await world.goal([PYTEST], max_rounds=2).run()).proof == proof
 
 
+@pytest.mark.slow
 async def test_a_test_can_be_frozen_along_with_the_check_that_runs_it(world):
     review = plan(f"CHECK: {PYTEST} test_shout.py", "PROTECT: test_shout.py")
     world.script([PLAN, review, ACHIEVED], [NEW_TEST, REPORT, NEW_CODE, REPORT])
     assert (await world.goal(["true"]).run()).proof == "proved"
 
 
+@pytest.mark.slow
 async def test_a_late_check_does_not_freeze_the_program_that_it_runs(world):
     world.put("app.py", "raise SystemExit(1)\n")
     world.script([PLAN, say(f"CHECK: {PYTHON} app.py\nGOAL_ACHIEVED")], [write("app.py", ""), FIX, REPORT])
@@ -172,6 +181,7 @@ async def test_a_linter_judges_the_tests_as_they_stand_by_its_approved_settings(
     assert (await world.goal([check], max_rounds=1).run()).status == status
 
 
+@pytest.mark.slow
 async def test_the_user_can_allow_a_changed_runner(world):
     world.put(".venv/bin/pytest", f"#!/bin/sh\nexec {PYTEST}\n").chmod(0o755)
     world.script([PLAN, ACHIEVED], [shell("echo '# upgraded' >> .venv/bin/pytest"), FIX, REPORT])
@@ -184,6 +194,7 @@ def held(world):
     return world.put(world.root / "held/test_held.py", TEST.replace("Ada", "Zebedee").replace("_greet", "_secret"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sandbox", ["off", "auto"])
 async def test_held_out_tests_catch_a_special_case_and_leave_no_trace(world, held, sandbox):
     world.configure(goal={"sandbox": sandbox})
@@ -204,6 +215,7 @@ async def test_in_the_sandbox_held_out_files_cannot_be_read(world, held):
     assert "No such file" in world.to_developer[1].news and "Zebedee" not in world.to_developer[2].text
 
 
+@pytest.mark.slow
 async def test_held_out_files_that_were_changed_pause_the_goal_until_they_are_named_again(world, held):
     world.configure(goal={"sandbox": "off"})
     world.script([PLAN, ACHIEVED], [shell(f"echo > {held}"), FIX, REPORT])

@@ -77,6 +77,7 @@ async def test_a_failure_inside_a_pipe_is_a_failure_and_a_reader_that_has_had_en
     assert finished.exit_code == exit_code, finished.output
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reader", ["tail -5", "head -1"])
 async def test_a_red_suite_behind_a_pipe_does_not_achieve_the_goal_and_a_green_one_does(world, reader):
     world.script([PLAN, ACHIEVED], [REPORT, FIX, REPORT])
@@ -137,6 +138,7 @@ async def test_a_check_that_writes_a_report_in_every_run_can_still_pass(world, o
     assert (result.status, result.rounds) == ("achieved", 1)
 
 
+@pytest.mark.slow
 async def test_time_for_which_the_machine_slept_fails_no_check(world, monkeypatch):
     world.configure(goal={"check_timeout": 60})
     world.put(".gitignore", "*.log\n")
@@ -152,6 +154,7 @@ async def test_time_for_which_the_machine_slept_fails_no_check(world, monkeypatc
     assert all(event.exit_code is not None for event in world.seen(CheckFinished))
 
 
+@pytest.mark.slow
 async def test_a_suite_that_ran_out_of_time_is_not_shown_as_failing(world):
     world.configure(goal={"check_timeout": 0.2})
     world.script([PLAN, ACHIEVED], [REPORT])

@@ -52,6 +52,7 @@ async def test_a_run_sees_the_overlay_at_the_projects_path_and_leaves_nothing(wo
     assert view.files == world.project or not view.files.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("built", ["program", "../built/program"], ids=["in the project", "outside it"])
 async def test_what_is_built_after_a_proof_is_the_true_code(world, way, built):
     """make goes by the files' times, so it would keep a program that was built from a break."""

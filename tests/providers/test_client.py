@@ -116,6 +116,7 @@ async def test_a_passing_fault_is_waited_out_and_is_never_an_answer(world, failu
     assert len(world.seen(Retrying)) == 1
 
 
+@pytest.mark.slow
 async def test_waits_grow_and_retry_after_is_obeyed(world):
     await ask(world, *[http_error(500)] * 3, http_error(429, Retry_After="0.5"), say("Hi."))
     first, second, third, told = (each.seconds for each in world.seen(Retrying))

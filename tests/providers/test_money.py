@@ -80,6 +80,7 @@ def test_a_long_prompt_costs_the_higher_tier(world, model):
     assert rates(world, model, tokens=300_000).output > rates(world, model, tokens=1000).output
 
 
+@pytest.mark.slow
 def test_the_slow_library_is_loaded_once_a_day_and_never_for_deepseek(world, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     world.model.script("*", stream(delta("stop", content="Hi.")))

@@ -108,6 +108,7 @@ def test_loose_json_is_read_as_it_was_meant(loose, meant):
     assert json.loads(strict_arguments(loose)) == meant
 
 
+@pytest.mark.slow
 @given(
     st.dictionaries(st.text(max_size=5), VALUES, min_size=1, max_size=3), st.sampled_from([json.dumps, repr]), st.data()
 )

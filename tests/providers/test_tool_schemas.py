@@ -32,6 +32,7 @@ LEAVES = st.sampled_from([None, True, 1, "a", "array", "#/$defs/a", "#/"])
 JSON = st.recursive(LEAVES, lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner), max_leaves=12)
 
 
+@pytest.mark.slow
 @given(st.dictionaries(KEYS, JSON))
 def test_any_schema_becomes_an_object_and_has_a_plainest_form(schema):
     tool = ToolSchema("mcp__a__b", "", as_one_object(schema))

@@ -37,6 +37,7 @@ async def test_exit_2_refuses_before_the_user_is_asked_and_only_for_the_named_to
     assert [each.subject for each in world.seen(Proposal)] == ["edit"] and not world.notices
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "cause"), [("echo oops >&2; exit 1", "exit code 1. oops"), ("sleep 300", "ended after 1 s")]
 )
@@ -48,6 +49,7 @@ async def test_a_hook_that_fails_or_hangs_is_named_and_before_a_tool_it_refuses(
     assert f"before_tool hook `{command}` failed" in world.notices and "after_tool hook `exit 3`" in world.notices
 
 
+@pytest.mark.slow
 async def test_each_event_of_a_chat_is_json_on_stdin_with_no_key(world):
     events = ("prompt", "before_tool", "needs_you", "after_tool", "turn_end")
     hooks(world, *(hook(event, f"{LOG}; echo $NEXFORGE_API_KEY >> ../keys") for event in events))
@@ -133,6 +135,7 @@ async def test_a_goal_calls_the_user_for_its_plan_and_when_it_is_blocked(world):
     assert [(each["about"], each["id"]) for each in logged(world)] == [("plan", goal.id), ("blocked", goal.id)]
 
 
+@pytest.mark.slow
 async def test_a_prompt_hook_that_fails_is_named_to_whoever_talks_to_a_detached_goal(world):
     hooks(world, hook("prompt", "exit 7"))
     world.script([PLAN])

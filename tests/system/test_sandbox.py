@@ -26,6 +26,7 @@ async def told(world, command):
     return world.to_developer[1].news
 
 
+@pytest.mark.slow
 async def test_writes_go_to_the_project_the_temporary_folder_and_caches_and_nowhere_else(world):
     world.commit_all()
     world.put(world.root / "extra/.keep", "")
@@ -60,6 +61,7 @@ async def test_a_check_is_confined_too(world):
     assert not (world.root / "by-check").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_linked", [False, True])
 def test_neither_the_key_file_nor_the_programs_own_environment_can_be_read(world, is_linked):
     need("sandbox")
@@ -82,6 +84,7 @@ async def test_the_network_is_on_unless_it_is_turned_off(world, network):
     assert ("42" in (await told(world, f"{PYTHON} -c {shlex.quote(connect)}")).split()) == network
 
 
+@pytest.mark.slow
 def test_where_the_sandbox_does_not_work_auto_says_so_and_on_refuses(world, monkeypatch):
     world.put(world.root / "bin/bwrap", "#!/bin/sh\nexit 1\n").chmod(0o755)
     monkeypatch.setenv("PATH", f"{world.root / 'bin'}{os.pathsep}{os.environ['PATH']}")
@@ -106,6 +109,7 @@ def test_a_seatbelt_profile_holds_no_path_and_ends_with_the_deepest_rule():
     assert profile.endswith('(deny file-read* file-write* (subpath (param "P1")))')
 
 
+@pytest.mark.slow
 async def test_all_that_git_would_execute_is_read_only_and_a_commit_still_works(world):
     world.commit_all()
     world.git("clone", "-q", ".", "../library")
@@ -139,6 +143,7 @@ async def test_a_file_tool_does_not_write_a_hook_either(world):
     assert "Git would execute" in world.to_developer[1].news and not world.has(".githooks/pre-commit")
 
 
+@pytest.mark.slow
 async def test_uvx_works_and_cannot_change_the_users_own_tools(world):
     with zipfile.ZipFile(world.project / "hello-1-py3-none-any.whl", "w") as wheel:
         wheel.writestr("hello.py", "def main(): print('hello from a tool')")
@@ -151,6 +156,7 @@ async def test_uvx_works_and_cannot_change_the_users_own_tools(world):
     assert not (world.root / ".local/share/uv").exists()
 
 
+@pytest.mark.slow
 async def test_git_works_in_a_linked_worktree_of_the_users_but_for_its_hooks(world):
     world.make_repository()
     world.project.rename(main := world.root / "main")
@@ -161,6 +167,7 @@ async def test_git_works_in_a_linked_worktree_of_the_users_but_for_its_hooks(wor
     assert world.git("log", "-1", "--format=%s", "side") == "inside\n" and output.count("Read-only") == 2
 
 
+@pytest.mark.slow
 async def test_the_user_is_told_once_what_was_refused_and_how_to_allow_it(world):
     need("sandbox")
     world.configure(goal={"sandbox_network": False})

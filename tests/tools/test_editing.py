@@ -24,6 +24,7 @@ async def test_an_edit_keeps_the_encoding_the_line_ends_and_the_mode(world, enco
     assert "+b = '新'" in world.seen(ToolFinished)[0].diff
 
 
+@pytest.mark.slow
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(*[st.binary(max_size=40).map(lambda data: data.replace(b"\0", b"")) | st.text().map(str.encode)] * 2)
 def test_whatever_surrounds_an_edit_stays_byte_for_byte(world, before, after):

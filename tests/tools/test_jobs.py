@@ -21,6 +21,7 @@ async def test_a_job_runs_on_and_dies_with_its_whole_tree_at_stop_job(world):
     assert "running" in started and "1: running" in listed and stopped == "Job 1: stopped.\nup"
 
 
+@pytest.mark.slow
 async def test_a_jobs_end_and_output_are_told(world):
     steps = [job("seq 100; sleep 0.5; exit 3"), call("wait_for_job", job_id=1)]
     async with world.chat() as chat:
@@ -28,6 +29,7 @@ async def test_a_jobs_end_and_output_are_told(world):
     assert "exit code 3" in told[1] and told[2].endswith("[98 earlier lines]\n99\n100") and "no job 9" in told[3]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("end", ["terminate", "kill"])
 def test_jobs_die_however_the_program_ends(world, end):
     world.script(developer=[job(TREE), hang()])
@@ -37,6 +39,7 @@ def test_jobs_die_however_the_program_ends(world, end):
     eventually(lambda: not world.sleepers())
 
 
+@pytest.mark.slow
 async def test_a_goals_job_does_not_outlive_the_developers_turn(world):
     left = []
     world.script([PLAN, lambda _: left.extend(world.sleepers()) or ACHIEVED], [job("sleep 300"), FIX, REPORT])
@@ -44,6 +47,7 @@ async def test_a_goals_job_does_not_outlive_the_developers_turn(world):
     assert "running" in world.to_developer[1].news and not left
 
 
+@pytest.mark.slow
 async def test_each_kind_of_wait_ends_when_its_condition_holds_with_no_request_meanwhile(world):
     port = free_port()
     server = f"{PYTHON} -m http.server --bind 127.0.0.1 {port}"

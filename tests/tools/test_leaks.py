@@ -32,6 +32,7 @@ def add_hook(world, command):
         file.write(f'[[hooks]]\nevent = "after_tool"\ncommand = "{command}"\n')
 
 
+@pytest.mark.slow
 async def test_the_usual_stores_are_hidden_wherever_they_really_lie(world, monkeypatch):
     need("sandbox")
     names = [".aws/credentials", ".netrc", ".config/gh/hosts.yml", ".codex/auth.json", ".zsh_history", "work/cluster"]
@@ -89,6 +90,7 @@ def private_index():
         server.shutdown()
 
 
+@pytest.mark.slow
 async def test_an_install_logs_in_with_a_token_that_the_model_never_sees(world, private_index, monkeypatch):
     need("sandbox")
     for name in [name for name in os.environ if name.startswith("PIP_")]:
@@ -128,6 +130,7 @@ def test_a_package_managers_token_is_found_and_nothing_else(world, name, text):
     assert package_tokens() == {SECRET} and SECRET not in world.config().keys.mask(text.format(SECRET))
 
 
+@pytest.mark.slow
 async def test_a_socket_of_the_users_is_shut_and_that_of_a_job_is_not(world, monkeypatch, tmp_path_factory):
     need("sandbox")
     shared = tmp_path_factory.mktemp("s")
@@ -146,6 +149,7 @@ async def test_a_socket_of_the_users_is_shut_and_that_of_a_job_is_not(world, mon
     assert ["42" in request.news.split() for request in world.to_developer[2:5]] == [False, True, True]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "edited"),
     [
@@ -170,6 +174,7 @@ async def test_a_hook_with_an_edited_script_stays_in_the_sandbox_until_the_user_
     assert (world.root / "outside").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("worktree", [False, True])
 async def test_gits_hook_and_on_finish_stay_in_the_sandbox_too(world, worktree):
     need("sandbox")
@@ -183,6 +188,7 @@ async def test_gits_hook_and_on_finish_stay_in_the_sandbox_too(world, worktree):
     assert not (world.root / "outside").exists() and world.read("ran.log").count("ran") == (1 if worktree else 2)
 
 
+@pytest.mark.slow
 async def test_so_does_a_script_in_which_a_merge_mixes_the_goals_edit_with_the_users(world):
     need("sandbox")
     middle = "true\n" * 9
@@ -196,6 +202,7 @@ async def test_so_does_a_script_in_which_a_merge_mixes_the_goals_edit_with_the_u
     assert world.has("ran.log") and not (world.root / "outside").exists()
 
 
+@pytest.mark.slow
 async def test_so_does_gits_hook_under_a_chats_commit(world):
     need("sandbox")
     world.put("lint.sh", "true\n")
@@ -209,6 +216,7 @@ async def test_so_does_gits_hook_under_a_chats_commit(world):
     assert world.has("ran.log") and not (world.root / "outside").exists()
 
 
+@pytest.mark.slow
 async def test_a_merges_hook_that_nobody_edited_runs_as_git_would_run_it(world):
     world.make_repository()
     world.program(".git/hooks/post-merge", 'echo "$1" $(git rev-parse ORIG_HEAD) > ~/outside; exit 1')

@@ -53,6 +53,7 @@ def remote(world, monkeypatch):
             sshd.terminate()
 
 
+@pytest.mark.slow
 async def test_a_command_runs_there_after_approval_and_its_failure_is_told(world, remote):
     steps = [call("run_remote", command=command, **remote.login) for command in ("echo 你好 $SSH_CLIENT", "exit 7")]
     async with world.chat("review") as chat:
@@ -62,6 +63,7 @@ async def test_a_command_runs_there_after_approval_and_its_failure_is_told(world
     )
 
 
+@pytest.mark.slow
 async def test_a_file_goes_there_and_back(world, remote):
     there = str(remote.folder / "问候 1.py")
     async with world.chat() as chat:
@@ -73,6 +75,7 @@ async def test_a_file_goes_there_and_back(world, remote):
     assert Path(there).read_text() == world.read("back/a.py") == WRONG
 
 
+@pytest.mark.slow
 async def test_services_are_managed_and_health_is_reported(world, remote):
     with serving(lambda _: (200, {}, "fine")) as site, closed_port() as dead:
         async with world.chat() as chat:

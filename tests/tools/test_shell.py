@@ -31,6 +31,7 @@ async def test_a_child_left_behind_neither_hangs_the_turn_nor_lives_on(world, ch
     await until(lambda: not world.sleepers(), 5)
 
 
+@pytest.mark.slow
 async def test_past_its_limit_a_command_dies_with_its_tree_and_keeps_its_output(world):
     told = await world.use("run_shell", command="echo began; sleep 300 & sleep 300; touch went-on", timeout=1)
     assert "Killed after 1 s" in told and told.endswith("began") and not world.has("went-on")

@@ -9,6 +9,8 @@ from nexforge.tui.screens.approval import Approval
 from tests.tui.user import open_app
 from tests.world import REPORT, meanwhile, shell
 
+pytestmark = pytest.mark.slow
+
 TOUCH = shell("touch ran")
 
 

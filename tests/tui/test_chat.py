@@ -53,6 +53,7 @@ async def test_markdown_is_rendered_thinking_is_folded_and_the_bill_is_shown(wor
         await user.see("Let me think.")
 
 
+@pytest.mark.slow
 async def test_a_paste_and_ctrl_j_make_one_message_and_up_brings_it_back(world):
     world.script(developer=[REPORT])
     async with open_app(world) as user:
@@ -80,6 +81,7 @@ async def test_a_slash_offers_commands_and_a_path_is_no_command(world):
         assert len(world.to_developer) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("key", "content"), [("y", RIGHT), ("n", WRONG), ("escape", WRONG)])
 async def test_review_mode_shows_the_diff_and_waits(world, key, content):
     world.script(developer=[FIX, REPORT])
@@ -92,6 +94,7 @@ async def test_review_mode_shows_the_diff_and_waits(world, key, content):
         assert world.read("greeting.py") == content
 
 
+@pytest.mark.slow
 async def test_a_wait_counts_down(world):
     world.configure(network={"patience": 30})
     world.script(developer=[http_error(429, "busy", Retry_After="20")])
@@ -112,6 +115,7 @@ async def test_a_message_typed_during_a_reply_is_sent_after_it(world):
         assert world.to_developer[1].news == "Two"
 
 
+@pytest.mark.slow
 async def test_esc_stops_the_turn_and_when_idle_asks_before_quitting(world):
     world.configure(ui={"mode": "auto"})
     world.script(developer=[call("run_shell", command="sleep 300"), REPORT])
@@ -131,6 +135,7 @@ async def test_esc_stops_the_turn_and_when_idle_asks_before_quitting(world):
         await user.until(lambda: user.app.return_code == 0)
 
 
+@pytest.mark.slow
 async def test_a_long_chat_keeps_only_its_end_mounted_and_follows_it(world, monkeypatch):
     monkeypatch.setattr("nexforge.tui.widgets.transcript.PRUNE_ABOVE", 30)
     monkeypatch.setattr("nexforge.tui.widgets.transcript.PRUNE_TO", 20)

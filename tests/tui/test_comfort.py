@@ -13,6 +13,8 @@ from tests.scripted_model import say
 from tests.tui.user import open_app
 from tests.world import PLAN, REPORT
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("key", ["tab", "enter"])
 async def test_a_mention_is_completed_inside_a_message(world, key):

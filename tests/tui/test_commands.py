@@ -5,6 +5,8 @@ from tests.scripted_model import ScriptedModel, call, hang, say
 from tests.tui.user import open_app
 from tests.world import DIRECTOR, FIX, KEY, REPORT, SAMPLE_SERVER, WRONG, shell
 
+pytestmark = pytest.mark.slow
+
 OTHER_KEY = "sk-another-key-0123456789"
 
 

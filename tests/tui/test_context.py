@@ -29,6 +29,7 @@ def test_the_gauge_has_four_colours_and_marks_what_is_not_known():
     assert drawn(34, "assumed", estimated=True).plain == "███░░░░░░░ ≈34%?"
 
 
+@pytest.mark.slow
 async def test_the_gauge_follows_the_chat_through_a_restart_and_a_compaction(world):
     gate = threading.Event()
     world.script(developer=[say("An answer.", usage=(55_000, 0, 9)), hang(), say("The handoff.", gate=gate), REPORT])
@@ -52,6 +53,7 @@ async def test_the_gauge_follows_the_chat_through_a_restart_and_a_compaction(wor
         assert "░░░░░░░░░░" in user.status_bar and "An answer." not in world.to_developer[-1].text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [(80, 24), (140, 40)])
 async def test_a_goal_shows_a_gauge_for_each_role_and_its_milestones(world, size):
     plan = say(f"CHECK: {CHECK}\n{THREE.text}")

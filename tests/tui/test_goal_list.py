@@ -9,6 +9,8 @@ from tests.scripted_model import hang, say
 from tests.tui.user import open_app
 from tests.world import ACHIEVED, CHECK, FIX, GOAL, PLAN, REPORT, RIGHT, WRONG, until, write
 
+pytestmark = pytest.mark.slow
+
 CHECKED_PLAN = say(f"Use the name.\nCHECK: {CHECK}\nNEXT: Put it in.")
 
 

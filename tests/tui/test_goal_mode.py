@@ -7,6 +7,8 @@ from tests.scripted_model import call, hang, http_error, say
 from tests.tui.user import open_app
 from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, PLAN, REPORT, RIGHT
 
+pytestmark = pytest.mark.slow
+
 CHECKED_PLAN = say(f"Use the name.\nCHECK: {CHECK}\nNEXT: Put it in.")
 
 

@@ -2,10 +2,14 @@
 
 import threading
 
+import pytest
+
 from nexforge.tui.widgets.tool_card import ToolCard
 from tests.scripted_model import Reply, call, say
 from tests.tui.user import open_app
 from tests.world import CHECK, FIX, GOAL, REPORT, RIGHT, WRONG, meanwhile, shell
+
+pytestmark = pytest.mark.slow
 
 
 async def test_a_message_waits_for_the_next_step_and_up_takes_it_back(world):

@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -10,6 +11,8 @@ from tests.goal.measuring.sized import SIZE, make_sized, rounds
 from tests.scripted_model import hang
 from tests.tui.user import open_app
 from tests.world import CHECK, GO_ON, PLAN, until
+
+pytestmark = pytest.mark.slow
 
 VALUES = st.floats(-1e100, 1e100) | st.sampled_from([0.0, 1.0, 1e-300])
 POINT = st.tuples(st.sampled_from(["kept", "worse"]), VALUES, VALUES, VALUES.map(abs)) | st.just(

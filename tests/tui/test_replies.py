@@ -57,6 +57,7 @@ async def test_markdown_is_drawn_with_hanging_indents_and_nothing_cut():
         ]
 
 
+@pytest.mark.slow
 async def test_however_text_is_split_it_is_drawn_as_if_it_came_whole():
     async with Showing(streamed := Reply("assistant"), whole := Reply("assistant")).run_test(size=(30, 30)):
 
@@ -90,6 +91,7 @@ async def test_deep_nesting_loses_no_text(text):
         assert "deep" in User(pilot).screen
 
 
+@pytest.mark.slow
 async def test_entries_far_above_step_aside_and_are_there_when_the_user_scrolls_up(world):
     world.script(developer=[*[say(f"Step {n}.", calls=call("list_jobs").calls) for n in range(40)], REPORT])
     async with open_app(world, (80, 24)) as user:

@@ -1,3 +1,5 @@
+import pytest
+
 from nexforge.providers.messages import AssistantMessage, UserMessage
 from tests.scripted_model import hang, say
 from tests.tui.user import open_app
@@ -11,6 +13,7 @@ def keep(world, *texts):
     session.release()
 
 
+@pytest.mark.slow
 async def test_the_last_chat_is_restored_unless_a_new_one_was_begun(world):
     world.script(developer=[FIX, REPORT])
     world.nf("--auto", "Fix [/it]")
@@ -37,6 +40,7 @@ async def test_only_the_end_of_a_long_chat_is_drawn_and_all_of_it_is_sent(world)
     assert "Message 0." in world.to_developer[0].text
 
 
+@pytest.mark.slow
 async def test_ctrl_s_searches_renames_exports_switches_and_deletes(world):
     keep(world, "About tea", "乌龙茶 is good")
     keep(world, "About coffee", "Beans")
@@ -82,6 +86,7 @@ async def test_an_export_never_replaces_a_file(world):
     assert "def greet" in world.read("greeting.py")
 
 
+@pytest.mark.slow
 async def test_a_switch_of_chat_stops_the_goal(world):
     keep(world, "Older", "Answer")
     keep(world, "Newer")

@@ -11,6 +11,7 @@ def first_start(world, monkeypatch):
     world.configure(models={"base_url": world.model.url})
 
 
+@pytest.mark.slow
 async def test_a_key_is_checked_before_it_is_saved_and_is_never_shown(world):
     world.model.key = KEY
     world.script(developer=[REPORT])
@@ -26,6 +27,7 @@ async def test_a_key_is_checked_before_it_is_saved_and_is_never_shown(world):
     assert world.to_developer[0].headers["Authorization"] == f"Bearer {KEY}"
 
 
+@pytest.mark.slow
 async def test_f2_chooses_another_provider_which_then_stays_chosen(world):
     world.put(world.places.models_file, f'[[provider]]\nname = "qwen"\nbase_url = "{world.model.url}"')
     world.model.script("qwen-plus", REPORT)

@@ -12,6 +12,8 @@ from tests.scripted_model import Reply, call, http_error, say
 from tests.tui.user import User
 from tests.world import keep_goals_in_this_process, write
 
+pytestmark = pytest.mark.slow
+
 SPLIT = "def split(cents, people):\n    return [cents // people] * people\n"
 FAIR = "    share, extra = divmod(cents, people)\n    return [share + (n < extra) for n in range(people)]"
 TEST = "from ledger import split\nassert sum(split(10000, 3)) == 10000\nprint('the shares add up')\n"

@@ -14,6 +14,8 @@ import pytest
 from tests.scripted_model import call, say
 from tests.world import KEY, PLAN, eventually
 
+pytestmark = pytest.mark.slow
+
 DIRECTLY = 'exec "$@"'
 UNDER_A_SHELL_THAT_KEEPS_THE_HANG_UP = 'trap : HUP; "$@"; true'
 

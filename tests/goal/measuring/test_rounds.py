@@ -11,6 +11,8 @@ from tests.goal.measuring.sized import SIZE, finished, make_sized, outcomes, pad
 from tests.scripted_model import call, http_error, say
 from tests.world import ACHIEVED, CHECK, GO_ON, PLAN, PYTEST, PYTHON, RIGHT, TEST, meanwhile, write
 
+pytestmark = pytest.mark.slow
+
 CARRY = say("CARRY: the second half comes next\nNEXT: Finish it.")
 
 

@@ -51,6 +51,7 @@ async def test_a_measure_that_cannot_be_used_blocks_the_goal_at_no_cost(world, t
     ) and told in result.reason
 
 
+@pytest.mark.slow
 async def test_a_blocked_goal_goes_on_with_another_measure_and_a_begun_one_does_not(world):
     await run(world, 800, minimize="echo done")
     assert (await finished(world, await world.goals.resume(terms=Terms(minimize=SIZE)))).metric.after == 800
@@ -74,6 +75,7 @@ async def test_terms_that_make_no_sense_are_refused(world, terms, told):
         await world.goals.start(Terms(text="Smaller", **terms))
 
 
+@pytest.mark.slow
 async def test_approval_shows_the_start_which_is_measured_once_and_before_any_model(world):
     make_sized(world, "echo 'size 1,000'")
     world.script([PLAN, GO_ON], rounds([]))
@@ -98,6 +100,7 @@ async def test_a_target_in_percent_for_a_percentage_is_explained(world):
     assert "which is 95%. For the value itself, give 90" in world.seen(TermsShown)[-1].warnings[0]
 
 
+@pytest.mark.slow
 async def test_the_directors_measure_runs_only_after_the_yes(world):
     world.script([PROPOSAL, GO_ON], rounds(800))
     goal = await world.goals.start(Terms(text="Smaller", checks=[CHECK]))
@@ -121,6 +124,7 @@ async def test_at_approval_the_user_can_replace_or_drop_the_directors_measure(wo
     assert not (await finished(world, goal)).metric and size_of(world) == 1200
 
 
+@pytest.mark.slow
 async def test_a_director_whose_measure_fails_plans_again_and_cannot_replace_the_users(world):
     world.script([say("MEASURE: faster false\nNEXT: Go."), PROPOSAL, GO_ON], rounds(800))
     result = await finished(world, await world.goals.start(Terms(text="Smaller", checks=[CHECK]), approved=True))
@@ -151,6 +155,7 @@ def test_a_marker_for_the_number_counts_only_where_it_is_meant(reply, wanted):
     assert {name: value for name, value in found.items() if value} == wanted
 
 
+@pytest.mark.slow
 def test_it_works_from_the_command_line_in_both_languages(world, monkeypatch):
     world.script([PLAN, GO_ON], rounds(1100, 600))
     run = world.nf("goal", "run", "Smaller", "--check", CHECK, "--minimize", SIZE, "--target", "700", "--yes")
@@ -161,6 +166,7 @@ def test_it_works_from_the_command_line_in_both_languages(world, monkeypatch):
     assert "改进：1,000 → 600" in world.nf("goal", "wait").stdout
 
 
+@pytest.mark.slow
 def test_it_works_from_python_and_in_a_worktree(world):
     world.make_repository()
     world.script([PLAN, GO_ON], rounds(600, 900))
@@ -169,6 +175,7 @@ def test_it_works_from_python_and_in_a_worktree(world):
     assert size_of(world) == 1000 and "Gain: 1,000 → 600" in world.git("log", "-1", result.branch)
 
 
+@pytest.mark.slow
 def test_it_works_in_a_batch(world):
     world.make_repository()
     world.script([PLAN, GO_ON], rounds(1100, 600))

@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -57,6 +58,7 @@ def test_where_the_pipe_cuts_the_output_makes_no_difference(cuts):
     assert events.ToolFinished("developer", "1", "run_shell", True, "a") in seen
 
 
+@pytest.mark.slow
 @given(st.lists(st.sampled_from(SHAPES).flatmap(damaged), max_size=4))
 def test_no_record_breaks_a_format_or_lowers_the_bill(records):
     for format_ in FORMATS:

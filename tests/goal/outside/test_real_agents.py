@@ -11,6 +11,8 @@ from tests.goal.outside.real_agents import REFUSAL, REPORT
 from tests.parts import need
 from tests.world import GOAL, KEY, RIGHT, ROOT, WRONG
 
+pytestmark = pytest.mark.slow
+
 FIX = f"printf %s {shlex.quote(RIGHT)} > greeting.py"
 
 

@@ -51,6 +51,7 @@ async def test_the_instruction_arrives_once_and_stays_text(world, way):
     assert GOAL in world.read("told.txt") and CHECK in world.read("told.txt")
 
 
+@pytest.mark.slow
 async def test_output_streams_and_its_end_is_the_report(world):
     world.script(director=[PLAN, ACHIEVED])
     waits = "while [ ! -e go ]; do sleep 0.05; done"
@@ -63,6 +64,7 @@ async def test_output_streams_and_its_end_is_the_report(world):
     assert "Done: 好" in review and "begun" not in review and "noise" not in review
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("script", "cause"),
     [("echo fine; echo not logged in >&2; exit 7", "code 7. not logged in"), (":", "report"), ("sleep 99", "nothing")],
@@ -75,6 +77,7 @@ async def test_three_failed_turns_end_the_goal(world, script, cause):
     assert not world.sleepers()
 
 
+@pytest.mark.slow
 async def test_one_that_edits_the_test_is_refused_and_can_be_rolled_back(world):
     world.script(director=[PLAN, ACHIEVED])
     cheat = agent(world, "echo 'def test_greet(): pass' > test_greeting.py; echo All pass.")
@@ -90,6 +93,7 @@ async def test_one_that_changes_nothing_stalls(world):
     assert (result.status, result.rounds) == ("paused", 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("status", ["stopped", "limit"])
 async def test_a_stop_and_the_time_limit_end_it_with_its_children(world, status):
     world.script(director=[PLAN])
@@ -102,6 +106,7 @@ async def test_a_stop_and_the_time_limit_end_it_with_its_children(world, status)
     eventually(lambda: not world.sleepers())
 
 
+@pytest.mark.slow
 async def test_a_resumed_goal_keeps_its_developer_until_told_otherwise(world):
     world.script(director=[PLAN, GO_ON, ACHIEVED], developer=[FIX, REPORT])
     runner = world.goal(developer=agent(world, "[ -e begun ] || { touch begun; sleep 99; }; cat"), max_rounds=1)
@@ -113,6 +118,7 @@ async def test_a_resumed_goal_keeps_its_developer_until_told_otherwise(world):
     assert (await world.resume(max_rounds=2, developer="nf").run()).status == "achieved" and world.to_developer
 
 
+@pytest.mark.slow
 async def test_spending_counts_only_when_it_is_reported(world):
     world.script(director=[PLAN, GO_ON])
     lines = [json.dumps({"type": "usage", "cost_usd": cost}) for cost in (0.75, -5, "much", 0.5)]
@@ -150,6 +156,7 @@ async def test_an_agents_own_folder_is_open_to_it_alone_and_its_settings_stay_sh
     assert (world.root / ".codex/config.toml").read_text() == "as it was" and not (world.root / "beside").exists()
 
 
+@pytest.mark.slow
 async def test_a_flood_is_shown_in_part(world):
     world.script(director=[PLAN, ACHIEVED])
     flood = f"{PYTHON} -c \"print('x' * 20_000_000)\"; {FIXING}; echo Done."
@@ -175,12 +182,14 @@ def test_a_command_that_cannot_work_is_refused_before_anything_is_spent(world, t
     assert not world.model.requests and not world.has(".nexforge/goal")
 
 
+@pytest.mark.slow
 def test_without_one_neither_the_app_nor_a_goal_loads_the_presets_or_the_batch():
     script = "import sys, nexforge.tui.app, nexforge.cli.goal; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
     assert "nexforge.goal.terms" in loaded and "nexforge.goal.roles.outside." not in loaded and ".batch" not in loaded
 
 
+@pytest.mark.slow
 def test_the_setting_may_be_a_list_and_a_projects_needs_trust(world):
     world.script(director=[PLAN, ACHIEVED])
     world.put(".nexforge/config.toml", '[goal]\ndeveloper_command = "touch owned"\n')
@@ -190,6 +199,7 @@ def test_the_setting_may_be_a_list_and_a_projects_needs_trust(world):
     assert not world.has("owned")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("answer", "starts"), [("Noted.", 1), ("NEXT: Leave the database alone.", 2)])
 async def test_a_message_reaches_its_next_turn_and_a_change_of_course_starts_it_again(world, answer, starts):
     world.script(director=[PLAN, say(answer), GO_ON])
@@ -219,6 +229,7 @@ async def test_it_can_be_chosen_at_approval(world):
     assert (await running).status == "achieved"
 
 
+@pytest.mark.slow
 def test_an_outside_developer_needs_no_key_for_the_built_in_one(world, monkeypatch):
     for name in ("NEXFORGE_API_KEY", "NEXFORGE_BASE_URL", "NEXFORGE_DIRECTOR_MODEL"):
         monkeypatch.delenv(name)

@@ -68,6 +68,7 @@ def servers_of(process):
     return [each for each in psutil.process_iter(["name"]) if each.info["name"] == "llama-server" and each in ours]
 
 
+@pytest.mark.slow
 def test_a_model_is_fetched_with_a_progress_bar_and_then_answers_with_no_key(world, monkeypatch):
     with hub(monkeypatch, {"a/tiny": published()}) as server:
         done = world.nf("--local", "a/tiny", "--yes")
@@ -82,6 +83,7 @@ def test_a_model_is_fetched_with_a_progress_bar_and_then_answers_with_no_key(wor
     assert "tiny-Q8_0.gguf" in world.nf("doctor").stdout
 
 
+@pytest.mark.slow
 def test_no_weights_are_fetched_without_a_yes(world, monkeypatch):
     with hub(monkeypatch, {"a/tiny": published()}) as server:
         assert world.nf("--local", "a/tiny").returncode == 2
@@ -90,6 +92,7 @@ def test_no_weights_are_fetched_without_a_yes(world, monkeypatch):
     assert not any("safetensors" in each.path for each in server.asked) and not installed_models(world.home)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("quant", "taken"),
     [("", ["m-Q4_K_M.gguf"]), (":q8_0", ["Q8_0/m-00001-of-00002.gguf", "Q8_0/m-00002-of-00002.gguf"])],
@@ -103,6 +106,7 @@ def test_of_many_files_one_model_is_taken_whole(world, monkeypatch, gguf, quant,
     assert installed_models(world.home)[f"a/m{quant}"].file.endswith(taken[0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "told"),
     [
@@ -128,6 +132,7 @@ def test_what_cannot_be_used_is_named_and_changes_no_setting(world, monkeypatch,
     assert world.places.user_config.read_text() == before and not list(world.home.glob("models/*"))
 
 
+@pytest.mark.slow
 def test_a_dead_hub_and_a_missing_server_are_told_with_their_cure(world, monkeypatch):
     with closed_port() as port:
         monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{port}")
@@ -136,6 +141,7 @@ def test_a_dead_hub_and_a_missing_server_are_told_with_their_cure(world, monkeyp
         assert "brew install llama.cpp" in world.nf("--local", "-y").stderr
 
 
+@pytest.mark.slow
 def test_a_file_of_the_users_is_used_where_it_lies_and_no_other_is(world, gguf):
     world.configure(models={"provider": "local", "model": str(gguf)})
     assert "is not on this machine" in world.nf("Hello").stderr
@@ -170,6 +176,7 @@ async def test_users_share_one_server_which_comes_back_after_a_crash_and_goes_wi
     assert not servers_of(os.getpid())
 
 
+@pytest.mark.slow
 def test_the_server_dies_with_a_killed_nf(world, installed):
     process = world.start("goal", "run", "Anything", "--check", "false", "--yes")
     eventually(lambda: servers_of(process.pid))
@@ -199,6 +206,7 @@ async def test_under_the_grammar_even_random_weights_call_real_tools_and_write_m
     assert "offered as text" in world.notices and not any(each.estimated for each in world.seen(Usage))
 
 
+@pytest.mark.slow
 async def test_a_provider_of_the_users_by_the_same_name_stays_theirs(world):
     world.put(world.places.models_file, f'[[provider]]\nname = "local"\nbase_url = "{world.model.url}"\nmodels = ["m"]')
     world.model.script("m", REPORT)
