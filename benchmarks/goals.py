@@ -2,6 +2,9 @@
 
 It spends tokens, and the plain turn runs the model's commands with --auto and no sandbox: use a container.
 The verdict is the benchmark's own: the project's test as it was given, and further cases that no model saw.
+
+The manual's figures used llama.cpp as built by llama-cpp-python 0.3.38, with LLAMA_ARG_FLASH_ATTN=off and huge pages.
+It read about 53 tokens a second, and wrote 12.
 """
 
 import argparse
