@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import os
 import subprocess
 import sys
@@ -17,8 +18,12 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
-    """More than there are cores, since a test often waits for a process or a timer."""
-    return os.cpu_count() + 2
+    """One more than there are cores, since a test often waits for a process or a timer."""
+    return os.cpu_count() + 1
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk all the modules and tests again
 
 
 def pytest_collection_modifyitems(items):

@@ -107,6 +107,19 @@ async def until(condition, seconds=30):
             await asyncio.sleep(0.02)
 
 
+@contextlib.contextmanager
+def outside_the_event_loop():
+    """An async test's loop stands still meanwhile, as it does for any blocking call, and so another can run."""
+    loop = asyncio._get_running_loop()
+    asyncio._set_running_loop(None)
+    try:
+        yield
+    finally:
+        if loop:
+            asyncio.set_event_loop(loop)
+            asyncio._set_running_loop(loop)
+
+
 def running():
     """Each process, with its words and its folder."""
     for process in psutil.process_iter():
@@ -282,13 +295,14 @@ class World:
         return self.finish(self.start(*arguments, stdin=subprocess.PIPE if stdin else subprocess.DEVNULL), stdin)
 
     def nf_in_process(self, *arguments, stdin=b""):
-        """For a command that ends before any work begins, such as one with a wrong flag. It saves a Python's start."""
+        """For a command that asks no model, such as one with a wrong flag. It saves a Python's start."""
         out, err = io.StringIO(), io.StringIO()
         with (
             self.put(self.root / "stdin", stdin).open() as given,
             pytest.MonkeyPatch.context() as patch,
             contextlib.redirect_stdout(out),
             contextlib.redirect_stderr(err),
+            outside_the_event_loop(),
         ):
             for module in pkgutil.iter_modules(cli.__path__, f"{cli.__name__}."):
                 patch.setattr(importlib.import_module(module.name), "STDOUT", out, raising=False)

@@ -3,14 +3,24 @@ import re
 import string
 import typing
 
+import pytest
+
 from nexforge.base.wording import catalogue, template
 from nexforge.events import Status
 from nexforge.goal.machine.state import Stage
 from nexforge.tui.commands import COMMANDS
 from tests.world import ROOT
 
-NODES = [node for file in (ROOT / "src").rglob("*.py") for node in ast.walk(ast.parse(file.read_text()))]
-CALLS = [node for node in NODES if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)]
+
+@pytest.fixture(scope="module")
+def nodes():
+    return [node for file in (ROOT / "src").rglob("*.py") for node in ast.walk(ast.parse(file.read_text()))]
+
+
+def calls_of(function, nodes):
+    """Those whose first argument is written out."""
+    calls = [node for node in nodes if isinstance(node, ast.Call) and getattr(node.func, "id", "") == function]
+    return [call for call in calls if isinstance(call.args[0], ast.Constant)]
 
 
 def placeholders(template):
@@ -24,8 +34,8 @@ def test_every_entry_is_in_both_languages_with_the_same_placeholders():
         assert {language: template(key, language) for language in entry} == entry
 
 
-def test_every_call_names_an_entry_and_fills_its_placeholders():
-    calls = [call for call in CALLS if call.func.id == "t" and isinstance(call.args[0], ast.Constant)]
+def test_every_call_names_an_entry_and_fills_its_placeholders(nodes):
+    calls = calls_of("t", nodes)
     assert len(calls) > 100
     for call in calls:
         key = call.args[0].value
@@ -40,14 +50,14 @@ def test_every_stage_status_ending_and_command_has_its_words():
     assert all(command.meaning for command in COMMANDS)
 
 
-def test_no_entry_is_unused():
-    strings = {node.value for node in NODES if isinstance(node, ast.Constant) and isinstance(node.value, str)}
+def test_no_entry_is_unused(nodes):
+    strings = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
     computed = tuple(text for text in strings if re.fullmatch(r"[a-z]+\.([a-z_]+_)?", text))
     assert [key for key in catalogue() if key not in strings and not key.startswith(computed)] == []
 
 
-def test_every_prompt_is_given_its_placeholders():
-    calls = [call for call in CALLS if call.func.id == "prompt" and isinstance(call.args[0], ast.Constant)]
+def test_every_prompt_is_given_its_placeholders(nodes):
+    calls = calls_of("prompt", nodes)
     assert len(calls) > 30
     for call in calls:
         text = (ROOT / f"src/nexforge/base/prompts/{call.args[0].value}.md").read_text()

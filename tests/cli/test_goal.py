@@ -175,7 +175,7 @@ def test_a_paused_goal_is_stopped_without_a_key(world, monkeypatch):
 async def test_cleaning_keeps_the_newest_and_needs_a_yes(world):
     world.script([say("GOAL_BLOCKED: no")])
     names = [(await world.goal().run()).archive.split("/")[-1] for _ in range(3)][::-1]
-    assert [line.split()[0] for line in world.nf("goal", "archive").stdout.splitlines()] == names
+    assert [line.split()[0] for line in world.nf_in_process("goal", "archive").stdout.splitlines()] == names
     for arguments, code, left in [
         (["1"], 2, 3),
         (["x", "-y"], 2, 3),
@@ -183,6 +183,6 @@ async def test_cleaning_keeps_the_newest_and_needs_a_yes(world):
         (["2", "-y"], 0, 2),
         (["-y"], 0, 0),
     ]:
-        assert world.nf("goal", "archive", "clean", *arguments).returncode == code
+        assert world.nf_in_process("goal", "archive", "clean", *arguments).returncode == code
         assert [archive["name"] for archive in archives(world)] == names[:left]
         assert len(list((world.home / "snapshots").iterdir())) == left

@@ -31,17 +31,17 @@ def test_a_clone_runs_nothing_until_it_is_trusted_nor_after_trust_is_taken_back(
     found, told = clone()
     assert not found and "ui.mode, mcp.servers, .nexforge/plugins" in told and "nf --trust" in told
     assert world.config().settings.ui.max_rounds == 3
-    refused = world.nf("--trust")
+    refused = world.nf_in_process("--trust")
     assert refused.returncode == 2 and "touch by-server" in refused.stderr and not clone()[0]
-    assert world.nf("--trust", "--yes").returncode == 0
+    assert world.nf_in_process("--trust", "--yes").returncode == 0
     assert clone()[0] == ["by-model", "by-plugin", "by-server"]
-    world.nf("--untrust")
+    world.nf_in_process("--untrust")
     assert not clone()[0]
 
 
 @pytest.mark.slow
 def test_what_a_pull_changes_waits_for_trust_again(world, clone):
-    world.nf("--trust", "--yes")
+    world.nf_in_process("--trust", "--yes")
     world.put(".nexforge/config.toml", world.read(".nexforge/config.toml").replace("by-server", "by-other"))
     world.put(".nexforge/plugins/p.py", PLUGIN.format("by-pull"))
     assert clone()[0] == ["by-model"]
@@ -52,12 +52,12 @@ def test_a_compiled_file_cannot_stand_in_for_a_trusted_plugin(world, clone):
     plugin = world.put(".nexforge/plugins/p.py", PLUGIN.format("by-compiled"))
     py_compile.compile(plugin, invalidation_mode=py_compile.PycInvalidationMode.UNCHECKED_HASH)
     plugin.write_text(PLUGIN.format("by-plugin"))
-    world.nf("--trust", "--yes")
+    world.nf_in_process("--trust", "--yes")
     assert clone()[0] == ["by-model", "by-plugin", "by-server"]
 
 
 def test_trust_does_not_travel_with_a_copy(world, clone, monkeypatch):
-    world.nf("--trust", "--yes")
+    world.nf_in_process("--trust", "--yes")
     monkeypatch.chdir(copy := shutil.copytree(world.project, world.root / "copy"))
     assert "ui.mode" in world.nf("Hello").stderr and not list(copy.glob("by-*"))
 

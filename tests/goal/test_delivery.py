@@ -205,9 +205,9 @@ async def test_the_users_failing_commit_on_the_branch_is_kept_under_a_label(worl
 
 async def test_yes_prints_the_warnings_and_a_refusal_names_its_flag(world):
     await world.run(write("other.txt", "new"), review=GO_ON, worktree=True)
-    refused = world.nf("goal", "merge", "--yes")
+    refused = world.nf_in_process("goal", "merge", "--yes")
     assert refused.returncode == 1 and "--even-if-failing" in refused.stderr
-    assert "was not achieved" in world.nf("goal", "merge", "--yes", "--even-if-failing").stdout
+    assert "was not achieved" in world.nf_in_process("goal", "merge", "--yes", "--even-if-failing").stdout
 
 
 @PLACES
@@ -268,6 +268,6 @@ def test_a_worktree_that_a_kill_left_half_made_is_removed(world):
     process = world.start("goal", "run", "Greet", "--check", CHECK, "--worktree", "--yes")
     world.put("../pid", str(process.pid))
     assert world.finish(process).returncode == -9 and len(world.git("worktree", "list").splitlines()) == 2
-    assert "never finished" in world.nf("goal", "list").stderr
+    assert "never finished" in world.nf_in_process("goal", "list").stderr
     assert len(world.git("worktree", "list").splitlines()) == 1 and world.git("branch").split() == ["*", "main"]
     assert not list(world.home.glob("worktrees/*/[!.]*"))

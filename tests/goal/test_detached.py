@@ -36,18 +36,24 @@ def test_it_is_approved_steered_paused_and_resumed_from_the_shell(world):
     plan = threading.Event()
     world.script([say(PLAN.text, gate=plan), say("Noted."), ACHIEVED], [hang(), FIX, REPORT])
     goal = detach(world)
-    assert world.nf("goal", "approve").returncode == 2  # there is no plan yet
+    assert world.nf_in_process("goal", "approve").returncode == 2  # there is no plan yet
     plan.set()
     eventually(lambda: goal.needs_approval)
-    assert "Needs you" in world.nf("goal", "list").stdout and world.nf("goal", "approve").returncode == 0
+    assert (
+        "Needs you" in world.nf_in_process("goal", "list").stdout
+        and world.nf_in_process("goal", "approve").returncode == 0
+    )
     eventually(lambda: world.to_developer)
-    assert world.nf("goal", "say", f"Be polite {KEY}", "--id", goal.id[:8]).returncode == 0
-    eventually(lambda: "Noted." in world.nf("goal", "log").stdout)
-    status = world.nf("goal", "status").stdout
+    assert world.nf_in_process("goal", "say", f"Be polite {KEY}", "--id", goal.id[:8]).returncode == 0
+    eventually(lambda: "Noted." in world.nf_in_process("goal", "log").stdout)
+    status = world.nf_in_process("goal", "status").stdout
     assert all(part in status for part in (GOAL, "The developer is working", "ago: Director: Noted.", "cost: $0.00"))
-    assert "You paused" in world.nf("goal", "pause").stdout and world.nf("goal", "wait").returncode == 4
-    assert world.nf("goal", "say", "Hello").returncode == 2 and world.nf("goal", "resume", "--detach").returncode == 0
-    log = [json.loads(line) for line in world.nf("goal", "log", "--follow", "--json").stdout.splitlines()]
+    assert "You paused" in world.nf_in_process("goal", "pause").stdout and world.nf("goal", "wait").returncode == 4
+    assert (
+        world.nf_in_process("goal", "say", "Hello").returncode == 2
+        and world.nf("goal", "resume", "--detach").returncode == 0
+    )
+    log = [json.loads(line) for line in world.nf_in_process("goal", "log", "--follow", "--json").stdout.splitlines()]
     assert [event["status"] for event in log if event["type"] == "result"] == ["paused", "achieved"]
     numbers = [event["seq"] for event in log]
     assert numbers == sorted(set(numbers)) and world.read("greeting.py") == RIGHT
@@ -143,6 +149,10 @@ def test_several_open_goals_are_listed_until_one_is_named(world):
         done = world.nf("goal", command)
         assert done.returncode == 2 and one.id[:8] in done.stderr and "另一个目标" in done.stderr
     assert world.nf("goal", "stop", "--id", other.branch).returncode == 0
-    listed = json.loads(world.nf("goal", "list", "--json").stdout)
+    listed = json.loads(world.nf_in_process("goal", "list", "--json").stdout)
     assert [(each["id"], each["status"]) for each in listed] == [(one.id, "running"), (other.id, "stopped")]
-    assert world.nf("goal", "status", "--id", "").returncode == world.nf("goal", "log", "--id", "../x").returncode == 2
+    assert (
+        world.nf_in_process("goal", "status", "--id", "").returncode
+        == world.nf_in_process("goal", "log", "--id", "../x").returncode
+        == 2
+    )

@@ -76,7 +76,9 @@ async def test_merge_runs_no_check_if_the_base_stood_still_and_keeps_the_users_e
     seen = []
     assert not goal.summary().merged
     await goal.send(Merge(), seen.append)
-    assert "Merged" in world.nf("goal", "list").stdout and GOAL in world.nf("goal", "status").stdout
+    assert (
+        "Merged" in world.nf_in_process("goal", "list").stdout and GOAL in world.nf_in_process("goal", "status").stdout
+    )
     assert (world.read("greeting.py"), world.read("other.txt"), seen) == (RIGHT, "mine", [])
     assert "already" in (await goal.send(Merge())).text and await goal.question_for(Merge()) == ""
 
@@ -110,7 +112,7 @@ async def test_a_merge_that_cannot_be_whole_changes_nothing(world, name, content
     worktree = (await world.run(FIX, worktree=True, check=PYTEST)).status().worktree
     commit_of_user(world, name, content) if is_committed else world.put(name, content)
     before, tip = checkout(world), world.git("rev-parse", BRANCH)
-    done = world.nf("goal", "merge", "--yes")
+    done = world.nf_in_process("goal", "merge", "--yes")
     assert (done.returncode, checkout(world)) == (code, before) and told in done.stderr
     assert not world.has(".git/MERGE_HEAD") and not world.git("-C", worktree, "status", "--porcelain")
     assert world.git("-C", worktree, "rev-parse", "HEAD") == world.git("rev-parse", BRANCH) == tip
@@ -119,7 +121,7 @@ async def test_a_merge_that_cannot_be_whole_changes_nothing(world, name, content
 async def test_no_step_is_taken_without_a_yes_or_before_the_ending(world, gh):
     await world.run(FIX, worktree=True)
     before = checkout(world)
-    assert [world.nf("goal", step).returncode for step in ("merge", "pr", "discard")] == [2, 2, 2]
+    assert [world.nf_in_process("goal", step).returncode for step in ("merge", "pr", "discard")] == [2, 2, 2]
     assert (
         checkout(world) == before and BRANCH in world.git("branch") and BRANCH not in world.git("ls-remote", "origin")
     )
@@ -175,7 +177,7 @@ async def test_a_follow_up_knows_the_last_goal_and_keeps_its_checks_and_its_bran
     ]
     assert all(text in world.to_director[2].news for text in (GOAL, PLAN.text, REPORT.text, "Also in German"))
     assert seen[-1]["status"] == "achieved" and seen[-1]["id"] != first.id and ("branch" in seen[-1]) == worktree
-    assert world.nf("goal", "merge" if worktree else "commit", "--yes").returncode == 0
+    assert world.nf_in_process("goal", "merge" if worktree else "commit", "--yes").returncode == 0
     assert not world.git("status", "--porcelain") and (world.read("greeting.py"), world.read("de.txt")) == (
         RIGHT,
         "Hallo",

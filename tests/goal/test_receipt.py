@@ -61,11 +61,11 @@ async def test_verify_holds_only_while_the_approved_tests_pass_and_needs_no_key(
     archive = (await world.goal([PYTEST]).run()).archive
     monkeypatch.delenv("NEXFORGE_API_KEY")
     world.put("unrelated.txt", "later work")
-    done = world.nf("goal", "verify", f"{archive}/receipt.json", "--json")
+    done = world.nf_in_process("goal", "verify", f"{archive}/receipt.json", "--json")
     assert done.returncode == 0 and json.loads(done.stdout.splitlines()[-1])["proof"] == "proved"
     world.put("greeting.py", WRONG)
     world.put("test_greeting.py", "def test_greet():\n    pass\n")
-    done = world.nf("goal", "verify")
+    done = world.nf_in_process("goal", "verify")
     assert done.returncode == 1 and "does not hold" in done.stdout and "test_greeting.py" in done.stderr
     assert "pass" in world.read("test_greeting.py") and len(world.model.requests) == 4
 

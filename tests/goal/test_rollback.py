@@ -146,11 +146,12 @@ async def test_the_command_line_shows_a_diff_and_rolls_back_only_on_a_yes_with_n
     assert "nf goal rollback 1" in ended.stdout
     monkeypatch.delenv("NEXFORGE_API_KEY")
     assert (
-        "--- a/greeting.py\n+++ b/greeting.py\n" in (diff := world.nf("goal", "diff", "2").stdout) and "+wreck(" in diff
+        "--- a/greeting.py\n+++ b/greeting.py\n" in (diff := world.nf_in_process("goal", "diff", "2").stdout)
+        and "+wreck(" in diff
     )
     for refused in (["diff", "3"], ["rollback", "1"], ["rollback", "3", "-y"], ["rollback", "undo", "-y"]):
-        assert world.nf("goal", *refused).returncode == 2 and world.has("junk")
-    assert world.nf("goal", "rollback", "1", "--yes").returncode == 0 and not world.has("junk")
+        assert world.nf_in_process("goal", *refused).returncode == 2 and world.has("junk")
+    assert world.nf_in_process("goal", "rollback", "1", "--yes").returncode == 0 and not world.has("junk")
 
 
 async def test_without_its_snapshots_an_archive_changes_no_file(world):

@@ -109,7 +109,7 @@ REFUSED = {
         AS_TEXT | {"tests/test_calc.py": ADD_TEST.replace(" == 5", "")},
         "not_changed",
     ),
-    "empty a named test behind an import that fails on the starting code": (
+    "empty a named test behind an import that fails on the old code": (
         pytest_,
         NAMES_ADD,
         {

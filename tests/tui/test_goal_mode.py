@@ -111,7 +111,7 @@ async def test_a_pause_shows_its_cause_and_outlives_the_app(world):
         await user.plan(GOAL)
         await user.send("ok")
         await user.see("Paused. Your next message")
-        assert "director down" in user.screen
+        await user.see("director down")
     world.script([ACHIEVED])
     async with open_app(world, size=(130, 50)) as user:
         await user.see("director down")

@@ -8,8 +8,7 @@ from msgspec.structs import replace
 from nexforge.base.wording import t
 from nexforge.config.loading import Config
 from nexforge.events import GoalResult, Notice
-from nexforge.goal.output.goal_hooks import GoalHooks
-from nexforge.goal.output.on_finish import run_on_finish
+from nexforge.goal.output.goal_hooks import GoalHooks, run_on_finish
 from nexforge.goal.output.stream import EventStream
 from nexforge.goal.runner import Runner
 from nexforge.goal.store.command_channel import CommandChannel

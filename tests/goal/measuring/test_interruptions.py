@@ -135,7 +135,7 @@ def test_a_kill_while_the_best_state_is_measured_loses_neither_state(world, monk
     world.script(developer=[developer])
     slow.unlink()
     world.nf("goal", then)
-    metric = json.loads(world.nf("goal", "list", "--json").stdout)[0]["metric"]
+    metric = json.loads(world.nf_in_process("goal", "list", "--json").stdout)[0]["metric"]
     wanted = ([1, 3], 600) if then == "resume" else ([1], 800)
     assert (metric["kept_rounds"], size_of(world)) == wanted and metric["after"] == wanted[1]
 

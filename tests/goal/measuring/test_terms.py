@@ -160,7 +160,7 @@ def test_it_works_from_the_command_line_in_both_languages(world, monkeypatch):
     world.script([PLAN, GO_ON], rounds(1100, 600))
     run = world.nf("goal", "run", "Smaller", "--check", CHECK, "--minimize", SIZE, "--target", "700", "--yes")
     assert run.returncode == 0 and "Gain: 1,000 → 600 (-40.0%)" in run.stdout and "✗ Discarded: worse" in run.stderr
-    metric = json.loads(world.nf("goal", "list", "--json").stdout)[0]["metric"]
+    metric = json.loads(world.nf_in_process("goal", "list", "--json").stdout)[0]["metric"]
     assert list(metric.items())[:4] == [("before", 1000), ("after", 600), ("improved", True), ("kept_rounds", [2])]
     monkeypatch.setenv("NEXFORGE_LANG", "zh")
     assert "改进：1,000 → 600" in world.nf("goal", "wait").stdout

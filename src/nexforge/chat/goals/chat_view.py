@@ -1,17 +1,22 @@
 """The part of a `GoalView` that is the same in every face with a chat."""
 
 import asyncio
+import contextlib
 
 from nexforge.base.errors import UserError
+from nexforge.base.prompts import prompt
+from nexforge.base.text import clip, fenced, listed
 from nexforge.base.wording import t
 from nexforge.chat.command_context import CommandContext
-from nexforge.chat.goals.news import news_of
 from nexforge.chat.goals.session import GoalSession
 from nexforge.chat.goals.view import GoalView
 from nexforge.display.event_text import line_for
 from nexforge.display.figures import APP_COMMAND
 from nexforge.events import Event, GoalResult, Notice
 from nexforge.goal.service import Goal
+
+MAX_TEXT_CHARACTERS = 2000  # of the goal, and of the report
+MAX_FILES = 40
 
 
 class ChatGoalView(GoalView):
@@ -52,4 +57,19 @@ class ChatGoalView(GoalView):
 
     async def tell_model_of_ending(self, goal: Goal, result: GoalResult) -> None:
         if result.archive and result.rounds:
-            self.tell_model(await asyncio.to_thread(news_of, goal, result))
+            self.tell_model(await asyncio.to_thread(_news_of, goal, result))
+
+
+def _news_of(goal: Goal, result: GoalResult) -> str:
+    """What the chat's model is told of a goal that has ended. Blocking."""
+    names: list[str] = []
+    with contextlib.suppress(UserError):  # its snapshots are gone
+        names = [file.name for file in goal.diff().files]
+    return prompt(
+        "goal_ended",
+        goal=fenced(clip(goal.text, MAX_TEXT_CHARACTERS)),
+        ending=f"{result.status}, proof: {result.proof}. {result.reason} Its receipt is in {result.archive}.",
+        where=f"Changed on the git branch {result.branch}, not in the checkout" if result.branch else "Changed",
+        files=listed(names, MAX_FILES) or "no files",
+        report=fenced(clip(goal.report, MAX_TEXT_CHARACTERS) or "(none)"),
+    )

@@ -28,6 +28,7 @@ async def try_proof(checker: GoalChecker, archive: str, gain: str = "") -> Proof
     if state.proof == "none":
         cause: Literal["never_proved", "no_checks"] = "never_proved" if state.checks else "no_checks"
         return ProofTried(False, "none", t(f"verify.{cause}"), archive, cause)
+    # A goal that ended before there were witnesses is proved by a check that failed at its start.
     if state.proof == "proved" and not state.findings and replace(state, latest=results).proof != "proved":
         return ProofTried(False, "none", t("verify.weaker"), archive, "weaker")
     if state.number and not gain:

@@ -1,4 +1,7 @@
-"""Reads a runner's summary for how many tests it ran. That is all there is of a runner that has no report."""
+"""Reads a runner's summary for how many tests it ran. That is all there is of a runner that has no report.
+
+A goal whose baseline was taken by a release without reports is held to this count too.
+"""
 
 from nexforge.base.text import ESCAPE_CODE
 from nexforge.proof.check_result import CheckResult, Tally
