@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from nexforge.agent.history import made_valid
 from nexforge.agent.toolbox import Proposal
 from nexforge.agent.turn import TurnFailure
-from nexforge.chat.export import as_markdown
+from nexforge.chat.export import markdown_of_chat
 from nexforge.events import Notice
 from nexforge.providers.messages import AssistantMessage, ToolCall, ToolMessage, UserMessage
 from nexforge.tools.builtin import READ_ONLY_TOOLS
@@ -134,7 +134,7 @@ async def test_output_that_begins_like_an_error_is_no_failure_now_or_in_the_save
     world.put("app.log", "Error: disk nearly full\n")
     async with world.chat() as chat:
         await world.told(chat, *[shell("cat app.log")] * 6, call("read_file", path="app.log"), shell("exit 1"))
-    exported = as_markdown(world.sessions.last())
+    exported = markdown_of_chat(world.sessions.last())
     assert (exported.count("✓"), exported.count("✗")) == (7, 1)
 
 

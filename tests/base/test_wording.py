@@ -8,7 +8,7 @@ import pytest
 from nexforge.base.wording import catalogue, template
 from nexforge.events import Status
 from nexforge.goal.machine.state import Stage
-from nexforge.tui.commands import COMMANDS
+from nexforge.tui.slash_commands import COMMANDS
 from tests.world import ROOT
 
 
@@ -40,6 +40,12 @@ def test_every_call_names_an_entry_and_fills_its_placeholders(nodes):
     for call in calls:
         key = call.args[0].value
         assert placeholders(catalogue()[key]["en"]) == {keyword.arg for keyword in call.keywords}, key
+
+
+@pytest.mark.parametrize("key", ["command.no_such_entry", "activity.approve_nothing", "allowed.budget"])
+def test_a_missing_entry_is_named_and_not_taken_from_a_later_section(key):
+    with pytest.raises(KeyError, match=key.partition(".")[2]):
+        template(key, "en")
 
 
 def test_every_stage_status_ending_and_command_has_its_words():

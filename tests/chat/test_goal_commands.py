@@ -2,11 +2,11 @@
 
 import pytest
 
-from nexforge.acp import commands as editor_commands
-from nexforge.chat.goals.commands import GOAL_COMMANDS, steering_in
+from nexforge.acp import slash_commands as editor_commands
+from nexforge.chat.goal_commands.table import GOAL_COMMANDS, steering_in
 from nexforge.cli.arguments import parse_arguments
 from nexforge.commands import Pause, Say, SetLimit, SetTerm, Terms
-from nexforge.tui import commands as app_commands
+from nexforge.tui import slash_commands as app_commands
 from tests.scripted_model import hang
 from tests.tui.user import open_app
 from tests.world import ACHIEVED, CHECK, FIX, GOAL, PLAN, REPORT, until

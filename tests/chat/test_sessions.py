@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from nexforge.base.errors import UserError
-from nexforge.chat.export import as_markdown
+from nexforge.chat.export import markdown_of_chat
 from nexforge.chat.session import Session
 from nexforge.providers.messages import AssistantMessage, ToolCall, ToolMessage, UserMessage
 from tests.scripted_model import Request, call, protocol_fault, say
@@ -56,7 +56,7 @@ def test_no_content_passes_for_a_boundary_in_the_file_or_in_the_export(messages)
         pasted = UserMessage(path.read_text())
         session = saved(path, [pasted])
         assert Session(path, print).messages == [*messages, pasted]
-    tokens = MarkdownIt().parse(as_markdown(session))
+    tokens = MarkdownIt().parse(markdown_of_chat(session))
     headings = [token for token in tokens if token.type == "heading_open" and token.level == 0]
     assert len(headings) == 2 * sum(isinstance(each, UserMessage) for each in messages) + 2
 

@@ -185,9 +185,9 @@ class EditorAgent:
 
     async def _open(self, cwd: str, session_id: str | None, servers: Sequence[EditorServer] | None) -> EditorChat:
         async with self._loaded(), self._opening:
-            from nexforge.acp.commands import COMMANDS
             from nexforge.acp.editor_chat import EditorChat
             from nexforge.acp.projects import config_for
+            from nexforge.acp.slash_commands import COMMANDS
 
             config = config_for(cwd, self._flags, servers or ())
             if (earlier := self._chats.get(session_id or "")) and earlier.config.places == config.places:
@@ -232,7 +232,7 @@ class EditorAgent:
 
 @functools.cache
 def _load_chat() -> None:
-    importlib.import_module("nexforge.acp.commands")
+    importlib.import_module("nexforge.acp.slash_commands")
 
 
 @contextlib.contextmanager

@@ -15,8 +15,8 @@ from nexforge.base.prompts import prompt
 from nexforge.base.text import one_line
 from nexforge.base.wording import t
 from nexforge.chat.command_context import CommandContext
-from nexforge.chat.goals.chat_view import ChatGoalView
-from nexforge.chat.goals.view import Halt
+from nexforge.chat.goal_commands.chat_view import ChatGoalView
+from nexforge.chat.goal_commands.view import Halt
 from nexforge.chat.session import GoalStarted
 from nexforge.commands import Approve, Pause, Stop, Terms
 from nexforge.display.blocks import Block

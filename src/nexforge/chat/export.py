@@ -10,7 +10,7 @@ from nexforge.chat.session import Session
 from nexforge.providers.messages import AssistantMessage, ToolMessage, UserMessage
 
 
-def as_markdown(session: Session) -> str:
+def markdown_of_chat(session: Session) -> str:
     title = re.sub(r"([][\\`*_<>#])", r"\\\1", visible(session.title))
     return "\n\n".join([f"# {title}", *_parts(session)]) + "\n"
 

@@ -174,11 +174,17 @@ def _add_guard_commands(parser: argparse.ArgumentParser) -> None:
 
 def _add_goal_commands(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
     """Those of the table that every face shares, and those that only a shell needs. The flags are all the shell's."""
-    from nexforge.chat.goals.commands import GOAL_COMMANDS
+    from nexforge.chat.goal_commands.table import GOAL_COMMANDS
 
     commands = parser.add_subparsers(dest="command", required=True)
     parser.set_defaults(argument="", id=None, archive=None, json=False, yes=False, even_if_failing=False, verb=None)
     parsers = {"run": commands.add_parser("run", help=t("flag.run"))}
+    explanations = {
+        "attach": t("flag.argument_attach"),
+        "archive clean": t("flag.argument_archive_clean"),
+        "diff": t("flag.argument_diff"),
+        "rollback": t("flag.argument_rollback"),
+    }
     for entry in GOAL_COMMANDS.values():
         if entry.needs_chat:
             continue
@@ -188,7 +194,7 @@ def _add_goal_commands(parser: argparse.ArgumentParser) -> argparse.ArgumentPars
         command = parsers[entry.word] = group.add_parser(second_word or first_word, help=meaning, description=meaning)
         if entry.argument and entry.word != "continue":
             count = "?" if entry.argument.startswith("[") else None
-            explanation = t(f"flag.argument_{entry.word.replace(' ', '_')}")
+            explanation = explanations.get(entry.word)
             command.add_argument(
                 "argument", nargs=count, default="", metavar=entry.argument.strip("[]"), help=explanation
             )

@@ -6,8 +6,8 @@ import contextlib
 
 from nexforge.base.errors import UserError
 from nexforge.base.wording import t
-from nexforge.chat.goals.commands import GOAL_COMMANDS, Request
-from nexforge.chat.goals.session import GoalSession
+from nexforge.chat.goal_commands.session import GoalSession
+from nexforge.chat.goal_commands.table import GOAL_COMMANDS, Request
 from nexforge.cli import goal_watching
 from nexforge.cli.console import run_until_signal, show, show_json, tell
 from nexforge.cli.goal_view import ShellGoalView
@@ -16,8 +16,6 @@ from nexforge.commands import Approve, Command, Say
 from nexforge.config.loading import Config, load_config
 from nexforge.config.places import Places
 from nexforge.display.blocks import as_lines
-from nexforge.display.figures import SHELL_COMMAND
-from nexforge.display.reports.ending import status_report
 from nexforge.display.reports.findings import proof_report
 from nexforge.events import Findings, Notice
 from nexforge.goal.service import Goal, Goals
@@ -43,10 +41,7 @@ def administer(arguments: argparse.Namespace) -> int:
         show_json(_value_of(word, goals, named))
         return 0
     request = Request(arguments.argument, named, arguments.yes, arguments.even_if_failing)
-    exit_code = _run_shared_command(word, goals, request)
-    if word == "status" and not (named or goals.open_goals()):
-        _show_newest_archive(goals)
-    return exit_code
+    return _run_shared_command(word, goals, request)
 
 
 def _run_shared_command(word: str, goals: Goals, request: Request) -> int:
@@ -75,12 +70,6 @@ def _value_of(word: str, goals: Goals, named: Goal | None) -> object:
     if named or goals.open_goals():
         return (named or goals.choose()).summary()
     return goals.status()
-
-
-def _show_newest_archive(goals: Goals) -> None:
-    with contextlib.suppress(UserError):  # there is none, or it is damaged
-        report = status_report(goals.archived().summary(), SHELL_COMMAND)
-        show("\n".join(["", t("away.newest"), *as_lines(report)]))
 
 
 def _run_own_command(goal: Goal, arguments: argparse.Namespace) -> int:

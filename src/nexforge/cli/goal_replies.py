@@ -2,12 +2,14 @@
 
 import asyncio
 import contextlib
+import shutil
+import textwrap
 import threading
 
 from nexforge import events
 from nexforge.base.errors import UserError
 from nexforge.base.wording import t
-from nexforge.chat.goals.commands import steering_in
+from nexforge.chat.goal_commands.table import steering_in
 from nexforge.cli.console import read_line, tell
 from nexforge.cli.progress import ProgressPrinter, notify
 from nexforge.commands import Command, Stop
@@ -15,7 +17,9 @@ from nexforge.goal.service import Goal
 
 
 def approval_prompt() -> str:
-    return f"\n{t('goal.risk')}\n{t('cli.approve')}\n{t('terms.how_to_edit')}\n> "
+    columns = shutil.get_terminal_size().columns
+    risk = "\n".join(textwrap.fill(line, columns - 1) for line in t("goal.risk").split("\n"))
+    return f"\n{risk}\n{t('cli.approve')}\n{t('terms.how_to_edit')}\n> "
 
 
 async def ask_for_approval(goal: Goal, questions: asyncio.Queue[events.AwaitingApproval], typed: list[str]) -> None:

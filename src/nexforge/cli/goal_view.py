@@ -8,7 +8,7 @@ from nexforge.base.errors import UserError
 from nexforge.base.text import visible
 from nexforge.base.wording import t
 from nexforge.base.wording.replies import is_approval
-from nexforge.chat.goals.view import GoalView, Halt
+from nexforge.chat.goal_commands.view import GoalView, Halt
 from nexforge.cli import goal_watching
 from nexforge.cli.console import STDOUT, is_terminal, show, tell, write
 from nexforge.cli.goal_replies import next_line

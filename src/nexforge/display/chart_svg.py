@@ -12,7 +12,7 @@ CAPTION_TOP = FOOT + 3 * LINE_HEIGHT
 MOST_ROUND_LABELS = 12
 LEGEND_WIDTH = 130  # of one entry
 
-_COLOURS: dict[Mark, str] = {"kept": "#1d7334", "discarded": "#bb2638", "no_number": "#8a6100"}
+_COLOURS: dict[Mark, str] = {"kept": "#1d7334", "discarded": "#bb2638", "no_number": "#6b6b6b"}
 _NOISE, _TARGET, _GRID, _TEXT = "#c5d6ee", "#8a6100", "#e4e4e4", "#333"
 _FONT = "DejaVu Sans Mono, Menlo, Consolas, monospace"
 

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 SMALLEST_LAYOUT = Size(20, 1)  # a narrower terminal shows its left part. Text cannot be wrapped to a width of 0
 # They load in a thread, once the prompt is on the screen and takes keys.
-_LOADED_LATER = ("nexforge.tui.commands", "nexforge.tui.markdown_lines", "httpcore", "pygments.lexers.python")
+_LOADED_LATER = ("nexforge.tui.slash_commands", "nexforge.tui.markdown_lines", "httpcore", "pygments.lexers.python")
 
 
 class NexForgeApp(App[UserError]):
@@ -210,7 +210,7 @@ async def _open_context(config: Config, screen: MainScreen) -> AppContext:
     await drawn.wait()
     await asyncio.to_thread(lambda: [importlib.import_module(name) for name in _LOADED_LATER])
     from nexforge.tui.app_context import AppContext
-    from nexforge.tui.commands import COMMANDS
+    from nexforge.tui.slash_commands import COMMANDS
 
     return AppContext(config, screen, COMMANDS)
 

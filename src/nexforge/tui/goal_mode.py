@@ -13,9 +13,9 @@ from nexforge.base.errors import UserError
 from nexforge.base.text import one_line
 from nexforge.base.wording import t
 from nexforge.chat.command_context import CommandContext
-from nexforge.chat.goals.chat_view import ChatGoalView
-from nexforge.chat.goals.commands import GOAL_COMMANDS, Request
-from nexforge.chat.goals.view import Halt
+from nexforge.chat.goal_commands.chat_view import ChatGoalView
+from nexforge.chat.goal_commands.table import GOAL_COMMANDS, Request
+from nexforge.chat.goal_commands.view import Halt
 from nexforge.commands import Pause, Stop, Terms
 from nexforge.display.blocks import Block, as_lines
 from nexforge.display.figures import ending_title
@@ -234,7 +234,7 @@ class GoalMode(ChatGoalView):
         """Beside a goal in the checkout, the box offers a worktree."""
         is_checkout_taken = bool(self._goal_in_checkout())
         self._draft = text or self._draft
-        if not await self._accepts_risk():
+        if not await self._accepts_risk(text):
             return None
         if not text or (is_checkout_taken and not self._in_worktree):
             box = GoalBox(self._draft, self._in_worktree or is_checkout_taken)
@@ -251,12 +251,16 @@ class GoalMode(ChatGoalView):
             self._draft = typed.text
             if not typed.is_sent:
                 return None
-        if not await self._accepts_risk():
+        if not await self._accepts_risk(self._draft):
             return None
         return Terms(text=self._draft)
 
-    async def _accepts_risk(self) -> bool:
-        return await self.confirm(t("app.goal_mode"), t("goal.risk"))
+    async def _accepts_risk(self, new_goal: str = "") -> bool:
+        """The goal is quoted, since it may be a mistyped command, such as `/goal status now`."""
+        question = f"{t('app.tests_run_now')} {t('goal.risk')}"
+        if new_goal:
+            question = f"{t('app.new_goal', text=one_line(new_goal, 100))}\n\n{question}"
+        return await self.confirm(t("app.goal_mode"), question)
 
     def _attach(self, goal: Goal, save: bool = True) -> None:
         is_running = goal.has_worker

@@ -55,7 +55,10 @@ def template(key: str, language: str) -> str:
     """Parses only the entry's own line, since the whole file would take a tenth of a start."""
     section, name = key.split(".")
     source = _source()
-    start = source.index(f"\n{name}.{language} = ", source.index(f"\n[{section}]\n")) + 1
+    section_start = source.index(f"\n[{section}]\n") + 1
+    start = source.find(f"\n{name}.{language} = ", section_start) + 1
+    if not start or source.find("\n[", section_start, start) >= 0:
+        raise KeyError(f"catalogue.toml has no {name}.{language} under [{section}]")
     return str(tomllib.loads(source[start : source.index("\n", start)])[name][language])
 
 

@@ -8,7 +8,7 @@ from nexforge.base.threads import run_in_daemon_thread
 from nexforge.base.wording import t
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.command_table import Command, Table
-from nexforge.chat.export import as_markdown
+from nexforge.chat.export import markdown_of_chat
 from nexforge.chat.session import Session
 from nexforge.config.places import typed_path
 from nexforge.events import Notice
@@ -103,7 +103,7 @@ def export(context: CommandContext, session: Session, name: str = "") -> None:
         path = next(each for each in names if not each.exists())
     try:
         with path.open("x", encoding="utf-8", errors="replace") as file:
-            file.write(as_markdown(session))
+            file.write(markdown_of_chat(session))
     except OSError as error:
         raise UserError(t("file.unwritable", path=path, error=error.strerror), "unwritable") from None
     context.tell(t("session.exported", path=path.relative_to(project) if path.is_relative_to(project) else path))

@@ -12,7 +12,7 @@ from nexforge.commands import Commit
 from nexforge.config.loading import Config
 from nexforge.events import Emit
 from nexforge.goal.next_steps.checkout_work import Work, checked_tree, label_of_tree, uncommitted_work
-from nexforge.goal.next_steps.labelling import as_lines, checker_of, ending_warning, label_warning, require_passing
+from nexforge.goal.next_steps.labelling import checker_of, ending_warning, joined_lines, label_warning, require_passing
 from nexforge.goal.output.commit_message import commit_message, title_of
 from nexforge.goal.recovery import locked
 from nexforge.goal.stored import StoredGoal
@@ -36,7 +36,7 @@ def question(goal: StoredGoal) -> str:
         return ""
     work = _to_commit(goal, with_uncertain=True)
     asked = t("next.commit_question", count=len(work.names), names=listed(work.names, 12), title=title_of(state))
-    return as_lines(ending_warning(state), *work.warnings, asked)
+    return joined_lines(ending_warning(state), *work.warnings, asked)
 
 
 async def commit(goal: StoredGoal, step: Commit, config: Config, emit: Emit) -> str:
@@ -60,14 +60,14 @@ async def commit(goal: StoredGoal, step: Commit, config: Config, emit: Emit) -> 
     done = t(
         "next.committed", count=count, commit=git_line(project, "log", "-1", "--no-show-signature", "--format=%h %s")
     )
-    return as_lines(done, ending_warning(state), label_warning(state, label), *work.warnings, *checked.warnings)
+    return joined_lines(done, ending_warning(state), label_warning(state, label), *work.warnings, *checked.warnings)
 
 
 def _to_commit(goal: StoredGoal, with_uncertain: bool) -> Work:
     require_no_operation(goal.places.project)
     work = uncommitted_work(goal, with_uncertain)
     if not work.names:
-        raise UserError(as_lines(t("next.nothing_to_commit"), *work.warnings), "not_found")
+        raise UserError(joined_lines(t("next.nothing_to_commit"), *work.warnings), "not_found")
     return work
 
 

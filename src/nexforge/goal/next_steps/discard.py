@@ -13,7 +13,7 @@ from nexforge.commands import Discard
 from nexforge.config.places import Places
 from nexforge.config.worktrees import beside_worktree, record_of, update_record
 from nexforge.goal.evidence.delivery import work_of
-from nexforge.goal.next_steps.labelling import as_lines
+from nexforge.goal.next_steps.labelling import joined_lines
 from nexforge.goal.next_steps.only_copies import keep_only_copies
 from nexforge.goal.recovery import locked
 from nexforge.goal.store.archive import archive_folders, delete_archive
@@ -58,7 +58,7 @@ def discard(goal: StoredGoal, step: Discard, command_name: str) -> str:
             remove_worktree(places, with_branch=True)
             done = t("next.discarded", branch=branch.name, commit=commit[:10])
     delete_archive(places, goal.folder)
-    return as_lines(done, kept)
+    return joined_lines(done, kept)
 
 
 def _require_discardable(goal: StoredGoal, branch: str) -> None:

@@ -48,7 +48,7 @@ def label_warning(state: State, label: Label) -> str:
     return ""
 
 
-def as_lines(*lines: str) -> str:
+def joined_lines(*lines: str) -> str:
     return "\n".join(filter(None, lines))
 
 

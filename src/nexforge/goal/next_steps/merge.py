@@ -9,7 +9,7 @@ from nexforge.commands import Merge
 from nexforge.config.loading import Config
 from nexforge.events import Emit
 from nexforge.goal.next_steps.branch_work import BranchWork
-from nexforge.goal.next_steps.labelling import as_lines, ending_warning
+from nexforge.goal.next_steps.labelling import ending_warning, joined_lines
 from nexforge.goal.recovery import locked
 from nexforge.goal.stored import StoredGoal
 from nexforge.goal.worktree.commits import tip_of
@@ -26,7 +26,9 @@ def question(goal: StoredGoal) -> str:
         selection.is_plain and is_ancestor(goal.places.of_checkout.project, "HEAD", selection.commits[-1].id)
     )
     moved = t("next.base_moved", target=target) if has_moved else ""
-    return as_lines(ending_warning(goal.read_state()), moved, t("next.merge_question", branch=branch, target=target))
+    return joined_lines(
+        ending_warning(goal.read_state()), moved, t("next.merge_question", branch=branch, target=target)
+    )
 
 
 async def merge(goal: StoredGoal, step: Merge, config: Config, emit: Emit) -> str:
@@ -45,7 +47,7 @@ async def merge(goal: StoredGoal, step: Merge, config: Config, emit: Emit) -> st
         except UserError as error:
             raise UserError(t("next.not_merged", error=str(error).removeprefix("git merge: ")), "git") from None
     done = t("next.merged", branch=branch, target=target, commit=git_line(checkout, "rev-parse", "--short", "HEAD"))
-    return as_lines(done, ending_warning(goal.read_state()), *result.warnings)
+    return joined_lines(done, ending_warning(goal.read_state()), *result.warnings)
 
 
 def _what_to_merge(goal: StoredGoal) -> tuple[str, str, Selection]:

@@ -19,7 +19,7 @@ from nexforge.events import Emit
 from nexforge.goal.evidence.delivery import AS_ENDED, Label
 from nexforge.goal.next_steps.branch_work import BranchWork
 from nexforge.goal.next_steps.checkout_work import checked_tree, uncommitted_work
-from nexforge.goal.next_steps.labelling import as_lines, checker_of, ending_warning, label_warning
+from nexforge.goal.next_steps.labelling import checker_of, ending_warning, joined_lines, label_warning
 from nexforge.goal.output.commit_message import GOAL_TRAILER, commit_message, title_of
 from nexforge.goal.output.events import result_for
 from nexforge.goal.output.receipt_files import without_chart
@@ -59,10 +59,12 @@ class _Push:
 def question(goal: StoredGoal) -> str:
     state, (remote, _) = goal.read_state(), _remote_and_gh(goal)
     if branch := state.start.branch:
-        return as_lines(ending_warning(state), t("next.pr_question", branch=branch.name, remote=remote))
+        return joined_lines(ending_warning(state), t("next.pr_question", branch=branch.name, remote=remote))
     require_no_operation(goal.places.project)
     warnings = uncommitted_work(goal, with_uncertain=True).warnings
-    return as_lines(ending_warning(state), *warnings, t("next.pr_question", branch=_branch_for(goal), remote=remote))
+    return joined_lines(
+        ending_warning(state), *warnings, t("next.pr_question", branch=_branch_for(goal), remote=remote)
+    )
 
 
 async def open_pull_request(goal: StoredGoal, step: OpenPullRequest, config: Config, emit: Emit) -> str:
@@ -72,7 +74,7 @@ async def open_pull_request(goal: StoredGoal, step: OpenPullRequest, config: Con
     push = await prepare(goal, step, config, emit)
     await finish_in_thread(_push, config, emit, remote, push)
     opened = await finish_in_thread(_open, goal, gh, remote, push)
-    return as_lines(opened, ending_warning(state), *push.warnings)
+    return joined_lines(opened, ending_warning(state), *push.warnings)
 
 
 async def _from_branch(goal: StoredGoal, step: OpenPullRequest, config: Config, emit: Emit) -> _Push:
@@ -106,7 +108,7 @@ async def _from_checkout(goal: StoredGoal, step: OpenPullRequest, config: Config
     with locked(goal.places):
         work = await asyncio.to_thread(uncommitted_work, goal, step.with_uncertain)
         if not (work.names or git_line(project, "rev-list", "-1", f"--grep={GOAL_TRAILER}{goal.id}", "HEAD", "--")):
-            raise UserError(as_lines(t("next.nothing_to_push"), *work.warnings), "not_found")
+            raise UserError(joined_lines(t("next.nothing_to_push"), *work.warnings), "not_found")
         branch, commit = _branch_for(goal), commit_named(project, "HEAD") or ""
         checked = await checked_tree(await checker_of(goal, config, emit), work, step)
         parents = [commit]

@@ -2,7 +2,7 @@
 
 from nexforge.chat.command_table import Table, one_of
 from nexforge.chat.commands import CHAT_COMMANDS, LAST_COMMANDS
-from nexforge.chat.goals.commands import slash_commands
+from nexforge.chat.goal_commands.table import slash_commands
 from nexforge.tui.app_context import AppContext
 
 COMMANDS = command = Table[AppContext]([*slash_commands(), *CHAT_COMMANDS])

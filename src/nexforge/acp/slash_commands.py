@@ -7,7 +7,7 @@ from nexforge.base.errors import UserError
 from nexforge.base.wording import t
 from nexforge.chat.command_table import Command
 from nexforge.chat.commands import CHAT_COMMANDS, LAST_COMMANDS
-from nexforge.chat.goals.commands import slash_commands
+from nexforge.chat.goal_commands.table import slash_commands
 
 _REFUSALS = {"/key": "editor.no_keys_here"} | dict.fromkeys(("/new", "/clear", "/delete"), "editor.own_threads")
 _WORK_ON_THE_DISK = ("/undo", "/rewind", "/diff", "/review", "/commit", "/prove")

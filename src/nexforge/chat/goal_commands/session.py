@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from nexforge.base.errors import UserError
 from nexforge.base.wording import t
-from nexforge.chat.goals.view import GoalView, Halt
+from nexforge.chat.goal_commands.view import GoalView, Halt
 from nexforge.commands import NEXT_STEPS, NextStep, Pause, Rollback, Say, SetLimit, SetTerm, SkipTurn, Stop, Terms
 from nexforge.display.figures import cleaning_question, describe_archives
 from nexforge.display.reports.ending import status_report
@@ -42,7 +42,7 @@ class GoalSession:
             pass
 
     def meant(self) -> Goal:
-        """For a command about a goal's work, which may have ended."""
+        """For a command about a goal's work: the goal on the screen, else the open one, else the newest archive."""
         return self.goal or self.goals.choose()
 
     def _open_goal(self) -> Goal | None:
@@ -172,9 +172,14 @@ class GoalSession:
         goal = goal or self._open_goal()
         if goal:
             summary = await asyncio.to_thread(goal.summary)
-            self.view.show_report(status_report(summary, self.view.command_name))
         else:
             self.view.tell(t("goal.none"))
+            try:
+                summary = await asyncio.to_thread(self.goals.archived().summary)
+            except UserError:  # there is no archive, or it is damaged
+                return
+            self.view.tell(t("away.newest"))
+        self.view.show_report(status_report(summary, self.view.command_name))
 
     async def show_goals(self) -> None:
         await self.view.show_goals(await asyncio.to_thread(self.goals.summaries))

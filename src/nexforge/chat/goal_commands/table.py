@@ -1,6 +1,7 @@
 """The one table of goal commands. An entry is `/goal WORD` in the app and in an editor, and `nf goal WORD` in a shell.
 
-To add one, write a function here, and its help as `goal_WORD` under [command] in the catalogue.
+To add one, write a function here, and its help as `goal_WORD` under [command] in `base/wording/catalogue.toml`. The
+function asks the session which goal is meant, and answers through the session's view.
 """
 
 from __future__ import annotations
@@ -18,7 +19,7 @@ from nexforge.commands import NEXT_STEPS, TERM_ARGUMENTS, Pause, Say, SetLimit, 
 from nexforge.display.figures import APP_COMMAND, parse_count
 
 if TYPE_CHECKING:  # the command line reads this table before it knows whether it needs a goal
-    from nexforge.chat.goals.session import GoalSession
+    from nexforge.chat.goal_commands.session import GoalSession
     from nexforge.goal.service import Goal
 
 
@@ -60,6 +61,8 @@ GOAL_COMMANDS: dict[str, GoalCommand] = {}
 def goal_command(
     word: str, argument: str = "", *, asks_first: bool = False, needs_chat: bool = False
 ) -> Callable[[Handler], None]:
+    """An `argument` in square brackets may be left out. `GoalCommand` explains the other two."""
+
     def add(run: Handler) -> None:
         GOAL_COMMANDS[word] = GoalCommand(word, argument, run, asks_first, needs_chat)
 

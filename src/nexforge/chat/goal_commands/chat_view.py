@@ -8,8 +8,8 @@ from nexforge.base.prompts import prompt
 from nexforge.base.text import clip, fenced, listed
 from nexforge.base.wording import t
 from nexforge.chat.command_context import CommandContext
-from nexforge.chat.goals.session import GoalSession
-from nexforge.chat.goals.view import GoalView
+from nexforge.chat.goal_commands.session import GoalSession
+from nexforge.chat.goal_commands.view import GoalView
 from nexforge.display.event_text import line_for
 from nexforge.display.figures import APP_COMMAND
 from nexforge.events import Event, GoalResult, Notice
