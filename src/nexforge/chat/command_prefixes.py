@@ -8,9 +8,9 @@ MAX_COMMAND_CHARACTERS = 10_000  # no prefix covers a longer one
 
 # One program with its arguments, in which the shell runs and redirects nothing else. All that is not listed is refused.
 _BARE = r"[\w \t@%+=:,./*?~^\[\]-]"
-_PLAIN_IN_POSIX = re.compile(rf"""(?:{_BARE}|'[^'\n]*+'|"[^"$`\\!\n]*+")++""")
+_PLAIN_IN_POSIX = re.compile(rf"""(?>(?:{_BARE}|'[^'\n]*+'|"[^"$`\\!\n]*+")+)""")
 # cmd.exe and PowerShell each quote in their own way, so there quotes protect nothing.
-_PLAIN_ON_WINDOWS = re.compile(r"""(?:[\w \t+=:,./*?~\\\[\]-]|"[\w \t+=:,./*?~\\\[\]-]*+")++""")
+_PLAIN_ON_WINDOWS = re.compile(r"""(?>(?:[\w \t+=:,./*?~\\\[\]-]|"[\w \t+=:,./*?~\\\[\]-]*+")+)""")
 # Programs that test, build or only look. For any other, such as `rm` or `python`, the whole command is suggested.
 _WORTH_A_PREFIX = re.compile(
     r"""(?:(?:uv|poetry|pdm|pipenv|hatch)\ run\ |bundle\ exec\ |npx\ |(?:pnpm|yarn)\ exec\ )?

@@ -13,7 +13,7 @@ _MARKER = re.compile(
         (?P<closed>[*_]*+)(?P<rest>.*)""",
     re.VERBOSE,
 )
-_FENCE = re.compile(r"(?:[\s>]|[-*]\s)*+(?P<fence>`{3,}+(?!.*`)|~{3,}+)(?P<info>.*)")
+_FENCE = re.compile(r"(?>(?:[\s>]|[-*]\s)*)(?P<fence>`{3,}+(?!.*`)|~{3,}+)(?P<info>.*)")
 _COLON = re.compile(r"\s*[:：]")
 # A marker with no argument stands alone, or is set off from a remark that does not take it back.
 _ALONE = re.compile(r"[\s*_#.。!！:：✅✓✔🎉\ufe0f]*")

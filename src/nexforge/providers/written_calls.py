@@ -23,7 +23,7 @@ _FENCE = re.compile(r"[ \t]*(```|~~~)")
 # In the middle of a sentence, a tag is only spoken of.
 _START = re.compile(rf"(?:^[ \t]*|(?<=[.:!。：！])[ \t]*)(?={_OPENER})")
 _BLOCK = re.compile(
-    rf"""\s*(?:(?:</?{_WRAPPER}>\s*)*+
+    rf"""\s*(?:(?>(?:</?{_WRAPPER}>\s*)*)
                <(?:function=|{_OWN}invoke\ name=")(?P<name>[\w.-]+)"?>(?P<tagged>.*?)
                (?:(?P<closed></(?:function|{_OWN}invoke)>)|\Z)(?:\s*</{_WRAPPER}>)*
              |(?:<{_WRAPPER}>|\[TOOL_CALLS\]|<\|python_tag\|>)(?P<value>.*?)

@@ -22,7 +22,7 @@ MAX_PLAN_CHARACTERS = 400_000
 MAX_NOTES_CHARACTERS = 20_000
 _HEADER = re.compile(r"^<!--\s*nexforge plan (\d{1,9})\s*-->\s*$", re.MULTILINE | re.IGNORECASE)
 _MILESTONES = re.compile(r"\W*(?:\d+\W+)?(?:milestones?|里程碑)[\W\d]*", re.IGNORECASE)
-_LEAD = re.compile(r"(?:[\s#*+-]|\d{1,4}[.)、](?!\d)|(?:milestone|里程碑|m)\s*\d{1,4}\s*[:：.])*+", re.IGNORECASE)
+_LEAD = re.compile(r"(?>(?:[\s#*+-]|\d{1,4}[.)、](?!\d)|(?:milestone|里程碑|m)\s*\d{1,4}\s*[:：.])*)", re.IGNORECASE)
 _STATE_IN_TITLE = re.compile(
     rf"^\[(?P<box>[ x✓]?)\]|^[(\[（【](?P<first>{STATE})[)\]）】]"
     rf"|(?:[(\[（【]|[—–|]\s*|\s-\s)(?P<last>{STATE})[)\]）】]?[\s*.]*$",

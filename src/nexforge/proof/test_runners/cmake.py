@@ -17,7 +17,8 @@ MAX_FOLDERS = 100
 
 _BUILD_FILE = re.compile(r"(?:^|/)(?:CMakeLists\.txt|[^/]+\.cmake)$")
 _TEST_CALL = re.compile(
-    r"""^[ \t]*(add_test|set_tests_properties)\s*\(\s*(?:NAME\s+)?("[^"]*"|[^\s)]+)(?:"(?:\\.|[^"\\])*+"|[^")])*+\)""",
+    r"""^[ \t]*(add_test|set_tests_properties)\s*\(\s*(?:NAME\s+)?("[^"]*"|[^\s)]+)"""
+    r"""(?>(?:"(?>(?:\\.|[^"\\])*)"|[^")])*)\)""",
     re.IGNORECASE | re.MULTILINE,
 )
 _EXECUTABLE = re.compile(r"^[ \t]*add_executable\s*\(\s*([^\s)]+)([^)]*)\)", re.IGNORECASE | re.MULTILINE)

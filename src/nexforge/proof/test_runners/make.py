@@ -14,7 +14,7 @@ _DEFAULT_NAMES = ("GNUmakefile", "makefile", "Makefile")
 _MAKEFILE = re.compile(r"(?:^|/)(?:(?:gnu)?makefile|[^/]+\.mk)$", re.IGNORECASE)
 # A list of sources or libraries, of plain words only.
 _FILE_LIST = re.compile(
-    r"^(\w*(?:SRCS?|SOURCES?|OBJS?|OBJECTS?|LIBS|HEADERS|HDRS))[ \t]*[:+?]?=(?:[\w./+ \t-]|\\\r?\n)*+(?=\r?$)",
+    r"^(\w*(?:SRCS?|SOURCES?|OBJS?|OBJECTS?|LIBS|HEADERS|HDRS))[ \t]*[:+?]?=(?>(?:[\w./+ \t-]|\\\r?\n)*)(?=\r?$)",
     re.MULTILINE,
 )
 
