@@ -84,9 +84,10 @@ def world(tmp_path, shared_folder, monkeypatch, posix_shell):
             "OLLAMA_HOST": model.url,
             "LLAMA_ARG_PORT": model.url.rpartition(":")[2],
             "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+            "PYTEST_ADDOPTS": "-p no:unraisableexception",  # it collects garbage five times at each exit
             "RUSTUP_HOME": os.getenv("RUSTUP_HOME") or str(Path.home() / ".rustup"),
             "GOCACHE": str(shared_folder / "go-build"),
-            "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",  # these halve a short run
+            "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",  # for short runs
             "GRADLE_USER_HOME": str(world.root / ".gradle"),  # Java does not go by HOME
             "GOPROXY": "off",
             "CARGO_NET_OFFLINE": "true",

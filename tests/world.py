@@ -98,13 +98,13 @@ def eventually(condition, seconds=30):
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.02)
+        time.sleep(0.05)
 
 
 async def until(condition, seconds=30):
     async with asyncio.timeout(seconds):
         while not condition():
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(0.04)
 
 
 @contextlib.contextmanager

@@ -253,6 +253,7 @@ FEATURES = {
     "go behind make": go.behind("make test", "go", Makefile="test:\n\tgo test ./...\n"),
     "cargo": cargo,
     "ctest": ctest,
-    "maven": maven,
+    # Debian's Surefire waits ten seconds for the JVM that it has forked. Another test takes that way.
+    "maven": maven.behind(f"{maven.check} -DforkCount=0", "mvn"),
 }
 gradle = maven.behind("gradle --offline -q test", "gradle", build_gradle=GRADLE)

@@ -10,7 +10,7 @@ from nexforge.events import CheckFinished
 from nexforge.proof.dependencies import files_with_other_dependencies
 from nexforge.snapshots.placing import Content
 from tests.parts import need
-from tests.proof.features import FEATURES, gradle
+from tests.proof.features import FEATURES, gradle, maven
 from tests.world import PYTEST, PYTHON, RIGHT, write
 
 JS = "{}test('value', () => require('assert').equal(require('./index.js'), 1));\n"
@@ -77,7 +77,7 @@ async def test_an_allowed_failure_excuses_neither_the_next_package_nor_a_linter(
 @pytest.mark.slow
 @pytest.mark.parametrize("runner", ["ava", "ctest", "maven", "gradle"])
 async def test_a_step_after_an_allowed_failure_runs_and_must_pass(world, runner):
-    feature = FEATURES.get(runner, gradle)
+    feature = {**FEATURES, "maven": maven, "gradle": gradle}[runner]
     feature.set_up(world)
     world.put("lint.sh", "test ! -e untidy || { echo the linter objects; exit 1; }")
     world.commit_all()

@@ -10,6 +10,7 @@ import hashlib
 import os
 import sqlite3
 import stat
+import threading
 import zlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -111,6 +112,7 @@ class SnapshotStore:
         keys = project.keys  # what counted as a secret may have changed since a file was stored
         self._known_placeholders = placeholders_for([*keys.secrets, *keys.other_secrets, *keys.server_settings])
         self._has_schema = False
+        self._kept_open = threading.local()
 
     @property
     def exists(self) -> bool:
@@ -229,7 +231,20 @@ class SnapshotStore:
         return not (is_compiled or is_by_product(change.name))
 
     @contextlib.contextmanager
+    def for_many_reads(self) -> Iterator[None]:
+        """This thread's reads share one connection, since opening the file costs many times more than one read."""
+        with self._open() as store:
+            self._kept_open.store = store
+            try:
+                yield
+            finally:
+                self._kept_open.store = None
+
+    @contextlib.contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
+        if store := getattr(self._kept_open, "store", None):
+            yield store
+            return
         self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         try:
             with contextlib.closing(sqlite3.connect(self._path, timeout=30)) as store:

@@ -1,5 +1,6 @@
 """Which files are protected, by the conventions and by the terms' rules. `overlays.py` puts them back for a check."""
 
+import contextlib
 import functools
 from collections import Counter
 from dataclasses import dataclass
@@ -44,13 +45,12 @@ class Protection:
         self.terms, self.earlier = terms, earlier
         self.snapshots, self.origin, self.rules = snapshots, origin, terms.rules
         self._measure_files = terms.measure_files
-        root = snapshots.root_for_commands.as_posix()
-        self.scopes = {each: scope_of(each, self.read, root, self.is_late(each)) for each in terms.checks}
+        self.scopes = {command: self._scope_of(command, self.is_late(command)) for command in terms.checks}
         watched_scopes = [ANY_RUNNER, *self.scopes.values()]
         self.measure_scope: CheckScope | None = None
         if terms.measure:
             # As if it were late, since `measure_files` says which of its scripts are its own.
-            self.measure_scope = scope_of(terms.measure, self.read, root, is_late=True)
+            self.measure_scope = self._scope_of(terms.measure, is_late=True)
             watched_scopes.append(self.measure_scope)
         globs = tuple(rule.glob for rule in terms.rules if rule.protects)
         self.watch = _Watch(tuple(watched_scopes), globs, terms.measure_files)
@@ -122,6 +122,12 @@ class Protection:
             if not any(matches(glob, name) for name in self._names):
                 unmatched.append(glob)
         return unmatched
+
+    def _scope_of(self, command: str, is_late: bool) -> CheckScope:
+        with contextlib.ExitStack() as stack:
+            if self.origin is not None:
+                stack.enter_context(self.snapshots.for_many_reads())
+            return scope_of(command, self.read, self.snapshots.root_for_commands.as_posix(), is_late)
 
     def _is_protected(self, name: str) -> bool:
         if rule := self.rule_for(name):
