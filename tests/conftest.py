@@ -18,8 +18,8 @@ settings.load_profile("seeded")
 
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
-    """One more than there are cores, since a test often waits for a process or a timer."""
-    return os.cpu_count() + 1
+    """More than there are cores, since a test often waits for a process or a timer."""
+    return os.cpu_count() + 2
 
 
 def pytest_collection_finish():
