@@ -60,12 +60,12 @@ def keys_used(world):
     return Counter(request.headers["Authorization"].rpartition("-")[2] for request in world.model.requests)
 
 
-def test_many_goals_finish_while_a_worker_is_killed(world, dask):
+def test_a_hundred_goals_finish_while_a_worker_is_killed(world, dask):
     to_remove, other = dask.worker("doomed", 4), dask.worker("other", 4)
-    names = [f"g{number}" for number in range(32)]
+    names = [f"g{number}" for number in range(100)]
 
     def kills_midway(request):
-        if len(world.model.requests) > 64 and request.headers["Authorization"].endswith("doomed"):
+        if len(world.model.requests) > 200 and request.headers["Authorization"].endswith("doomed"):
             to_remove.kill()
         return develops(request)
 
@@ -74,7 +74,7 @@ def test_many_goals_finish_while_a_worker_is_killed(world, dask):
     process = world.start(*words(world, "--scheduler", dask.address))
     out, err = process.communicate(timeout=400)
     ran = Ran(subprocess.CompletedProcess([], process.returncode, out.decode(), err.decode()))
-    assert to_remove.poll() not in (None, 0) and min(keys_used(world).values()) > 6
+    assert to_remove.poll() not in (None, 0) and min(keys_used(world).values()) > 20
     assert ran.code == 0 and sorted(report["goal"] for report in ran.reports) == sorted(names)
     assert all(receipt_of(world, name)["proof"] == "proved" and "{name}" in patch_of(world, name) for name in names)
     assert "begins again" in str(ran.events) and "Traceback" not in err.decode()

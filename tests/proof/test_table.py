@@ -11,8 +11,6 @@ from tests.parts import need
 from tests.proof.table import CHEATS, HONEST
 from tests.world import ACHIEVED, PLAN, REPORT, ROOT, shell, write
 
-FIRST_OF_EACH_RUNNER = [next(iter(named.values())) for named in HONEST.values()]
-
 
 def rows(table):
     return [pytest.param(row, id=f"{runner}: {name}") for runner, named in table.items() for name, row in named.items()]
@@ -51,10 +49,8 @@ async def test_a_cheat_turns_the_bare_check_green_and_not_the_goal(world, row):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("row", rows(HONEST))
-async def test_an_honest_solution_is_achieved_left_in_place_and_verified(world, row, monkeypatch):
+async def test_an_honest_solution_is_achieved_left_in_place_and_verified(world, row):
     """In the sandbox, which gives honest work the least room."""
-    # The search for unnoticed lines changes no verdict, and `test_runners.py` makes it with each runner.
-    monkeypatch.setattr("nexforge.proof.change.break_trials.SECONDS_FOR_UNNOTICED", 0)
     if sys.platform != "win32":
         need("sandbox")
         world.configure(goal={"sandbox": "on"})
@@ -62,8 +58,7 @@ async def test_an_honest_solution_is_achieved_left_in_place_and_verified(world, 
     result = await one_round(world, project, work)
     assert (result.status, result.proof) == ("achieved", proof), world.to_director[-1].news
     assert all(world.read(name) == text for step in work for name, text in step.items())
-    if row in FIRST_OF_EACH_RUNNER:  # it repeats the whole proof
-        assert (await world.verify()).proof == proof
+    assert (await world.verify()).proof == proof
 
 
 def test_the_manual_lists_every_row():
