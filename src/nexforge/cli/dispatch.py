@@ -145,7 +145,8 @@ def _dispatch(words: list[str]) -> int:
 
     from nexforge.system.connection import read_certificates_in_thread
 
-    read_certificates_in_thread()
+    models = config.settings.models
+    read_certificates_in_thread(models.base_url or config.providers[models.provider].base_url)
     if arguments.command == "batch":
         from nexforge.cli.batch import run_batch
 

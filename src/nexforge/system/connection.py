@@ -40,17 +40,22 @@ def route_to(url: str) -> dict[str, Any]:
 
     httpx would read the variables itself, and fail on forms that desktops export, even for an address that goes direct.
     """
-    if is_on_this_machine(url) and url.startswith("http:"):  # a proxy for the internet cannot reach this loopback
+    if _is_plain_loopback(url):  # a proxy for the internet cannot reach it
         return {"trust_env": False, "verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)}
     return {"trust_env": False, "verify": _certificates(), "proxy": proxy_for(url)}
 
 
-def read_certificates_in_thread() -> None:
-    """OpenSSL can read them on another core while the modules load."""
+def _is_plain_loopback(url: str) -> bool:
+    return url.startswith("http:") and is_on_this_machine(url)
+
+
+def read_certificates_in_thread(url: str) -> None:
+    """If this address needs them. OpenSSL can read them on another core while the modules load."""
 
     def read() -> None:
-        with contextlib.suppress(OSError):  # told when they are needed
-            _certificates()
+        with contextlib.suppress(OSError, ValueError):  # told when the address is used
+            if not _is_plain_loopback(url):
+                _certificates()
 
     threading.Thread(target=read).start()
 
