@@ -24,6 +24,7 @@ def pytest_xdist_auto_num_workers():
 
 def pytest_collection_finish():
     gc.freeze()  # or each full collection would walk all the modules and tests again
+    gc.set_threshold(50_000)  # Python's 700 has a tenth of the tests' time go to collections
 
 
 def pytest_collection_modifyitems(items):
@@ -67,6 +68,7 @@ def world(tmp_path, shared_folder, monkeypatch, posix_shell):
             ("_KEY", "_PROXY")
         ):
             monkeypatch.delenv(name)
+    monkeypatch.delenv("NODE_EXTRA_CA_CERTS", raising=False)  # reading them triples the time of each start of Node
     with ScriptedModel() as model:
         world = World(tmp_path.resolve(), model)
         variables = {
