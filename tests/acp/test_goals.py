@@ -56,7 +56,7 @@ async def test_a_goal_shows_its_plan_and_terms_asks_and_ends_with_the_proof(worl
         assert cost == pytest.approx(world.goals.archived().status().cost_usd, abs=1e-6)
         assert "Achieved and proved" in await editor.say("/goal attach") and not editor.seen(schema.UsageUpdate)
         assert "greeting.py" in await editor.say("/goal diff")
-        assert "Committed 1 file" in await editor.say("/goal commit")
+        assert "Committed (files: 1)" in await editor.say("/goal commit")
         await editor.say("What happened?")
         assert (
             world.to_developer[-1].news.count("achieved, proof: proved") == 1

@@ -3,6 +3,7 @@
 import pytest
 
 from nexforge.acp import slash_commands as editor_commands
+from nexforge.base.errors import UserError
 from nexforge.chat.goal_commands.table import GOAL_COMMANDS, steering_in
 from nexforge.cli.arguments import parse_arguments
 from nexforge.commands import Pause, Say, SetLimit, SetTerm, Terms
@@ -54,3 +55,9 @@ async def test_a_shell_skips_the_developers_turn(world):
 )
 def test_a_line_typed_to_a_running_goal_is_a_command_or_a_message(line, command):
     assert steering_in(line) == command
+
+
+@pytest.mark.parametrize("line", ["/goal attach 1a2b3c4d", "/goal stop the flicker", "/pause now", "/custom:review"])
+def test_any_other_command_that_is_typed_to_a_running_goal_is_refused_by_name(line):
+    with pytest.raises(UserError, match=f"{line} is not a command here"):
+        steering_in(line)

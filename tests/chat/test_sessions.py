@@ -101,7 +101,7 @@ def test_damage_is_told_once(world):
     world.put(world.places.private / "sessions/a.jsonl", FORMAT_1 + '{"type":"user","te')
     for _ in range(2):
         world.sessions.last().release()
-    assert world.notices.count("1 damaged line") == 1
+    assert world.notices.count("left out (lines: 1)") == 1
 
 
 async def test_a_chat_is_appended_to_as_it_happens_without_a_system_message_or_a_key(world):

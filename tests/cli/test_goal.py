@@ -108,7 +108,7 @@ def test_on_a_terminal_the_terms_are_shown_and_edited_at_no_call_to_a_model(worl
         ("/BUDGET $2.50", r"Budget: \$2.50"),
         ("/time 1h30m", "time: 1h 30m"),
         ("/max 7", "rounds: 7"),
-        ("/nonsense", "Edit: /check"),
+        ("/nonsense", "/nonsense is not a command here"),
     ]:
         terminal.sendline(typed)
         terminal.expect(f"(?s){shown}.*\n> ")

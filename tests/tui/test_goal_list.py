@@ -28,7 +28,7 @@ async def test_a_worktree_goal_runs_on_during_chat_and_is_merged_by_keys(world):
         await user.see("[ ] Tab")
         await user.press("tab")
         await user.send(GOAL)
-        await user.see("NOT included (1 file(s))")
+        await user.see("NOT included (files: 1)")
         await user.send("好的，开始吧")
         await user.until(lambda: len(world.to_director) == 2)
         await user.send("/goal detach")
@@ -126,5 +126,5 @@ async def test_a_goal_is_followed_up_and_committed_by_commands(world):
         await user.send("/goal commit")
         await user.see("de.txt, greeting.py")
         await user.press("y")
-        await user.see("Committed 2 file(s)")
+        await user.see("Committed (files: 2)")
     assert world.git("log", "-1", "--format=%s") == "Also greet in German\n"

@@ -41,18 +41,28 @@ class Table(list[Command[AnyContext]]):
 
 
 async def run_command(commands: Sequence[Command[AnyContext]], context: AnyContext, text: str) -> None:
-    """The longest name that fits wins, and a name of several words takes one more at most, or a TEXT.
+    found = find_command(commands, text)
+    if not found:
+        raise UserError(t("app.unknown_command", text=text.split()[0][:60]))
+    command, argument = found
+    await command.run(context, argument)
 
+
+def find_command(commands: Sequence[Command[AnyContext]], text: str) -> tuple[Command[AnyContext], str] | None:
+    """The command that was typed, and its argument.
+
+    The longest name that fits wins, and a name of several words takes one more at most, or a TEXT.
     So `/goal stop the flicker` is a goal, and `/goal stop` is not.
     """
     known = sorted(commands, key=lambda each: -len(each.name))
     for each in known:
         if match := re.fullmatch(_pattern_of(each), text.strip(), re.IGNORECASE | re.DOTALL):
-            return await each.run(context, "".join(match.groups("")))
-    name = text.split()[0]
-    if misused := next((each for each in known if each.name == name.lower()), None):
-        raise UserError(t("terms.usage", usage=misused.usage))
-    raise UserError(t("app.unknown_command", text=name[:60]))
+            return each, "".join(match.groups(""))
+    name = text.split()[0].lower()
+    for each in known:
+        if each.name == name:
+            raise UserError(t("terms.usage", usage=each.usage))
+    return None
 
 
 def _pattern_of(command: Command[AnyContext]) -> str:

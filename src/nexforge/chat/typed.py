@@ -7,7 +7,7 @@ OWN_CALL = "own"  # the call id of a command that the user typed
 
 def is_command(text: str) -> bool:
     """A message may begin with a path, such as /usr/bin/env."""
-    return bool(re.match(r"/[A-Za-z][A-Za-z0-9_-]*(\s|$)", text))
+    return bool(re.match(r"/[A-Za-z][A-Za-z0-9_-]*(:[\w-]+)*(\s|$)", text))
 
 
 def holds_key(text: str) -> bool:

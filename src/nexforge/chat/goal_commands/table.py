@@ -7,14 +7,15 @@ function asks the session which goal is meant, and answers through the session's
 from __future__ import annotations
 
 import functools
-import re
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 
 from nexforge.base.errors import UserError
+from nexforge.base.text import one_line
 from nexforge.base.wording import t
-from nexforge.chat.command_table import Command, help_for
+from nexforge.chat.command_table import Command, find_command, help_for
+from nexforge.chat.typed import is_command
 from nexforge.commands import NEXT_STEPS, TERM_ARGUMENTS, Pause, Say, SetLimit, SetTerm, SkipTurn, Steering, Stop
 from nexforge.display.figures import APP_COMMAND, parse_count
 
@@ -180,22 +181,26 @@ def slash_commands() -> list[Command[HasGoalSession]]:
     return commands
 
 
+_HALTS: dict[str, Steering] = {"pause": Pause(), "skip": SkipTurn(), "stop": Stop()}
+
+
 def steering_in(line: str) -> Steering:
     """What a line means that is typed straight to a running goal. There `/pause` is short for `/goal pause`."""
-    typed = re.fullmatch(r"/(?:goal +)?([A-Za-z-]+)(\s.*)?", line.strip(), re.DOTALL | re.IGNORECASE)
-    if not typed:
+    text = line.strip()
+    if not is_command(text):
         return Say(line)
-    word, argument = typed[1].lower(), (typed[2] or "").strip()
-    match word, argument:
-        case "pause", "":
-            return Pause()
-        case "stop", "":
-            return Stop()
-        case "skip", "":
-            return SkipTurn()
-        case "max", _:
+    if text[1:].lower() in _HALTS:
+        return _HALTS[text[1:].lower()]
+    if found := find_command(slash_commands(), text):
+        command, argument = found
+        word = command.name.split()[-1].removeprefix("/")
+        if word in _HALTS:
+            return _HALTS[word]
+        if word == "max":
             return SetLimit(max_rounds=_round_limit(argument))
-    return SetTerm(word, argument)
+        if word in TERM_ARGUMENTS:
+            return SetTerm(word, argument)
+    raise UserError(t("cli.not_steering", text=one_line(text, 40)))
 
 
 def _round_limit(typed: str) -> int:
