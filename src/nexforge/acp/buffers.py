@@ -56,10 +56,13 @@ class EditorBuffers(Buffers):
 
     def unsaved_names(self, workspace: Workspace) -> list[str]:
         """Of the files that are likely to be open. Blocking."""
+        if not self._editor.files.read_text_file:
+            return []
         found = []
-        for name in dict.fromkeys([*self._used, *self._saved_last()]) if self._editor.files.read_text_file else ():
+        for name in dict.fromkeys([*self._used, *self._saved_last()]):
             with contextlib.suppress(ToolError, PermissionError):
-                if self.unsaved(path := workspace.resolve(name)) is not None:
+                path = workspace.resolve(name)
+                if self.unsaved(path) is not None:
                     found.append(workspace.name_of(path))
         return sorted({*found})
 
@@ -73,7 +76,9 @@ class EditorBuffers(Buffers):
 
     def _editors_name(self, path: Path) -> str:
         """Empty for an installed library's file."""
-        return str(self._editor.folder / path.relative_to(self._project)) if path.is_relative_to(self._project) else ""
+        if not path.is_relative_to(self._project):
+            return ""
+        return str(self._editor.folder / path.relative_to(self._project))
 
     def _wait_for(self, request: Coroutine[Any, Any, Result], seconds: int) -> Result:
         answer = asyncio.run_coroutine_threadsafe(request, self._loop)

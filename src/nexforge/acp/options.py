@@ -48,17 +48,15 @@ def menus_of(context: CommandContext) -> list[schema.SessionConfigOptionSelect]:
 
 def commands_of(commands: Iterable[Command[Any]]) -> list[schema.AvailableCommand]:
     """A name is one word there, so `/goal` stands for `/goal status` and the others too."""
-    return [
-        schema.AvailableCommand(
-            name=each.name[1:],
-            description=each.meaning,
-            input=schema.AvailableCommandInput(schema.UnstructuredCommandInput(hint=each.argument))
-            if each.argument
-            else None,
-        )
-        for each in commands
-        if " " not in each.name
-    ]
+    offered = []
+    for each in commands:
+        if " " in each.name:
+            continue
+        hint = None
+        if each.argument:
+            hint = schema.AvailableCommandInput(schema.UnstructuredCommandInput(hint=each.argument))
+        offered.append(schema.AvailableCommand(name=each.name[1:], description=each.meaning, input=hint))
+    return offered
 
 
 async def choose(context: CommandContext, menu: str, value: str) -> None:
@@ -95,5 +93,6 @@ def _models_of(context: CommandContext) -> dict[str, tuple[str, str]]:
         else:
             is_usable = config.keys.key_for(name) or not provider.key_variable
             known = list(filter(None, [provider.default_model, *provider.models])) if is_usable else []
-        models |= {model if name == own else f"{name}/{model}": (name, model) for model in known}
+        prefix = "" if name == own else f"{name}/"
+        models |= {prefix + model: (name, model) for model in known}
     return models

@@ -48,7 +48,12 @@ def require_key(flags: Layer) -> None:
 
 def saved_chats(cwd: str | None) -> list[schema.SessionInfo]:
     """Of this project, or else of all. Newest first. Blocking."""
-    folders = _known_projects() if cwd is None else [Path(cwd)] if os.path.isdir(_absolute(cwd)) else []  # noqa: PTH112
+    if cwd is None:
+        folders = _known_projects()
+    elif os.path.isdir(_absolute(cwd)):  # noqa: PTH112
+        folders = [Path(cwd)]
+    else:
+        folders = []
     found = [(each, folder) for folder in folders for each in _store_of(folder).summaries()]
     return [
         schema.SessionInfo(

@@ -53,7 +53,8 @@ def read_prompt(blocks: Sequence[Block], project: Path, is_command: Callable[[st
         raise UserError(t("editor.too_many_parts", limit=MAX_BLOCKS))
     texts = {at: each.text for at, each in enumerate(blocks) if isinstance(each, schema.TextContentBlock)}
     written = [at for at, text in texts.items() if text.strip()] or [-1]
-    first, last = written[-1] if is_command(texts.get(written[-1], "")) else written[0], written[-1]
+    last = written[-1]
+    first = last if is_command(texts.get(last, "")) else written[0]
     text, around, given, files = "", "", [], []
     for at, block in enumerate(blocks):
         gap = "\n\n" if at in texts and (at - 1 in texts or at < first) else " "
@@ -64,7 +65,8 @@ def read_prompt(blocks: Sequence[Block], project: Path, is_command: Callable[[st
         elif at not in texts:
             given.append(_attachment(block, project))
             words = name = given[-1].name
-        files += [name] if name and _is_in_project(name, project) else []
+        if name and _is_in_project(name, project):
+            files.append(name)
         if first <= at <= last:
             text = _joined(text, words, gap)
         else:

@@ -45,7 +45,8 @@ async def ask(editor: Editor, title: str, markdown: str, options: Options) -> st
         asked = schema.ToolCallUpdate(
             **call.fields(), content=as_content(markdown) if markdown else None, status="pending"
         )
-        return (chosen := await _choose(editor, asked, options))
+        chosen = await _choose(editor, asked, options)
+        return chosen
     finally:
         call.finish(chosen == next(iter(options)), "")
 

@@ -58,9 +58,9 @@ class Call:
         names = [given.get(key) for key in ("path", "source", "destination")] if is_about_files else []
         line = given.get("start_line")
         files = [name for name in names if name and isinstance(name, str)]
-        self.locations = [
-            self._location(name, line if type(line) is int and 0 < line < 2**31 else None) for name in files
-        ]
+        if type(line) is not int or not 0 < line < 2**31:
+            line = None
+        self.locations = [self._location(name, line) for name in files]
         self._editor.update(schema.ToolCallStart(**self.fields(), status="in_progress"))
         return files
 

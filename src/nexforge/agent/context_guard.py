@@ -86,14 +86,21 @@ class ContextGuard:
         history, usage = self._history, self.usage
         history.trim()
         if isinstance(history, Restartable):
-            if usage.can_shrink if refusals or usage.is_full else usage.is_past and usage.is_handoff_worthwhile:
+            if refusals or usage.is_full:
+                needs_handoff = usage.can_shrink
+            else:
+                needs_handoff = usage.is_past and usage.is_handoff_worthwhile
+            if needs_handoff:
                 self._go_on_from(history, await self.write_handoff("Your context is nearly full.", refusals=refusals))
         elif usage.is_past and any(isinstance(message, AssistantMessage) for message in history.messages):
             self._tell("context/critical", how=prompt("context/how_answer"))
             must_answer = True
         if not must_answer:
             self._warn()
-        messages = history.to_send() if isinstance(history, Restartable) else usage.fitting(refusals, first_whole=True)
+        if isinstance(history, Restartable):
+            messages = history.to_send()
+        else:
+            messages = usage.fitting(refusals, first_whole=True)
         return replace(self._blank, messages=messages, must_answer=must_answer)
 
     def _after_refusal(self, error: ModelError, refusals: int) -> None:
@@ -141,10 +148,11 @@ def with_jobs(handoff: str, jobs: JobTable) -> str:
 def fallback_handoff(history: Restartable) -> str:
     replies = [each for each in history.context if isinstance(each, AssistantMessage)]
     failed = {each.call_id for each in history.context if isinstance(each, ToolMessage) and each.has_failed}
-    calls = [
-        f"- {call.name} {one_line(subject_of(call), 120)}{' (failed)' if call.id in failed else ''}"
-        for call in [call for reply in replies for call in reply.calls][-LISTED_CALLS:]
-    ]
+    all_calls = [call for reply in replies for call in reply.calls]
+    calls = []
+    for call in all_calls[-LISTED_CALLS:]:
+        remark = " (failed)" if call.id in failed else ""
+        calls.append(f"- {call.name} {one_line(subject_of(call), 120)}{remark}")
     said = next((reply.text for reply in reversed(replies) if reply.text.strip()), "none")
     earlier = history.handoff and f"The handoff before this one:\n{clip(history.handoff, 4000)}\n\n"
     return prompt("context/unwritten", earlier=earlier, calls="\n".join(calls) or "none", said=clip(said, 2000))

@@ -105,4 +105,6 @@ class ContextUsage:
     def _essentials(self) -> list[Message]:
         """What is never shortened."""
         history = self._history
-        return history.reopened(self.opening(history, "")) if isinstance(history, Restartable) else history.context[:1]
+        if isinstance(history, Restartable):
+            return history.reopened(self.opening(history, ""))
+        return history.context[:1]

@@ -125,6 +125,9 @@ def _paths_named_in(call: ToolCall) -> list[str]:
     given = {} if call.name in _ONLY_LOOKING else arguments_of(call) or {}
     edits = given.get("edits")
     named = [given.get(name) for name in ("path", "source", "destination")]
-    named += [edit.get("path") for edit in edits if isinstance(edit, dict)] if isinstance(edits, list) else []
-    named += words_of(command) if isinstance(command := given.get("command"), str) else []
+    if isinstance(edits, list):
+        named += [edit.get("path") for edit in edits if isinstance(edit, dict)]
+    command = given.get("command")
+    if isinstance(command, str):
+        named += words_of(command)
     return [name for name in named if isinstance(name, str)]

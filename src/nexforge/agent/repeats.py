@@ -41,7 +41,8 @@ class Repeats:
             self._note_success(call, result, access)
             return 0
         text = _TIMES_AND_ADDRESSES.sub("", result.text) if has_failed else result.text
-        self._seen[outcome := hash((call.name, call.arguments, text))] += 1
+        outcome = hash((call.name, call.arguments, text))
+        self._seen[outcome] += 1
         is_repeat = self._seen[outcome] > 1 or wrote_nothing
         self.is_stuck |= self._seen[outcome] >= MAX_CIRCLES
         if is_repeat:

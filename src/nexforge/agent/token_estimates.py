@@ -18,7 +18,9 @@ def estimated_tokens(messages: Iterable[Message]) -> int:
     size = extra = 0
     for message in messages:
         size += sum(len(text.encode(errors="replace")) for text in texts_of(message))
-        extra += FRAMING_TOKENS + (TOKENS_PER_IMAGE * len(message.images) if isinstance(message, UserMessage) else 0)
+        extra += FRAMING_TOKENS
+        if isinstance(message, UserMessage):
+            extra += TOKENS_PER_IMAGE * len(message.images)
     return round(size / BYTES_PER_TOKEN) + extra
 
 

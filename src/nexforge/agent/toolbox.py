@@ -90,7 +90,9 @@ class Toolbox(Struct, frozen=True):
     @property
     def _shown(self) -> list[Tool]:
         """Tools that the user has added are never left out."""
-        left_out = [tool for tool in ALL_TOOLS if tool not in ESSENTIAL_TOOLS] if self.has_small_window else []
+        left_out = []
+        if self.has_small_window:
+            left_out = [tool for tool in ALL_TOOLS if tool not in ESSENTIAL_TOOLS]
         return [tool for tool in self.tools if tool not in left_out]
 
     def only_reads(self, call: ToolCall) -> bool:
@@ -105,11 +107,11 @@ class Toolbox(Struct, frozen=True):
         running_call.set(call.id)  # each call is a task of its own
         try:
             if given is None:
-                raise ToolError(
-                    "The call was cut off at the output limit and did not run. Do it in smaller pieces."
-                    if cut_off
-                    else "The arguments are not one JSON object, so the call did not run. Send it again."
-                )
+                if cut_off:
+                    raise ToolError(
+                        "The call was cut off at the output limit and did not run. Do it in smaller pieces."
+                    )
+                raise ToolError("The arguments are not one JSON object, so the call did not run. Send it again.")
             output, diff = await self._perform(self._find(call.name), given)
             ok = True
         except ToolError as error:

@@ -107,8 +107,9 @@ class Agent(Struct, frozen=True):
             may_answer = may_answer or not all(map(self.toolbox.only_reads, reply.calls))
             if failure := await self._run_calls(reply, history, repeats, guard.usage.result_bytes(len(reply.calls))):
                 return failure
-            for message in self.rules.news_after(reply.calls, history.context) if self.rules else ():
-                history.add(message)
+            if self.rules:
+                for message in self.rules.news_after(reply.calls, history.context):
+                    history.add(message)
         return TurnFailure(t("turn.no_answer", steps=step))
 
     async def _run_calls(
@@ -131,7 +132,8 @@ class Agent(Struct, frozen=True):
     def _batches(self, calls: tuple[ToolCall, ...]) -> Iterator[list[ToolCall]]:
         """Reads in a row run side by side. Anything else runs alone, so a read after a write sees it."""
         for only_reads, group in itertools.groupby(calls, self.toolbox.only_reads):
-            while batch := list(itertools.islice(group, MAX_SIDE_BY_SIDE if only_reads else 1)):
+            size = MAX_SIDE_BY_SIDE if only_reads else 1
+            while batch := list(itertools.islice(group, size)):
                 yield batch
 
 

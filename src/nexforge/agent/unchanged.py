@@ -53,4 +53,6 @@ def _is_note(told: str) -> bool:
 
 def _plain_arguments(call: ToolCall) -> dict[str, object]:
     given = {name: value for name, value in (arguments_of(call) or {}).items() if value}
-    return given | ({"path": posixpath.normpath(given["path"])} if isinstance(given.get("path"), str) else {})
+    if isinstance(given.get("path"), str):
+        return given | {"path": posixpath.normpath(given["path"])}
+    return given

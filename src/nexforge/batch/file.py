@@ -143,8 +143,9 @@ def _with_defaults(table: dict[str, object], defaults: dict[str, object]) -> dic
 
 
 def _checked(entry: Entry, start: Path, config: Config) -> Entry:
-    if missing := next((key for key in ("project", "text") if not getattr(entry, key)), None):
-        raise UserError(t("batch.missing", key=missing))
+    for key in ("project", "text"):
+        if not getattr(entry, key):
+            raise UserError(t("batch.missing", key=key))
     whole = entry.project if entry.is_remote else os.path.normpath(entry.folder_from(start))
     name = entry.name or re.split(r"[/\\:]", whole.rstrip("/"))[-1].removesuffix(".git")
     if not _NAME.fullmatch(name := unicodedata.normalize("NFC", name)):

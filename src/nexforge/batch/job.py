@@ -188,7 +188,9 @@ class _JobRun:
         is_at_own_limit = result.cause in ("rounds", "budget")
         reason = t(f"batch.ending_{result.cause}") if is_at_own_limit else result.reason
         files, names = await asyncio.to_thread(goal.export, reason)
-        made = None if names is None else {Path(begun.subfolder, name).as_posix() for name in names}
+        made = None
+        if names is not None:
+            made = {Path(begun.subfolder, name).as_posix() for name in names}
         # In the sandbox, since the developer may have left a program for git to run.
         clone = replace(self._clone, keys=config.keys, sandbox=goal.sandbox_around(self._clone.places))
         patch = await patch_of(clone, begun.base, made)

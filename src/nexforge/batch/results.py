@@ -125,7 +125,8 @@ class Results:
 
     def _set_aside(self, entry: Entry) -> None:
         status, folder = self.status(entry), self.folder / entry.name
-        earlier = next(each for n in itertools.count(1) if not (each := folder / f"earlier-{n}").exists())
+        candidates = (folder / f"earlier-{number}" for number in itertools.count(1))
+        earlier = next(each for each in candidates if not each.exists())
         for name in (PATCH, "receipt.json", "receipt.md", "chart.svg", "plan.md", "rounds"):
             if status.ended and status.ended.base and (folder / name).exists():
                 earlier.mkdir(exist_ok=True)

@@ -50,7 +50,9 @@ class BatchRun:
         figures = (len(ended), achieved, round(spent, 6), str(self._results.folder))
         if achieved == len(ended):
             return BatchEnded("achieved", *figures)
-        return BatchEnded("stopped" if self._pause else "limit" if self._is_spent else "failed", *figures)
+        if self._pause:
+            return BatchEnded("stopped", *figures)
+        return BatchEnded("limit" if self._is_spent else "failed", *figures)
 
     @property
     def _is_spent(self) -> bool:

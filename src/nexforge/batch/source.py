@@ -55,7 +55,9 @@ async def _repository_of(there: Project) -> tuple[Path, str] | None:
     if os.path.lexists(there.root / ".git") or (there.root / "HEAD").is_file():
         return there.root, ""
     root = next((parent for parent in there.root.parents if os.path.lexists(parent / ".git")), None)
-    return (root, there.root.relative_to(root).as_posix()) if root and await git(there, "ls-files") else None
+    if not root or not await git(there, "ls-files"):
+        return None
+    return root, there.root.relative_to(root).as_posix()
 
 
 async def _plain_folder(there: Project) -> Source:

@@ -40,8 +40,12 @@ class _Rules(Struct):
 def rule_for(proposal: Proposal) -> Rule:
     """The one that is suggested."""
     command = proposal.always_covers
-    suggested = suggested_rule(command, current_shell().is_posix) if proposal.subject in COMMAND_SUBJECTS else command
-    return Rule(proposal.subject, command) if suggested == command else typed_rule(suggested, proposal.subject)
+    suggested = command
+    if proposal.subject in COMMAND_SUBJECTS:
+        suggested = suggested_rule(command, current_shell().is_posix)
+    if suggested == command:
+        return Rule(proposal.subject, command)
+    return typed_rule(suggested, proposal.subject)
 
 
 def typed_rule(typed: str, subject: str = "command") -> Rule:

@@ -41,10 +41,14 @@ def with_attachments(
 ) -> tuple[UserMessage, list[str]]:
     """The message, and the names of what its mentions attach. A word that names no file stays a word."""
     found = [_named(match[1], match[2], workspace.root) for match in islice(MENTION.finditer(text), MAX_MENTIONS)]
-    names = [name for name in dict.fromkeys(filter(None, found)) if all(each.name != name for each in given)]
+    attached_already = {each.name for each in given}
+    names = [name for name in dict.fromkeys(found) if name and name not in attached_already]
     if len(names) + len(given) > MAX_ATTACHED:
         raise UserError(t("attach.too_many", limit=MAX_ATTACHED))
-    mentioned = [(_image if name.lower().endswith(IMAGE_SUFFIXES) else _text)(name, workspace) for name in names]
+    mentioned = []
+    for name in names:
+        read = _image if name.lower().endswith(IMAGE_SUFFIXES) else _text
+        mentioned.append(read(name, workspace))
     images = tuple(each for each in (*given, *mentioned) if isinstance(each, Image))
     texts = [shown_text(each) for each in (*given, *mentioned) if isinstance(each, AttachedText)]
     return UserMessage(text, workspace.keys.mask("\n\n".join(texts)), images), names
@@ -52,7 +56,8 @@ def with_attachments(
 
 def image_of(name: str, data: bytes) -> Image:
     _refuse_large_image(name, len(data))
-    if not (kind := next((kind for start, kind in _SIGNATURES.items() if data.startswith(start)), None)):
+    kind = next((kind for start, kind in _SIGNATURES.items() if data.startswith(start)), None)
+    if not kind:
         raise UserError(t("attach.not_an_image", name=name))
     return Image(Path(name).name, f"image/{kind}", base64.b64encode(data).decode())
 
@@ -93,6 +98,8 @@ def _refuse_large_image(name: str, byte_count: int) -> None:
 def _text(name: str, workspace: Workspace) -> Attachment:
     try:
         is_folder = workspace.resolve(name).is_dir()
-        return AttachedText(name, list_dir.function(workspace, name) if is_folder else workspace.read_text(name))
+        if is_folder:
+            return AttachedText(name, list_dir.function(workspace, name))
+        return AttachedText(name, workspace.read_text(name))
     except ToolError:
         raise UserError(t("attach.refused", name=name)) from None

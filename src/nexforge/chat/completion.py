@@ -44,4 +44,5 @@ class FileNames:
             return path != typed, not path.startswith(typed), not own_name.startswith(typed), path.startswith(".")
 
         fitting = (name for name in self._names if typed in name.casefold() and name.isprintable())
-        return [f'@"{name}"' if " " in name else f"@{name}" for name in heapq.nsmallest(MAX_OFFERED, fitting, rank)]
+        best = heapq.nsmallest(MAX_OFFERED, fitting, rank)
+        return [f'@"{name}"' if " " in name else f"@{name}" for name in best]

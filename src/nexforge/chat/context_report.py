@@ -33,7 +33,9 @@ def context_lines(chat: Chat) -> list[str]:
         "servers": [server.settings.name for server in extensions.servers if server.tools],
         "hooks": [f"{hook.event} `{command_in_one_line(hook.command, 40)}`" for hook in chat.hooks.all],
     }
-    lines = [total, *(f"{tokens:>9,}  {name}" for name, tokens in parts), *([] if rules else [t("loaded.no_rules")])]
+    lines = [total, *(f"{tokens:>9,}  {name}" for name, tokens in parts)]
+    if not rules:
+        lines.append(t("loaded.no_rules"))
     lines += [f"{t(f'loaded.{kind}')} {listed(list(names), MAX_NAMED)}" for kind, names in named.items() if names]
     return [chat.workspace.keys.mask(line) for line in lines]
 

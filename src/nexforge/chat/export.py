@@ -27,10 +27,11 @@ def _parts(session: Session) -> Iterator[str]:
         if message.text.strip():
             yield quoted(visible(unix_lines(message.text)))
         if isinstance(message, AssistantMessage) and message.calls:
-            yield "\n".join(
-                f"- {'✗' if call.id in failed else '✓'} {_code(f'{call.name} {subject_of(call)}')}"
-                for call in message.calls
-            )
+            rows = []
+            for call in message.calls:
+                mark = "✗" if call.id in failed else "✓"
+                rows.append(f"- {mark} " + _code(f"{call.name} {subject_of(call)}"))
+            yield "\n".join(rows)
 
 
 def _code(text: str) -> str:

@@ -63,7 +63,10 @@ def load_handoff(workspace: Workspace, name: str) -> tuple[str, str]:
     version = _VERSION.match(text)
     if version and int(version[1]) > HANDOFF_VERSION:
         raise UserError(t("file.newer", path=name), "newer_format")
-    if not (text := text[version.end() if version else 0 :].strip()):
+    if version:
+        text = text[version.end() :]
+    text = text.strip()
+    if not text:
         raise UserError(t("context.unreadable", path=name))
     return name, workspace.keys.mask(text)
 

@@ -27,7 +27,8 @@ async def prove(context: CommandContext, typed: str) -> None:
 
     base, checks = _read_arguments(typed)
     result = await Goals.for_face(context.config).prove(Terms(checks=checks), base=base, on_event=show_progress)
-    context.show_markdown(page := as_markdown(branch_report(result)))
+    page = as_markdown(branch_report(result))
+    context.show_markdown(page)
     context.chat.learn(f"The user ran `/prove`:\n{page}", is_busy=False)
 
 

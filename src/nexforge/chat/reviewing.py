@@ -48,8 +48,10 @@ async def review(context: CommandContext, branch: str) -> None:
 def _of_chat(chat: Chat) -> tuple[str, str]:
     """What this chat has changed, or else all that is not committed."""
     project = chat.workspace.root
-    if differences := chat.changes.since() if chat.changes.exists else []:
-        return t("review.of_chat"), "\n".join(diff_for_model(chat.changes.snapshots, each) for each in differences)
+    differences = chat.changes.since() if chat.changes.exists else []
+    if differences:
+        diffs = [diff_for_model(chat.changes.snapshots, each) for each in differences]
+        return t("review.of_chat"), "\n".join(diffs)
     if not chat.workspace.places.repository:
         return t("review.of_chat"), ""
     base = last_commit(project)

@@ -45,7 +45,8 @@ async def rewind(context: CommandContext) -> None:
     if not said:
         raise UserError(t("session.empty"))
     said.reverse()
-    if (picked := await context.pick(t("rewind.title"), [one_line(text, 200) for _, text in said])) is None:
+    picked = await context.pick(t("rewind.title"), [one_line(text, 200) for _, text in said])
+    if picked is None:
         return
     place, text = said[picked]
     since, later = session.checkpoints.get(place, 0), [each for at, each in session.checkpoints.items() if at >= place]
@@ -55,7 +56,8 @@ async def rewind(context: CommandContext) -> None:
         way, no_files = _WayBack(), str(error)
     kinds = ["both", "conversation", "files"] if way.names else ["conversation"]
     title = t("rewind.what", count=len(way.names)) if way.names else one_line(no_files, 70)
-    if (chosen := await context.pick(title, [t(f"rewind.{kind}") for kind in kinds])) is None:
+    chosen = await context.pick(title, [t(f"rewind.{kind}") for kind in kinds])
+    if chosen is None:
         return
     kind = kinds[chosen]
     if kind != "conversation" and not await _confirm(context, way, since):
@@ -131,5 +133,7 @@ async def _put_back(context: CommandContext, way: _WayBack, tells_model: bool) -
         context.tell(t("undo.done", names=listed(restored.names, MAX_NAMED)))
     if restored.names and tells_model:
         chat.learn(prompt("files_rewound", names=listed(restored.names, 50)), is_busy=False)
-    if left := [*restored.left, *(f"{name} ({why})" for name, why in restored.failed.items())]:
+    failed = [f"{name} ({why})" for name, why in restored.failed.items()]
+    left = [*restored.left, *failed]
+    if left:
         context.emit(Notice(t("rewind.left", names=listed(left, MAX_NAMED)), "warning"))

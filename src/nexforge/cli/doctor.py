@@ -63,7 +63,8 @@ def doctor(load: Callable[[], Config], is_live: bool) -> int:
         if finding.fix:
             show(mask(f"  → {finding.fix}"))
     broken = sum(finding.mark == "✗" for finding in findings)
-    show(f"\n{t('doctor.broken', count=broken) if broken else t('doctor.fine')}")
+    verdict = t("doctor.broken", count=broken) if broken else t("doctor.fine")
+    show(f"\n{verdict}")
     return int(bool(broken))
 
 
@@ -88,7 +89,8 @@ async def _models(config: Config, is_live: bool) -> list[Finding]:
             if (endpoint := find(config)).name in seen:
                 continue
             seen.add(endpoint.name)
-            findings += (found := await _model(config, endpoint))
+            found = await _model(config, endpoint)
+            findings += found
             if is_live and all(finding.mark != "✗" for finding in found):
                 findings += _live(endpoint, await try_model(config, endpoint))
         except UserError as error:
@@ -112,7 +114,8 @@ async def _model(config: Config, endpoint: Endpoint) -> list[Finding]:
         return [Finding("✗", "key", f"{provider} · {error}", fix)]
     except UserError as error:
         return [Finding("✗", "endpoint", str(error), t("doctor.fix_endpoint", url=address))]
-    key = Finding("✓", "key", f"{provider} · {t('doctor.key_from', source=source) if source else t('doctor.no_key')}")
+    origin = t("doctor.key_from", source=source) if source else t("doctor.no_key")
+    key = Finding("✓", "key", f"{provider} · {origin}")
     if not names:
         return [Finding("!", "endpoint", t("doctor.no_list", url=address), t("doctor.fix_no_list"))]
     if endpoint.model not in names:
@@ -176,7 +179,10 @@ def _sandbox(config: Config) -> Finding:
         return Finding("!", "sandbox", t("doctor.sandbox_off"), t("doctor.fix_sandbox_off"))
     if name := available_sandbox():
         return Finding("✓", "sandbox", name)
-    cause = "windows" if sys.platform == "win32" else "refused" if find_program("bwrap") else "missing"
+    if sys.platform == "win32":
+        cause = "windows"
+    else:
+        cause = "refused" if find_program("bwrap") else "missing"
     return Finding("✗" if wanted == "on" else "!", "sandbox", t("doctor.no_sandbox"), t(f"doctor.fix_sandbox_{cause}"))
 
 

@@ -84,9 +84,8 @@ def _uninstall(project: Path, hosts: list[Host]) -> int:
             settings = SettingsFile(project, host)
             settings.uninstall()
             settings.save()
-            show(
-                f"{host.title}: {t('guard.removed' if settings.has_changed else 'guard.not_installed', path=host.file)}"
-            )
+            outcome = t("guard.removed" if settings.has_changed else "guard.not_installed", path=host.file)
+            show(f"{host.title}: {outcome}")
         except UserError as error:
             tell(f"nf: {error}")
             code = 2
@@ -96,7 +95,8 @@ def _uninstall(project: Path, hosts: list[Host]) -> int:
 def _hosts_in_use(project: Path) -> list[Host]:
     """Those with a folder in the project, or else those on the PATH."""
     hosts = [host for host in HOST_TABLE.values() if (project / host.file).parent.is_dir()]
-    if not (hosts := hosts or [host for host in HOST_TABLE.values() if find_program(host.name)]):
+    hosts = hosts or [host for host in HOST_TABLE.values() if find_program(host.name)]
+    if not hosts:
         raise UserError(t("guard.no_host"))
     return hosts
 
@@ -105,7 +105,8 @@ def _ask_threshold(settings: SettingsFile) -> int | None:
     while True:
         tell(t("guard.ask_threshold", host=settings.host.title, default=settings.threshold), end=" ")
         try:
-            return parse_threshold(typed) if (typed := (read_line() or "").strip()) else None
+            typed = (read_line() or "").strip()
+            return parse_threshold(typed) if typed else None
         except UserError as error:
             tell(str(error))
 

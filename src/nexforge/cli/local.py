@@ -31,7 +31,8 @@ def set_up_local(config: Config, typed: str, yes: bool) -> int:
     values = {"provider": LOCAL, "model": name, "base_url": None, "director_provider": None, "director_model": None}
     save_values(config.places.user_config, "models", values)
     show(t("local.ready", name=name, path=config.places.user_config))
-    if outranking := [variable for variable in _OUTRANKING if os.environ.get(variable)]:
+    outranking = [variable for variable in _OUTRANKING if os.environ.get(variable)]
+    if outranking:
         tell(f"nf: {t('local.outranked', names=', '.join(outranking))}")
     return 0
 

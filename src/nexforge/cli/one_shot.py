@@ -88,4 +88,6 @@ async def _answer(config: Config, prompt: str, piped: str, as_json: bool, resume
         tell(f"nf: {cause}")
     elif not as_json:
         await speak_to_the_end(config, answer)
-    return 130 if turn.cancelled() else 1 if cause else 0
+    if turn.cancelled():
+        return 130
+    return 1 if cause else 0

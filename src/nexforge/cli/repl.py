@@ -56,7 +56,10 @@ class Repl(CommandContext):
         if not self._input.can_ask:
             await self._wait_for(self.chat.extensions.wait_for_tools())
         while not self._is_over:
-            line = self.waiting.pop(0) if self.waiting else await self._wait_for(self._input.read(self._prompt_text))
+            if self.waiting:
+                line = self.waiting.pop(0)
+            else:
+                line = await self._wait_for(self._input.read(self._prompt_text))
             if line is None:
                 break
             if line.strip():
@@ -163,7 +166,9 @@ class Repl(CommandContext):
         pass
 
     def _prompt_text(self) -> str:
-        return f"\n{' '.join(t(f'mode.{mode}') for mode in self.chat.modes)}{' 🔧' if self.chat.ops_mode else ''} › "
+        modes = " ".join(t(f"mode.{mode}") for mode in self.chat.modes)
+        ops_mark = " 🔧" if self.chat.ops_mode else ""
+        return f"\n{modes}{ops_mark} › "
 
     def _command_names(self) -> list[str]:
         return [each.name for each in self.commands]

@@ -33,7 +33,8 @@ def show_config(config: Config) -> int:
     for path in (places.user_config, places.models_file, places.project_config):
         show(f"# {path}" if path.exists() else f"# {t('cli.absent', path=path)}")
     source = config.keys.source_of(provider)
-    show(f"# {t('cli.key_from', source=source) if config.keys.key_for(provider) else t('cli.no_key')}")
+    origin = t("cli.key_from", source=source) if config.keys.key_for(provider) else t("cli.no_key")
+    show(f"# {origin}")
     values = msgspec.to_builtins(config.settings)
     for price in values["models"]["pricing"].values():
         for name in [name for name, value in price.items() if value is None]:

@@ -74,7 +74,8 @@ class Keys(Struct, frozen=True, dict=True):
         declared = {name: expanded(each.api_key).strip() for name, each in providers.items()}
         usual = {name: each.key_variable for name, each in providers.items()} | SEARCH_VARIABLES
         variables = {name: os.environ.get(name, "").strip() for name in [*_ALWAYS_WITHHELD, *usual.values()] if name}
-        withheld = [variables.get(name, "") for name in [*_ALWAYS_WITHHELD, *(usual.get(each, "") for each in in_use)]]
+        withheld_names = [*_ALWAYS_WITHHELD, *(usual.get(each, "") for each in in_use)]
+        withheld = [variables.get(name, "") for name in withheld_names]
         found = {}
         for name, variable in usual.items():
             generic = (variables.get(GENERIC_VARIABLE, "") if name == at_start else "", GENERIC_VARIABLE)

@@ -74,9 +74,9 @@ def read_checked(
             case dict(), inspect.VarTupleType(item_type=inspect.StructType()):
                 return tidy(_as_list(value), kind, where)
             case str(), inspect.VarTupleType():
-                return tidy(
-                    re.split("[,，、|]", value) if where.endswith((".models.", ".tools.")) else [value], kind, where
-                )
+                is_list_of_names = where.endswith((".models.", ".tools."))
+                items = re.split("[,，、|]", value) if is_list_of_names else [value]
+                return tidy(items, kind, where)
             case list(), inspect.VarTupleType(item_type=inner):
                 return [tidy(item, inner, where) for item in value]
             case str(), inspect.LiteralType(values=choices):

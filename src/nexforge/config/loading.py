@@ -92,15 +92,17 @@ def load_config(places: Places, flags: Layer | None = None, choices: Layer | Non
     untrusted += remove_untrusted_entries(MCP_JSON, shared, trust)
     files.insert(1, {"mcp": {"servers": shared}})  # above the user's settings, and below the project's own
 
-    environment = [
-        {table: {key: value}} for name, (table, key) in _VARIABLES.items() if (value := os.getenv(name, "").strip())
-    ]
+    environment = []
+    for name, (table, key) in _VARIABLES.items():
+        if value := os.getenv(name, "").strip():
+            environment.append({table: {key: value}})
     asked = flags.get("models", {})
     layers: list[Layer] = [*files, _provider_layer(asked.get("provider")), *environment, flags]
     given = _stacked(layers).get("models", {})
     at_start = known_provider(given.get("provider", "deepseek"), providers)
     if declared and not {"provider", "base_url"} & set(given) and not _has_default_key(places, providers):
-        layers.insert(0, _provider_layer(at_start := next(iter(declared))))
+        at_start = next(iter(declared))
+        layers.insert(0, _provider_layer(at_start))
     if asked.get("model") and not asked.get("provider") and not given.get("base_url"):
         layers += [_provider_layer(provider_of(asked["model"], at_start, providers)), flags]
 
@@ -166,8 +168,9 @@ def _read_files(places: Places, warnings: list[str]) -> list[dict[str, Any]]:
     for path in dict.fromkeys([places.user_config, places.project_config]):
         layers.append(read_checked(path, Settings, warnings))
         names = [server["name"] for server in layers[-1].get("mcp", {}).get("servers", [])]
-        if twice := next((name for name in names if names.count(name) > 1), None):
-            raise UserError(t("config.name_twice", path=path, name=twice))
+        for name in names:
+            if names.count(name) > 1:
+                raise UserError(t("config.name_twice", path=path, name=name))
     return layers
 
 

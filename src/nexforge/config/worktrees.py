@@ -57,5 +57,6 @@ def record_of(places: Places) -> WorktreeRecord:
 
 
 def update_record(places: Places, **changes: object) -> WorktreeRecord:
-    write_json(beside_worktree(places, ".json"), record := replace(record_of(places), **changes))
+    record = replace(record_of(places), **changes)
+    write_json(beside_worktree(places, ".json"), record)
     return record

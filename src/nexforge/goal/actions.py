@@ -108,7 +108,8 @@ class Actions:
             elif not self._hook_scripts.is_watching:
                 await finish_in_thread(self._hook_scripts.begin_watching)
         if not state.ending:  # what is left to do then needs no model
-            await (self._working_client if action is Action.DEVELOP else self._director_client).ask_window()
+            client = self._working_client if action is Action.DEVELOP else self._director_client
+            await client.ask_window()
         match action:
             case Action.PLAN:
                 self._copy_files()  # while the director thinks
@@ -216,7 +217,9 @@ class Actions:
         if balance and balance.empty:
             return facts.Halted("limit", t("provider.account_empty", detail=balance.text), "balance")
         # What the user did to the files in those hours is no round's work.
-        return facts.RoundBegan(await (self._evidence.snapshot if has_waited else self._evidence.start_of_round)(state))
+        if has_waited:
+            return facts.RoundBegan(await self._evidence.snapshot(state))
+        return facts.RoundBegan(await self._evidence.start_of_round(state))
 
     def _wants_off_peak(self) -> bool:
         state = self._record.state

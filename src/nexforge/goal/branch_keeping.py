@@ -36,7 +36,9 @@ def keep_on_branch(places: Places, state: State, ends_a_run: bool = False) -> st
     has_snapshots = snapshots.has(state.origin.snapshot)
     if has_snapshots and state.spans[state.round].end is None:  # it was killed
         snapshots.take(protection_of(state, snapshots).watch)
-    names = {change.name for _, change in work_of(state, snapshots)} if has_snapshots else None
+    names = None
+    if has_snapshots:
+        names = {change.name for _, change in work_of(state, snapshots)}
     left_out = stage_work(places, names)
     tree, label = staged_tree(places), Label("unchecked")
     if has_snapshots and _is_achieved(state):

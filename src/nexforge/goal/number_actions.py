@@ -40,7 +40,9 @@ class NumberActions:
         checker = await self._evidence.checker(state, state.origin.snapshot)
         await checker.take()
         measurer = Measurer(checker, state.number)
-        return await (measurer.confirm() if action is Action.CONFIRM else measurer.measure_round())
+        if action is Action.CONFIRM:
+            return await measurer.confirm()
+        return await measurer.measure_round()
 
     async def _take_baseline(self, state: State, number: Number) -> facts.Baselined:
         is_freed = (await self._evidence.checker(state, origin=None)).protection.is_freed

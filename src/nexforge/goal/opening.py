@@ -75,7 +75,8 @@ def start_goal(setup: RunSetup, given: Terms, previous: State | None = None) -> 
         start = _following(previous, start, given)
     with _locking(setup) as lock:
         if folder.has_goal:
-            ending = (kept := replay(folder.path)).ending
+            kept = replay(folder.path)
+            ending = kept.ending
             if not ending or ending.status == "paused":
                 raise UserError(t("goal.paused_here"), "goal_paused")
             with contextlib.closing(Record(config.places, config.keys)) as record:  # it was killed before the move
@@ -209,7 +210,8 @@ def _require_resumable(setup: RunSetup, state: State, terms: facts.TermsSet, can
     require_fitting_measure(terms, state)
     if not (can_ask or state.approved or state.start.approved_in_advance):
         raise UserError(t("cli.needs_yes"), "needs_approval")
-    require_developer(setup.config, state.developer if terms.developer is None else terms.developer)
+    developer = state.developer if terms.developer is None else terms.developer
+    require_developer(setup.config, developer)
 
 
 def _runner(setup: RunSetup, lock: GoalLock) -> Runner:

@@ -28,8 +28,9 @@ class Record:
     def __init__(self, places: Places, keys: Keys, warn: Callable[[str], None] = lambda text: None) -> None:
         self.folder = GoalFolder(places).path
         # The folder may have come with a clone, and its pages are about to be written.
-        if link := next((path for path in (self.folder, *self.folder.rglob("*")) if path.is_symlink()), None):
-            raise UserError(t("goal.has_link", path=link), "damaged")
+        for path in (self.folder, *self.folder.rglob("*")):
+            if path.is_symlink():
+                raise UserError(t("goal.has_link", path=path), "damaged")
         self._keys, self._warn = keys, warn
         self.director_history = DirectorHistory()
         self._page_writer = PageWriter(self.folder)

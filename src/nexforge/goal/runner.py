@@ -119,7 +119,8 @@ class Runner:
     def say(self, text: str) -> Notice | None:
         """The user's words: a yes or a no to the plan, or a message for the director."""
         require_short_enough(text)
-        self._emit(UserSpoke(masked := self._config.keys.mask(text.strip())))
+        masked = self._config.keys.mask(text.strip())
+        self._emit(UserSpoke(masked))
         if self._is_just_approved and (is_approval(text) or is_refusal(text)):  # from a second terminal, too late
             return self.approve()
         if not self.state.approved and is_approval(text):
@@ -197,7 +198,10 @@ class Runner:
 
     def _log_decision(self, fact: facts.Fact) -> None:
         state = self.state
-        outcome = f"ends as {state.ending.status}" if state.ending else f"due: {[each.name for each in due(state)]}"
+        if state.ending:
+            outcome = f"ends as {state.ending.status}"
+        else:
+            outcome = f"due: {[each.name for each in due(state)]}"
         heading = f"decision in round {state.round}: after {type(fact).__name__}, {outcome}"
         debug(self._config.places, self._config.keys, heading, msgspec.json.encode(fact))
 
@@ -253,7 +257,9 @@ class Runner:
             return fact
         if action is Action.DEVELOP:
             return facts.DeveloperFailed(cause)
-        return facts.DirectorFailed(cause) if action in DIRECTOR_ACTIONS else facts.Halted("paused", cause, "error")
+        if action in DIRECTOR_ACTIONS:
+            return facts.DirectorFailed(cause)
+        return facts.Halted("paused", cause, "error")
 
     async def _end_actions(self) -> None:
         for task in self._tasks.values():

@@ -104,7 +104,8 @@ class StoredGoal:
         except (UserError, OSError):  # its run may have moved the journal at this very moment
             state = self.read_state()
         archive = None if is_running or self.is_kept else _as_typed(self.places, self.folder)
-        return with_worktree(running_status(state) if is_running else result_for(state, archive), self.places)
+        result = running_status(state) if is_running else result_for(state, archive)
+        return with_worktree(result, self.places)
 
     def stop(self) -> str:
         """Stops it, whichever process runs it, and waits until it has. Returns what to tell the user."""
@@ -199,7 +200,8 @@ class StoredGoal:
 
             await checker.take()
             number = replace(state.number, confirmation=await Measurer(checker, state.number).confirm())
-            emit(GainTried(metric := metric_of(state, number)))
+            metric = metric_of(state, number)
+            emit(GainTried(metric))
             gain = GAIN_WITNESS + metric.command if metric.improved else ""
             return replace(await try_proof(checker, self.folder.name, gain), metric=metric)
 

@@ -65,7 +65,8 @@ def checked_terms(config: Config, given: Terms) -> TermsSet:
     allowed = tuple(config.keys.mask(test.strip()) for test in given.allow_failing)
     if len(allowed) > MAX_ALLOWED_TESTS or not all(0 < len(test) <= MAX_TEST_ID_CHARACTERS for test in allowed):
         raise UserError(t("terms.bad_tests", count=f"{MAX_ALLOWED_TESTS:,}", limit=f"{MAX_TEST_ID_CHARACTERS:,}"))
-    if any(config.keys.mask(text) != text for text in (*given.checks, setup or "", *(glob for glob, _ in globs))):
+    stored_texts = [*given.checks, setup or "", *(glob for glob, _ in globs)]
+    if any(config.keys.mask(text) != text for text in stored_texts):
         raise UserError(t("goal.key_in_check"))
     rules = []
     for typed, protects in globs:
@@ -219,7 +220,8 @@ def terms_shown(config: Config, state: State) -> TermsShown:
     unpriced = _unpriced_models(config, state)
     warnings = [t("terms.unpriced", model=model, tokens=f"{token_limit(1):,}") for model in unpriced]
     warnings += [*_project_warnings(config, state), *_test_warnings(state)]
-    warnings += measure_warnings(state, state.number) if state.number else []
+    if state.number:
+        warnings += measure_warnings(state, state.number)
     baseline = [result for result in state.baseline if result.command in state.checks]
     allowed = [test for result in baseline for test in result.allowed]
     if state.off_peak and not off_peak:
@@ -261,7 +263,9 @@ def terms_shown(config: Config, state: State) -> TermsShown:
 
 def _unpriced_models(config: Config, state: State) -> list[str]:
     """The paid ones, for which the budget is a token limit."""
-    used = [director_endpoint(config)] if state.developer else [director_endpoint(config), developer_endpoint(config)]
+    used = [director_endpoint(config)]
+    if not state.developer:
+        used.append(developer_endpoint(config))
     unpriced = (each.model for each in used if state.budget_usd and each.is_paid and not is_priced(each, config))
     return list(dict.fromkeys(unpriced))
 

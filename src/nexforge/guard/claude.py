@@ -75,7 +75,9 @@ def _fill(call: Call, usage: dict[str, Any]) -> Fill | None:
     if not usage:
         return None
     reading = usage_file.read(call.session)
-    window = number_at(reading, "context_window_size") if is_fresh(number_at(reading, "timestamp")) else None
+    window = None
+    if is_fresh(number_at(reading, "timestamp")):
+        window = number_at(reading, "context_window_size")
     if not (window or any(map(os.environ.get, WINDOW_OVERRIDES))):
         window = WINDOWS.get(usage["model"])
     if not (window or reading.get("context_window_size")):  # else the status line will speak again

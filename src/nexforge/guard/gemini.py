@@ -22,7 +22,8 @@ def answer(call: Call) -> dict[str, Any]:
         usage = transcript.newest("usage", (b'"tokens"',), _usage_in)[1]
     if usage is None:
         raise Unavailable("no_usage")
-    return monitor.answer(call, Fill(usage["tokens"], usage["window"]) if is_fresh(usage["time"]) else None)
+    fill = Fill(usage["tokens"], usage["window"]) if is_fresh(usage["time"]) else None
+    return monitor.answer(call, fill)
 
 
 def _usage_in(record: dict[str, Any]) -> dict[str, Any] | None:

@@ -19,7 +19,8 @@ CALLS_BEFORE_A_COUNT = 2
 def answer(host: str, payload: dict[str, Any], threshold: int | None, language: str) -> dict[str, Any]:
     if payload.get("agent_id"):
         return {}
-    is_usable = is_session_id(session := text_at(payload, "session_id"))
+    session = text_at(payload, "session_id")
+    is_usable = is_session_id(session)
     with Memory(host, session if is_usable else NO_SESSION) as memory:
         call = Call(payload, memory, threshold or THRESHOLDS.get(host, 100), language)
         memory["project"] = call.project

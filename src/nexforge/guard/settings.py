@@ -105,8 +105,10 @@ class SettingsFile:
 
     def install(self, threshold: int | None, with_status_line: bool) -> None:
         words = ["hook", self.host.name]
-        words += ["--threshold", str(threshold or self.threshold)] if self.threshold else []
-        words += ["--lang", language()] if language() != "en" else []
+        if self.threshold:
+            words += ["--threshold", str(threshold or self.threshold)]
+        if language() != "en":
+            words += ["--lang", language()]
         command = _command(self.host, words)
         # In place, since Codex keeps its trust in a hook by the hook's position.
         for _, _, handler in self._our_handlers():

@@ -23,7 +23,8 @@ def status_lines(project: Path, host: Host) -> Iterator[str]:
         yield f"– {host.title}: {t('guard.not_installed')}"
         return
     faults = [t("guard.program_gone", path=path) for path in sorted(settings.programs) if not find_program(path)]
-    if missing := [event for event in host.events if event not in settings.events]:
+    missing = [event for event in host.events if event not in settings.events]
+    if missing:
         faults.append(t("guard.events_missing", events=", ".join(missing)))
     if settings.disables_hooks:
         faults.append(t("guard.disabled", path=host.file))

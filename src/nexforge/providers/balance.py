@@ -27,7 +27,8 @@ def parse_balance(body: bytes) -> Balance | None:
         entries = msgspec.json.decode(body, type=_Account).balance_infos
     except (ValueError, RecursionError):
         return None
-    readable = [(entry.currency, amount) for entry in entries if (amount := _amount(entry.total_balance)) is not None]
+    amounts = [(entry.currency, _amount(entry.total_balance)) for entry in entries]
+    readable = [(currency, amount) for currency, amount in amounts if amount is not None]
     funded = [(currency, amount) for currency, amount in readable if amount > 0]
     if not funded and (not readable or len(readable) < len(entries)):
         return None

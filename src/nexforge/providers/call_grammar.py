@@ -26,7 +26,8 @@ def call_grammar(tools: Sequence[ToolSchema], form: Form, last_message: str) -> 
     left out: barred from the comma that it expects, the model lengthens the string before it. A file's code block
     must name a language: after a bare fence the model copies the old text.
     """
-    if not (tools := [tool for tool in tools if tool.name != form.barred]):
+    tools = [tool for tool in tools if tool.name != form.barred]
+    if not tools:
         return f"root ::= {form.text or ANY_TEXT}"
     call = f'"<tool_call>[" ({" | ".join(_call(tool, last_message) for tool in tools)})'
     return f"root ::= {' | '.join(filter(None, [call, form.text]))}{_COMMON}"

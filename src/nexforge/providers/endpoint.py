@@ -108,7 +108,8 @@ def endpoint_of(config: Config, name: str, model: str = "") -> Endpoint:
         base_url, query = base_url.removesuffix("/openai") + "/openai/v1", ""  # which needs no version
 
     window = (is_chosen and models.context_window) or provider.context_window
-    if installed := installed_models(config.places.home).get(model) if base_url == OUR_SERVER else None:
+    installed = installed_models(config.places.home).get(model) if base_url == OUR_SERVER else None
+    if installed:
         window = installed.window(window)
     # A server that the user has declared under a preset's name may well be their own, and want no key.
     is_preset = name in PRESETS and provider.base_url == PRESETS[name].base_url

@@ -22,7 +22,8 @@ def loose_value(text: str) -> Any:
     import ast
 
     text = text.strip()
-    text = fenced[1].strip() if (fenced := _FENCED.fullmatch(text)) else text
+    if fenced := _FENCED.fullmatch(text):
+        text = fenced[1].strip()
     with contextlib.suppress(ValueError, RecursionError):
         return json.loads(text, strict=False)
     if len(text) > MAX_PYTHON_CHARACTERS:
@@ -41,7 +42,9 @@ def strict_arguments(arguments: str) -> str:
             return arguments
     with contextlib.suppress(ValueError, TypeError, RecursionError):
         value = loose_value(arguments)
-        if isinstance(value := loose_value(value) if isinstance(value, str) else value, dict):
+        if isinstance(value, str):
+            value = loose_value(value)
+        if isinstance(value, dict):
             return as_json(value)
     return arguments
 

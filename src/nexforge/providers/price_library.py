@@ -59,13 +59,16 @@ def _looked_up(endpoint: Endpoint, now: datetime) -> Listing:
 
 
 def _tiers(listed: Any) -> tuple[Rates, ...]:
-    prices = {ours: price for ours, theirs in _PRICES.items() if (price := getattr(listed, theirs)) is not None}
+    all_prices = {ours: getattr(listed, theirs) for ours, theirs in _PRICES.items()}
+    prices = {name: price for name, price in all_prices.items() if price is not None}
     if "input_cache_miss" not in prices or "output" not in prices:
         return ()
     starts = sorted({0, *(tier.start for price in prices.values() for tier in getattr(price, "tiers", ()))})
-    return tuple(
-        Rates(**{name: _above(start, price) for name, price in prices.items()}, above=start) for start in starts
-    )
+    tiers = []
+    for start in starts:
+        rates = {name: _above(start, price) for name, price in prices.items()}
+        tiers.append(Rates(**rates, above=start))
+    return tuple(tiers)
 
 
 def _above(start: int, price: Any) -> float:

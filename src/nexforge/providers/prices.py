@@ -84,10 +84,10 @@ def own_rates(model: str, at_peak: bool, prompt_tokens: int = 0) -> Rates | None
     """From `prices.toml`."""
     entry = _entry_for(model)
     factor = 1 if at_peak else entry.get("off_peak_factor", 1)
-    tiers = [
-        {name: rate if name == "above" else rate * factor for name, rate in tier.items()}
-        for tier in entry.get("tiers", ())
-    ]
+    tiers = []
+    for tier in entry.get("tiers", ()):
+        converted = {name: rate * factor for name, rate in tier.items() if name != "above"}
+        tiers.append(tier | converted)
     return tier_for(prompt_tokens, msgspec.convert(tiers, list[Rates]))
 
 

@@ -18,7 +18,8 @@ class Rates(Struct, frozen=True):
 
     def cost(self, counts: TokenCounts) -> float:
         miss = self.input_cache_miss
-        hit, write = (miss if rate is None else rate for rate in (self.input_cache_hit, self.input_cache_write))
+        hit = miss if self.input_cache_hit is None else self.input_cache_hit
+        write = miss if self.input_cache_write is None else self.input_cache_write
         missed = counts.prompt - counts.cached - counts.cache_writes
         return (missed * miss + counts.cached * hit + counts.cache_writes * write + counts.output * self.output) / 1e6
 

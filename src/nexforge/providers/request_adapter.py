@@ -71,7 +71,9 @@ class RequestAdapter:
         request = self._returned.only_own(request, endpoint, binds_thinking(endpoint))
         body = self._encoded(request, self._reply_cap)
         self.estimated_tokens = _estimate(request, len(body))
-        return body if self._reply_tokens == self._reply_tokens_sent else self._encoded(request, self._reply_tokens)
+        if self._reply_tokens == self._reply_tokens_sent:
+            return body
+        return self._encoded(request, self._reply_tokens)
 
     def accepted(self, reply: AssistantMessage) -> AssistantMessage:
         """The reply to the last body, marked with its origin. What that body did without is now remembered."""
@@ -154,7 +156,8 @@ class RequestAdapter:
 
     def _tell_given_up(self) -> None:
         """Only fields and the cap. Another dialect or a plainer schema changes nothing for the user."""
-        if fields := sorted(part for part in self._refused.parts - self._proven.parts if " " not in part):
+        fields = sorted(part for part in self._refused.parts - self._proven.parts if " " not in part)
+        if fields:
             self._say(t("provider.field_dropped", fields=", ".join(fields)))
         if self._refused.reply_cap != self._proven.reply_cap:
             self._say(t("provider.cap_lowered", tokens=f"{self._refused.reply_cap:,}"))
@@ -165,7 +168,9 @@ class RequestAdapter:
         chosen = self._models.max_output_tokens
         is_optional = self._endpoint.traits.reserves_cap and self._endpoint.dialect != "anthropic"
         known = reply_cap_of(self._endpoint)
-        wanted = chosen or (0 if is_optional else min(known or UNKNOWN_MODELS_CAP, HIGHEST_OWN_CAP))
+        wanted = chosen or 0
+        if not chosen and not is_optional:
+            wanted = min(known or UNKNOWN_MODELS_CAP, HIGHEST_OWN_CAP)
         limits = (wanted, known if wanted else 0, self._refused.reply_cap, self._afforded)
         return min(filter(None, limits), default=0)
 

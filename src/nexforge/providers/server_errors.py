@@ -126,7 +126,9 @@ def _cap_in(message: str) -> int:
 
 def _status_inside_reply(codes: set[str]) -> int:
     stated = [int(code) for code in codes if re.fullmatch(r"[45][0-9][0-9]", code)]
-    return min(stated) if stated else 400 if codes & _BAD_REQUEST_CODES else 500
+    if stated:
+        return min(stated)
+    return 400 if codes & _BAD_REQUEST_CODES else 500
 
 
 def _parts_of(body: bytes) -> tuple[str, set[str], str]:

@@ -28,11 +28,16 @@ def with_tools_as_text(request: Request, takes_grammar: bool) -> Request:
     offer = listing and prompt("text_tools", tools=listing, example=prompt("example_file"))
     allowed = () if request.must_answer else tools
     last_message = request.messages[-1].text if request.messages else ""
-    grammar = call_grammar(allowed, request.form, last_message) if takes_grammar and not request.json_reply else ""
+    grammar = ""
+    if takes_grammar and not request.json_reply:
+        grammar = call_grammar(allowed, request.form, last_message)
     messages: list[Message] = []
     for is_model, group in itertools.groupby(request.messages, lambda each: isinstance(each, AssistantMessage)):
         run = list(group)
-        messages += map(_calls_as_text, run) if is_model else [_as_one(run)]
+        if is_model:
+            messages += map(_calls_as_text, run)
+        else:
+            messages.append(_as_one(run))
     return Request(f"{request.system}\n\n{offer}".strip(), messages, json_reply=request.json_reply, grammar=grammar)
 
 
@@ -54,6 +59,11 @@ def _written(call: ToolCall) -> str:
 
 def _as_one(messages: list[Message]) -> UserMessage:
     """Such templates want the roles to alternate."""
-    texts = [f"<tool_response>\n{m.text}\n</tool_response>" if isinstance(m, ToolMessage) else m.text for m in messages]
+    texts = []
+    for message in messages:
+        if isinstance(message, ToolMessage):
+            texts.append(f"<tool_response>\n{message.text}\n</tool_response>")
+        else:
+            texts.append(message.text)
     images = tuple(image for each in messages if isinstance(each, UserMessage) for image in each.images)
     return UserMessage("\n".join(texts), images=images)

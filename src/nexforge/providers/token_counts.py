@@ -51,7 +51,9 @@ def _stated_cost(usage: dict[str, Any]) -> float | None:
     if (cost := _number_at(usage, "cost")) is None:
         return _number_at(usage, "cost.total_cost")
     # With the user's own key at the maker, OpenRouter's `cost` is only its fee.
-    return cost + (_number_at(usage, "cost_details.upstream_inference_cost") or 0) if usage.get("is_byok") else cost
+    if not usage.get("is_byok"):
+        return cost
+    return cost + (_number_at(usage, "cost_details.upstream_inference_cost") or 0)
 
 
 def _number_at(value: Any, path: str) -> float | None:

@@ -31,7 +31,8 @@ def as_one_object(schema: Schema) -> Schema:
     flat = {key: value for key, value in whole.items() if key not in (*_NOT_AT_THE_TOP, "required")}
     flat |= {"properties": properties, "type": "object"}
     required = [name for each in (whole, *parts["allOf"]) for name in _list(each.get("required"))]
-    if required := [name for name in properties if name in required]:
+    required = [name for name in properties if name in required]
+    if required:
         flat["required"] = required
     choices = [" and ".join(map(str, _list(each.get("required")))) for each in (*parts["anyOf"], *parts["oneOf"])]
     if choices and all(choices):
@@ -81,7 +82,8 @@ def _plain_type(schema: Any, root: Schema, is_item: bool = False) -> Schema:
     typed = ((kind, form) for form in forms for kind in _list(form.get("type")) or [form.get("type")])
     kind, form = next((each for each in typed if each[0] in _TYPES), ("string", whole))
     if kind == "array":
-        return {"type": kind, "items": {"type": "string"} if is_item else _plain_type(form.get("items"), root, True)}
+        items = {"type": "string"} if is_item else _plain_type(form.get("items"), root, True)
+        return {"type": kind, "items": items}
     return {"type": kind}
 
 

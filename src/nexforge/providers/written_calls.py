@@ -126,7 +126,10 @@ def _calls_of(value: Any, must_have_arguments: bool = False) -> list[Written]:
         key = next((key for key in ("arguments", "parameters", "args", "input") if key in call), None)
         if "description" in call or (must_have_arguments and not key):
             raise ValueError("it tells of a tool, and calls none")
-        arguments = call[key] or {} if key else {name: given for name, given in call.items() if name != "name"}
+        if key:
+            arguments = call[key] or {}
+        else:
+            arguments = {name: given for name, given in call.items() if name != "name"}
         written.append((call["name"], strict_arguments(as_json(arguments))))
     return written
 

@@ -43,7 +43,9 @@ def file_diff(snapshots: Snapshots, difference: Difference, protected: Container
 
 
 def change_of(difference: Difference) -> str:
-    return "removed" if not difference.after else "changed" if difference.before else "added"
+    if not difference.after:
+        return "removed"
+    return "changed" if difference.before else "added"
 
 
 def diff_of(snapshots: Snapshots, difference: Difference) -> str:

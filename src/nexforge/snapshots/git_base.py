@@ -23,11 +23,14 @@ def base_commit(project: Path, named: str | None) -> str:
         raise UserError(t("prove.no_git"))
     if commit_named(project, "HEAD") is None:
         raise UserError(t("prove.no_repository", path=project), "not_found")
-    commit = default_commit(project) if named is None else _first_commit(project, (named, f"origin/{named}"))
+    if named is None:
+        commit = default_commit(project)
+    else:
+        commit = _first_commit(project, (named, f"origin/{named}"))
     if not commit:
-        raise UserError(
-            t("prove.no_default_branch") if named is None else t("prove.no_base", name=named[:200]), "not_found"
-        )
+        if named is None:
+            raise UserError(t("prove.no_default_branch"), "not_found")
+        raise UserError(t("prove.no_base", name=named[:200]), "not_found")
     if not (shared := try_git(project, "merge-base", "HEAD", commit).stdout.strip()):
         raise UserError(t("prove.no_shared_history", name=named or commit[:10]), "not_found")
     return shared.decode()
@@ -104,4 +107,5 @@ def _files_of_submodule(
 
 
 def _content(path: Path) -> Content | None:
-    return None if (data := data_at(path)) is None else Content(data, path.lstat().st_mode)
+    data = data_at(path)
+    return None if data is None else Content(data, path.lstat().st_mode)

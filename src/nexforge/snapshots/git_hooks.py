@@ -41,7 +41,8 @@ def fast_forward(config: Config, emit: Emit, commit: str) -> None:
     places = config.places.of_checkout
     with HookScripts(_sandbox_of(config), config.settings).watching_merge():
         _run(config, ("merge", *_ONLY_FORWARD, commit), {}, with_hooks=False)
-    if hooks := [hook for hook in _hooks_in(places) if hook.name == "post-merge"]:
+    hooks = [hook for hook in _hooks_in(places) if hook.name == "post-merge"]
+    if hooks:
         with _settings_for_hooks(config, emit, "merge", hooks) as settings:
             _run(config, ("post-merge",), git_settings_as_variables(settings | {"alias.post-merge": _POST_MERGE}))
 
@@ -62,7 +63,10 @@ def _hooks_in(places: Places) -> list[Path]:
 def _settings_for_hooks(config: Config, emit: Emit, command: str, hooks: list[Path]) -> Iterator[dict[str, str]]:
     """If a script was edited, they lead git to stand-ins, and those of its hooks start the sandbox."""
     places = config.places.of_checkout
-    edited = {hook: names for hook in hooks if (names := edited_scripts(places, command_of_git_hook(hook)))}
+    edited = {}
+    for hook in hooks:
+        if names := edited_scripts(places, command_of_git_hook(hook)):
+            edited[hook] = names
     if not edited:
         yield {}
         return

@@ -162,8 +162,10 @@ def _wanted_in(repository: Repository, now: GitState, changes: list[GitChange]) 
         elif may_go_back[key]:
             yield key, before
         elif key == STASH:
-            if dropped := [line for line in (before or "").splitlines(keepends=True) if line not in now.get(key, "")]:
-                yield key, now.get(key, "") + "".join(dropped)
+            text_now = now.get(key, "")
+            dropped = [line for line in (before or "").splitlines(keepends=True) if line not in text_now]
+            if dropped:
+                yield key, text_now + "".join(dropped)
         elif before and not before.startswith(POINTS_TO) and not repository.is_on_a_ref(before):
             yield SPARE_BRANCHES + before[:10], before
 

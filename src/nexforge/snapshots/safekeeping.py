@@ -262,7 +262,9 @@ class Safekeeping:
         return LostFile(name, kept_as, kind, size_and_time(parted.original), is_certain, own)
 
     def _name_of(self, path: Path) -> str:
-        return (path.relative_to(self._root) if path.is_relative_to(self._root) else path).as_posix()
+        if path.is_relative_to(self._root):
+            return path.relative_to(self._root).as_posix()
+        return path.as_posix()
 
 
 def keeping_folder(places: Places, store: Path) -> Path:
@@ -271,7 +273,8 @@ def keeping_folder(places: Places, store: Path) -> Path:
         if places.home.stat().st_dev != places.project.stat().st_dev:
             git_folder = places.project / ".git"
             is_safer = git_folder.is_dir() and not available_sandbox()
-            return (git_folder / "nexforge-kept" if is_safer else places.local / "kept") / store.stem
+            folder = git_folder / "nexforge-kept" if is_safer else places.local / "kept"
+            return folder / store.stem
     return store.with_suffix(".kept")
 
 

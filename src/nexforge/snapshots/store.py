@@ -227,7 +227,10 @@ class SnapshotStore:
         if not change.after.ignored:
             return True
         is_executable = stat.S_ISREG(change.after.mode) and change.after.mode & stat.S_IXUSR
-        is_compiled = is_executable and ((data := self._content(store, change.after)) is None or is_binary(data))
+        is_compiled = False
+        if is_executable:
+            data = self._content(store, change.after)
+            is_compiled = data is None or is_binary(data)
         return not (is_compiled or is_by_product(change.name))
 
     @contextlib.contextmanager
@@ -266,13 +269,10 @@ class SnapshotStore:
 def version_in(store: sqlite3.Connection, name: bytes, snapshot: int) -> Version | None:
     query = "select digest, mode from versions where name = ? and snapshot <= ? order by snapshot desc"
     digest, mode = store.execute(query, (name, snapshot)).fetchone() or (None, 0)
-    return (
-        Version(
-            digest, mode & ~(IGNORED | BACKUP_ONLY), bool(mode & IGNORED), bool(mode & BACKUP_ONLY), os.fsdecode(name)
-        )
-        if digest
-        else None
-    )
+    if not digest:
+        return None
+    file_mode = mode & ~(IGNORED | BACKUP_ONLY)
+    return Version(digest, file_mode, bool(mode & IGNORED), bool(mode & BACKUP_ONLY), os.fsdecode(name))
 
 
 def counts_for_checks(store: sqlite3.Connection, name: bytes) -> bool:

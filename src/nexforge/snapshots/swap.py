@@ -64,7 +64,8 @@ def _lay(places: Places, overlay: Overlay) -> None:
     # A file that was renamed only in letter case is one entry, under its present name.
     spellings = _former_spellings(root, overlay)
     overlay = {name: overlay[spellings.get(name, name)] for name in overlay.keys() - set(spellings.values())}
-    obstacles = {found for name, content in overlay.items() if content and (found := obstacle_to(root, name))}
+    in_the_way = [obstacle_to(root, name) for name, content in overlay.items() if content]
+    obstacles = {each for each in in_the_way if each}
     names = sorted({*overlay, *obstacles})  # a folder before what is in it
     going = set(names)
 

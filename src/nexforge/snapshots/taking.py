@@ -131,13 +131,18 @@ class Snapshots(SnapshotStore):
                 if _last_in(store) != self._index_at:
                     self._read_index(store)
                 self._index_at, before = None, self.listing
-                scan, in_git = (
-                    (self._scanner.scan(watch, may_hurry), []) if _last_in(store) else self._first_scan(store, watch)
-                )
+                in_git: list[_Row] = []
+                if _last_in(store):
+                    scan = self._scanner.scan(watch, may_hurry)
+                else:
+                    scan, in_git = self._first_scan(store, watch)
                 names, self._to_look_at = scan.changed | self._to_look_at | self._written, set()
                 was_idle = store.execute("select 1 from goal_is_idle").fetchone() and not self._agent_may_have_written
                 changes = in_git + self._record(store, scan, names)
-                last = _add(store, changes, by_others=True) if was_idle else self._add_by_writer(store, changes, before)
+                if was_idle:
+                    last = _add(store, changes, by_others=True)
+                else:
+                    last = self._add_by_writer(store, changes, before)
                 unrecorded = [(os.fsencode(name),) for name in scan.unrecorded - self._scan.unrecorded]
                 store.executemany("insert or ignore into ever_ignored values (?)", unrecorded)
                 store.execute(_AGENT_IS_WRITING if goes_on_writing else _AGENT_IS_IDLE)
@@ -305,10 +310,12 @@ class Snapshots(SnapshotStore):
             raw_name, digest = os.fsencode(name), f"{UNREAD}{size} {modified}"
             if mode & BACKUP_ONLY and name not in self._written:
                 fits = size <= min(MAX_BACKUP_BYTES, bytes_left_for_backups)
-                bytes_left_for_backups -= size if fits else 0
+                if fits:
+                    bytes_left_for_backups -= size
             else:
                 fits = size <= min(largest, room)
-                room -= size if fits else 0
+                if fits:
+                    room -= size
             if fits:
                 with contextlib.suppress(OSError):
                     digest = self._keep(store, name, mode)
@@ -329,7 +336,8 @@ class Snapshots(SnapshotStore):
     def _keep(self, store: sqlite3.Connection, name: str, mode: int) -> str:
         """The same content always gets the same digest, so a file that began with git's keeps it."""
         path = self.root / name
-        data = os.fsencode(path.readlink()) if stat.S_ISLNK(mode & ~(IGNORED | BACKUP_ONLY)) else path.read_bytes()
+        is_link = stat.S_ISLNK(mode & ~(IGNORED | BACKUP_ONLY))
+        data = os.fsencode(path.readlink()) if is_link else path.read_bytes()
         first = store.execute(
             "select digest from versions where name = ? order by snapshot", (os.fsencode(name),)
         ).fetchone()

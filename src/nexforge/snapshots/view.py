@@ -63,7 +63,8 @@ async def private_view(
             view.rewritten = await finish_in_thread(_rewritten, view.files, overlay)
         else:
             async with swapped(places, overlay, set_aside):
-                yield (view := View(places.project))
+                view = View(places.project)
+                yield view
             view.rewritten = set_aside.names
     finally:
         await finish_in_thread(discard_folder, scratch)
@@ -155,7 +156,8 @@ def _mounts_inside(project: Path) -> list[Path]:
     """A layer would hide them."""
     import psutil
 
-    return [path for each in psutil.disk_partitions(all=True) if project in (path := Path(each.mountpoint)).parents]
+    mounts = [Path(each.mountpoint) for each in psutil.disk_partitions(all=True)]
+    return [path for path in mounts if project in path.parents]
 
 
 def _copy_of(folder: Path, copy: Path, places: Places, is_sealed: bool) -> list[str]:
@@ -176,7 +178,8 @@ def _copy_of(folder: Path, copy: Path, places: Places, is_sealed: bool) -> list[
         sockets = [
             path for path, status in statuses.items() if stat.S_ISSOCK(status.st_mode) or stat.S_ISFIFO(status.st_mode)
         ]
-        return [path.name for path in (*installed, *sockets, *(each for each in folders if each == home))]
+        homes = [each for each in folders if each == home]
+        return [path.name for path in (*installed, *sockets, *homes)]
 
     shutil.copytree(folder, copy, symlinks=True, ignore=left_out)
     return ["--bind", str(copy), str(places.as_commands_see(folder)), *_bound(shared, places, is_sealed)]

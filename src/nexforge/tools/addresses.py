@@ -27,7 +27,12 @@ def scope_of(address: str) -> CheckScope:
 
 
 def parse_url(typed: str) -> httpx.URL:
-    scheme = "" if "://" in typed else "http://" if typed.startswith(("localhost", "127.")) else "https://"
+    if "://" in typed:
+        scheme = ""
+    elif typed.startswith(("localhost", "127.")):
+        scheme = "http://"
+    else:
+        scheme = "https://"
     try:
         return fetchable(httpx.URL(scheme + typed.strip()))
     except httpx.InvalidURL as error:

@@ -29,7 +29,11 @@ class Buffers(ABC):
 
     def unsaved(self, path: Path) -> bytes | None:
         """The buffer as it would be saved, if it differs from the file."""
-        if (saved := _saved_text(path)) is None or (buffer := self.fetch(path)) is None:
+        saved = _saved_text(path)
+        if saved is None:
+            return None
+        buffer = self.fetch(path)
+        if buffer is None:
             return None
         buffer = _plain(buffer)
         if _is_same(buffer, saved):
@@ -61,7 +65,9 @@ def _saved_text(path: Path) -> str | None:
     """Empty for a file that does not exist, which is also how editors answer for one."""
     if not path.exists():
         return ""
-    return _as_text(path.read_bytes()) if path.is_file() and path.stat().st_size <= MAX_BUFFER_BYTES else None
+    if not path.is_file() or path.stat().st_size > MAX_BUFFER_BYTES:
+        return None
+    return _as_text(path.read_bytes())
 
 
 def _as_text(data: bytes) -> str | None:

@@ -44,7 +44,11 @@ def _apply(workspace: Workspace, changes: Sequence[FileChange]) -> str:
         raise ToolError(f"{change.name} could not be written ({error.strerror}), so nothing was changed.") from None
     for change in changes:
         _note_as_seen(workspace, change)
-    told = " ".join(f"{'Created' if each.before is None else 'Changed'} {each.name}.{each.note}" for each in changes)
+    sentences = []
+    for each in changes:
+        verb = "Created" if each.before is None else "Changed"
+        sentences.append(f"{verb} {each.name}.{each.note}")
+    told = " ".join(sentences)
     return told + "".join(_what_the_editor_did(workspace, change) for change in changes)
 
 

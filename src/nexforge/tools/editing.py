@@ -58,7 +58,10 @@ class _Source:
     def _refuse_uncertain_encoding(self) -> None:
         """ASCII is safe in any of them, and so is a character that the file has already."""
         is_unicode = self.encoding.startswith("utf") and not _UNDECODED.search(self._as_read)
-        new = "" if is_unicode else "".join(sorted(c for c in set(self.text) - set(self._as_read) if not c.isascii()))
+        new = ""
+        if not is_unicode:
+            added = set(self.text) - set(self._as_read)
+            new = "".join(sorted(character for character in added if not character.isascii()))
         if not new:
             return
         encoded = new.encode(self.encoding, "replace")

@@ -46,7 +46,9 @@ def _new_level(typed: str, known: dict[str, str]) -> str | None:
     if any(first_real + scale * (width - first) != real for width, real in points):
         return None
     width = first_real + scale * (len(typed) - first)
-    return "".join(real_with or typed_with) * int(width) if width >= 0 and width.denominator == 1 else None
+    if width < 0 or width.denominator != 1:
+        return None
+    return "".join(real_with or typed_with) * int(width)
 
 
 def _indent(line: str) -> str:

@@ -30,11 +30,9 @@ class Job(Struct):
             return "running"
         if self.task.cancelled():
             return "stopped"
-        return (
-            f"not started ({error})"
-            if (error := self.task.exception())
-            else f"exit code {self.task.result().exit_code}"
-        )
+        if error := self.task.exception():
+            return f"not started ({error})"
+        return f"exit code {self.task.result().exit_code}"
 
     async def stop(self) -> None:
         self.task.cancel()

@@ -57,7 +57,7 @@ def where_installed(workspace: Workspace, path: str) -> Path | None:
     if Path(path).is_absolute() or ".." in path or "\0" in path:
         return None
     root = workspace.root_for_commands
-    named = [Path(value) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if (value := os.environ.get(name))]
+    named = [Path(os.environ[name]) for name in ("VIRTUAL_ENV", "CONDA_PREFIX") if os.environ.get(name)]
     folders = [folder / "node_modules" for folder in (root, *root.parents)]
     for environment in (root / ".venv", root / "venv", *named):
         folders += [*environment.glob("lib/python3*/site-packages"), environment / "Lib/site-packages"]

@@ -61,7 +61,10 @@ def kb_write(
 
     def texts() -> tuple[str, str]:
         before = decode(file.read_bytes()) if file.exists() else ""
-        return before, before if content in before else f"{before.rstrip() or f'# {title}'}\n\n{content}\n"
+        if content in before:
+            return before, before
+        beginning = before.rstrip() or f"# {title}"
+        return before, f"{beginning}\n\n{content}\n"
 
     def carry_out() -> str:
         if scope.lower() == "project":
@@ -94,7 +97,9 @@ def _terms(query: str) -> list[str]:
 
 def _excerpt(text: str, terms: list[str]) -> str:
     if len(text) > SHOWN_CHARACTERS:
-        text = (
-            "\n\n".join(part for part in text.split("\n\n") if any(term in part.casefold() for term in terms)) or text
-        )
+        fitting = []
+        for part in text.split("\n\n"):
+            if any(term in part.casefold() for term in terms):
+                fitting.append(part)
+        text = "\n\n".join(fitting) or text
     return clip(text, SHOWN_CHARACTERS)

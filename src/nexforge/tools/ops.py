@@ -85,13 +85,17 @@ async def health_check(
     workspace: Workspace, domain: str, host: str = "", services: list[str] | str = "", key_path: str = "", *, ask: Ask
 ) -> str:
     """Check a site's answer and certificate; with a host, also its load, disk, memory and services."""
-    names = [_service(name) for name in (re.findall(r"[^\s,]+", services) if isinstance(services, str) else services)]
+    typed = re.findall(r"[^\s,]+", services) if isinstance(services, str) else services
+    names = [_service(name) for name in typed]
     if names and not host:
         raise ToolError("services need a host.")
     url = parse_url(domain)
     steps = ["uptime", "df -h /", "free -m", *(f'echo "{name}: $(systemctl is-active {name})"' for name in names)]
     words = _ssh(host, key_path, f"sh -c {shlex.quote('; '.join([*steps, 'true']))}") if host else []
-    await ask("call", f"GET {url}" + (f"\nssh {_login(host, key_path)} {'; '.join(steps)}" if host else ""))
+    proposal = f"GET {url}"
+    if host:
+        proposal += f"\nssh {_login(host, key_path)} {'; '.join(steps)}"
+    await ask("call", proposal)
 
     async def ask_if_redirected(subject: Subject, detail: str, always_covers: str = "") -> None:
         if detail != f"GET {url}":
@@ -138,7 +142,8 @@ def _connection(program: str, host: str, key_path: str) -> tuple[list[str], str]
         if not (key := typed_path(key_path)).is_file():
             raise ToolError(f"There is no key file at {key_path}.")
         options += ["-o", "IdentitiesOnly=yes", "-i", str(key)]
-    return [*options, "--"], (parts["user"] or "") + (parts["name"].strip("[]") if program == "ssh" else parts["name"])
+    machine = parts["name"].strip("[]") if program == "ssh" else parts["name"]
+    return [*options, "--"], (parts["user"] or "") + machine
 
 
 def _ssh(host: str, key_path: str, command: str) -> list[str]:

@@ -26,7 +26,10 @@ def main(pattern: str, target: str, context: int, columns: int, mark: str) -> No
         names = [name for name, entry in walk(root, root / target) if entry.is_file(follow_symlinks=False)]
     for name in names:
         lines = _lines_in(root / name)
-        hits = {number: found.start() for number, line in enumerate(lines) if (found := expression.search(line))}
+        hits = {}
+        for number, line in enumerate(lines):
+            if found := expression.search(line):
+                hits[number] = found.start()
         near = {number for hit in hits for number in range(max(hit - context, 0), min(hit + context + 1, len(lines)))}
         for number in sorted(near):
             line, at = lines[number], hits.get(number)

@@ -80,7 +80,8 @@ def inspect_text(workspace: Workspace, path: str, top: Count = 10, head: Count =
     line_ends = "CRLF" if b"\r\n" in data or b"\r\0\n" in data else "LF"
     report = [f"{len(lines):,} lines, {len(data):,} bytes, {encoding_of(data)}, {line_ends}"]
     shapes = Counter(re.sub(r"\d+", "#", line.strip()) for line in lines if line.strip())
-    if repeated := [f"{count}x {_shortened(shape)}" for shape, count in shapes.most_common(top) if count > 1]:
+    repeated = [f"{count}x {_shortened(shape)}" for shape, count in shapes.most_common(top) if count > 1]
+    if repeated:
         report += ["Most frequent lines (# is any number):", *repeated]
     if lines[:head]:
         report += ["First lines:", *map(_shortened, lines[:head])]
@@ -89,4 +90,6 @@ def inspect_text(workspace: Workspace, path: str, top: Count = 10, head: Count =
 
 def _shortened(line: str) -> str:
     extra = len(line) - MAX_LINE_CHARACTERS
-    return line if extra <= 0 else f"{line[:MAX_LINE_CHARACTERS]}[… {extra:,} more characters on this line]"
+    if extra <= 0:
+        return line
+    return f"{line[:MAX_LINE_CHARACTERS]}[… {extra:,} more characters on this line]"

@@ -126,7 +126,10 @@ def _search_commands(
         options += [f"--type-add=wanted:{ending[1]}", "--type=wanted"]
     what = [f"--regexp={pattern}", "--", f"./{target}"]
     # Chinese in a GBK file is other bytes than in the pattern.
-    return [[*options, *what]] + ([] if pattern.isascii() else [[*options, "--encoding=gb18030", *what]])
+    commands = [[*options, *what]]
+    if not pattern.isascii():
+        commands.append([*options, "--encoding=gb18030", *what])
+    return commands
 
 
 async def _lines_by_file(workspace: Workspace, command: list[str], kept_bytes: int) -> dict[str, list[bytes]]:

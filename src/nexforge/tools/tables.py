@@ -85,13 +85,17 @@ def query_sqlite(workspace: Workspace, path: str, query: str, rows: Count = 50) 
             header = [column[0] for column in cursor.description or []]
     except sqlite3.Error as error:
         raise ToolError(f"{error}. Only one reading query is allowed, for up to {QUERY_TIMEOUT} s.") from None
-    more = f"\n[only the first {rows} rows]" if len(found) > rows else "" if found else "\n(no rows)"
+    if len(found) > rows:
+        more = f"\n[only the first {rows} rows]"
+    else:
+        more = "" if found else "\n(no rows)"
     return _as_csv([header, *found[:rows]]) + more
 
 
 def _records(text: str, separator: str) -> Iterator[list[str]]:
     for row in csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True):
-        if any(cells := [cell.strip() for cell in row]):
+        cells = [cell.strip() for cell in row]
+        if any(cells):
             yield cells
 
 
@@ -107,7 +111,12 @@ def _is_filled(row: list[str], width: int) -> bool:
 
 
 def _cell(value: object) -> str:
-    text = "NULL" if value is None else f"<{len(value)} bytes>" if isinstance(value, bytes) else str(value)
+    if value is None:
+        text = "NULL"
+    elif isinstance(value, bytes):
+        text = f"<{len(value)} bytes>"
+    else:
+        text = str(value)
     return text if len(text) <= MAX_CELL_CHARACTERS else text[: MAX_CELL_CHARACTERS - 1] + "…"
 
 

@@ -85,10 +85,12 @@ class Tool(Struct, frozen=True, dict=True):
 
     @functools.cached_property
     def _arguments(self) -> type[msgspec.Struct]:
-        fields: list[Any] = [
-            (p.name, p.annotation) if p.default is p.empty else (p.name, p.annotation, p.default)
-            for p in self._signature()
-        ]
+        fields: list[Any] = []
+        for parameter in self._signature():
+            if parameter.default is parameter.empty:
+                fields.append((parameter.name, parameter.annotation))
+            else:
+                fields.append((parameter.name, parameter.annotation, parameter.default))
         return msgspec.defstruct(self.name, fields, forbid_unknown_fields=True, kw_only=True)
 
     def _signature(self) -> list[inspect.Parameter]:

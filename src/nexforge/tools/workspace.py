@@ -41,7 +41,8 @@ class Workspace(Project, frozen=True):
         except (RuntimeError, ValueError) as error:  # a loop of links, a NUL
             raise ToolError(f"{path!r} is not a usable path: {error}.") from None
         is_from_home = path.startswith(("~/", "~\\"))
-        if self.is_credential(Path(os.path.realpath(typed_path(path))) if is_from_home else resolved):
+        real_path = Path(os.path.realpath(typed_path(path))) if is_from_home else resolved
+        if self.is_credential(real_path):
             raise ToolError(
                 f"{path} holds the user's credentials and is off limits. Only they can open it: goal.sandbox_readable."
             )
@@ -85,8 +86,11 @@ class Workspace(Project, frozen=True):
     def writable(self, path: str) -> Path:
         resolved = self.resolve(path)
         self._refuse_reserved(resolved)
-        if file := next((each for each in resolved.parents if each.is_file()), None):
-            raise ToolError(f"{self.name_of(file)} is a file, so nothing can be inside it. Did you mean that file?")
+        for parent in resolved.parents:
+            if parent.is_file():
+                raise ToolError(
+                    f"{self.name_of(parent)} is a file, so nothing can be inside it. Did you mean that file?"
+                )
         if resolved.exists() and not os.access(self.file(path), os.W_OK):
             raise ToolError(f"{path} is read-only.")
         return resolved

@@ -136,9 +136,8 @@ class NexForgeApp(App[UserError]):
     def action_next_mode(self) -> None:
         async def switch(context: AppContext) -> None:
             context.next_mode()
-            context.screen.activity.flash(
-                t("app.plan_on" if context.chat.plan_mode else f"app.mode_{context.chat.mode}")
-            )
+            hint = t("app.plan_on" if context.chat.plan_mode else f"app.mode_{context.chat.mode}")
+            context.screen.activity.flash(hint)
 
         self._act(switch)
 

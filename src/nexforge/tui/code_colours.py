@@ -44,7 +44,8 @@ def _coloured(code: str, language: str, palette: Palette) -> list[Text]:
     text = Text(code)
     if len(code) <= LONGEST_COLOURED and (lexer := _lexer(language)):
         for start, kind, word in lexer.get_tokens_unprocessed(f"{code}\n"):
-            if colour := next((colour for family, colour in colours.items() if is_token_subtype(kind, family)), ""):
+            colour = next((colour for family, colour in colours.items() if is_token_subtype(kind, family)), "")
+            if colour:
                 text.stylize(colour, start, start + len(word))
     return list(text.split(allow_blank=True))
 

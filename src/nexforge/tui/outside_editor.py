@@ -33,7 +33,10 @@ async def edited_outside(app: App[Any], text: str) -> str:
 
 
 def _editor() -> list[str]:
-    fallback = "notepad" if sys.platform == "win32" else "nano" if find_program("nano") else "vi"
+    if sys.platform == "win32":
+        fallback = "notepad"
+    else:
+        fallback = "nano" if find_program("nano") else "vi"
     named = os.environ.get("VISUAL", "").strip() or os.environ.get("EDITOR", "").strip() or fallback
     words = [named] if find_program(named) else shlex.split(named.replace("\\", "/"))
     return [find_program(words[0]) or words[0], *words[1:]]

@@ -71,10 +71,10 @@ async def _sign_in_or_out(context: CommandContext, verb: str, name: str) -> None
 @command("/plugins")
 async def _plugins(context: CommandContext, _: str) -> None:
     extensions = context.chat.extensions
-    lines = [
-        f"✓ {plugin.name}  {', '.join([*(tool.name for tool in plugin.tools), *plugin.commands])}".strip()
-        for plugin in extensions.plugins
-    ]
+    lines = []
+    for plugin in extensions.plugins:
+        added = [*(tool.name for tool in plugin.tools), *plugin.commands]
+        lines.append(f"✓ {plugin.name}  {', '.join(added)}".strip())
     lines += [f"✗ {problem}" for problem in extensions.problems]
     if extensions.skills:
         lines.append(t("plugin.skills", names=", ".join(extensions.skills)))

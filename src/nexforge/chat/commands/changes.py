@@ -27,7 +27,10 @@ async def _rewind(context: CommandContext, typed: str) -> None:
 
     context.require_chat()
     context.require_idle()
-    await (undo_rewind if typed and one_of(typed, ["undo"], "/rewind") else rewind)(context)
+    if typed and one_of(typed, ["undo"], "/rewind"):
+        await undo_rewind(context)
+    else:
+        await rewind(context)
 
 
 @command("/review", "[BRANCH]")

@@ -106,4 +106,5 @@ def export(context: CommandContext, session: Session, name: str = "") -> None:
             file.write(markdown_of_chat(session))
     except OSError as error:
         raise UserError(t("file.unwritable", path=path, error=error.strerror), "unwritable") from None
-    context.tell(t("session.exported", path=path.relative_to(project) if path.is_relative_to(project) else path))
+    shown = path.relative_to(project) if path.is_relative_to(project) else path
+    context.tell(t("session.exported", path=shown))

@@ -65,10 +65,10 @@ async def _permissions(context: CommandContext, typed: str) -> None:
             allowed.remove(allowed.rules[parse_count(number) - 1])
         case _:
             raise UserError(t("terms.usage", usage="/permissions [add RULE | remove N | clear]"))
-    lines = [
-        f"{number}  {rule.shown}" + (f"  ({t('allowed.outside')})" if rule.subject == "outside" else "")
-        for number, rule in enumerate(allowed.rules, 1)
-    ]
+    lines = []
+    for position, each in enumerate(allowed.rules, 1):
+        remark = f"  ({t('allowed.outside')})" if each.subject == "outside" else ""
+        lines.append(f"{position}  {each.shown}{remark}")
     context.show_list(t("allowed.title"), "\n".join([*lines, t("allowed.how_to_remove" if lines else "allowed.none")]))
 
 

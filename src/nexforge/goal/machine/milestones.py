@@ -13,7 +13,8 @@ MAX_MILESTONES = 100
 
 def planned(state: State, marks: Iterable[Mark]) -> tuple[Milestone, ...]:
     """A new plan replaces the last one's milestones, and builds on those that came with the goal."""
-    known = {each.number: each for each in (state.start.earlier.milestones if state.start.earlier else ())}
+    earlier = state.start.earlier.milestones if state.start.earlier else ()
+    known = {each.number: each for each in earlier}
     for mark in marks:
         old = known.get(mark.number)
         if old and (mark.text in ("", old.title) or (mark.state and not mark.verified_by)):
@@ -40,10 +41,11 @@ def rechecked(state: State) -> State:
 
 def rolled_back(state: State, target: str) -> tuple[Milestone, ...]:
     """What was finished after that round is gone with its files."""
-    return tuple(
-        _reopened(each) if each.state == "done" and target.isdecimal() and each.round > int(target) else each
-        for each in state.milestones
-    )
+    standing = []
+    for each in state.milestones:
+        is_undone = each.state == "done" and target.isdecimal() and each.round > int(target)
+        standing.append(_reopened(each) if is_undone else each)
+    return tuple(standing)
 
 
 def as_shown(state: State) -> tuple[Milestone, ...]:
@@ -51,10 +53,13 @@ def as_shown(state: State) -> tuple[Milestone, ...]:
     milestones = state.milestones or ((Milestone(1, ""),) if state.plan else ())
     if not (state.ending and state.ending.status == "achieved"):
         return milestones
-    return tuple(
-        each if each.state == "done" else replace(each, state="done", note="", round=state.round, with_goal=True)
-        for each in milestones
-    )
+    finished = []
+    for each in milestones:
+        if each.state == "done":
+            finished.append(each)
+        else:
+            finished.append(replace(each, state="done", note="", round=state.round, with_goal=True))
+    return tuple(finished)
 
 
 def count_done(milestones: Iterable[Milestone]) -> int:
@@ -83,12 +88,12 @@ def _changed(old: Milestone, mark: Mark, state: State) -> Milestone:
 def _consistent_with_checks(milestones: Iterable[Milestone], state: State) -> tuple[Milestone, ...]:
     """No word makes a milestone done, or keeps it so, while its check fails."""
     passes = {result.command: result.passed for result in state.baseline + state.latest}
-    return tuple(
-        _reopened(each)
-        if each.state == "done" and not all(passes.get(command, True) for command in checks_of(each, state))
-        else each
-        for each in sorted(milestones, key=lambda each: each.number)
-    )
+    standing = []
+    for milestone in sorted(milestones, key=lambda each: each.number):
+        still_passes = all(passes.get(command, True) for command in checks_of(milestone, state))
+        is_broken = milestone.state == "done" and not still_passes
+        standing.append(_reopened(milestone) if is_broken else milestone)
+    return tuple(standing)
 
 
 def _reopened(milestone: Milestone) -> Milestone:

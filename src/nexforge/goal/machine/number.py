@@ -89,7 +89,8 @@ class Number(Struct, frozen=True):
 
     def noise_at(self, round: int) -> float:
         """Its own runs may have met a busy minute, so later rounds that changed nothing have their say too."""
-        own = comparison.noise if (comparison := self._comparison_at(round)) else self.start_noise
+        comparison = self._comparison_at(round)
+        own = comparison.noise if comparison else self.start_noise
         alike = (each for each in self.measurements.values() if each.against == round and each.outcome == "no_gain")
         comparisons = filter(None, (each.measured.comparison for each in alike))
         return _median([own, *(each.noise for each in comparisons if each.runs >= RUNS_THAT_SHOW_NOISE)])
@@ -100,7 +101,9 @@ class Number(Struct, frozen=True):
             return None
         if self.target.is_share:
             return None if before is None else before + self.sign * abs(before) * self.target.value
-        return self.target.value * (self.target.unit.size / self.unit.size if self.target.unit.name else 1)
+        if not self.target.unit.name:
+            return self.target.value
+        return self.target.value * (self.target.unit.size / self.unit.size)
 
     @property
     def problem(self) -> facts.MeasureFailure | None:
@@ -122,7 +125,8 @@ class Number(Struct, frozen=True):
         if self.confirmation:
             return self.is_met
         start = self.start_value or 0
-        return self._reaches(start, self._value_without_drift if self.target.is_share else self.value_at(self.best))
+        best = self._value_without_drift if self.target.is_share else self.value_at(self.best)
+        return self._reaches(start, best)
 
     @property
     def is_met(self) -> bool:
@@ -137,7 +141,10 @@ class Number(Struct, frozen=True):
         value = self.start_value or 0
         for each in filter(None, (measurement.measured.comparison for measurement in self.kept)):
             is_positive = min(value, each.reference) > 0
-            value = value * each.candidate / each.reference if is_positive else value + each.candidate - each.reference
+            if is_positive:
+                value = value * each.candidate / each.reference
+            else:
+                value = value + each.candidate - each.reference
         return value
 
     def _reaches(self, before: float, after: float | None) -> bool:
@@ -172,7 +179,9 @@ def planned(number: Number | None, plan: facts.Planned) -> Number | None:
         return number
     if not plan.measure:
         return None
-    return replace(number if number and number.measure == plan.measure else Number(plan.measure), target=plan.target)
+    if not number or number.measure != plan.measure:
+        number = Number(plan.measure)
+    return replace(number, target=plan.target)
 
 
 def measured(
@@ -182,7 +191,9 @@ def measured(
     measurement = Measurement(round, fact, fact.outcome, number.best, number.since, results if is_kept else ())
     number = replace(_with(_having_seen(number, fact.comparison), measurement), is_settled=False, is_carried=False)
     if not is_kept:  # runs that showed nothing may have met a busy machine, so they may be made again
-        return number if number.confirmation and number.confirmation.is_gain else replace(number, confirmation=None)
+        if number.confirmation and number.confirmation.is_gain:
+            return number
+        return replace(number, confirmation=None)
     return replace(number, best=round, since=snapshot, confirmation=None, is_settled=not fact.has_touched_measure)
 
 
@@ -215,7 +226,11 @@ def rolled_back(number: Number, fact: facts.RolledBack) -> Number:
     """The user's rollback chooses the state that stands. The director's only begins an attempt from there."""
     if not fact.by_user:
         return replace(number, is_settled=False, is_carried=True) if fact.target else number
-    best = int(fact.target) if fact.target.isdecimal() else number.best_when_saved[int(fact.target[1:]) - 1]
+    if fact.target.isdecimal():
+        best = int(fact.target)
+    else:
+        saved_number = int(fact.target[1:])
+        best = number.best_when_saved[saved_number - 1]
     best = best if best in number.measurements or not best else number.best  # a round that was cut short
     return replace(
         number, best=best, since=fact.snapshot, is_settled=True, is_carried=False, set_aside=None, confirmation=None

@@ -262,7 +262,8 @@ def _amended(state: State, terms: facts.TermsSet) -> State:
         return _joined(tuple(each for each in commands if each not in terms.dropped_checks), terms.checks)
 
     limits = ("holdout", "budget_usd", "time_limit", "stall_rounds", "sandbox", "off_peak", "developer", "require")
-    state = replace(state, **{name: value for name in limits if (value := getattr(terms, name)) is not None})
+    given_limits = {name: getattr(terms, name) for name in limits if getattr(terms, name) is not None}
+    state = replace(state, **given_limits)
     # Once the work has begun, files are protected as they then stand.
     rules = tuple(replace(rule, snapshot=None if state.round and rule.protects else 0) for rule in terms.rules)
     changes_results = terms.sandbox is not None or terms.junit or terms.setup is not None
@@ -270,7 +271,8 @@ def _amended(state: State, terms: facts.TermsSet) -> State:
     if terms.setup is not None:
         state = replace(state, setup=terms.setup, is_set_up=False)
     number = numbers.amended(state.number, terms, has_begun=bool(state.round))
-    stage = Stage.BASELINE if not state.round and state.stage in (Stage.APPROVAL, Stage.READY) else state.stage
+    needs_new_baseline = not state.round and state.stage in (Stage.APPROVAL, Stage.READY)
+    stage = Stage.BASELINE if needs_new_baseline else state.stage
     if terms.target and stage is Stage.READY and number and number.seems_reached:
         stage = Stage.VERIFY
     if number and not number.start and stage is Stage.PLAN and number.measure.by_user:
@@ -301,7 +303,9 @@ def _baselined(state: State, fact: facts.Baselined) -> State:
         files = fact.measure_files or MeasureFiles()
         state = replace(state, number=replace(number, files=files, start=fact.measured, since=fact.snapshot))
     if not (obstacle := _obstacle(state)):
-        return replace(state, stage=Stage.READY if state.approved else Stage.APPROVAL if state.plan else Stage.PLAN)
+        if state.approved:
+            return replace(state, stage=Stage.READY)
+        return replace(state, stage=Stage.APPROVAL if state.plan else Stage.PLAN)
     ending, is_users = obstacle
     if not is_users and not state.replanned:
         return replace(state, stage=Stage.PLAN, approved=False, replanned=True)

@@ -144,7 +144,10 @@ class State(Struct, frozen=True):
     def proof(self) -> Proof:
         if not (self.ending and self.ending.status == "achieved" and self.checks):
             return "none"
-        is_proved = self.findings.witnesses if self.findings else any(map(self._went_from_red_to_green, self.latest))
+        if self.findings:
+            is_proved = bool(self.findings.witnesses)
+        else:
+            is_proved = any(map(self._went_from_red_to_green, self.latest))
         return "proved" if is_proved else "guarded"
 
     def _went_from_red_to_green(self, result: CheckResult) -> bool:

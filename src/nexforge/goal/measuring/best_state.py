@@ -35,7 +35,9 @@ class ReturnToBest:
     def carry_out(self) -> facts.BestPutBack:
         snapshots = self._snapshots
         restored = _restore(snapshots, self._protection, list(self._changes.values()))
-        note = prompt("number/put_back", files=listed(restored.names, MAX_NAMED_FILES)) if restored.names else ""
+        note = ""
+        if restored.names:
+            note = prompt("number/put_back", files=listed(restored.names, MAX_NAMED_FILES))
         shown = (
             _shown(snapshots, names) for names in (restored.names, self._edited_since, restored.left, self._uncertain)
         )

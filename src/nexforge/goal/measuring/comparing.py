@@ -91,7 +91,8 @@ class Comparer:
         return Comparison(middle_of(reference), middle_of(candidate), self._runs, is_gain, interval, noise)
 
     async def _measure(self, side: Side) -> float:
-        self._values[side].append(value := await self._run(side))
+        value = await self._run(side)
+        self._values[side].append(value)
         return value
 
     @property

@@ -32,7 +32,9 @@ def idea_of(state: State) -> str:
     report = state.outcome.report if isinstance(state.outcome, facts.Reported) else ""
     done = _DONE.split(report, maxsplit=1)[-1].strip().partition("\n")[0]
     told = one_line(state.instruction.partition("\n")[0], MAX_IDEA_CHARACTERS - SHORTEST_IDEA_CHARACTERS)
-    return one_line(done if len(done) >= SHORTEST_IDEA_CHARACTERS else f"{told} {done}", MAX_IDEA_CHARACTERS)
+    if len(done) < SHORTEST_IDEA_CHARACTERS:
+        done = f"{told} {done}"
+    return one_line(done, MAX_IDEA_CHARACTERS)
 
 
 def failure_sentence(failure: facts.MeasureFailure) -> str:
@@ -83,9 +85,8 @@ def problem_section(number: Number | None) -> str:
 def shortfall(number: Number) -> str:
     """For the developer: why the goal cannot end yet."""
     if not number.best:
-        why = (
-            "held_out" if any(each.outcome == "held_out_fails" for each in number.measurements.values()) else "no_gain"
-        )
+        outcomes = [each.outcome for each in number.measurements.values()]
+        why = "held_out" if "held_out_fails" in outcomes else "no_gain"
     else:
         why = "unconfirmed" if number.confirmation and not number.confirmation.is_gain else "target"
     return prompt("number/fell_short", why=prompt(f"number/short_{why}"))

@@ -191,12 +191,11 @@ class _Finder:
         texts = {"": self._measure.command} | {
             name: self._files.read(name) for name in self._own if self._files.is_shell(name)
         }
-        return [
-            each
-            for name, text in texts.items()
-            for line in text.splitlines()
-            for each in self._files.scripts_in(line, name)
-        ]
+        found: list[str] = []
+        for name, text in texts.items():
+            for line in text.splitlines():
+                found += self._files.scripts_in(line, name)
+        return found
 
     @functools.cached_property
     def _code_files(self) -> list[str]:
@@ -215,7 +214,8 @@ def _is_benchmark(name: str) -> bool:
 
 def _widened(name: str) -> str:
     """All of a folder of benchmarks is the measure's."""
-    return found[0] if (found := _MEASURING_FOLDER.match(name)) else name
+    found = _MEASURING_FOLDER.match(name)
+    return found[0] if found else name
 
 
 def _is_in(name: str, entry: str) -> bool:

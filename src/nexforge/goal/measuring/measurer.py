@@ -75,7 +75,10 @@ class Measurer:
             return replace(fact, outcome="checks_fail")
         self._checker.emit(MeasureStarted(number.measure.command, "round"))
         best = number.measurements.get(number.best)
-        measured_at = best.since if best else number.start.snapshot if number.start else 0
+        if best:
+            measured_at = best.since
+        else:
+            measured_at = number.start.snapshot if number.start else 0
         value, has_value = number.value_at(number.best), not best or best.measured.comparison
         still_holds = has_value and not await asyncio.to_thread(snapshots.changed_by_others, measured_at, NOW)
         try:
@@ -130,9 +133,9 @@ class Measurer:
             return value
 
         comparer = Comparer(run, self._number.sign)
-        return await (
-            comparer.compare_exactly(strictness, known) if self._number.is_exact else comparer.compare(strictness)
-        )
+        if self._number.is_exact:
+            return await comparer.compare_exactly(strictness, known)
+        return await comparer.compare(strictness)
 
     def _outcome_of(self, comparison: Comparison) -> RoundOutcome:
         if comparison.is_gain:

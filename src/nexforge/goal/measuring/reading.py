@@ -116,12 +116,15 @@ def _reading_of(token: re.Match[str], line: str, has_others: bool) -> Reading | 
         value, unit = float(re.sub(r"[,_'’]", "", figure)), _unit_at(line, token.end())
     else:
         value, unit = math.nan, Unit()
-    return Reading(value, unit, shown, doubt) if abs(value) <= MAX_MAGNITUDE else MeasureFailure("not_finite", shown)
+    if abs(value) <= MAX_MAGNITUDE:
+        return Reading(value, unit, shown, doubt)
+    return MeasureFailure("not_finite", shown)
 
 
 def _unit_at(line: str, position: int) -> Unit:
     """A word that is no known unit, as in `5 errors`, leaves a plain count."""
-    name = found[1] if (found := _UNIT.match(line, position)) else ""
+    found = _UNIT.match(line, position)
+    name = found[1] if found else ""
     if name in _MULTIPLES:
         return Unit(name, "", _MULTIPLES[name])
     return Unit(name, *_UNITS[name.lower()]) if name.lower() in _UNITS else Unit()

@@ -60,7 +60,8 @@ class References:
         found = []
         for command in simple_commands(line):
             script = command.script or command.words[0]  # as in `uv run train.py`
-            found += self.paths([script] if command.script or is_code(script) else [], source)
+            if command.script or is_code(script):
+                found += self.paths([script], source)
             if "-m" in command.words:
                 module = command.program.replace(".", "/")
                 found += self.paths([f"{module}.py", f"{module}/__main__.py"], source)
@@ -84,7 +85,9 @@ class References:
 
     def _existing(self, name: str) -> str:
         try:
-            return f"{name}/" if (self._root / name).is_dir() else name if (self._root / name).is_file() else ""
+            if (self._root / name).is_dir():
+                return f"{name}/"
+            return name if (self._root / name).is_file() else ""
         except OSError:  # a word that cannot be a name
             return ""
 
@@ -94,7 +97,9 @@ def python_modules(text: str) -> Iterator[str]:
     for found in _PYTHON_IMPORT.finditer(text):
         listed = [part.split()[0] for part in (found["modules"] or found["names"] or "").split(",") if part.strip()]
         package = found["package"] or ""
-        for module in (
-            [package, *(f"{package}.{name}" for name in listed)] if package else listed or [found["run"] or ""]
-        ):
+        if package:
+            modules = [package, *(f"{package}.{name}" for name in listed)]
+        else:
+            modules = listed or [found["run"] or ""]
+        for module in modules:
             yield module.strip(".").replace(".", "/")

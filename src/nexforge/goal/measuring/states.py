@@ -36,7 +36,8 @@ def compared_states(state: State, protection: Protection, since: int) -> Compare
         return Content(snapshots.content(version) or b"", version.mode) if version else None
 
     own, overlays = measure_as_approved(protection), overlays_for(protection, protection.measure_scope, NOW)
-    if lost := [each.name for each in own if snapshots.content(each.after) is None]:
+    lost = [each.name for each in own if snapshots.content(each.after) is None]
+    if lost:
         raise UserError(t("number.no_copy", names=snapshots.mask(listed(lost, 5))), "no_snapshots")
     # New tests may be the very work, as for coverage. But a new benchmark would print the last number.
     tests = overlays.levels[0 if "bench" in protection.measure_scope.command else -1]

@@ -155,7 +155,8 @@ class BranchWork:
         """Returns the tree that comes of it."""
         done = try_git(self._worktree, *arguments)
         if done.returncode and (conflicts := git_names(self._worktree, "diff", "--name-only", "--diff-filter=U")):
-            by_hand = f"git {arguments[0]} {self._branch if arguments[0] == 'merge' else arguments[-1][:10]}"
+            subject = self._branch if arguments[0] == "merge" else arguments[-1][:10]
+            by_hand = f"git {arguments[0]} {subject}"
             told = t("next.conflict", branch=self._branch, target=target, names=listed(conflicts, 8), command=by_hand)
             raise UserError(told, "conflict")
         if done.returncode:

@@ -60,7 +60,8 @@ def uncommitted_work(goal: StoredGoal, with_uncertain: bool = False) -> Work:
     uncertain: set[str] = set()
     for each in _with_previous(goal):
         state, snapshots = each.open()
-        uncertain |= set() if with_uncertain else snapshots.uncertain_since(state.origin.snapshot)
+        if not with_uncertain:
+            uncertain |= snapshots.uncertain_since(state.origin.snapshot)
         for _, change in work_of(state, snapshots):
             work.changes.append((snapshots, change))
             before.setdefault(change.name, set()).add(snapshots.content(change.before) if change.before else None)

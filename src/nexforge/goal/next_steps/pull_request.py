@@ -139,7 +139,8 @@ def _open(goal: StoredGoal, gh: str, remote: str, push: _Push) -> str:
     else:
         page = without_chart(goal.export(result.reason)[0]["receipt.md"].decode())
     with tempfile.TemporaryDirectory(prefix="nf-") as scratch:
-        (body := Path(scratch, "receipt.md")).write_bytes(clip(page, MAX_BODY_CHARACTERS).encode())
+        body = Path(scratch, "receipt.md")
+        body.write_bytes(clip(page, MAX_BODY_CHARACTERS).encode())
         words = [gh, "pr", "create", "--draft", "--head", branch, *(["--base", base] if is_base_there else [])]
         words += ["--title", title_of(state, push.label), "--body-file", str(body)]
         try:
@@ -157,7 +158,8 @@ def _remote_and_gh(goal: StoredGoal) -> tuple[str, str]:
     checkout, branch = goal.places.of_checkout.project, goal.read_state().start.branch
     remotes = git(checkout, "remote").decode(errors="replace").split()
     wanted = [git_line(checkout, "config", "remote.pushDefault"), "origin", *(remotes if len(remotes) == 1 else [])]
-    if not (remote := next((name for name in wanted if name in remotes), "")):
+    remote = next((name for name in wanted if name in remotes), "")
+    if not remote:
         raise UserError(t("next.no_remote"), "git")
     if not (gh := find_program("gh")):
         push = shlex.join(["git", "push", "-u", remote, branch.name if branch else "HEAD"])

@@ -31,7 +31,10 @@ def briefing(state: State, background: str | None, is_short: bool = False) -> st
         f"- `{each}` {allowed_note(result_of(each, state.baseline))}".rstrip() + "\n" for each in state.checks
     )
     rolled_back = state.rollback_note and f"{state.rollback_note}\n\n"
-    number = last_attempt_section(state.number) if background is None else number_section(state.number, is_short)
+    if background is None:
+        number = last_attempt_section(state.number)
+    else:
+        number = number_section(state.number, is_short)
     return prompt(
         "instruction_short" if is_short else "instruction",
         goal=prompt("same_evidence") if is_known else state.start.goal,
@@ -48,7 +51,9 @@ def whole_background(state: State, workspace: Workspace, handoff: str = "") -> s
         so_far += prompt("sandbox", network="on" if sandbox.network else "off") + "\n\n"
     if workspace.places.worktree:
         borrowed = record_of(workspace.places).borrowed
-        so_far += prompt("worktree") + (f" {prompt('borrowed', names=listed(borrowed, MAX_NAMES))}" if borrowed else "")
+        so_far += prompt("worktree")
+        if borrowed:
+            so_far += " " + prompt("borrowed", names=listed(borrowed, MAX_NAMES))
         so_far += "\n\n"
     return plan_section(state) + so_far + protected_section(state)
 
@@ -61,7 +66,9 @@ def previous_goal_section(state: State) -> str:
 
 
 def report_section(state: State) -> str:
-    return f"# Your last report\n{state.outcome.report}\n\n" if isinstance(state.outcome, facts.Reported) else ""
+    if not isinstance(state.outcome, facts.Reported):
+        return ""
+    return f"# Your last report\n{state.outcome.report}\n\n"
 
 
 def protected_section(state: State) -> str:

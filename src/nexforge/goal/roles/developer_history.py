@@ -70,10 +70,8 @@ class DeveloperHistory(Restartable):
             self.messages.append(record)
             if isinstance(record, UserMessage) and record.text:
                 self._told.append(record.text)
-            calls = (
-                {hash((call.name, call.arguments)) for call in record.calls}
-                if isinstance(record, AssistantMessage)
-                else set()
-            )
+            calls = set()
+            if isinstance(record, AssistantMessage):
+                calls = {hash((call.name, call.arguments)) for call in record.calls}
             self.tried_new |= not calls <= self._calls
             self._calls |= calls

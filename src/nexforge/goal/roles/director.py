@@ -49,7 +49,8 @@ class Director:
             checks += state.origin.survey and prompt("survey", results=state.origin.survey) + "\n\n"
             files = await asyncio.to_thread(self._listing)
             checks += protected_section(state) + self._number_rules(state)
-            checks += f"{prompt('proof_required')}\n\n" if state.require == "proved" else ""
+            if state.require == "proved":
+                checks += f"{prompt('proof_required')}\n\n"
             if earlier:
                 checks += f"{milestones_section(earlier.milestones)}{prompt('earlier', notes=earlier.notes)}\n\n"
             asked = prompt("plan", goal=state.start.goal, files=files, checks=checks, task=self._planning_task(state))
@@ -83,7 +84,8 @@ class Director:
         def reviewed(exchange: Exchange, said: Directive) -> Fact:
             pause, protect = said.pause and bool(exchange.heard), self._globs(said.protect)
             has_acted = said.checks or protect or said.rollback is not None or said.test_changes
-            instruction = said.next if pause else said.instruction or ("Make the checks pass." if has_acted else "")
+            fallback = "Make the checks pass." if has_acted else ""
+            instruction = said.next if pause else said.instruction or fallback
             if not (pause or instruction or said.achieved or said.blocked is not None):
                 return facts.DirectorFailed(t("goal.no_instruction"))
             self._wrote_no_marker = not (said.next or said.achieved or has_acted or pause)
@@ -177,4 +179,5 @@ def _guards(state: State) -> tuple[str, ...]:
 
 
 def _syntax_errors(checks: tuple[str, ...]) -> dict[str, str]:
-    return {check: error for check in checks[:MAX_TERMS] if (error := syntax_error_in(check))}
+    errors = {check: syntax_error_in(check) for check in checks[:MAX_TERMS]}
+    return {check: error for check, error in errors.items() if error}

@@ -101,7 +101,10 @@ class DirectorHistory(History):
         """After a cut, so that nothing refers to what has gone."""
         worded: list[Message] = []
         for each in self._whole:
-            worded.append(UserMessage(without_repetition(each.text, worded)) if isinstance(each, UserMessage) else each)
+            if isinstance(each, UserMessage):
+                worded.append(UserMessage(without_repetition(each.text, worded)))
+            else:
+                worded.append(each)
         self._past, self.messages[:1] = worded[: len(self._past)], worded[len(self._past) :]
 
     def _fits(self, share: float) -> bool:

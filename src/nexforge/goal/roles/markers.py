@@ -84,7 +84,8 @@ def read_markers(reply: str) -> Directive:
         elif name in ("CHANGE_TEST", "NO_TEST"):
             first, _, remainder = "\n".join(lines).strip().partition("\n")
             if not (_NOTHING.fullmatch(first) and "*" not in first):
-                test_changes += [_test_change_in(first)] if name == "CHANGE_TEST" else []
+                if name == "CHANGE_TEST":
+                    test_changes.append(_test_change_in(first))
                 no_test = one_line(first, MAX_WHY_CHARACTERS) if name == "NO_TEST" else no_test
             prose.append(remainder.strip())
     next_ = "\n\n".join(body for body in bodies("NEXT") if not _NOTHING.fullmatch(body))

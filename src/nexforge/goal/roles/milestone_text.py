@@ -42,7 +42,9 @@ def milestones_section(milestones: tuple[Milestone, ...]) -> str:
         f"{each.number} ({each.state}): {each.title}" + (each.verified_by and f" | verify: {each.verified_by}")
         for each in milestones
     ]
-    return "\n".join([f"# Milestones, {count_done(milestones)}/{len(rows)} done", *rows, "\n"]) if rows else ""
+    if not rows:
+        return ""
+    return "\n".join([f"# Milestones, {count_done(milestones)}/{len(rows)} done", *rows, "\n"])
 
 
 def milestones_line(milestones: tuple[Milestone, ...]) -> str:

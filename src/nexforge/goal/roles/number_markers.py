@@ -38,7 +38,8 @@ def number_markers_in(lines: Iterable[str]) -> NumberMarkers:
     measure, target = None, None
     if found := _MEASURE.fullmatch(said.get("MEASURE", "")):
         quoted = re.match(r"(`++)(.+?)\1(?!`)", found["command"])
-        command = quoted[2] if quoted else found["command"].removesuffix("`" if found[0][0] == "`" else "")
+        closing = "`" if found[0].startswith("`") else ""
+        command = quoted[2] if quoted else found["command"].removesuffix(closing)
         measure = Measure(command.strip(), _KINDS[found["kind"][:3].lower()], by_user=False)
     with contextlib.suppress(UserError):  # then the terms show no target
         target = parse_target(re.split(r"\s*[(（—]", said.get("TARGET", ""))[0].strip("`* .。"))

@@ -14,7 +14,9 @@ POLL_SECONDS = 1  # the wall clock is asked again, since a timer stands still wh
 
 
 def has_peak_hours(config: Config, state: State) -> bool:
-    used = [director_endpoint(config)] if state.developer else [director_endpoint(config), developer_endpoint(config)]
+    used = [director_endpoint(config)]
+    if not state.developer:
+        used.append(developer_endpoint(config))
     return any(prices.varies_by_hour(endpoint, config) for endpoint in used)
 
 

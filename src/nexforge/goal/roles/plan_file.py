@@ -55,7 +55,8 @@ def read_plan(text: str) -> tuple[str, ImportedPlan | None]:
     items = _items(listed, lines) if listed else []
     if len(items) > MAX_MILESTONES:
         raise UserError(t("plan.too_many", limit=MAX_MILESTONES))
-    milestones = tuple(each for number, item in enumerate(items, 1) if (each := _milestone(number, item)).title)
+    numbered = [_milestone(number, item) for number, item in enumerate(items, 1)]
+    milestones = tuple(each for each in numbered if each.title)
     goal = next((each for each in sections if each.is_called("page.goal") and each.nodes[1:]), None)
     if not (header and goal):
         return text, ImportedPlan(milestones) if milestones else None
@@ -90,8 +91,10 @@ def _items(section: _Section, lines: list[str]) -> list[list[str]]:
     """Each milestone's lines: under a heading of its own, or else an item of a list."""
     body = section.nodes[1:]
     rank = min((node.tag for node in body if node.type == "heading"), default="")
-    if starts := [_span([node])[0] for node in body if node.type == "heading" and node.tag == rank]:
-        return [lines[start:end] for start, end in zip(starts, [*starts[1:], _span(body)[1]], strict=True)]
+    starts = [_span([node])[0] for node in body if node.type == "heading" and node.tag == rank]
+    if starts:
+        ends = [*starts[1:], _span(body)[1]]
+        return [lines[start:end] for start, end in zip(starts, ends, strict=True)]
     return [lines[slice(*_span([item]))] for node in body if node.type.endswith("_list") for item in node.children]
 
 

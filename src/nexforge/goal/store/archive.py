@@ -75,7 +75,8 @@ def archive_named(places: Places, typed: str) -> Path:
 
 
 def archive_to_reopen(places: Places, named: str | None) -> Path:
-    for folder in [archive_named(places, named)] if named else archive_folders(places):
+    folders = [archive_named(places, named)] if named else archive_folders(places)
+    for folder in folders:
         if _status_of(folder) != "achieved":
             return folder
     if named:
@@ -99,4 +100,5 @@ def _status_of(folder: Path) -> str:
 
 def _names(root: Path) -> list[re.Match[str]]:
     folders = (path for path in root.glob("*") if path.is_dir() and not path.is_symlink())
-    return [name for folder in folders if (name := _NAME.fullmatch(folder.name))]
+    matches = [_NAME.fullmatch(folder.name) for folder in folders]
+    return [each for each in matches if each]

@@ -57,9 +57,8 @@ class CommandChannel:
             answer = msgspec.json.decode(reply.read_bytes(), type=_Answer)
         except FileNotFoundError:
             request.unlink(missing_ok=True)
-            raise UserError(
-                t("goal.no_answer" if self._log.has_writer else "goal.not_running"), "not_running"
-            ) from None
+            message = t("goal.no_answer" if self._log.has_writer else "goal.not_running")
+            raise UserError(message, "not_running") from None
         reply.unlink(missing_ok=True)
         if answer.error:
             raise UserError(answer.error, answer.cause)

@@ -35,7 +35,8 @@ def replay(folder: Path, observe: Callable[[Fact, State], None] | None = None) -
 def first_line_of(folder: Path) -> tuple[State, int]:
     """Where `replay_rest` begins."""
     with (folder / JOURNAL).open("rb") as journal:
-        start = msgspec.json.decode(line := journal.readline(), type=Started)
+        line = journal.readline()
+        start = msgspec.json.decode(line, type=Started)
     if start.version > JOURNAL_VERSION:
         raise UserError(t("file.newer", path=folder / JOURNAL), "newer_format")
     return begin(start), len(line)
@@ -77,8 +78,9 @@ def journal_stamp(folder: Path) -> tuple[Path, int, int] | None:
 
 def add_facts(folder: Path, keys: Keys, *facts: Fact) -> None:
     """To a goal that is not open."""
-    if link := next((path for path in (folder, folder / JOURNAL) if path.is_symlink()), None):
-        raise UserError(t("goal.has_link", path=link), "damaged")
+    for path in (folder, folder / JOURNAL):
+        if path.is_symlink():
+            raise UserError(t("goal.has_link", path=path), "damaged")
     with contextlib.closing(JsonLines(folder / JOURNAL, keys)) as journal:
         for fact in facts:
             journal.append(fact)

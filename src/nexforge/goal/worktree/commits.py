@@ -65,7 +65,10 @@ def stage_work(places: Places, made_by_goal: set[str] | None) -> list[str]:
     # From the top, since the developer may have made a repository, with settings of its own, in a project below it.
     new = [name for name in git_names(worktree, "ls-files", "--others", "--exclude-standard") if name[-1] != "/"]
     made = {(places.project / name).relative_to(worktree).as_posix() for name in made_by_goal or ()}
-    own = [name for name in new if (is_work(name) if made_by_goal is None else name in made)]
+    if made_by_goal is None:
+        own = [name for name in new if is_work(name)]
+    else:
+        own = [name for name in new if name in made]
     changed = git_names(worktree, "diff-files", "--name-only", "--ignore-submodules")
     git(worktree, "update-index", "--add", "--remove", "--replace", "-z", "--stdin", stdin=as_input([*changed, *own]))
     return sorted(filter(is_work, {*new} - {*own}))
@@ -129,7 +132,8 @@ def _parent_for(places: Places, goal_id: str, tip: str, ends_a_run: bool) -> str
         is_developers = ends_a_run and not places.is_mounted and is_ancestor(worktree, record.tip, tip)
         if not (is_unrecorded or is_developers) or is_shared(places, tip):
             return tip
-    return record.parent if record.tip_goal == goal_id and not is_shared(places, record.tip) else record.tip
+    is_replaceable = record.tip_goal == goal_id and not is_shared(places, record.tip)
+    return record.parent if is_replaceable else record.tip
 
 
 def undo_trial_merge(places: Places) -> None:

@@ -158,7 +158,11 @@ def _empty_submodules(worktree: Path) -> list[str]:
 
 def _has_content(path: Path) -> bool:
     """An empty file or folder is only the place of a mount."""
-    return path.is_symlink() or (any(path.iterdir()) if path.is_dir() else path.exists() and path.stat().st_size > 0)
+    if path.is_symlink():
+        return True
+    if path.is_dir():
+        return any(path.iterdir())
+    return path.exists() and path.stat().st_size > 0
 
 
 def _copy_within(room: _Room, source: Path, target: Path, left_out: set[str]) -> bool:

@@ -61,13 +61,18 @@ def _thinking(model: str, options: Options) -> Body:
     """Newer models take only adaptive thinking, and older ones only a budget. Some cannot stop between tool calls."""
     if options.thinking == "off":
         kinds = ["between_tools"] if model.startswith(_NEVER_DISABLED) else ["disabled", "between_tools"]
-        return {"thinking": {"type": kind}} if (kind := _first_taken(kinds, options.refused)) else {}
+        kind = _first_taken(kinds, options.refused)
+        return {"thinking": {"type": kind}} if kind else {}
     kind = _first_taken(["adaptive", "enabled"], options.refused)
-    thinking = {"type": kind} | ({} if "thinking.display" in options.refused else {"display": "summarized"})
+    thinking = {"type": kind}
+    if "thinking.display" not in options.refused:
+        thinking["display"] = "summarized"
     if kind == "adaptive":
         return {"thinking": thinking, "output_config": {"effort": options.thinking}}
     budget = min(_THINKING_BUDGETS[options.thinking], options.reply_cap // 2)
-    return {"thinking": {**thinking, "budget_tokens": budget}} if kind and budget >= _SMALLEST_BUDGET else {}
+    if not kind or budget < _SMALLEST_BUDGET:
+        return {}
+    return {"thinking": {**thinking, "budget_tokens": budget}}
 
 
 def _first_taken(kinds: list[str], refused: Collection[str]) -> str:

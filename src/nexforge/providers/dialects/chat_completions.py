@@ -32,7 +32,8 @@ def body(request: Request, endpoint: Endpoint, options: Options) -> Body:
         "stream_options": {"include_usage": True},
     }
     if options.reply_cap:
-        fields["max_completion_tokens" if "max_tokens" in options.refused else traits.cap_field] = options.reply_cap
+        cap_field = "max_completion_tokens" if "max_tokens" in options.refused else traits.cap_field
+        fields[cap_field] = options.reply_cap
     if request.tools:
         fields["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
         if request.must_answer:
@@ -43,7 +44,8 @@ def body(request: Request, endpoint: Endpoint, options: Options) -> Body:
         fields["response_format"] = {"type": "json_object"}
     fields |= traits.thinking.get(options.thinking, {})
     for start, more in traits.fields.items():
-        fields |= more if endpoint.model.startswith(start) else {}
+        if endpoint.model.startswith(start):
+            fields |= more
     return {name: value for name, value in fields.items() if name not in options.refused}
 
 
@@ -230,7 +232,8 @@ class Builder(ReplyBuilder):
         last = self._details[-1] if self._details else {}
         goes_on = all(last.get(key) == piece.get(key) for key in ("type", "index")) and not last.get("signature")
         if last and goes_on and "data" not in piece:
-            last |= rest | ({name: f"{last.get(name) or ''}{text}"} if text else {})
+            joined = {name: f"{last.get(name) or ''}{text}"} if text else {}
+            last |= rest | joined
             self._bytes_kept += len(text) + len(str(rest.get("signature", "")))
         else:
             self._details.append(piece)
@@ -246,7 +249,12 @@ class Builder(ReplyBuilder):
         """Pieces are keyed by index. Some servers send none, or one for all; a new id with a name starts a call."""
         call = next((call for call in reversed(self._calls) if call.index == piece.index), None)
         named = piece.function and piece.function.name
-        is_another = (piece.id != call.id if piece.id else piece.index is None) if call else False
+        if not call:
+            is_another = False
+        elif piece.id:
+            is_another = piece.id != call.id
+        else:
+            is_another = piece.index is None
         if call is None or (named and call.name and is_another):
             call = OpenCall(piece.index, piece.id or "")
             self._calls.append(call)

@@ -72,7 +72,10 @@ def _items(message: Message) -> Iterator[Block]:
             # The calls differ where they were read out of the text, or turned into it.
             if message.blocks and sum(each["type"] == "function_call" for each in message.blocks) == len(message.calls):
                 for item in message.blocks:
-                    yield item | _function_call(next(calls)) if item["type"] == "function_call" else item
+                    if item["type"] == "function_call":
+                        yield item | _function_call(next(calls))
+                    else:
+                        yield item
                 return
             yield from (_without(item, "id") for item in message.blocks if item["type"] == "reasoning")
             if message.text.strip():
@@ -207,14 +210,17 @@ class Builder(ReplyBuilder):
                 self._write_thought((index, number), part.text)
 
     def _call_at(self, index: int) -> OpenCall:
-        if not (call := next((call for call in self._calls if call.index == index), None)):
-            self._calls.append(call := OpenCall(index, ""))
+        call = next((each for each in self._calls if each.index == index), None)
+        if not call:
+            call = OpenCall(index, "")
+            self._calls.append(call)
         return call
 
     def _write_text(self, index: int, text: str) -> None:
         """Each message, and each part of a summary, is a paragraph of its own."""
         if text:
-            self._write("", text if index in self._texts or not self._text else f"\n\n{text}")
+            is_new_paragraph = index not in self._texts and self._text
+            self._write("", f"\n\n{text}" if is_new_paragraph else text)
             self._texts.setdefault(index, []).append(text)
 
     def _write_thought(self, place: tuple[int, int], text: str) -> None:

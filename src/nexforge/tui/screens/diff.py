@@ -69,9 +69,10 @@ class DiffScreen(ModalScreen[None]):
             self._pane.scroll_home(animate=False)
 
     def _show(self, files: list[FileDiff], if_none: str) -> None:
-        title = (
-            t("page.round", round=self._number) if self._number else t("diff.whole" if self._load else "changes.title")
-        )
+        if self._number:
+            title = t("page.round", round=self._number)
+        else:
+            title = t("diff.whole" if self._load else "changes.title")
         kinds = [each.change for each in files]
         counts = t(
             "goal.files", added=kinds.count("added"), changed=kinds.count("changed"), removed=kinds.count("removed")

@@ -96,7 +96,9 @@ class MainScreen(Screen[None]):
             transcript.unfold_all(unfolded)
 
     def action_page(self, direction: int) -> None:
-        for pane in (self.plan_panel,) if self.plan_panel.display and self.plan_panel.max_scroll_y else self._panes:
+        can_plan_scroll = self.plan_panel.display and self.plan_panel.max_scroll_y
+        panes = (self.plan_panel,) if can_plan_scroll else self._panes
+        for pane in panes:
             pane.scroll_relative(y=direction * max(pane.size.height - 1, 1), animate=False)
 
     @property
@@ -195,7 +197,8 @@ class MainScreen(Screen[None]):
         self.goal.director.settle()
         self.goal.developer.settle()
         paused = result.status == "paused"
-        for pane in (self.goal.director,) if paused else (self.goal.director, self.chat):
+        panes = (self.goal.director,) if paused else (self.goal.director, self.chat)
+        for pane in panes:
             await pane.add(_ending_card(result))
             pane.follow()
         self.goal.show_both()

@@ -55,7 +55,8 @@ class Activity(Static):
                 self.update("")
 
         if not self._doing:
-            self.update(shown := plain(hint, "$accent"))
+            shown = plain(hint, "$accent")
+            self.update(shown)
             self.set_timer(_FLASH_SECONDS, clear)
 
     def _tick(self) -> None:

@@ -40,11 +40,11 @@ class Completions(Static):
     def _draw(self) -> None:
         self.display = bool(self._matches)
         first = max(0, self._index - SHOWN + 1)
-        rows = [
-            Content.assemble(
-                plain(f"› {name:<22}", "bold $accent") if name == self.chosen else plain(f"  {name:<22}"),
-                plain(meaning, "$quiet"),
-            )
-            for name, meaning in self._matches[first : first + SHOWN]
-        ]
+        rows = []
+        for name, meaning in self._matches[first : first + SHOWN]:
+            if name == self.chosen:
+                label = plain(f"› {name:<22}", "bold $accent")
+            else:
+                label = plain(f"  {name:<22}")
+            rows.append(Content.assemble(label, plain(meaning, "$quiet")))
         self.update(Content("\n").join(rows))

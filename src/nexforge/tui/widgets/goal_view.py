@@ -73,7 +73,8 @@ class GoalView(Vertical):
             case events.Progress(_, number, max_rounds, checks, _, done, milestones):
                 self._round = number
                 title = t("role.director") + (f" · {round_title(number, max_rounds)}" if number else "")
-                title += f" · {t('plan.count', done=done, all=milestones)}" if milestones else ""
+                if milestones:
+                    title += f" · {t('plan.count', done=done, all=milestones)}"
                 self.director.border_title = plain(title)
                 self._checks.show(checks)
                 self._chart.show(event.metric or None)
@@ -107,7 +108,8 @@ class GoalView(Vertical):
                 await checks_pane.start_card(command, card)
             case events.CheckFinished(command, passed, exit_code, output, objection):
                 cause = t("check.timed_out") if exit_code is None else objection
-                summary = [*filter(None, [cause]), *lines] if (lines := failure_lines(event)) else []
+                lines = failure_lines(event)
+                summary = [cause, *lines] if cause and lines else lines
                 checks_pane.finish_card(command, passed, f"{output}\n{cause}".strip(), summary=summary)
             case events.ProofStep(step, _, count):
                 await checks_pane.add(Note(t(f"proof.step_{step}", count=count), "attached"))

@@ -44,8 +44,7 @@ class PlanPanel(VerticalScroll, can_focus=False):
 
             self._drawn = self._plan
             await self.remove_children()
-            await self.mount(
-                Reply("assistant", with_markers_in_words(self._plan, as_markdown=True))
-                if self._plan
-                else Note(t("app.no_plan"))
-            )
+            if self._plan:
+                await self.mount(Reply("assistant", with_markers_in_words(self._plan, as_markdown=True)))
+            else:
+                await self.mount(Note(t("app.no_plan")))

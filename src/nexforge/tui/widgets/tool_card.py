@@ -46,7 +46,12 @@ class ToolCard(Fold):
             shown = body if self.unfolded else body[:FOLDED_DIFF_LINES]
         else:
             body = [plain(line if self.unfolded else line[:200], "$quiet") for line in lines_of(self._output)]
-            shown = body if self.unfolded else body[-FOLDED_OUTPUT_LINES:] if self._shows_output or not self._ok else []
+            if self.unfolded:
+                shown = body
+            elif self._shows_output or not self._ok:
+                shown = body[-FOLDED_OUTPUT_LINES:]
+            else:
+                shown = []
             if self._summary:
                 shown = [*map(plain, self._summary), *(body if self.unfolded else [])]
                 body = [*map(plain, self._summary), *body]

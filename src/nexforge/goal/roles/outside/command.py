@@ -39,7 +39,9 @@ class Command(Struct, frozen=True):
 
     def program(self, project: Path) -> str:
         typed = self.words[0]
-        if not (found := find_program(typed if Path(typed).name == typed else project / typed)):
+        is_bare_name = Path(typed).name == typed
+        found = find_program(typed if is_bare_name else project / typed)
+        if not found:
             raise UserError(t("outside.not_found", program=typed[:200], presets=", ".join(PRESETS)))
         return str(found)
 
@@ -49,8 +51,9 @@ def command_of(typed: str, is_sandboxed: bool = False) -> Command:
     if len(words) == 1 and (preset := PRESETS.get(words[0].lower())):
         own, words = _split(f"{preset.command} {preset.in_sandbox if is_sandboxed else preset.without_sandbox}")
         return Command(words, own | variables, preset)
-    if sign := next((word for word in words if word in _SHELL_SIGNS), None):
-        raise UserError(t("outside.no_shell", sign=sign))
+    for word in words:
+        if word in _SHELL_SIGNS:
+            raise UserError(t("outside.no_shell", sign=word))
     if placeholder := _TEXT_PLACEHOLDER.search(typed):
         raise UserError(t("outside.no_text", placeholder=placeholder[0]))
     words = [os.path.expanduser(word) for word in words]  # noqa: PTH111 (most of them are no paths)
