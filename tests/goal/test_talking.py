@@ -55,7 +55,7 @@ async def test_an_undelivered_message_stays_at_the_head_of_the_queue(world):
     await until(lambda: world.to_developer)
     runner.say("First message")
     result = await task
-    assert result.status == "paused" and "down" in result.reason and "1 message" in world.seen(Notice)[-1].text
+    assert result.status == "paused" and "down" in result.reason and "(messages: 1)" in world.seen(Notice)[-1].text
 
     world.script([say("Noted."), ACHIEVED], [FIX, REPORT])
     assert (await world.resume("Second message").run()).status == "achieved"
