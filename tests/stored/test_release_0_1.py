@@ -7,6 +7,7 @@ the user's home.
 
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import msgspec
@@ -69,7 +70,10 @@ async def test_a_killed_goal_goes_on_from_its_last_tool_step(world):
     result = await goal.wait()
     assert (result.status, result.proof, result.rounds) == ("achieved", "proved", 1)
     assert world.to_developer[0].news == "Changed greeting.py." and not world.places.has_open_goal
-    assert [file.name for file in goal.diff().files] == ["greeting.py"]
+    files = goal.diff().files
+    if sys.platform == "win32":  # the sample has Linux's modes
+        files = [file for file in files if not file.text().endswith("(mode -rw-r--r-- -> -rw-rw-rw-)")]
+    assert [file.name for file in files] == ["greeting.py"]
 
 
 async def test_an_archive_is_listed_shown_verified_and_rolled_back(world):
