@@ -1,10 +1,11 @@
 """Goals that run beside the app: the list, leaving and coming back, and the steps after an ending."""
 
 import threading
+import time
 
 import pytest
 
-from nexforge import Terms
+from nexforge import Goal, Terms
 from tests.scripted_model import hang, say
 from tests.tui.user import open_app
 from tests.world import ACHIEVED, CHECK, FIX, GOAL, PLAN, REPORT, RIGHT, WRONG, until, write
@@ -66,7 +67,7 @@ async def test_quitting_asks_what_becomes_of_the_goal(world, key, status):
     assert world.goals.choose().status().status == status
 
 
-async def test_the_next_start_shows_what_was_missed_and_an_ending_only_once(world):
+async def test_the_next_start_shows_what_was_missed_and_an_ending_only_once(world, monkeypatch):
     report = threading.Event()
     world.script([CHECKED_PLAN, ACHIEVED], [FIX, say(REPORT.text, gate=report), say("Yes.")])
     async with open_app(world) as user:
@@ -81,6 +82,8 @@ async def test_the_next_start_shows_what_was_missed_and_an_ending_only_once(worl
         await user.press("escape")
     report.set()
     await until(lambda: not world.workers())
+    diff = Goal.diff
+    monkeypatch.setattr(Goal, "diff", lambda goal: time.sleep(1) or diff(goal))  # as in a large project
     async with open_app(world) as user:
         await user.see("Achieved and proved")
         await user.send("Done?")

@@ -36,9 +36,9 @@ class GoalWatcher:
 
     async def _look_at(self, goal: Goal) -> None:
         if not goal.has_worker:
-            result = await goal.wait()
-            self._screen.emit(GoalEndedElsewhere(goal.text, result))
-            return await self._mode.note_ending(goal, result)
+            await self._mode.note_ending(goal, goal.status())  # first, so the model knows of it when the user asks
+            self._screen.emit(GoalEndedElsewhere(goal.text, await goal.wait()))
+            return
         self._watched[goal.id] = goal
         if not goal.needs_approval:
             self._asking.discard(goal.id)
@@ -46,4 +46,3 @@ class GoalWatcher:
             self._asking.add(goal.id)
             self._screen.emit(Notice(t("app.needs_you", goal=one_line(goal.text, 60)), "warning"))
             notify(self._screen.app, f"{t('stage.approval')}: {goal.text}")
-        return None
