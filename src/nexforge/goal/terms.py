@@ -31,7 +31,7 @@ from nexforge.proof.running.pipes import warning_about
 from nexforge.proof.running.sandbox import sandbox_state
 from nexforge.proof.terms import Rule
 from nexforge.proof.test_results.report import is_named
-from nexforge.providers.endpoint import developer_endpoint, director_endpoint, require_usable
+from nexforge.providers.endpoint import developer_endpoint, endpoints_of_goal, require_usable
 from nexforge.providers.prices import is_priced
 from nexforge.system.sandbox import available_sandbox
 
@@ -263,9 +263,7 @@ def terms_shown(config: Config, state: State) -> TermsShown:
 
 def _unpriced_models(config: Config, state: State) -> list[str]:
     """The paid ones, for which the budget is a token limit."""
-    used = [director_endpoint(config)]
-    if not state.developer:
-        used.append(developer_endpoint(config))
+    used = endpoints_of_goal(config, has_outside_developer=bool(state.developer))
     unpriced = (each.model for each in used if state.budget_usd and each.is_paid and not is_priced(each, config))
     return list(dict.fromkeys(unpriced))
 

@@ -85,6 +85,12 @@ def director_endpoint(config: Config) -> Endpoint:
     return _with_model(endpoint_of(config, provider, model), config)
 
 
+def endpoints_of_goal(config: Config, has_outside_developer: bool) -> list[Endpoint]:
+    if has_outside_developer:
+        return [director_endpoint(config)]
+    return [director_endpoint(config), developer_endpoint(config)]
+
+
 def endpoint_of(config: Config, name: str, model: str = "") -> Endpoint:
     """Its model is empty if none is given and the provider has no default."""
     models, provider = config.settings.models, config.providers[name]

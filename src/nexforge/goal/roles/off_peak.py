@@ -8,15 +8,13 @@ from nexforge.config.loading import Config
 from nexforge.events import Emit, OffPeakWait
 from nexforge.goal.machine.state import State
 from nexforge.providers import prices
-from nexforge.providers.endpoint import developer_endpoint, director_endpoint
+from nexforge.providers.endpoint import endpoints_of_goal
 
 POLL_SECONDS = 1  # the wall clock is asked again, since a timer stands still while a laptop sleeps
 
 
 def has_peak_hours(config: Config, state: State) -> bool:
-    used = [director_endpoint(config)]
-    if not state.developer:
-        used.append(developer_endpoint(config))
+    used = endpoints_of_goal(config, has_outside_developer=bool(state.developer))
     return any(prices.varies_by_hour(endpoint, config) for endpoint in used)
 
 
