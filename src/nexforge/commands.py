@@ -36,7 +36,8 @@ TERM_ARGUMENTS = {
     "protect": "GLOB",
     "unprotect": "GLOB",
     "allow-failing": "TEST",
-    "require": "proved|guarded",
+    "require": "proved|partly|guarded",
+    "proof-time": "10m",
     "junit": "FILE",
     "holdout": "DIR",
     "minimize": "CMD",
@@ -76,7 +77,8 @@ class Terms(Struct, frozen=True, kw_only=True):
     off_peak: bool | None = None
     developer: str | None = None
     allow_failing: Sequence[str] = []  # tests that fail at the start and may go on failing; `*` is all of them
-    require: Literal["guarded", "proved"] | None = None
+    require: Literal["guarded", "partly", "proved"] | None = None
+    proof_time: Seconds | None = None  # for breaking lines. Here 0 is the default, which is at least 10 minutes
     junit: Sequence[str] = []  # JUnit files that a check writes, for a runner that is not known
     worktree: bool | None = None
     setup: str | None = None  # a command that runs once, before any check

@@ -8,11 +8,11 @@ from msgspec import Struct, field
 
 Role = Literal["assistant", "director", "developer"]
 Status = Literal["achieved", "failed", "limit", "paused", "blocked", "stopped"]
-Proof = Literal["proved", "guarded", "none"]
+Proof = Literal["proved", "partly", "preserved", "guarded", "none"]
 Verdict = Literal["passed", "failed"]
-Required = Literal["guarded", "proved"]
+Required = Literal["guarded", "partly", "proved"]
 # Why a change has no witness.
-Lack = Literal["no_change", "no_test", "passes_before", "unsteady", "no_breaks", "unnoticing", "out_of_time"]
+Lack = Literal["no_change", "no_code", "no_test", "passes_before", "unsteady", "no_breaks", "unnoticing", "out_of_time"]
 MeasureKind = Literal["minimize", "maximize", "faster"]
 # What came of measuring a round. Only with `kept` does its work stay.
 RoundOutcome = Literal[
@@ -26,6 +26,7 @@ EndCause = Literal[
     "budget",
     "shared_budget",
     "time",
+    "proof_time",
     "balance",
     "director_failed",
     "stalled",
@@ -177,11 +178,37 @@ class ChangedTest(Struct, frozen=True):
 
 
 class UnnoticedLine(Struct, frozen=True):
-    """A changed line that was broken on purpose, with no test failing for it."""
+    """A changed line that no test runs, or that was broken on purpose with no test failing for it."""
 
     file: str
-    line: int
-    break_: str = field(name="break")
+    line: int  # of the starting code, if it is `removed`
+    break_: str = field(name="break")  # empty for a line that has nothing to break
+    run: bool | None = None  # by some test. None where that could not be found out
+    removed: bool = False
+    function: str = ""
+
+
+class ChangedFunction(Struct, frozen=True):
+    """A function in which a line has changed."""
+
+    file: str
+    line: int  # where it begins; in the starting code, if it is `removed`
+    name: str
+    removed: bool = False  # it is the function's old form
+
+
+class LineCounts(Struct, frozen=True):
+    """How many changed lines have each verdict."""
+
+    noticed: int = 0  # a test fails when it is broken
+    unnoticed: int = 0  # no test does
+    not_run: int = 0
+    untried: int = 0  # there was no time, or the tests gave no steady answer
+    only_run: int = 0  # a test runs it, and it has nothing to break
+
+    @property
+    def total(self) -> int:
+        return self.noticed + self.unnoticed + self.not_run + self.untried + self.only_run
 
 
 class Findings(Struct, frozen=True):
@@ -192,10 +219,43 @@ class Findings(Struct, frozen=True):
     candidates: tuple[str, ...] = ()  # some of the tests that `lack` speaks of
     changed_tests: tuple[ChangedTest, ...] = ()
     unnoticed: tuple[UnnoticedLine, ...] = ()
-    untried_lines: int = 0  # changed lines for whose breaks there was no time
+    untried_lines: int = 0  # the same as `lines.untried`
     flaky: tuple[str, ...] = ()
     allowed_failures: tuple[str, ...] = ()
     no_test: str = ""  # the director's reason why no test can witness the work
+    lines: LineCounts = LineCounts()
+    untested: tuple[ChangedFunction, ...] = ()  # no test notices any break in these
+    undecided: tuple[ChangedFunction, ...] = ()  # none has so far, and some of their lines are untried
+    left_out: tuple[str, ...] = ()  # files with changed code whose lines were not judged
+    is_held: bool = False  # there is no witness, and tests that pass before and after hold all of the change
+    out_of_time: bool = False  # the proof's time ended before the verdict was sure
+
+    @property
+    def proof(self) -> Proof:
+        if not self.witnesses:
+            return "preserved" if self.is_held else "guarded"
+        return "partly" if self.untested or self.undecided or self.out_of_time else "proved"
+
+    @property
+    def has_gaps(self) -> bool:
+        """Whether a function has no test, or no test runs a line. A break that is only missed is no gap."""
+        return bool(self.untested or self.lines.not_run)
+
+    def with_witnesses(self, witnesses: tuple[str, ...]) -> "Findings":
+        """Those that the search did not find itself, such as a gain. Removed code needs no test beside a witness."""
+        untested = tuple(each for each in self.untested if not each.removed)
+        undecided = tuple(each for each in self.undecided if not each.removed)
+        return msgspec.structs.replace(
+            self, witnesses=witnesses, lack=None, candidates=(), is_held=False, untested=untested, undecided=undecided
+        )
+
+    def meets(self, required: Required | None) -> bool:
+        """With None it is what `nf prove` asks for by itself."""
+        if required == "guarded" or self.proof == "proved":
+            return True
+        if required == "proved":
+            return False
+        return self.is_held or self.lack == "no_code" or (required == "partly" and self.proof == "partly")
 
 
 class CheckView(Struct, frozen=True):
@@ -343,9 +403,18 @@ class CheckFinished(Event, frozen=True, tag="check"):
 class ProofStep(Event, frozen=True, tag="proof_step"):
     """The start of a step in the search for witnesses. `count` is of tests, or of the lines that will be broken."""
 
-    step: Literal["starting_code", "breaks"]
+    step: Literal["starting_code", "breaks", "removed_lines"]
     command: str
     count: int
+
+
+class ProofProgress(Event, frozen=True, tag="proof_progress"):
+    """How far a long proof has come with the changed lines. It is sent every few seconds."""
+
+    done: int
+    lines: int
+    seconds: int  # so far, counted in the steps at which this is sent
+    seconds_left: int  # an estimate
 
 
 class MeasureStarted(Event, frozen=True, tag="measure_started"):
@@ -432,6 +501,7 @@ class ProofTried(Event, frozen=True, tag="verified"):
     cause: Literal["checks_fail", "never_proved", "no_checks", "weaker"] | None = None  # if it does not hold
     witnesses: tuple[str, ...] = ()  # those that still hold
     metric: Metric = _LEFT_OUT  # of a goal with a number, as measured today
+    findings: Findings | None = None  # today's, if it holds
 
 
 class CheckOutcome(Struct, frozen=True):
@@ -462,6 +532,17 @@ class ChangeTried(Event, frozen=True, tag="change"):
     untried_lines: int = 0
     flaky: tuple[str, ...] = ()
     allowed_failures: tuple[str, ...] = ()
+    lines: LineCounts = LineCounts()
+    untested: tuple[ChangedFunction, ...] = ()
+    undecided: tuple[ChangedFunction, ...] = ()
+    left_out: tuple[str, ...] = ()
+    is_held: bool = False
+    out_of_time: bool = False
+
+    @property
+    def findings(self) -> Findings | None:
+        """None if a check fails."""
+        return None if self.proof == "none" else msgspec.convert(self, Findings, from_attributes=True)
 
 
 class AnswerResult(Event, frozen=True, tag="result"):
@@ -498,6 +579,7 @@ GoalEvent = (
     | CheckStarted
     | CheckFinished
     | ProofStep
+    | ProofProgress
     | MeasureStarted
     | Measured
     | GainTried

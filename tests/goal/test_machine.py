@@ -82,7 +82,7 @@ class AnyOrderOfFacts(RuleBasedStateMachine):
                 : len(before.rules)
             ]
             assert all(rule.protects for rule in after.rules[len(before.rules) :])
-        if after.was_asked_for_witness and not before.was_asked_for_witness and after.require == "guarded":
+        if after.was_asked_for_tests and not before.was_asked_for_tests and after.require == "guarded":
             assert not after.ending  # asking for a witness never turns an achieved goal into one that ran out
         if isinstance(fact, facts.HandedOver):
             assert (after.stage, after.outcome, after.ending) == (before.stage, before.outcome, before.ending)

@@ -135,7 +135,8 @@ def _add_run_flags(parser: argparse.ArgumentParser) -> None:
 def _add_check_flags(parser: argparse.ArgumentParser, require_help: str) -> None:
     repeated: dict[str, Any] = {"action": "append", "default": []}
     parser.add_argument("--check", metavar="CMD", help=t("flag.check"), **repeated)
-    parser.add_argument("--require", type=str.lower, choices=("proved", "guarded"), help=require_help)
+    parser.add_argument("--require", type=str.lower, choices=("proved", "partly", "guarded"), help=require_help)
+    parser.add_argument("--proof-time", type=parse_duration, metavar="10m", help=t("flag.proof_time"))
     parser.add_argument("--allow-failing", metavar="TEST", help=t("flag.allow_failing"), **repeated)
     parser.add_argument("--junit", metavar="FILE", help=t("flag.junit"), **repeated)
     globs = {"dest": "globs", "metavar": "GLOB", **repeated}  # one list, since the later glob wins
@@ -146,6 +147,7 @@ def _add_check_flags(parser: argparse.ArgumentParser, require_help: str) -> None
 def _add_prove_flags(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--base", metavar="REF", help=t("flag.base"))
     _add_check_flags(parser, t("flag.require_of_branch"))
+    parser.add_argument("--html", metavar="FILE", help=t("flag.html"))
     parser.add_argument("--json", action="store_true", help=t("flag.json"))
 
 
@@ -192,7 +194,7 @@ def _add_goal_commands(parser: argparse.ArgumentParser) -> argparse.ArgumentPars
         group = parsers[first_word].add_subparsers(dest="verb") if second_word else commands
         meaning = entry.meaning[:1].lower() + entry.meaning[1:]
         command = parsers[entry.word] = group.add_parser(second_word or first_word, help=meaning, description=meaning)
-        if entry.argument and entry.word != "continue":
+        if entry.argument and entry.word not in ("continue", "review"):
             count = "?" if entry.argument.startswith("[") else None
             explanation = explanations.get(entry.word)
             command.add_argument(
@@ -213,7 +215,8 @@ def _add_goal_commands(parser: argparse.ArgumentParser) -> argparse.ArgumentPars
         parsers[word].add_argument("--json", action="store_true", help=t("flag.json_value"))
     for word in ("commit", "merge", "pr"):
         parsers[word].add_argument("--even-if-failing", action="store_true", help=t("flag.even_if_failing"))
-    for word in ("diff", "rollback"):
+    parsers["review"].add_argument("--html", dest="argument", default="", metavar="FILE", help=t("flag.html"))
+    for word in ("diff", "review", "rollback"):
         parsers[word].add_argument("--from", dest="archive", metavar="ARCHIVE", help=t("flag.of_archive"))
     for word, command in parsers.items():
         if word not in ("run", "list", "archive", "archive clean"):

@@ -19,7 +19,7 @@ from nexforge.batch.file import Batch, Entry
 from nexforge.batch.results import Results
 from nexforge.batch.run import EventData
 from nexforge.cli.console import STDOUT, is_terminal, show, tell, write
-from nexforge.display.figures import dollars
+from nexforge.display.figures import dollars, verdict_phrase
 from nexforge.display.metric_text import metric_lines
 from nexforge.events import Metric
 
@@ -139,9 +139,10 @@ class BatchTable:
             cost = self._cost(spent, [entry]) if spent or row.round else ""
             state = t(f"status.{row.state}" if row.ended else f"batch.state_{row.state}").lower()
             if row.ended and row.state == "achieved":
-                state += f" · {t('batch.proof_' + row.ended['proof'])}"
+                proof = row.ended["proof"]
+                state += f" · {t('batch.proof_none') if proof == 'none' else verdict_phrase(proof)}"
             style = _STYLES.get(row.state, "dim" if row.state == _WAITING else "")
-            if row.ended and row.state == "achieved" and row.ended["proof"] != "proved":
+            if row.ended and row.state == "achieved" and row.ended["proof"] not in ("proved", "preserved"):
                 style = "yellow"
             table.add_row(Text(name), Text(state, style), row.round, row.checks, cost)
         return table

@@ -98,6 +98,7 @@ async def _open(config: Config, arguments: argparse.Namespace, text: str, can_as
         developer=arguments.developer,
         allow_failing=arguments.allow_failing,
         require=arguments.require,
+        proof_time=arguments.proof_time,
         junit=arguments.junit,
         worktree=getattr(arguments, "worktree", None),
         setup=arguments.setup,

@@ -17,7 +17,7 @@ from nexforge.config.loading import Config, load_config
 from nexforge.config.places import Places
 from nexforge.display.blocks import as_lines
 from nexforge.display.reports.findings import proof_report
-from nexforge.events import Findings, Notice
+from nexforge.events import Notice
 from nexforge.goal.service import Goal, Goals
 
 INTERRUPTED = 130
@@ -106,6 +106,5 @@ def verify(config: Config, arguments: argparse.Namespace) -> int:
     else:
         show(f"{result.archive}: {result.reason}")
         if result.holds:
-            findings = Findings(result.witnesses) if result.witnesses else None
-            show("\n".join(as_lines(proof_report(result.proof, findings))))
+            show("\n".join(as_lines(proof_report(result.proof, result.findings))))
     return 0 if result.holds else 1

@@ -9,7 +9,7 @@ from nexforge import events
 from nexforge.cli.console import is_terminal, on_signals, show, show_json, tell, write
 from nexforge.config.loading import Config
 from nexforge.display.event_text import line_for
-from nexforge.display.figures import countdown_line
+from nexforge.display.figures import countdown_line, proof_progress_line
 from nexforge.display.notification import notification_codes
 from nexforge.events import Event
 
@@ -30,10 +30,14 @@ class ProgressPrinter:
 
     def __init__(self) -> None:
         self._countdown: asyncio.TimerHandle | None = None
+        self._has_bar = False
 
     def __call__(self, event: Event) -> None:
         self.clear_countdown()
-        if (line := line_for(event)) is not None:
+        if isinstance(event, events.ProofProgress) and is_terminal(sys.stderr):
+            tell(f"    {proof_progress_line(event)}", end="")
+            self._has_bar = True
+        elif (line := line_for(event)) is not None:
             tell(line)
         if isinstance(event, events.Retrying | events.OffPeakWait) and is_terminal(sys.stderr):
             self._count_down(time.time() + event.seconds, isinstance(event, events.Retrying))
@@ -41,7 +45,8 @@ class ProgressPrinter:
     def clear_countdown(self) -> None:
         if self._countdown:
             self._countdown.cancel()
-            self._countdown = None
+        if self._countdown or self._has_bar:
+            self._countdown, self._has_bar = None, False
             write(sys.stderr, "\r\x1b[K")
 
     def _count_down(self, until: float, is_retry: bool) -> None:

@@ -31,7 +31,8 @@ class Goal(Struct, frozen=True):
     budget_usd: Dollars = 10
     stall_rounds: Annotated[int, Meta(ge=0, le=1_000_000)] = 5
     check_timeout: Seconds = 900
-    require: Literal["guarded", "proved"] = "guarded"
+    require: Literal["guarded", "partly", "proved"] = "guarded"
+    proof_time: Annotated[float, Meta(ge=0, le=WEEK)] | str = 0
     sandbox: Literal["auto", "on", "off"] = "auto"
     sandbox_network: bool = True
     sandbox_writable: Annotated[tuple[str, ...], Meta(max_length=100)] = ()

@@ -6,11 +6,13 @@ from nexforge import events
 from nexforge.base.text import last_line, listed, one_line
 from nexforge.base.wording import t
 from nexforge.display.check_text import failure_lines, run_verdict
-from nexforge.display.figures import off_peak_line, round_title
+from nexforge.display.figures import off_peak_line, proof_progress_line, round_title
 from nexforge.display.metric_text import confirmation_lines, measured_line
 from nexforge.display.reports.ending import result_lines
 from nexforge.display.reports.terms import terms_lines
 from nexforge.events import Event
+
+SECONDS_BETWEEN_BARS = 20  # where a progress bar cannot be redrawn in place
 
 
 def line_for(event: Event) -> str | None:
@@ -52,6 +54,8 @@ def line_for(event: Event) -> str | None:
             return "\n      ".join([verdict, *failure_lines(event)])
         case events.ProofStep(step, _, count):
             return f"  · {t(f'proof.step_{step}', count=count)}"
+        case events.ProofProgress(seconds=seconds) if seconds % SECONDS_BETWEEN_BARS == 0:
+            return f"    {proof_progress_line(event)}"
         case events.MeasureStarted(command, series):
             return f"  $ {command}  ({t(f'number.series_{series}')})"
         case events.Measured():
@@ -68,6 +72,8 @@ def in_short(event: Event) -> str:
     match event:
         case events.TextPiece(role) | events.ThinkingPiece(role):
             return t("away.writing", role=t(f"role.{role}"))
+        case events.ProofProgress():
+            return proof_progress_line(event)
         case events.AwaitingApproval():
             return t("stage.approval")
         case events.GoalResult():

@@ -16,6 +16,7 @@ from nexforge.events import (
     GoalResult,
     OffPeakWait,
     Proof,
+    ProofProgress,
     Usage,
 )
 
@@ -24,6 +25,9 @@ SHORT_ID_CHARACTERS = 8
 MAX_COUNT = 1_000_000
 MAX_SECONDS = 365 * 86_400
 _UNITS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
+
+
+PROGRESS_BAR_WIDTH = 20
 
 
 class Meter(Struct):
@@ -138,7 +142,23 @@ def _as_ascii(typed: str) -> str:
 def ending_title(status: str, proof: Proof) -> str:
     if status != "achieved":
         return t(f"status.{status}")
-    return t("result.title_proved" if proof == "proved" else "result.title_unproved")
+    if proof in ("guarded", "none"):
+        return t("result.title_unproved", verdict=verdict_phrase("guarded"))
+    return t("result.title_proved", verdict=verdict_phrase(proof))
+
+
+def verdict_phrase(proof: Proof) -> str:
+    """The same on every screen and page."""
+    return t(f"proof.is_{proof}")
+
+
+def proof_progress_line(progress: ProofProgress) -> str:
+    filled = PROGRESS_BAR_WIDTH * progress.done // max(progress.lines, 1)
+    bar = "█" * filled + "░" * (PROGRESS_BAR_WIDTH - filled)
+    line = f"{bar} {t('proof.progress', done=f'{progress.done:,}', lines=f'{progress.lines:,}')}"
+    if progress.done and progress.seconds_left:
+        line += f" · {t('proof.time_left', time=duration(progress.seconds_left))}"
+    return line
 
 
 def spoken_result(result: GoalResult) -> str:

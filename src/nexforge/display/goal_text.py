@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from nexforge.base.text import one_line
 from nexforge.base.wording import t
-from nexforge.display.figures import cost_of_goal, short_id
+from nexforge.display.figures import cost_of_goal, short_id, verdict_phrase
 from nexforge.events import GoalResult, GoalSummary
 
 STEP_KEYS = {
@@ -24,7 +24,7 @@ def state_of(goal: GoalSummary) -> str:
 
 def cells_of(goal: GoalSummary) -> list[str]:
     """Its state, round, cost and proof."""
-    proof = "–" if goal.proof == "none" else t(f"away.proof_{goal.proof}")
+    proof = "–" if goal.proof == "none" else verdict_phrase(goal.proof)
     return [state_of(goal), f"{goal.rounds}/{goal.max_rounds or '∞'}", cost_of_goal(goal), proof]
 
 

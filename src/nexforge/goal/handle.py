@@ -172,6 +172,11 @@ class Goal:
         with own_language(self._language):
             return self._stored.diff(round)
 
+    def review_page(self) -> str:
+        """The HTML of its review page, which has its diff with each changed line's verdict."""
+        with own_language(self._language):
+            return self._stored.review_page(self.is_running)
+
     async def verify(self, on_event: Emit = lambda event: None) -> ProofTried:
         """Tries its proof again on today's files, with no model."""
         emit = self._numbering(on_event)

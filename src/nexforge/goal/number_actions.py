@@ -16,6 +16,7 @@ from nexforge.goal.measuring.best_state import ReturnToBest, bring_attempt_back
 from nexforge.goal.measuring.descriptions import shortfall
 from nexforge.goal.measuring.files import measure_files
 from nexforge.goal.measuring.measurer import Measurer
+from nexforge.proof.descriptions import ask_for_tests
 from nexforge.proof.terms import MeasureFiles
 from nexforge.snapshots.taking import Snapshots
 
@@ -66,8 +67,10 @@ class NumberActions:
         fact = await self._evidence.verify(state)
         if not (fact.findings and state.checks):  # the fastest code does nothing, so a gain alone proves nothing
             return fact
-        witnesses = (GAIN_WITNESS + number.measure.command, *fact.findings.witnesses)
-        return replace(fact, refusal="", findings=replace(fact.findings, witnesses=witnesses, lack=None, candidates=()))
+        findings = fact.findings.with_witnesses((GAIN_WITNESS + number.measure.command, *fact.findings.witnesses))
+        # A round that only adds tests gains nothing and is taken back, so gaps cost one only where the user insists.
+        refusal = "" if findings.meets(state.require) else ask_for_tests(findings, state.require)
+        return replace(fact, refusal=refusal, findings=findings)
 
     async def _put_best_back(self, state: State) -> facts.Fact:
         going_back = await finish_in_thread(ReturnToBest, state, self._snapshots)

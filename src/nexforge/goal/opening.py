@@ -36,6 +36,7 @@ from nexforge.goal.stored import archive_kept_goal, settle_number
 from nexforge.goal.terms import (
     check_named,
     checked_terms,
+    proof_time_of,
     require_developer,
     require_fitting_measure,
     require_short_enough,
@@ -155,7 +156,7 @@ def _first_fact(setup: RunSetup, given: Terms) -> facts.Started:
     require_short_enough(text)
     budget = settings.budget_usd if terms.budget_usd is None else terms.budget_usd
     off_peak = settings.off_peak if terms.off_peak is None else terms.off_peak
-    terms = replace(terms, require=terms.require or settings.require)
+    terms = replace(terms, require=terms.require or settings.require, proof_time=proof_time_of(config, terms) or None)
     return facts.Started(
         version=facts.JOURNAL_VERSION,
         id=os.urandom(8).hex(),

@@ -44,7 +44,7 @@ from nexforge.goal.store.folder import GoalFolder, unseen_folder
 from nexforge.goal.store.journal import goal_id_in
 from nexforge.goal.store.lock import GoalLock
 from nexforge.goal.stored import StoredGoal
-from nexforge.goal.terms import checked_terms, require_fitting_measure, well_formed
+from nexforge.goal.terms import checked_terms, proof_time_of, require_fitting_measure, well_formed
 from nexforge.goal.worktree.finding import is_there, worktrees_of
 from nexforge.goal.worktree.removing import remove_abandoned_worktrees, remove_worktree
 from nexforge.proof.branch import prove_branch
@@ -126,9 +126,14 @@ class Goals:
         return await self.open(Opening("follow_up", terms, approved, id=id), detach)
 
     async def prove(
-        self, terms: Terms = _NO_TERMS, *, base: str | None = None, on_event: Emit = lambda event: None
+        self,
+        terms: Terms = _NO_TERMS,
+        *,
+        base: str | None = None,
+        html: str | os.PathLike[str] | None = None,
+        on_event: Emit = lambda event: None,
     ) -> ChangeTried:
-        """Proves all that differs from the commit `base`, committed or not, with no model and no goal."""
+        """Proves all that differs from the commit `base`, with no model and no goal. `html` gets the review page."""
         config = self._read_config(on_event)
         checked = checked_terms(config, well_formed(terms, Terms))
         proof_terms = ProofTerms(
@@ -137,9 +142,10 @@ class Goals:
             holdout=checked.holdout,
             allow_failing=tuple(dict.fromkeys(checked.allow_failing)),
             junit=tuple(dict.fromkeys(checked.junit)),
+            proof_time=proof_time_of(config, checked),
         )
         with locked(self.places):
-            return await prove_branch(config, proof_terms, base, on_event)
+            return await prove_branch(config, proof_terms, base, on_event, Path(html) if html else None)
 
     def current(self) -> Goal | None:
         """A goal that is running or paused: the checkout's, or else the last that was run in a worktree."""

@@ -12,7 +12,7 @@ from nexforge.base.wording import t
 from nexforge.config.keys import Keys
 from nexforge.config.loading import Config
 from nexforge.config.places import Places
-from nexforge.events import GAIN_WITNESS, Emit, FilesRolledBack, GainTried, GoalResult, ProofTried
+from nexforge.events import GAIN_WITNESS, Emit, FilesRolledBack, Findings, GainTried, GoalResult, ProofTried
 from nexforge.goal.branch_keeping import keep_on_branch
 from nexforge.goal.evidence.checker import checker_for, protection_of
 from nexforge.goal.evidence.verification import try_proof
@@ -24,6 +24,7 @@ from nexforge.goal.output.events import result_for, with_worktree
 from nexforge.goal.output.metric import metric_of
 from nexforge.goal.output.receipt import Receipt, bare_receipt, receipt_of
 from nexforge.goal.output.receipt_files import receipt_files, write_receipt
+from nexforge.goal.output.review import review_page_of
 from nexforge.goal.output.rollback import nothing_to_roll_back, rollback_question, rollback_text
 from nexforge.goal.record import Record
 from nexforge.goal.recovery import LOCK_SECONDS, locked, recover
@@ -156,6 +157,9 @@ class StoredGoal:
             raise UserError(t("rollback.no_snapshots"), "no_snapshots")
         return diff_between(state, snapshots, number, start, end)
 
+    def review_page(self, is_running: bool) -> str:
+        return review_page_of(*self.open(), is_running)
+
     def rollback_question(self, typed: str) -> str:
         with self._planned_rollback(typed) as (_, snapshots, _, plan):
             return rollback_question(snapshots, plan)
@@ -212,7 +216,7 @@ class StoredGoal:
             write_receipt(folder, _receipt_in(self.places, folder, "paused"))
         receipt = msgspec.json.decode((folder / "receipt.json").read_bytes(), type=Receipt)
         if has_failed:
-            receipt = replace(receipt, status="failed", proof="none", findings=None)
+            receipt = replace(receipt, status="failed", proof="none", **msgspec.structs.asdict(Findings()))
         files = receipt_files(replace(receipt, reason=reason), in_project=False)
         for page in [*folder.glob("plan.md"), *folder.glob("rounds/*.md")]:
             files[page.relative_to(folder).as_posix()] = page.read_bytes()

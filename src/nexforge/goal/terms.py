@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast, get_args
 
 import msgspec
 from msgspec.structs import replace
@@ -16,7 +16,7 @@ from nexforge.config.loading import Config
 from nexforge.config.places import Places
 from nexforge.config.worktrees import record_of
 from nexforge.display.figures import parse_dollars, parse_duration, token_limit
-from nexforge.events import MeasureKind, TermsShown
+from nexforge.events import MeasureKind, Required, TermsShown
 from nexforge.goal.machine.facts import Fact, LimitSet, Measure, TermsSet
 from nexforge.goal.machine.state import State
 from nexforge.goal.measuring.reading import parse_target
@@ -84,11 +84,19 @@ def checked_terms(config: Config, given: Terms) -> TermsSet:
         developer=None if given.developer is None else checked_developer(given.developer, config.keys),
         allow_failing=allowed,
         require=given.require,
+        proof_time=given.proof_time,
         junit=tuple(_report_glob(typed, config.places.of_checkout) for typed in given.junit),
         setup=setup,
         measure=_checked_measure(config, given),
         target=None if given.target is None else parse_target(given.target),
     )
+
+
+def proof_time_of(config: Config, terms: TermsSet) -> float:
+    setting = config.settings.goal.proof_time
+    if terms.proof_time is not None:
+        return terms.proof_time
+    return parse_duration(setting) if isinstance(setting, str) else setting
 
 
 def _checked_measure(config: Config, given: Terms) -> Measure | None:
@@ -166,8 +174,10 @@ def _typed_term(config: Config, state: State, name: str, argument: str) -> Terms
             return checked_terms(config, Terms(ordered_globs=[(unquoted, name == "protect")]))
         case "allow-failing":
             return checked_terms(config, Terms(allow_failing=[unquoted]))
-        case "require" if (wanted := argument.lower()) in ("proved", "guarded"):
-            return TermsSet(require="proved" if wanted == "proved" else "guarded")
+        case "proof-time":
+            return TermsSet(proof_time=parse_duration(argument))
+        case "require" if argument.lower() in get_args(Required):
+            return TermsSet(require=cast(Required, argument.lower()))
         case "require":
             raise UserError(t("terms.usage", usage=f"/{name} {TERM_ARGUMENTS[name]}"))
         case "junit":
@@ -290,7 +300,7 @@ def _test_warnings(state: State) -> Iterator[str]:
             yield t("terms.stops_at_failure", command=result.command)
         if result.tally and result.tally.ran and not result.report:
             yield t("terms.no_report", command=result.command)
-    if state.require == "proved" and not state.checks:
+    if state.require != "guarded" and not state.checks:
         yield t("terms.nothing_to_prove_by")
 
 

@@ -14,12 +14,13 @@ from nexforge.base.errors import UserError
 from nexforge.base.text import listed
 from nexforge.base.wording import t
 from nexforge.config.loading import Config
-from nexforge.display.reports.findings import lack_sentence
+from nexforge.display.reports.branch import checks_report, summary_of, title_of
+from nexforge.display.reports.findings import SHOWN_ON_PAGE, tests_report, verdict_sentence
 from nexforge.events import ChangeTried, CheckOutcome, Emit, Findings, Notice, Proof
 from nexforge.proof.check_result import CheckResult
 from nexforge.proof.dependencies import files_with_other_dependencies
 from nexforge.proof.descriptions import objection_text
-from nexforge.proof.final_verdict import Reruns, final_verdict
+from nexforge.proof.final_verdict import FinalVerdict, Reruns, final_verdict
 from nexforge.proof.judging.baseline import take_baseline
 from nexforge.proof.protection.protected_files import Protection, read_from_project
 from nexforge.proof.running.check_runner import CheckRunner
@@ -31,15 +32,20 @@ from nexforge.snapshots.git_base import base_commit, files_at
 from nexforge.snapshots.store import store_of
 from nexforge.snapshots.swap import Overlay
 from nexforge.snapshots.taking import Snapshots
+from nexforge.system.browser import require_a_place_for_page, save_page
 from nexforge.system.project import Project
 
 # With no director, any old test may change, within the limits that hold for a director. The reviewer sees them all.
 _ANY_TEST = TestChange("*", "")
 
 
-async def prove_branch(config: Config, terms: ProofTerms, base: str | None, emit: Emit) -> ChangeTried:
+async def prove_branch(
+    config: Config, terms: ProofTerms, base: str | None, emit: Emit, page: Path | None = None
+) -> ChangeTried:
     """Call it with the project's lock held. With no checks in the terms, it runs the project's own tests."""
     root = config.places.project
+    if page:
+        require_a_place_for_page(page)
     commit = await asyncio.to_thread(base_commit, root, base)
     at_base = await asyncio.to_thread(files_at, root, commit)
     terms = _completed(terms, root)
@@ -62,12 +68,21 @@ async def prove_branch(config: Config, terms: ProofTerms, base: str | None, emit
         earlier = EarlierRuns(start_snapshot=start, baseline=baseline, has_work_begun=True)
         checker = await checker_for(terms, earlier)
         verdict = await final_verdict(checker, terms.checks, await checker.take(), trusts_system=True, reruns=Reruns())
+        checks = tuple(_outcome(result, earlier.baseline_of(result.command)) for result in verdict.results)
+        found = msgspec.structs.asdict(verdict.findings or Findings())
+        shown = {name: value for name, value in found.items() if name in ChangeTried.__struct_fields__}
+        tried = ChangeTried(*_judged(verdict.findings), commit, len(at_base), checks, **shown)
+        if page:
+            await asyncio.to_thread(lambda: save_page(page, _review_page(tried, verdict, snapshots, start)))
+    return tried
 
-    checks = tuple(_outcome(result, earlier.baseline_of(result.command)) for result in verdict.results)
-    proof, reason = _judged(verdict.findings)
-    found = msgspec.structs.asdict(verdict.findings or Findings())
-    shown = {name: value for name, value in found.items() if name in ChangeTried.__struct_fields__}
-    return ChangeTried(proof, reason, commit, len(at_base), checks, **shown)
+
+def _review_page(tried: ChangeTried, verdict: FinalVerdict, snapshots: Snapshots, start: int) -> str:
+    from nexforge.proof.review.page import Review, review_page
+
+    details = checks_report(tried) + (tests_report(verdict.findings, SHOWN_ON_PAGE) if verdict.findings else [])
+    review = Review(tried.proof, title_of(tried), [summary_of(tried)], details, verdict.findings, verdict.verdicts)
+    return review_page(review, snapshots, snapshots.differences(start, verdict.checked.snapshot))
 
 
 def _completed(terms: ProofTerms, root: Path) -> ProofTerms:
@@ -117,9 +132,9 @@ def _temporary_project(config: Config, terms: ProofTerms) -> Iterator[Project]:
 def _judged(findings: Findings | None) -> tuple[Proof, str]:
     if not findings:
         return "none", t("prove.fails")
-    if findings.witnesses:
+    if findings.proof == "proved":
         return "proved", t("prove.proved")
-    return "guarded", f"{t('prove.guarded')} {lack_sentence(findings)}"
+    return findings.proof, f"{t('prove.passes')} {verdict_sentence(findings)}"
 
 
 def _outcome(result: CheckResult, before: CheckResult | None) -> CheckOutcome:

@@ -3,14 +3,15 @@
 from collections.abc import Iterable
 
 from nexforge.base.prompts import prompt
-from nexforge.base.text import clip, fenced, last_line, listed
+from nexforge.base.text import clip, fenced, first_of, last_line, listed
 from nexforge.base.wording import t
-from nexforge.events import FailedTest, Findings, Required
+from nexforge.display.reports.findings import stretches_of
+from nexforge.events import ChangedFunction, FailedTest, Findings, Required, UnnoticedLine
 from nexforge.proof.check_result import CheckResult, result_of
 from nexforge.system.output import terse
 
 MAX_SUMMARY_CHARACTERS = 200
-MAX_TESTS_SHOWN, MAX_ALLOWED_SHOWN = 15, 3
+MAX_TESTS_SHOWN, MAX_ALLOWED_SHOWN, MAX_GAPS_SHOWN = 15, 3, 60
 MAX_BESIDE_TESTS = 1500  # characters of output, where the tests' reasons do not say enough
 
 DOES_NOT_BUILD = "does not load or build as approved"
@@ -35,21 +36,54 @@ def describe_checks(results: Iterable[CheckResult], baseline: tuple[CheckResult,
     return "\n".join(lines)
 
 
-def ask_for_witness(findings: Findings, require: Required) -> str:
-    """For the developer."""
-    way_out = prompt("witness_required" if require == "proved" else "witness_optional")
-    return prompt("no_witness", findings=describe_findings(findings, is_earlier=False), way_out=way_out)
-
-
-def describe_findings(findings: Findings | None, is_earlier: bool = True) -> str:
-    """For a model: why there was no witness at the last consent, and the breaks that no test noticed."""
-    if not (findings and findings.lack):
+def ask_for_tests(findings: Findings, require: Required) -> str:
+    """For the developer. Empty where no test is wanting, or where it is only time that the proof has lacked."""
+    is_enough = findings.meets(require)
+    if findings.out_of_time or (is_enough and findings.lack == "no_code"):
         return ""
-    lines = [prompt(f"lacks/{findings.lack}", tests=listed(findings.candidates, MAX_TESTS_SHOWN))]
-    if findings.unnoticed:
-        lines.append(prompt("unnoticed"))
-        lines += [f"- {each.file}:{each.line}: {each.break_}" for each in findings.unnoticed[:MAX_TESTS_SHOWN]]
-    return prompt("sent_back", findings="\n".join(lines)) if is_earlier else "\n".join(lines)
+    way_out = prompt("gaps_optional" if is_enough else "witness_required")
+    if findings.witnesses:
+        return prompt("gaps", gaps=_describe_gaps(findings), way_out=way_out) if findings.has_gaps else ""
+    if findings.no_test and findings.has_gaps and require != "proved":
+        return prompt("pin_old_behaviour", gaps=_describe_gaps(findings), way_out=way_out)
+    way_out = prompt("witness_optional" if is_enough else "witness_required")
+    return prompt("no_witness", findings=_describe_lack(findings), way_out=way_out)
+
+
+def describe_findings(findings: Findings | None) -> str:
+    """For the director: what was wanting at its last consent."""
+    if not findings or findings.out_of_time or not (findings.lack or findings.has_gaps):
+        return ""
+    return prompt("sent_back", findings=_describe_lack(findings))
+
+
+def _describe_lack(findings: Findings) -> str:
+    parts = [_describe_gaps(findings)]
+    if findings.lack:
+        parts.insert(0, prompt(f"lacks/{findings.lack}", tests=listed(findings.candidates, MAX_TESTS_SHOWN)))
+    missed = [f"- {_place(each)}: {each.break_}" for each in findings.unnoticed if each.run is not False]
+    if missed and findings.lack:
+        parts += [prompt("unnoticed"), *missed[:MAX_TESTS_SHOWN]]
+    return "\n".join(filter(None, parts))
+
+
+def _describe_gaps(findings: Findings) -> str:
+    untested = [f"- {_place(each)}: {each.name}" for each in findings.untested]
+    not_run = []
+    for stretch in stretches_of(findings):
+        if stretch[0].run is False:
+            where = _place(stretch[0], stretch[-1].line)
+            not_run.append(f"- {where}: in {stretch[0].function}" if stretch[0].function else f"- {where}")
+    lines = []
+    for heading, rows in (("untested", untested), ("not_run", not_run)):
+        if rows:
+            lines += [prompt(heading), *first_of(rows, MAX_GAPS_SHOWN)]
+    return "\n".join(lines)
+
+
+def _place(found: UnnoticedLine | ChangedFunction, last: int = 0) -> str:
+    lines = f"{found.line}-{last}" if last > found.line else found.line
+    return f"{found.file}:{lines}" + (" of the starting code" if found.removed else "")
 
 
 def allowed_note(result: CheckResult | None) -> str:

@@ -1,19 +1,21 @@
 """A verdict belongs to one state of the files, so checks run again if files changed while they ran."""
 
-import time
+import asyncio
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from nexforge.base.errors import UserError
 from nexforge.base.wording import t
 from nexforge.events import Findings, Notice
-from nexforge.proof.change.findings import prove_change
+from nexforge.proof.change.findings import ProvedChange, prove_change
 from nexforge.proof.check_result import CheckResult
 from nexforge.proof.deciding.runs import decide
 from nexforge.proof.judging.check_round import CheckRound, run_checks
+from nexforge.proof.line_verdicts import LineVerdict
 from nexforge.proof.protection.conventions import is_code
 from nexforge.proof.running.check_runner import CheckRunner
+from nexforge.snapshots.store import is_same
 
 MAX_DECIDING_TRIES = 4
 
@@ -26,6 +28,12 @@ class Reruns:
 
     def unexpected(self, written: Mapping[str, str]) -> list[str]:
         """Call it once for each run, with each file that was added, changed or removed meanwhile."""
+        names, earlier = self.would_surprise(written), self._runs_in_a_row
+        now = {("file", name) for name in written} | {("any file", change) for change in written.values()}
+        self._runs_in_a_row = Counter({key: earlier[key] + 1 for key in now})
+        return names
+
+    def would_surprise(self, written: Mapping[str, str]) -> list[str]:
         earlier = self._runs_in_a_row
 
         def is_expected(name: str, change: str) -> bool:
@@ -33,8 +41,6 @@ class Reruns:
                 return True
             return change != "changed" and earlier["any file", change] >= 2  # reports with a new name each time
 
-        now = {("file", name) for name in written} | {("any file", change) for change in written.values()}
-        self._runs_in_a_row = Counter({key: earlier[key] + 1 for key in now})
         return sorted(name for name, change in written.items() if not is_expected(name, change))
 
 
@@ -50,6 +56,7 @@ class FinalVerdict:
     results: tuple[CheckResult, ...]
     findings: Findings | None  # if they all pass
     snapshot: int  # afterwards
+    verdicts: Sequence[LineVerdict] = ()
 
 
 async def final_verdict(
@@ -62,17 +69,31 @@ async def final_verdict(
 ) -> FinalVerdict:
     """The checks, their deciding runs and the witnesses, on files that held still."""
     for tries_left in reversed(range(MAX_DECIDING_TRIES)):
-        began = time.monotonic()
         checked = await run_checks(checker, commands, snapshot, trusts_system, is_final=True)
-        results, findings = await decide(checker, checked), None
-        if seeks_witnesses and all(result.passed for result in results):
-            results, findings = await prove_change(checker, checked, results, began)
+        written = await _that_count(checker, checked.written, snapshot, checked.snapshot)
+        proved = ProvedChange(checked.results)
+        if not reruns.would_surprise(written):  # else the checks must run again, and the rest can wait for that
+            proved = ProvedChange(await decide(checker, checked))
+            if seeks_witnesses and all(result.passed for result in proved.results):
+                proved = await prove_change(checker, checked, proved.results)
         snapshot = await checker.take()
-        written = await checker.changes_between(checked.snapshot, snapshot) | checked.written
+        since = await checker.changes_between(checked.snapshot, snapshot)
+        written = await _that_count(checker, since, checked.snapshot, snapshot) | written
         unexpected = reruns.unexpected(written) if written else []
         if not unexpected:
-            return FinalVerdict(checked, results, findings, snapshot)
+            return FinalVerdict(checked, proved.results, proved.findings, snapshot, proved.verdicts)
         checker.memory.clear()
         if tries_left:
             tell_of_rerun(checker, unexpected)
     raise UserError(t("goal.files_keep_changing", names=checker.names(unexpected)))
+
+
+async def _that_count(checker: CheckRunner, written: Mapping[str, str], old: int, new: int) -> dict[str, str]:
+    """A file that git ignores is the tests' to rewrite, unless it is code and now says something else."""
+
+    def counts(name: str) -> bool:
+        before, after = (checker.snapshots.version(name, snapshot) for snapshot in (old, new))
+        is_ignored = any(version and version.ignored for version in (before, after))
+        return not is_ignored or (is_code(name) and not is_same(before, after))
+
+    return await asyncio.to_thread(lambda: {name: change for name, change in written.items() if counts(name)})

@@ -57,6 +57,7 @@ class ProofTerms(Struct, frozen=True, kw_only=True):
     no_test: str = ""  # why no test can show the work, if the director has said so
     junit: tuple[str, ...] = ()
     sandbox: bool | None = None  # None follows the settings
+    proof_time: float = 0  # in seconds. 0 is the default of `lines/schedule.py`
     measure: str = ""  # the command that gives a goal's number. It is protected as a check is
     measure_files: MeasureFiles = MeasureFiles()
 

@@ -16,6 +16,7 @@ import stat
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -33,6 +34,9 @@ MIN_FREE_MEMORY = 4_000_000_000
 
 _MEMORY = Path("/dev/shm")
 _NOT_COPIED = {".git", FOLDER, "node_modules", ".tox", ".nox"}
+
+_in_use: set[Path] = set()  # the scratch folders of this process's open views
+_making_scratch = threading.Lock()
 
 
 @dataclass
@@ -68,13 +72,14 @@ async def private_view(
             view.rewritten = set_aside.names
     finally:
         await finish_in_thread(discard_folder, scratch)
+        _in_use.discard(scratch)
 
 
 def discard_view(places: Places) -> None:
     """What a killed run left, which may hold held-out files."""
     for place in (places.private, _MEMORY):
         for scratch in place.glob(f"{_prefix(places)}*"):
-            if not scratch.is_symlink():
+            if not (scratch.is_symlink() or scratch in _in_use):
                 discard_folder(scratch)
 
 
@@ -84,10 +89,13 @@ def _prefix(places: Places) -> str:
 
 def _new_scratch(places: Places) -> Path:
     """In memory where little will be built, since unmounting a layer waits for its whole disk to be written out."""
-    discard_view(places)  # the project's lock is held, so no other is in use
     is_built = any((places.project / name).is_dir() for name in ("build", "target"))
     place = _MEMORY if not is_built and _can_hold_a_layer(_MEMORY) else places.make_private()
-    return Path(tempfile.mkdtemp(prefix=_prefix(places), dir=place))
+    with _making_scratch:
+        discard_view(places)  # the project's lock is held, so no other process has one
+        scratch = Path(tempfile.mkdtemp(prefix=_prefix(places), dir=place))
+        _in_use.add(scratch)
+    return scratch
 
 
 @functools.cache
@@ -111,7 +119,9 @@ def discard_folder(scratch: Path) -> None:
 def _mounted(places: Places, scratch: Path, overlay: Overlay, outside: list[Path], is_sealed: bool) -> View | None:
     if available_sandbox() != "bubblewrap":
         return None
-    if _has_layers(places.project, scratch.parent, _prefix(places)):
+    with _making_scratch:
+        has_layers = _has_layers(places.project, scratch.parent, _prefix(places))
+    if has_layers:
         mounts = _layer_over(places.project, scratch / "project", overlay, places.as_commands_see(places.project))
         for number, folder in enumerate(outside):
             mounts += _layer_over(folder, scratch / str(number), {}, folder)

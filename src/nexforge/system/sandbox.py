@@ -40,6 +40,7 @@ _ON_MACOS = sys.platform == "darwin"
 _SEATBELT = "/usr/bin/sandbox-exec"
 # Its own process list hides this program's environment, which holds the key.
 _BUBBLEWRAP_BASE = ("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--unshare-pid", "--die-with-parent")
+_SOCKETS_OF_DATABASES = tuple(Path("/run", name) for name in ("postgresql", "mysqld", "mariadb", "redis", "mongodb"))
 # Root would otherwise keep the right to mount, and could undo it all.
 _ROOT_KEEPS = ("CAP_CHOWN", "CAP_DAC_OVERRIDE", "CAP_FOWNER")
 
@@ -114,13 +115,16 @@ class Sandbox(Struct, dict=True):
         wider._writable_paths = [*self._writable_paths, folder.resolve()]
         return wider
 
-    def sealed(self, reports: Path, spare_cache: Path) -> "Sandbox":
+    def sealed(self, reports: Path, spare_cache: Path, is_cut_off: bool = False) -> "Sandbox":
         """A copy for code that is broken on purpose. It is active even where the user has switched this one off."""
         sealed = self._copy(active=True, sealed_but_for=(reports.resolve(), spare_cache.resolve()))
         if not self.active:  # the tests may need all that they usually have
             sealed.network = True
             sealed.readable = ("/",)
             sealed._writable_paths = [*self._writable_paths, Path.home().resolve()]
+        if is_cut_off:
+            sealed.network = False
+            sealed.hidden = (*self.hidden, *_SOCKETS_OF_DATABASES)
         return sealed
 
     def _copy(self, **changes: object) -> "Sandbox":

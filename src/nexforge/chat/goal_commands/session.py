@@ -9,11 +9,13 @@ from nexforge.base.errors import UserError
 from nexforge.base.wording import t
 from nexforge.chat.goal_commands.view import GoalView, Halt
 from nexforge.commands import NEXT_STEPS, NextStep, Pause, Rollback, Say, SetLimit, SetTerm, SkipTurn, Stop, Terms
+from nexforge.config.places import typed_path
 from nexforge.display.figures import cleaning_question, describe_archives
 from nexforge.display.reports.ending import status_report
 from nexforge.display.reports.terms import terms_lines
 from nexforge.events import FilesRolledBack, Notice, TermsShown
 from nexforge.goal.service import Goal, Goals
+from nexforge.system.browser import open_in_browser, save_page
 
 
 class GoalSession:
@@ -190,6 +192,14 @@ class GoalSession:
     async def show_diff(self, round_number: int | None, goal: Goal | None = None) -> None:
         goal = goal or self.meant()
         await self.view.show_diff_of(goal, await asyncio.to_thread(goal.diff, round_number))
+
+    async def show_review(self, file: str, goal: Goal | None = None) -> None:
+        """With no file the page opens in the browser."""
+        page = await asyncio.to_thread((goal or self.meant()).review_page)
+        path = typed_path(file) if file else self.goals.places.make_local() / "review.html"
+        await asyncio.to_thread(save_page, path, page)
+        is_open = not file and await asyncio.to_thread(open_in_browser, path)
+        self.view.tell(t("review.opened" if is_open else "review.written", path=path))
 
     # Taking the work, or taking it back
 

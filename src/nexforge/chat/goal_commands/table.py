@@ -134,6 +134,11 @@ async def _diff(session: GoalSession, request: Request) -> None:
     await session.show_diff(round_number, request.goal)
 
 
+@goal_command("review", "[FILE]")
+async def _review(session: GoalSession, request: Request) -> None:
+    await session.show_review(request.argument, request.goal)
+
+
 async def _next_step(word: str, session: GoalSession, request: Request) -> None:
     await session.take_step(word, request.goal, request.is_confirmed, request.even_if_failing)
 

@@ -106,8 +106,8 @@ def _rule_lines(terms: TermsShown) -> list[str]:
         if terms.allowed_count > SHOWN_ALLOWED_TESTS:
             tests += " …"
         lines.append(t("terms.allowed", count=terms.allowed_count, tests=tests))
-    if terms.require == "proved":
-        lines.append(t("terms.requires_proof"))
+    if terms.require != "guarded":
+        lines.append(t(f"terms.requires_{terms.require}"))
     if terms.protected:
         lines.append(t("terms.protected", count=f"{terms.protected_count:,}", names=", ".join(terms.protected)))
     else:

@@ -5,6 +5,8 @@ import contextlib
 import dataclasses
 from collections import Counter
 
+import msgspec
+
 from nexforge.base.prompts import prompt
 from nexforge.base.text import clip, fenced, first_of, listed
 from nexforge.events import Emit, FilesChanged, ProtectedTouched
@@ -13,11 +15,12 @@ from nexforge.goal.machine.facts import Baselined, Frozen, Gathered, Verified
 from nexforge.goal.machine.state import State
 from nexforge.proof.check_result import CheckResult
 from nexforge.proof.deciding.runs import decide
-from nexforge.proof.descriptions import ask_for_witness, describe_checks, describe_findings
+from nexforge.proof.descriptions import ask_for_tests, describe_checks, describe_findings
 from nexforge.proof.final_verdict import Reruns, final_verdict, tell_of_rerun
 from nexforge.proof.judging.baseline import take_baseline, with_failures_sorted
 from nexforge.proof.judging.check_round import CheckRound, run_checks
 from nexforge.proof.judging.new_forms import unnamed_edits
+from nexforge.proof.line_verdicts import VERDICTS_VERSION, StoredVerdicts
 from nexforge.proof.protection.protected_files import Protection
 from nexforge.proof.running.check_runner import Memory
 from nexforge.proof.scope_reading import scope_of
@@ -195,8 +198,12 @@ class Evidence:
             failures = describe_checks(result for result in verdict.results if not result.passed)
             return Verified(verdict.results, prompt("refusal", failures=failures), state.revision)
         has_test_runner = any(result.tally and result.tally.ran for result in verdict.results)
-        request = "" if verdict.findings.witnesses else ask_for_witness(verdict.findings, state.require)
-        return Verified(verdict.results, request, state.revision, verdict.findings, has_test_runner, verdict.snapshot)
+        request = ask_for_tests(verdict.findings, state.require)
+        stored = msgspec.json.encode(StoredVerdicts(VERDICTS_VERSION, verdict.verdicts))
+        digest = await asyncio.to_thread(self._snapshots.keep, stored) if verdict.verdicts else ""
+        return Verified(
+            verdict.results, request, state.revision, verdict.findings, has_test_runner, verdict.snapshot, digest
+        )
 
     async def checker(self, state: State, origin: int | None) -> GoalChecker:
         protection = await asyncio.to_thread(Protection, state.proof_terms, state.earlier_runs, self._snapshots, origin)

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from nexforge.base.text import listed
 from nexforge.base.wording import t
+from nexforge.display.reports.findings import verdict_sentence
 from nexforge.events import ProofTried, ProtectedTouched
 from nexforge.goal.evidence.checker import GoalChecker
 from nexforge.proof.descriptions import failure_text
@@ -33,10 +34,16 @@ async def try_proof(checker: GoalChecker, archive: str, gain: str = "") -> Proof
         return ProofTried(False, "none", t("verify.weaker"), archive, "weaker")
     if state.number and not gain:
         return ProofTried(False, "none", t("verify.no_gain"), archive, "weaker")
-    today = (gain, *verdict.findings.witnesses) if verdict.findings else ()
-    then = state.findings.witnesses if state.findings else ()
-    if then and not {*then} & {*today}:
-        return ProofTried(False, "none", t("verify.no_witness", tests=listed(then, 3)), archive, "weaker")
-    return ProofTried(
-        True, state.proof, t("verify.holds"), archive, witnesses=tuple(each for each in then if each in today)
-    )
+    if not (verdict.findings and state.findings):
+        return ProofTried(True, state.proof, t("verify.holds"), archive)
+    today, then = verdict.findings, state.findings
+    witnesses = tuple(each for each in then.witnesses if each in (gain, *today.witnesses))
+    if then.witnesses and not witnesses:
+        why = verdict_sentence(today) if today.out_of_time else t("verify.no_witness", tests=listed(then.witnesses, 3))
+        return ProofTried(False, "none", why, archive, "weaker")
+    if then.is_held and not (today.is_held or today.witnesses):
+        why = verdict_sentence(today) if today.out_of_time else t("verify.not_held")
+        return ProofTried(False, "none", why, archive, "weaker")
+    if witnesses:
+        today = today.with_witnesses(witnesses)
+    return ProofTried(True, today.proof, t("verify.holds"), archive, witnesses=witnesses, findings=today)

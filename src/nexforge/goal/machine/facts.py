@@ -52,6 +52,7 @@ class TermsSet(Struct, frozen=True, omit_defaults=True, tag="terms"):
     developer: str | None = None  # a preset or a command line. Empty is our own
     allow_failing: tuple[str, ...] = ()
     require: Required | None = None
+    proof_time: float | None = None
     junit: tuple[str, ...] = ()
     setup: str | None = None
     measure: Measure | None = None
@@ -354,6 +355,7 @@ class Verified(Struct, frozen=True, tag="verified"):
     findings: Findings | None = None  # if all pass. A journal from before witnesses has none
     has_test_runner: bool = False
     snapshot: int = 0  # the tree that it holds for. An earlier release left it out
+    verdicts: str = ""  # the digest under which the snapshots' store has each changed line's verdict
 
 
 class UserSaid(Struct, frozen=True, tag="user_said"):

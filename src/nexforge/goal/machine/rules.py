@@ -17,8 +17,9 @@ What happens when something goes wrong:
                            2nd in a row        paused; resuming repeats the turn
     a check cannot run     the user's          blocked, before the plan
                            the director's      the plan again, once; then back to the user, or blocked
-    consent, no witness    1st                 back to the developer, unless NO_TEST or no round is left
-                           2nd                 achieved, as guarded; never under `--require proved`
+    consent, tests wanting 1st                 back to the developer, if a round is left. NO_TEST excuses a witness
+                           2nd                 achieved, with a lesser verdict; but never below what `--require` says
+    the proof's time ends                      achieved, with what is sure; paused, if `--require` asks for more
     idle rounds in a row   `stall_rounds`      the director is told to change course
                            twice as many       paused
     the measure fails      at the start        as for a check that cannot run
@@ -261,8 +262,9 @@ def _amended(state: State, terms: facts.TermsSet) -> State:
     def kept(commands: tuple[str, ...]) -> tuple[str, ...]:
         return _joined(tuple(each for each in commands if each not in terms.dropped_checks), terms.checks)
 
-    limits = ("holdout", "budget_usd", "time_limit", "stall_rounds", "sandbox", "off_peak", "developer", "require")
-    given_limits = {name: getattr(terms, name) for name in limits if getattr(terms, name) is not None}
+    limits = ("budget_usd", "time_limit", "proof_time", "stall_rounds")
+    choices = ("holdout", "sandbox", "off_peak", "developer", "require")
+    given_limits = {name: getattr(terms, name) for name in limits + choices if getattr(terms, name) is not None}
     state = replace(state, **given_limits)
     # Once the work has begun, files are protected as they then stand.
     rules = tuple(replace(rule, snapshot=None if state.round and rule.protects else 0) for rule in terms.rules)
@@ -405,7 +407,8 @@ def _reviewed(state: State, review: facts.Reviewed) -> State:
 
 
 def _verified(state: State, fact: facts.Verified) -> State:
-    state = replace(state, latest=fact.results, findings=fact.findings, proved_snapshot=fact.snapshot)
+    state = replace(state, latest=fact.results, findings=fact.findings, verdicts=fact.verdicts)
+    state = replace(state, proved_snapshot=fact.snapshot)
     state = milestones.rechecked(replace(state, seen_flaky=_with_flaky(state, fact.results)))
     if not _all_pass(state, fact.results):
         # Carried, since the repair may cost a part of the gain, and would be discarded beside the broken state.
@@ -415,8 +418,10 @@ def _verified(state: State, fact: facts.Verified) -> State:
         return replace(state, stage=Stage.READY, instruction=fact.refusal)
     if state.inbox:  # the user spoke after the director's consent, and is heard before the end
         return replace(state, stage=Stage.REVIEW)
-    if _wants_a_witness(state, fact):
-        return replace(state, stage=Stage.READY, instruction=fact.refusal, was_asked_for_witness=True)
+    if _wants_tests(state, fact):
+        return replace(state, stage=Stage.READY, instruction=fact.refusal, was_asked_for_tests=True)
+    if fact.findings and not fact.findings.meets(state.require):  # and no test of the developer's could change that
+        return replace(state, ending=Ending("paused", "proof_time"))
     return replace(state, ending=Ending("achieved", "achieved" if state.checks else "achieved_unchecked"))
 
 
@@ -435,12 +440,14 @@ def _best_put_back(state: State, number: numbers.Number, fact: facts.BestPutBack
     return replace(state, number=replace(number, since=fact.snapshot, is_settled=True, is_carried=is_carried))
 
 
-def _wants_a_witness(state: State, fact: facts.Verified) -> bool:
-    if fact.findings and fact.findings.witnesses:
+def _wants_tests(state: State, fact: facts.Verified) -> bool:
+    if not (fact.findings and fact.refusal):
         return False
-    if state.require == "proved":
+    if not fact.findings.meets(state.require):
         return True
-    return fact.has_test_runner and not (state.was_asked_for_witness or state.no_test or _ending_before_round(state))
+    if state.no_test and not fact.findings.has_gaps:
+        return False
+    return fact.has_test_runner and not (state.was_asked_for_tests or _ending_before_round(state))
 
 
 def _after_automatic_moves(state: State) -> State:

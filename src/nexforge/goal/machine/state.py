@@ -86,6 +86,7 @@ class State(Struct, frozen=True):
     developer: str = ""  # an outside one
     allow_failing: tuple[str, ...] = ()
     require: Required = "guarded"
+    proof_time: float = 0
     junit: tuple[str, ...] = ()
     setup: str = ""
     is_set_up: bool = True
@@ -98,7 +99,8 @@ class State(Struct, frozen=True):
     replanned: bool = False  # the director was told once that a check of its own cannot run
     failing_when_frozen: tuple[str, ...] = ()
     findings: Findings | None = None  # at the last consent
-    was_asked_for_witness: bool = False
+    verdicts: str = ""  # and so the digest of its lines' verdicts
+    was_asked_for_tests: bool = False
     touched: tuple[str, ...] = ()  # in any round
     seen_flaky: tuple[str, ...] = ()  # and so these tests
     spans: dict[int, Span] = {}
@@ -126,6 +128,7 @@ class State(Struct, frozen=True):
             no_test=self.no_test,
             junit=self.junit,
             sandbox=self.sandbox,
+            proof_time=self.proof_time,
             measure=self.number.measure.command if self.number else "",
             measure_files=self.number.files if self.number else MeasureFiles(),
         )
@@ -145,10 +148,8 @@ class State(Struct, frozen=True):
         if not (self.ending and self.ending.status == "achieved" and self.checks):
             return "none"
         if self.findings:
-            is_proved = bool(self.findings.witnesses)
-        else:
-            is_proved = any(map(self._went_from_red_to_green, self.latest))
-        return "proved" if is_proved else "guarded"
+            return self.findings.proof
+        return "proved" if any(map(self._went_from_red_to_green, self.latest)) else "guarded"
 
     def _went_from_red_to_green(self, result: CheckResult) -> bool:
         """What proved a goal that ended before there were witnesses."""

@@ -43,7 +43,7 @@ def ending_warning(state: State) -> str:
 def label_warning(state: State, label: Label) -> str:
     if label.kind == "failing":
         return t("next.labelled_failing", checks=listed(label.failing, 5))
-    if state.proof == "proved" and label.differing and not label.keeps_proof:
+    if state.proof in ("proved", "partly", "preserved") and label.differing and not label.keeps_proof:
         return t("next.proof_not_carried", names=listed(label.differing, 8))
     return ""
 

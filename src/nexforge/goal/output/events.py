@@ -9,7 +9,7 @@ from nexforge.base.text import listed, one_line
 from nexforge.base.wording import t
 from nexforge.config.places import Places
 from nexforge.display.figures import token_limit
-from nexforge.display.reports.findings import lack_sentence
+from nexforge.display.reports.findings import lack_sentence, verdict_sentence
 from nexforge.events import (
     CheckView,
     Event,
@@ -110,7 +110,7 @@ def events_of_step(before: State, fact: facts.Fact, after: State) -> Iterator[Ev
         case facts.DirectorFailed(cause) if not after.ending:
             yield Notice(t("goal.director_retried", cause=cause), "warning", "director_failed")
         case facts.Verified(findings=Findings() as findings) if after.stage is Stage.READY:
-            yield Notice(t("goal.no_witness", why=lack_sentence(findings)), "warning", "no_witness")
+            yield _sent_back(findings)
         case facts.Verified(results, refusal, findings=None) if refusal and after.stage is not Stage.VERIFY:
             failing = ", ".join(failure_text(result) for result in results if not result.passed)
             yield Notice(t("goal.refused", checks=failing), "warning", "checks_fail")
@@ -127,6 +127,12 @@ def events_of_step(before: State, fact: facts.Fact, after: State) -> Iterator[Ev
         yield from _milestone_events(before, fact, after)
     if after.ending and not before.ending and after.inbox:
         yield Notice(t("goal.undelivered", count=len(after.inbox)), "warning")
+
+
+def _sent_back(findings: Findings) -> Notice:
+    if findings.witnesses or (findings.no_test and findings.has_gaps):
+        return Notice(t("goal.gaps", functions=len(findings.untested), lines=findings.lines.not_run), "warning", "gaps")
+    return Notice(t("goal.no_witness", why=lack_sentence(findings)), "warning", "no_witness")
 
 
 def result_for(state: State, archive: str | None = None) -> GoalResult:
@@ -168,5 +174,6 @@ def _in_the_way(state: State) -> Iterator[str]:
     old = [each.test for result in results for each in result.failing if each.failed_at_start]
     if old:
         yield t("ending.old_failures", tests=listed(old, 3), flag=f"--allow-failing {shlex.quote(old[0])}")
-    if state.require == "proved" and state.findings and not state.findings.witnesses:
-        yield t("ending.no_witness", why=lack_sentence(state.findings))
+    if state.findings and not state.findings.meets(state.require):
+        why = verdict_sentence(state.findings) if state.findings.witnesses else lack_sentence(state.findings)
+        yield t("ending.no_witness", why=why)

@@ -13,7 +13,18 @@ from nexforge.base.errors import UserError
 from nexforge.base.text import ESCAPE_CODE, clip, last_line
 from nexforge.config.keys import Keys
 from nexforge.config.places import Places
-from nexforge.events import ChangedTest, FailedTest, Findings, Lack, Measured, Metric, Proof, UnnoticedLine
+from nexforge.events import (
+    ChangedFunction,
+    ChangedTest,
+    FailedTest,
+    Findings,
+    Lack,
+    LineCounts,
+    Measured,
+    Metric,
+    Proof,
+    UnnoticedLine,
+)
 from nexforge.goal.machine.state import State, Tokens
 from nexforge.goal.output.events import result_for
 from nexforge.goal.output.metric import measurements_of
@@ -82,6 +93,12 @@ class Receipt(Struct):
     flaky: tuple[str, ...] = ()
     allowed_failures: tuple[str, ...] = ()
     no_test: str = ""
+    lines: LineCounts = LineCounts()
+    untested: tuple[ChangedFunction, ...] = ()
+    undecided: tuple[ChangedFunction, ...] = ()
+    left_out: tuple[str, ...] = ()
+    is_held: bool = False
+    out_of_time: bool = False
     not_done: str = ""  # by the developer's last report
     branch: str = ""
     metric: Metric | None = None  # these two, of a goal with a number

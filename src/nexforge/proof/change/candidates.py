@@ -1,31 +1,22 @@
 """Finds one check's candidates for a witness: tests that fail on the starting code and pass now, twice alike."""
 
 import asyncio
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 
 from nexforge.events import Lack, ProofStep
-from nexforge.proof.change.breaks import with_comment
 from nexforge.proof.change.starting_code import Change
 from nexforge.proof.check_result import CheckResult
 from nexforge.proof.judging.check_round import Pass
+from nexforge.proof.lines.code import Code
+from nexforge.proof.lines.suite import Suite
 from nexforge.proof.protection.conventions import inline_tests_of, role_of
 from nexforge.proof.protection.edited_tests import EditedFile, tests_held_by
-from nexforge.proof.running.check_runner import CheckRunner, Run
+from nexforge.proof.running.check_runner import CheckRunner, Run, Seal
 from nexforge.proof.running.stand_ins import git_sees_replaced_files
 from nexforge.proof.scope import CheckScope
-from nexforge.proof.test_results.report import Outcome, ReportedTest, short_reason
+from nexforge.proof.test_results.report import ReportedTest
 from nexforge.snapshots.swap import Overlay
-
-# In the output of a runner that has no report.
-_BUILD_ERROR = re.compile(
-    r"(?:^|: |fatal )error(?:\[E\d+\])?:|error TS\d+:|undefined reference|SyntaxError|\[build failed\]"
-    r"|COMPILATION ERROR",
-    re.MULTILINE,
-)
-_CRASH = re.compile(r"^(?!Assertion)[\w.]+(?:Error|Exception)\b.*|Segmentation fault", re.MULTILINE)
 
 
 @dataclass
@@ -37,30 +28,31 @@ class Candidates:
     failing_at_start: dict[str, ReportedTest] = field(default_factory=dict)  # new forms of old tests too
     unsteady: list[str] = field(default_factory=list)
     lack: tuple[Lack, Sequence[str]] = ("no_test", ())  # the reason, if there turns out to be no candidate
-    seconds: float = 0  # that a run of the candidates takes
 
 
 class CheckTrials:
-    """The runs of one passing check that the proof of the change makes, each in a private view."""
+    """The runs of one passing check that find its candidates, each in a private view."""
 
     def __init__(self, checker: CheckRunner, result: CheckResult, passed: Pass, change: Change) -> None:
         self._checker, self.result, self.passed, self.change = checker, result, passed, change
         self.scope, self._old = passed.attempts.scope, passed.attempts.old
         self._before = checker.earlier.baseline_of(result.command)
-        self._whole = ReportedTest(result.command, "passed")  # the check, as one test
-        report = passed.plain.report
-        self.has_report = bool(report and report.tests)
-        tests = report.tests.values() if report and report.tests else [self._whole]
-        self.passing = {test.id: test for test in tests if test.outcome == "passed" and test.id not in result.flaky}
-        self._can_choose = True
-        self.was_in_place = False
+        self.suite = Suite(checker, self.scope, passed.plain, result.flaky)
+        self.passing, self.has_report, self._whole = self.suite.passing, self.suite.has_report, self.suite.whole
         self.found = Candidates()
+        self._new: list[ReportedTest] = []
+
+    @property
+    def likeliest(self) -> list[ReportedTest]:
+        """The tests that are likeliest to notice a break."""
+        tests = [*self.found.written, *self.found.approved] or self._new
+        return [test for test in tests if test.id in self.passing]
 
     @property
     def runs_tests(self) -> bool:
         return self.has_report or bool(self.result.tally and self.result.tally.ran)
 
-    async def find_candidates(self) -> None:
+    async def find_failing_at_start(self) -> None:
         found, change = self.found, self.change
         if not change.original:
             found.lack = ("no_change", ())
@@ -69,6 +61,7 @@ class CheckTrials:
         new = _without(await asyncio.to_thread(self._suspects), old)
         if git_sees_replaced_files(self.scope):
             old, new = _without(old, [self._whole]), _without(new, [self._whole])
+        self._new = new
         if old or new:
             self._checker.emit(ProofStep("starting_code", self.result.command, len(old) + len(new)))
         found.approved = await self._failing(change.original, old, times=1 if self._before else 2)
@@ -79,45 +72,26 @@ class CheckTrials:
         found.written = await asyncio.to_thread(lambda: [test for test in failing if test.ran or self._is_edited(test)])
         if change.with_new_tests and (edited := await asyncio.to_thread(lambda: list(filter(self._is_edited, new)))):
             found.lack = ("passes_before", _ids(edited))
-        if found.approved or found.written:
-            await self._keep_those_that_pass_again()
 
-    async def run(
-        self, overlay: Overlay, tests: Sequence[ReportedTest], timeout: float | None = None, is_sealed: bool = False
-    ) -> Run:
-        """Of these tests at least, or of all if there are none."""
-        is_whole = self._whole.id in _ids(tests)
-        chosen = []
-        if self._can_choose and not is_whole:
-            chosen = [self.passing.get(test.id, test) for test in tests]
-        only_tests = not (is_whole and self.has_report)
-        run_check = partial(
-            self._checker.run, self.scope, overlay, only_tests=only_tests, timeout=timeout, is_sealed=is_sealed
-        )
-        run = await run_check(chosen=chosen)
-        self.was_in_place |= run.was_in_place
-        if chosen and run.exit_code == 0 and (seen := _count_in(run, chosen)) < len(chosen):
-            whole = await run_check()
-            self._can_choose = _count_in(whole, chosen) <= seen  # else the runner has not understood the choice
-            return whole
-        return run
+    async def keep_those_that_pass_again(self, known: Container[str]) -> None:
+        """Sealed in a view, and with other text in the code: else a break would be noticed whatever it did.
 
-    def outcome_in(self, run: Run, test: ReportedTest) -> ReportedTest | None:
-        """None where the run says nothing of the test."""
-        if run.exit_code is None:
-            return ReportedTest(test.id, "unloaded", reason="timed out") if test.id == self._whole.id else None
-        if test.id == self._whole.id:
-            crash = _CRASH.search(run.output)
-            outcome: Outcome = "failed"
-            if run.exit_code == 0:
-                outcome = "passed"
-            elif _BUILD_ERROR.search(run.output):
-                outcome = "unloaded"
-            return ReportedTest(test.id, outcome, reason=short_reason(crash[0]) if crash else "", crashed=bool(crash))
-        if run.report and test.id in run.report.tests:
-            return run.report.tests[test.id]
-        is_broken_off = not run.report or run.report.problem or run.report.has_unloaded
-        return ReportedTest(test.id, "unloaded", test.unit) if run.exit_code and is_broken_off else None
+        The `known` ones have done so already.
+        """
+        found, suite = self.found, self.suite
+        tests = found.approved + found.written
+        if all(test.id in known for test in tests):
+            return
+        overlay = Code(self.change.sources if found.written else [], {}, self.change.modes).with_breaks([])
+        for can_choose in (True, False) if suite.can_choose else (False,):  # some pass only after the tests before them
+            suite.can_choose = can_choose
+            run = await suite.run(overlay, tests, seal=Seal() if found.written else None)
+            failing = suite.not_passing_in(run, tests)
+            if len(failing) < len(tests) or not self.has_report:
+                break
+        found.unsteady += _ids(failing)
+        found.approved = _without(found.approved, failing)
+        found.written = _without(found.written, failing)
 
     def _old_failures(self) -> list[ReportedTest]:
         """Those that pass now with no line of the developer's tests."""
@@ -159,7 +133,7 @@ class CheckTrials:
         for time in range(times):
             if not tests:
                 break
-            run = await self.run(overlay, tests)
+            run = await self.suite.run(overlay, tests)
             outcomes = await asyncio.to_thread(self._outcomes_at_start, run, tests)
             failing = [
                 each
@@ -180,32 +154,12 @@ class CheckTrials:
         added = [file for file in self.change.sources if self.change.original[file.name] is None]
         outcomes = []
         for test in tests:
-            outcome = self.outcome_in(run, test)
+            outcome = self.suite.outcome_in(run, test)
             if not outcome and run.exit_code is not None and any(file.holds(self.passing[test.id]) for file in added):
                 outcome = ReportedTest(test.id, "unloaded", test.unit)
             if outcome:
                 outcomes.append(outcome)
         return outcomes
-
-    async def _keep_those_that_pass_again(self) -> None:
-        """Sealed in a view, and with a comment added to the code: else a break would be noticed whatever it did."""
-        found, change = self.found, self.change
-        sources = change.sources if found.written else []
-        overlay = {
-            each.name: change.content(each.name, with_comment(each.name, each.after, "unbroken")) for each in sources
-        }
-        tests = found.approved + found.written
-        for can_choose in (True, False) if self._can_choose else (False,):  # some pass only after the tests before them
-            self._can_choose = can_choose
-            run = await self.run(overlay, tests, is_sealed=bool(found.written))
-            outcomes = [self.outcome_in(run, test) for test in tests]
-            passing = {outcome.id for outcome in outcomes if outcome and outcome.outcome == "passed"}
-            if passing or not self.has_report:
-                break
-        found.seconds = run.seconds
-        found.unsteady += [test.id for test in tests if test.id not in passing]
-        found.approved = [test for test in found.approved if test.id in passing]
-        found.written = [test for test in found.written if test.id in passing]
 
 
 def _tests_alone(file: EditedFile, scope: CheckScope) -> EditedFile:
@@ -214,12 +168,6 @@ def _tests_alone(file: EditedFile, scope: CheckScope) -> EditedFile:
     if not inline or role_of(file.name, scope):
         return file
     return EditedFile(file.name, inline.text_of(file.before), inline.text_of(file.after))
-
-
-def _count_in(run: Run, tests: Iterable[ReportedTest]) -> int:
-    if not run.report:
-        return 0
-    return sum(test.id in run.report.tests for test in tests)
 
 
 def _ids(tests: Iterable[ReportedTest]) -> list[str]:

@@ -48,7 +48,7 @@ async def _gone_with_their_code(check: CheckTrials, tests: list[ReportedTest]) -
         if (inline := inline_tests_of(name)) and name not in change.deleted:
             text = inline.with_approved(text_of(restored[name]) or "", text_of(approved[name]) or "", keep_new=False)
             restored[name] = change.content(name, text)
-    report = (await check.run(approved | restored, tests)).report
+    report = (await check.suite.run(approved | restored, tests)).report
     return {test.id for test in tests if report and report.passes(test.id)}
 
 

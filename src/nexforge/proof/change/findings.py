@@ -4,52 +4,58 @@ import asyncio
 import itertools
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from nexforge.base.line_diff import changed_stretches
-from nexforge.events import Findings, Lack, ProofStep
-from nexforge.proof.change.break_trials import BreakTrials
-from nexforge.proof.change.breaks import Break, breaks_of
+from nexforge.events import Findings, Lack
 from nexforge.proof.change.candidates import CheckTrials
 from nexforge.proof.change.changed_tests import changed_tests, refused_changes
+from nexforge.proof.change.line_proof import LineProof
 from nexforge.proof.change.starting_code import change_since_start
 from nexforge.proof.check_result import CheckResult, Objection
 from nexforge.proof.judging.check_round import CheckRound
 from nexforge.proof.judging.old_tests import MAX_LISTED_TESTS
-from nexforge.proof.protection.edited_tests import EditedFile
+from nexforge.proof.line_verdicts import LineVerdict, counts_of, gaps_in, untested_and_undecided
 from nexforge.proof.running.check_runner import CheckRunner
 
-# The whole proof at consent gets the longer of these two.
-PROOF_SECONDS, PROOF_SUITE_RUNS = 55, 3
-MAX_WITNESSES, MAX_CHANGED_TESTS = 1000, 200
+MAX_WITNESSES, MAX_CHANGED_TESTS, MAX_GAPS = 1000, 200, 5000
 
 _MOST_TELLING_FIRST: tuple[Lack, ...] = ("passes_before", "no_test", "no_change")
+_Found = TypeVar("_Found")
 
 
-async def prove_change(
-    checker: CheckRunner, checked: CheckRound, results: tuple[CheckResult, ...], began: float
-) -> tuple[tuple[CheckResult, ...], Findings | None]:
+@dataclass(frozen=True)
+class ProvedChange:
     """A check fails after all if the director let one of its tests go for a form that may not stand."""
+
+    results: tuple[CheckResult, ...]
+    findings: Findings | None = None  # if they all pass
+    verdicts: Sequence[LineVerdict] = ()
+
+
+async def prove_change(checker: CheckRunner, checked: CheckRound, results: tuple[CheckResult, ...]) -> ProvedChange:
     checks = []
     for result in results:
         passed = checked.passes[result.command]
-        change = await asyncio.to_thread(
-            change_since_start, checker.protection, passed.attempts.scope, checked.snapshot
-        )
+        scope = passed.attempts.scope
+        change = await asyncio.to_thread(change_since_start, checker.protection, scope, checked.snapshot)
         checks.append(CheckTrials(checker, result, passed, change))
-        await checks[-1].find_candidates()
-    results = tuple([await _with_refused_changes(check) for check in checks])
-    findings = None
-    if all(result.passed for result in results):
-        suite = sum(check.passed.plain.seconds for check in checks)
-        trials = await _try_breaks(checker, checks, began + max(PROOF_SECONDS, PROOF_SUITE_RUNS * suite))
-        findings = await asyncio.to_thread(_findings, checker, checks, trials)
+    async with LineProof(checker, checks) as proof:
+        await proof.find_candidates()
+        results = tuple([await _with_refused_changes(check) for check in checks])
+        all_pass = all(result.passed for result in results)
+        if all_pass:
+            await proof.judge()
     for check in checks:
-        if check.was_in_place and not check.scope.only_inspects:  # what was last built there must be the true code
-            await check.run({}, check.found.approved + check.found.written)
-    return results, findings
+        if check.suite.was_in_place and not check.suite.scope.only_inspects:  # the last build must be of the true code
+            await check.suite.run({}, check.found.approved + check.found.written)
+    if not all_pass:
+        return ProvedChange(results)
+    verdicts = _masked(checker, proof.verdicts, list[LineVerdict])
+    return ProvedChange(results, await asyncio.to_thread(_findings, checker, checks, proof), verdicts)
 
 
 async def _with_refused_changes(check: CheckTrials) -> CheckResult:
@@ -59,61 +65,46 @@ async def _with_refused_changes(check: CheckTrials) -> CheckResult:
     return replace(check.result, objection=Objection("not_changed"), failing=failing, failing_count=len(refused))
 
 
-async def _try_breaks(checker: CheckRunner, checks: Sequence[CheckTrials], deadline: float) -> BreakTrials:
-    testing = [check for check in checks if check.runs_tests or check.found.written]
-    breaks: list[Break] = []
-    if testing:
-        sources = testing[0].change.sources
-        for other in testing[1:]:  # to another check, one of these may be a test
-            sources = [file for file in sources if file in other.change.sources]
-        breaks = await asyncio.to_thread(lambda: breaks_of(sources, _new_test_lines(testing[0].change.tests)))
-    if breaks:
-        checker.emit(
-            ProofStep("breaks", testing[0].result.command, len({(each.file.name, each.line) for each in breaks}))
-        )
-    trials = BreakTrials(testing, breaks, deadline)
-    await trials.run()
-    return trials
-
-
-def _new_test_lines(files: Sequence[EditedFile]) -> str:
-    """With their files' names, and the few lines before them, which may name the test."""
-    parts = [file.name for file in files]
-    for file in files:
-        lines = file.after.split("\n")
-        for _, new in changed_stretches(file.before.split("\n"), lines):
-            parts += lines[max(new.start - 4, 0) : new.stop]
-    return "\n".join(parts)
-
-
-def _findings(checker: CheckRunner, checks: Sequence[CheckTrials], trials: BreakTrials) -> Findings:
-    witnesses = [*(test.id for check in checks for test in check.found.approved), *trials.witnesses]
-    lack, candidates = (None, ()) if witnesses else _lack(checks, trials)
+def _findings(checker: CheckRunner, checks: Sequence[CheckTrials], proof: LineProof) -> Findings:
+    witnesses, verdicts = proof.witnesses, proof.verdicts
+    lack, candidates = (None, ()) if witnesses else _lack(checks, proof)
     changed = (each for check in checks for each in changed_tests(check, checker.terms.test_changes))
+    untested, undecided = untested_and_undecided(verdicts)
+    counts = counts_of(verdicts)
     findings = Findings(
-        witnesses=tuple(dict.fromkeys(witnesses))[:MAX_WITNESSES],
+        witnesses=tuple(witnesses[:MAX_WITNESSES]),
         lack=lack,
         candidates=tuple(candidates[:MAX_LISTED_TESTS]),
         changed_tests=tuple({each.test: each for each in itertools.islice(changed, MAX_CHANGED_TESTS)}.values()),
-        unnoticed=tuple(trials.unnoticed),
-        untried_lines=trials.untried_lines,
+        unnoticed=tuple(gaps_in(verdicts)[:MAX_GAPS]),
+        untried_lines=counts.untried,
         flaky=tuple(dict.fromkeys(each for check in checks for each in (*check.result.flaky, *check.found.unsteady))),
         allowed_failures=tuple(dict.fromkeys(each for check in checks for each in check.result.allowed)),
         no_test=checker.terms.no_test,
+        lines=counts,
+        untested=tuple(untested[:MAX_GAPS]),
+        undecided=tuple(undecided[:MAX_GAPS]),
+        left_out=tuple(proof.left_out[:MAX_GAPS]),
+        is_held=proof.is_held,
+        out_of_time=proof.is_unsure_for_lack_of_time,
     )
-    # The forms and the breaks quote the project's files, which may hold a key or bytes that are no text.
-    encoded = json.dumps(msgspec.to_builtins(findings), ensure_ascii=False).encode(errors="replace")
-    return msgspec.json.decode(checker.project.keys.mask_json(encoded), type=Findings)
+    return _masked(checker, findings, Findings)
 
 
-def _lack(checks: Sequence[CheckTrials], trials: BreakTrials) -> tuple[Lack, Sequence[str]]:
+def _masked(checker: CheckRunner, found: _Found, kind: type[_Found]) -> _Found:
+    """The forms and the breaks quote the project's files, which may hold a key or bytes that are no text."""
+    encoded = json.dumps(msgspec.to_builtins(found), ensure_ascii=False).encode(errors="replace")
+    return msgspec.json.decode(checker.project.keys.mask_json(encoded), type=kind)
+
+
+def _lack(checks: Sequence[CheckTrials], proof: LineProof) -> tuple[Lack, Sequence[str]]:
     written = [test.id for check in checks for test in check.found.written]
-    if written and trials.is_out_of_time:
+    if proof.is_unsure_for_lack_of_time:
         return "out_of_time", written
-    if written and trials.has_tried_any:
-        return "unnoticing", written
     if written:
-        return "no_breaks", written
+        return "unnoticing" if proof.search.has_tried_any else "no_breaks", written
+    if proof.has_no_code:
+        return "no_code", ()
     unsteady = [test for check in checks for test in check.found.unsteady]
     if unsteady:
         return "unsteady", unsteady

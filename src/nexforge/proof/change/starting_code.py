@@ -24,6 +24,7 @@ class Change:
     settings: list[EditedFile] = field(default_factory=list)
     sources: list[EditedFile] = field(default_factory=list)  # of text. Tests inside one are the same in both its forms
     deleted: list[str] = field(default_factory=list)  # the source files that are gone
+    ignored: set[str] = field(default_factory=set)  # by git
     modes: dict[str, int] = field(default_factory=dict)
 
     def content(self, name: str, text: str) -> Content:
@@ -59,6 +60,8 @@ def _add(
     if is_text:
         file = EditedFile(name, text_of(before) or "", text_of(after) or "")
     change.original[name] = before
+    if difference.is_ignored:
+        change.ignored.add(name)
     change.modes[name] = (after or before or Content(b"")).mode
     if role is FileRole.RUNNER_SETTINGS or any(each.is_build_file(name) for each in ECOSYSTEMS):
         change.settings.append(file)

@@ -23,7 +23,7 @@ from nexforge.proof.running.pipes import with_pipes_watched
 from nexforge.proof.running.reporting import command_and_variables, junit_files, report_of
 from nexforge.proof.scope import CheckScope
 from nexforge.proof.terms import EarlierRuns, ProofTerms
-from nexforge.proof.test_results.orders import Orders
+from nexforge.proof.test_results.orders import Orders, Task
 from nexforge.proof.test_results.report import Report, ReportedTest
 from nexforge.proof.test_runners import ECOSYSTEMS
 from nexforge.snapshots.diffs import change_of
@@ -62,6 +62,16 @@ class Run:
         if self.report and self.report.is_forgiving:
             return any(test.id not in forgiven for test in self.report.failing)
         return bool(self.report and self.report.failing) and not scope.has_steps_after_tests
+
+
+@dataclass(frozen=True)
+class Seal:
+    """How a run of broken code is made. It changes nothing outside its view, wherever there is a sandbox."""
+
+    is_cut_off: bool = False  # it has a network of its own and no services, so that several can run at once
+    stops_at_failure: bool = False
+    task: Task = ""
+    folder: Path | None = None  # for the reports and the switches, where that must outlast the run
 
 
 # The whole runs that were made on one state of the files, each with its command and its overlay.
@@ -131,25 +141,24 @@ class CheckRunner:
         variables: Mapping[str, str] | None = None,
         timeout: float | None = None,
         allows_all: bool = False,
-        is_sealed: bool = False,
+        seal: Seal | None = None,
     ) -> Run:
-        """With no overlay it runs on the real files. With one, even an empty one, it runs in a private view.
-
-        A run that `is_sealed` changes nothing outside that view, wherever there is a sandbox.
-        """
+        """With no overlay it runs on the real files. With one, even an empty one, it runs in a private view."""
         root, named = self.project.root, self.terms.junit
         if self.earlier.has_work_begun:
             await asyncio.to_thread(clear_leftovers, self.snapshots, self.earlier.start_snapshot)
         earlier = await asyncio.to_thread(_write_times, junit_files(scope, root, named))
-        with tempfile.TemporaryDirectory(prefix="nf-", ignore_cleanup_errors=True) as folder:
+        with _folder_for_reports(seal) as folder:
             may_stop_early = self.earlier.has_work_begun and overlay is None and not allowed
             places, seen = self.project.places, self.project.root_for_commands
             orders = Orders(Path(folder), seen, tuple(chosen), allowed, only_tests, may_stop_early, allows_all, root)
+            if seal:
+                orders = dataclasses.replace(orders, stops_at_failure=seal.stops_at_failure, task=seal.task)
             repository = places.as_commands_see(places.repository) if overlay and places.repository else None
             command, reporting = await asyncio.to_thread(command_and_variables, scope, orders, repository)
             reporting |= watching_variables(places)
-            runner = await asyncio.to_thread(self._sealed, orders.folder) if is_sealed else self
-            async with self.viewing(scope, overlay, is_sealed) as view:
+            runner = await asyncio.to_thread(self._sealed, orders.folder, seal) if seal else self
+            async with self.viewing(scope, overlay, is_sealed=bool(seal)) as view:
                 began = time.monotonic()
                 exit_code, output = await runner.execute(
                     scope, command, reporting | dict(variables or {}), view, timeout
@@ -157,17 +166,17 @@ class CheckRunner:
                 seconds = time.monotonic() - began
                 written = await asyncio.to_thread(_write_times, junit_files(scope, view.files, named))
                 junit = [path for path, at in written.items() if earlier.get(root / path.relative_to(view.files)) != at]
-                report = await asyncio.to_thread(self._report, scope, orders, output, junit)
+                report = await asyncio.to_thread(self.report_of, scope, orders, output, junit)
             await asyncio.to_thread(refuse_checkout_code, places, scope, orders.folder)
             run = Run(exit_code, output, report, seconds, view.rewritten, not view.mounts)
             return _with_true_exit_code(run, orders)
 
-    def _sealed(self, reports: Path) -> "CheckRunner":
+    def _sealed(self, reports: Path, seal: Seal) -> "CheckRunner":
         if not (self.project.sandbox and available_sandbox()):
             return self
         spare_cache = self.project.places.make_private() / "cache_of_breaks"
         spare_cache.mkdir(exist_ok=True)
-        sandbox = self.project.sandbox.sealed(reports, spare_cache)
+        sandbox = self.project.sandbox.sealed(reports, spare_cache, seal.is_cut_off)
         return dataclasses.replace(self, project=msgspec.structs.replace(self.project, sandbox=sandbox))
 
     @contextlib.asynccontextmanager
@@ -214,7 +223,7 @@ class CheckRunner:
     def names(self, names: Iterable[str]) -> str:
         return self.project.keys.mask(listed(list(names), 10))
 
-    def _report(self, scope: CheckScope, orders: Orders, output: str, junit: list[Path]) -> Report | None:
+    def report_of(self, scope: CheckScope, orders: Orders, output: str, junit: list[Path]) -> Report | None:
         if not (report := report_of(scope, orders, output, junit)):
             return None
         encoded = msgspec.json.encode(report)
@@ -232,6 +241,12 @@ class CheckRunner:
             if folder.is_dir() and not (overlaps or holds_reports):
                 folders.append(folder)
         return folders
+
+
+def _folder_for_reports(seal: Seal | None) -> contextlib.AbstractContextManager[str | Path]:
+    if seal and seal.folder:
+        return contextlib.nullcontext(seal.folder)
+    return tempfile.TemporaryDirectory(prefix="nf-", ignore_cleanup_errors=True)
 
 
 def _with_true_exit_code(run: Run, orders: Orders) -> Run:

@@ -2,14 +2,20 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import msgspec
 
 from nexforge.proof.test_results.report import ReportedTest
 
 REPORTERS = Path(__file__).with_name("reporters")
-FOLDER_VARIABLE = "NEXFORGE_TESTS"
+FOLDER_VARIABLE, SWITCHES_VARIABLE = "NEXFORGE_TESTS", "NEXFORGE_SWITCHES"
 MAX_CHOICE_CHARACTERS = 6000  # of a filter on a command line, which Windows keeps short
+
+
+# What a runner does with code that has switches: note which test reaches which, or wait for requests, before or after
+# it has loaded the tests, or answer one such request.
+Task = Literal["", "map", "serve_early", "serve", "trial"]
 
 
 @dataclass(frozen=True)
@@ -20,12 +26,14 @@ class Orders:
     root: Path  # the project, as commands see it
     chosen: tuple[ReportedTest, ...] = ()  # none is all
     allowed: frozenset[str] = frozenset()  # tests that may fail
-    only_tests: bool = (
-        False  # only the tests' results matter, so linters are skipped and no result is taken from a cache
-    )
+    only_tests: bool = False  # only their results matter, so linters are skipped and none is taken from a cache
     may_stop_early: bool = False  # at the first failure, if the check says so. Else every test's result is needed
     allows_all: bool = False  # at a baseline, where it is not yet known which tests may fail
     files: Path | None = None  # the project, as this program sees it, if that differs
+    stops_at_failure: bool = False  # whatever the check says, if the runner can
+    task: Task = ""
+    seconds: float = 0  # that a trial may take
+    busy_seconds: float = 0  # and for which one of its tests may use a processor. 0 is no limit
 
     @property
     def goes_on(self) -> bool:
@@ -48,6 +56,10 @@ class Orders:
             "goes_on": self.goes_on,
             "only_tests": self.only_tests,
             "may_stop_early": self.may_stop_early,
+            "stops_at_failure": self.stops_at_failure,
+            "task": self.task,
+            "seconds": self.seconds,
+            "busy_seconds": self.busy_seconds,
         }
         (self.folder / "orders").write_bytes(msgspec.json.encode(orders))
         return {FOLDER_VARIABLE: str(self.folder)}

@@ -26,6 +26,7 @@ class ReportedTest(Struct, frozen=True, gc=False, omit_defaults=True):
     unit: str = ""  # what is loaded or built as one: its file if the runner tells it, or else its package
     reason: str = ""
     crashed: bool = False  # it failed by an error, and not by an assertion
+    crashed_in_code: bool = False  # that error is known to come from the project's code, and not from the test
 
     @property
     def fails(self) -> bool:

@@ -3,18 +3,32 @@
 import os
 import re
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 from nexforge.proof.check_result import Tally
 from nexforge.proof.scope import CheckScope, Read
 from nexforge.proof.test_results.orders import Orders, within_limit
-from nexforge.proof.test_results.report import Report
+from nexforge.proof.test_results.report import Report, ReportedTest
 from nexforge.proof.test_runners.go_reports import as_text, read_go
 from nexforge.proof.test_runners.interface import Ecosystem, FileRole, Patterns, with_options
 from nexforge.proof.test_runners.summaries import tally_from
 from nexforge.system.programs import find_program
+from nexforge.system.shells import current_shell
 
 _VERBOSE_LINE = re.compile(r"^(?:=== (?:RUN|PAUSE|CONT|NAME) | *--- PASS: ).*\n", re.MULTILINE)
+
+
+# Beside each program is a file with its package, its folder and its arguments, one a line.
+_KEEP_PROGRAM = """\
+#!/bin/sh
+kept=$(mktemp -d "${0%/*}/program-XXXXXX")
+cp "$1" "$kept/program"
+NEXFORGE_TEST=$(GOFLAGS= go list -e -find . 2>/dev/null)
+export NEXFORGE_TEST
+printf '%s\\n' "$NEXFORGE_TEST" "$PWD" "$@" >"$kept/start"
+exec "$@"
+"""
 
 
 class Go(Ecosystem):
@@ -42,10 +56,11 @@ class Go(Ecosystem):
         """`-json` would change what a script's other go commands print, so behind one the tests are only verbose."""
         if not scope.runs("go test"):
             return {}
-        flags = [os.getenv("GOFLAGS", ""), "-test.v", "-count=1" if orders.only_tests else ""]
-        names = sorted({test.id.removeprefix(f"{test.unit}.").partition("/")[0] for test in orders.chosen})
-        if names and all(name.isidentifier() for name in names):
-            flags.append(within_limit(f"-test.run=^({'|'.join(names)})$"))
+        flags = [os.getenv("GOFLAGS", ""), "-test.v", choice_of(orders.chosen)]
+        if orders.only_tests:
+            flags += ["-count=1", "-vet=off"]
+        if orders.task == "map":
+            flags += ["-gcflags=-e", _keeping_programs(orders.folder)]
         return {"GOFLAGS": " ".join(filter(None, flags))}
 
     def reporting_command(self, command: str, orders: Orders) -> str:
@@ -70,6 +85,24 @@ class Go(Ecosystem):
         unfinished = max(packages["ok"] - len(re.findall(r"PASS$", output, re.M)), 0) if is_verbose else 0
         unbuilt = 0 if tests["FAIL"] else packages["FAIL"]
         return [tally_from(tests["PASS"], tests["FAIL"], tests["SKIP"], unfinished + unbuilt)]
+
+
+def choice_of(tests: Iterable[ReportedTest]) -> str:
+    """The option that runs these. Empty where all must run."""
+    names = sorted({test.id.removeprefix(f"{test.unit}.").partition("/")[0] for test in tests})
+    if names and all(name.isidentifier() for name in names):
+        return within_limit(f"-test.run=^({'|'.join(names)})$")
+    return ""
+
+
+def _keeping_programs(folder: Path) -> str:
+    """The option by which each package's built tests stay in the folder, to be run again for each break."""
+    script = folder / "keep_program"
+    if not current_shell().is_posix or re.search(r"""[\s'"\\]""", str(script)):
+        return ""
+    script.write_text(_KEEP_PROGRAM, encoding="utf-8")
+    script.chmod(0o755)
+    return f"-exec={script}"
 
 
 def _without_fail_fast(options: str) -> str:

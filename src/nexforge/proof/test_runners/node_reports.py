@@ -98,4 +98,5 @@ def _explained(failure: ReportedTest, root: Path) -> ReportedTest:
     thrown_in = unquote(frame[1]).replace("\\", "/").rpartition(f"{root.as_posix()}/")[2] if frame else ""
     is_from_the_code = not (failure.unit.endswith(thrown_in) or _NOT_THE_PROJECTS_CODE.search(thrown_in))
     reason = short_reason(message)
-    return msgspec.structs.replace(failure, reason=reason, crashed=is_from_the_code or bool(_CRASH.match(reason)))
+    crashed = is_from_the_code or bool(_CRASH.match(reason))
+    return msgspec.structs.replace(failure, reason=reason, crashed=crashed, crashed_in_code=is_from_the_code)

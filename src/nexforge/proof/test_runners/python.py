@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from nexforge.proof.check_result import Tally
 from nexforge.proof.scope import TEST_SCRIPT_NAME, CheckScope, Read, SimpleCommand
 from nexforge.proof.test_results.files import junit_reader, read_files
-from nexforge.proof.test_results.orders import FOLDER_VARIABLE, REPORTERS, Orders
+from nexforge.proof.test_results.orders import FOLDER_VARIABLE, REPORTERS, SWITCHES_VARIABLE, Orders
 from nexforge.proof.test_results.report import Report
 from nexforge.proof.test_runners.installed import file_bytes, files_under
 from nexforge.proof.test_runners.interface import CommandFiles, Ecosystem, ExitHook, FileRole, Patterns
@@ -189,7 +189,8 @@ class Python(Ecosystem):
     def reporting_variables(self, scope: CheckScope, orders: Orders) -> dict[str, str]:
         """A script that sets PYTHONPATH shuts the reporter out, and pytest then writes the JUnit file instead."""
         junit = shlex.quote(f"--junitxml={(orders.folder / _JUNIT_FILE).as_posix()}")
-        passed_on = f"testenv.pass_env+={FOLDER_VARIABLE},PYTHONPATH,PYTEST_ADDOPTS,PYTHONDONTWRITEBYTECODE"
+        ours = f"{FOLDER_VARIABLE},{SWITCHES_VARIABLE}"
+        passed_on = f"testenv.pass_env+={ours},PYTHONPATH,PYTEST_ADDOPTS,PYTHONDONTWRITEBYTECODE"
         return {
             "PYTHONPATH": os.pathsep.join(filter(None, [_REPORTER, os.getenv("PYTHONPATH")])),
             "PYTEST_ADDOPTS": f"{os.getenv('PYTEST_ADDOPTS', '')} {junit}".strip(),

@@ -213,5 +213,6 @@ def _ending_card(result: events.GoalResult, goal: str = "") -> Note:
     headline, *details = result_lines(result, APP_COMMAND)
     if steps := next_steps(result):
         details += [t("app.next_keys", keys=keys_line(steps)), t("app.next_commands", steps=" | ".join(steps))]
-    kind = "unproved" if result.status == "achieved" and result.proof != "proved" else result.status
+    is_unproved = result.status == "achieved" and result.proof not in ("proved", "preserved")
+    kind = "unproved" if is_unproved else result.status
     return Note("\n".join([one_line(goal, 200), *details] if goal else details), f"card {kind}", headline)

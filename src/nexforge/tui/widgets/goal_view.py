@@ -7,7 +7,7 @@ from nexforge import events
 from nexforge.base.text import command_in_one_line, listed
 from nexforge.base.wording import t
 from nexforge.display.check_text import failure_lines
-from nexforge.display.figures import round_title
+from nexforge.display.figures import proof_progress_line, round_title
 from nexforge.display.metric_text import confirmation_lines, measured_line
 from nexforge.tui.screen_events import EarlierMeasurements
 from nexforge.tui.widgets.check_list import CheckList
@@ -113,6 +113,8 @@ class GoalView(Vertical):
                 checks_pane.finish_card(command, passed, f"{output}\n{cause}".strip(), summary=summary)
             case events.ProofStep(step, _, count):
                 await checks_pane.add(Note(t(f"proof.step_{step}", count=count), "attached"))
+            case events.ProofProgress():
+                await checks_pane.show_progress(proof_progress_line(event))
             case events.MeasureStarted(command, series):
                 await checks_pane.add(Note(f"{t(f'number.series_{series}')}: {command_in_one_line(command, 200)}"))
             case events.Measured(_, outcome):

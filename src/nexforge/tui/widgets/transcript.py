@@ -14,6 +14,7 @@ from nexforge.tui.widgets.entries import Entries
 from nexforge.tui.widgets.fold import Fold
 from nexforge.tui.widgets.growing import Growing
 from nexforge.tui.widgets.note import Note
+from nexforge.tui.widgets.plain import plain
 from nexforge.tui.widgets.reply import Reply
 from nexforge.tui.widgets.thinking import Thinking
 from nexforge.tui.widgets.tool_card import ToolCard
@@ -75,6 +76,14 @@ class Transcript(VerticalScroll, Growing, can_focus=False):
             await self.entries.drop(self.entries.children[:-PRUNE_TO])
             await self.entries.mount(Note(t("app.pruned"), "attached"), before=0)
         self.call_after_refresh(self._tuck_away)
+
+    async def show_progress(self, bar: str) -> None:
+        """In place of the bar before it."""
+        last = self.entries.children[-1] if self.entries.children else None
+        if isinstance(last, Note) and last.has_class("progress"):
+            last.update(plain(bar))
+        else:
+            await self.add(Note(bar, "attached progress"))
 
     async def show(self, event: events.RoleEvent) -> None:
         match event:

@@ -1,13 +1,20 @@
 // A reporter for `node --test`. It writes each test's result to a file, and prints nothing.
 import fs from "node:fs";
+import { createRequire } from "node:module";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
 import goOnAfterFailures from "./going_on.cjs";
 
+const folder = process.env.NEXFORGE_TESTS; // there is none if a test of another runner has started this one
+const orders = folder && JSON.parse(fs.readFileSync(path.join(folder, "orders"), "utf8"));
+if (orders?.task === "serve" && !process.env.NODE_TEST_CONTEXT) {
+  const { serveByStarting } = createRequire(import.meta.url)("./serving.cjs");
+  serveByStarting((files) => (files.length ? files : process.argv.slice(1)));
+}
+
 export default async function* report(events) {
-  const folder = process.env.NEXFORGE_TESTS;
-  if (!folder) return; // a test of another runner has started this one
-  const { root, goes_on: goesOn } = JSON.parse(fs.readFileSync(path.join(folder, "orders"), "utf8"));
+  if (!folder) return;
+  const { root, goes_on: goesOn } = orders;
   const file = path.join(folder, `${process.pid}-${Date.now()}.stacks`);
   fs.writeFileSync(file, ""); // a run that is cut short leaves it empty
   if (goesOn) goOnAfterFailures(file);

@@ -92,6 +92,7 @@ function mocha() {
   prototype.emit = function (event, test, error) {
     if (event === "pre-require" && !runner) restoreArguments();
     if (event === "start" && !runner && this.suite) [runner, { file }] = [this, begin("stacks")];
+    if (this === runner && event === "suite" && process.nexforgeOn) process.nexforgeOn.mochaFile = test.file;
     if (this === runner && outcomes[event]) {
       const unit = test.file ? path.relative(orders.root, test.file).replace(/\\/g, "/") : "";
       const id = [unit, ...(test.titlePath ? test.titlePath() : [test.fullTitle()])].join(" > ");
@@ -117,8 +118,19 @@ function ava() {
   };
 }
 
-if (/node_modules\/(jest(-cli)?\/bin\/jest|react-scripts\/scripts\/test)\.js$/.test(program)) jest();
-else if (/node_modules\/vitest\/vitest\.mjs$/.test(program)) vitest();
-else if (/node_modules\/mocha\/(bin\/_?mocha|lib\/cli\/cli)(\.c?js)?$/.test(program)) mocha();
-else if (/node_modules\/ava\/(entrypoints\/)?cli\.m?js$/.test(program)) ava();
+function start(runner, staysLoaded) {
+  const orders = readOrders();
+  const hasNoneOfThem = orders.files.some(Boolean) && !chosenFiles(orders).length; // as another package of a workspace
+  if (orders.task === "serve" && hasNoneOfThem) process.exit(0);
+  if (orders.task !== "serve") runner();
+  else if (staysLoaded) require("./serving.cjs").serveLoaded(runner.name, script);
+  else require("./serving.cjs").serveByStarting(() => process.argv.slice(1));
+}
+
+if (process.env.NEXFORGE_SWITCHES) require("./switches.cjs");
+if (/node_modules\/jest(-cli)?\/bin\/jest\.js$/.test(program)) start(jest, true);
+else if (/node_modules\/react-scripts\/scripts\/test\.js$/.test(program)) start(jest, false);
+else if (/node_modules\/vitest\/vitest\.mjs$/.test(program)) start(vitest, true);
+else if (/node_modules\/mocha\/(bin\/_?mocha|lib\/cli\/cli)(\.c?js)?$/.test(program)) start(mocha, false);
+else if (/node_modules\/ava\/(entrypoints\/)?cli\.m?js$/.test(program)) start(ava, false);
 else if (LINTER.test(program) && readOrders().only_tests) process.exit(0);

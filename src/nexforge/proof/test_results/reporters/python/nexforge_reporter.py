@@ -5,19 +5,37 @@ PYTEST_DONT_REWRITE
 
 from __future__ import annotations
 
+import copy
+import functools
 import json
 import os
 import re
 import sys
+from collections.abc import Callable, Iterator
 from typing import Any
 
-_FOLDER = os.environ["NEXFORGE_TESTS"]
 _JUNIT_OPTION = re.compile(r"""\s*['"]?--junitxml=[^'"]*nexforge-pytest\.xml['"]?""")
-with open(os.path.join(_FOLDER, "orders"), encoding="utf-8") as _file:
-    _ORDERS = json.load(_file)
-_CHOSEN, _ALLOWED = set(_ORDERS["tests"]), set(_ORDERS["allowed"])
-_CHOSEN_FILES = {os.path.normpath(os.path.join(_ORDERS["root"], name)) for name in _ORDERS["files"]}
+_NOT_THE_PROJECTS_CODE = re.compile(r"(?<![a-z])(?:conf)?test|-packages|^\W|:", re.IGNORECASE)
 _open, _dumps = open, json.dumps  # a test may leave these patched
+_forks: Any = sys.modules.get("nexforge_forks")  # only where the code has switches
+
+
+class _Orders:
+    """Those of `test_results/orders.py`. A forked child gets its own."""
+
+    def read(self, folder: str) -> None:
+        with _open(os.path.join(folder, "orders"), encoding="utf-8") as file:
+            self._values = json.load(file)
+        self.folder = folder
+        self.chosen, self.allowed = set(self["tests"]), set(self["allowed"])
+        self.chosen_files = {os.path.normpath(os.path.join(self["root"], name)) for name in self["files"]}
+
+    def __getitem__(self, name: str) -> Any:
+        return self._values[name]
+
+
+_ORDERS = _Orders()
+_ORDERS.read(os.environ["NEXFORGE_TESTS"])
 
 
 class _Report:
@@ -25,17 +43,31 @@ class _Report:
 
     def __init__(self) -> None:
         self.tests: list[dict[str, Any]] = []
-        self._path = os.path.join(_FOLDER, f"{os.urandom(8).hex()}.lines")
+        self._path = os.path.join(_ORDERS.folder, f"{os.urandom(8).hex()}.lines")
         self._process = os.getpid()
         self._units: dict[str, str] = {}
         _open(self._path, "w").close()
         _leave_environment()
 
-    def add(self, test_id: str, outcome: str, file: str, reason: str = "", crashed: bool = False) -> None:
+    def add(self, test_id: str, outcome: str, file: str, reason: str = "", crashed_in: str | None = None) -> None:
+        """`crashed_in` is the file that raised an error, if that is known. It is None for a failed assertion."""
+        test: dict[str, Any] = {"id": test_id, "outcome": outcome, "unit": self._unit(file), "reason": reason[:1000]}
+        if crashed_in is not None:
+            test["crashed"] = True
+            test["crashed_in_code"] = crashed_in not in ("", file) and self._is_code(crashed_in)
+        self.tests.append(test)
+
+    @property
+    def failing(self) -> set[str]:
+        return {test["id"] for test in self.tests if test["outcome"] in ("failed", "unloaded")}
+
+    def _unit(self, file: str) -> str:
         if file not in self._units:
             self._units[file] = file.replace(os.path.join(_ORDERS["root"], ""), "").replace(os.sep, "/")
-        unit, reason = self._units[file], reason[:1000]
-        self.tests.append({"id": test_id, "outcome": outcome, "unit": unit, "reason": reason, "crashed": crashed})
+        return self._units[file]
+
+    def _is_code(self, file: str) -> bool:
+        return not _NOT_THE_PROJECTS_CODE.search(self._unit(file))
 
     def end(self, is_forgiving: bool) -> None:
         if os.getpid() == self._process:  # and not in a child that a test forked
@@ -45,9 +77,9 @@ class _Report:
 
 def _hides_exit_code(failing: set[str]) -> bool:
     """Failures that may be allowed must not keep the rest of the check from running."""
-    if not (_ORDERS["goes_on"] and (_ORDERS["allows_all"] or failing <= _ALLOWED)):
+    if not (_ORDERS["goes_on"] and (_ORDERS["allows_all"] or failing <= _ORDERS.allowed)):
         return False
-    with _open(os.path.join(_FOLDER, "hidden_exit_code"), "w") as file:
+    with _open(os.path.join(_ORDERS.folder, "hidden_exit_code"), "w") as file:
         file.write("1")
     return True
 
@@ -79,13 +111,33 @@ def prepare_pytest() -> None:
         _set("PYTEST_PLUGINS", ",".join(filter(None, [os.environ.get("PYTEST_PLUGINS"), __name__])))
 
 
+def _first(hook: Callable[..., Any]) -> Callable[..., Any]:
+    """As `pytest.hookimpl(tryfirst=True)`. This module is loaded before pytest is."""
+    vars(hook)["pytest_impl"] = {"tryfirst": True}
+    return hook
+
+
+@_first
+def pytest_load_initial_conftests(early_config: Any) -> None:
+    if _ORDERS["only_tests"]:
+        early_config.known_args_namespace.cov_source = []  # pytest-cov would slow them down, and fail a part of them
+    if _ORDERS["task"] == "serve_early":
+        _ORDERS.read(_forks.serve() or _end_program())
+
+
+def _end_program() -> str:
+    raise SystemExit(1)
+
+
 def pytest_configure(config: Any) -> None:
     config.option.continue_on_collection_errors = True  # or one broken file would hide every other test's result
     if not _ORDERS["may_stop_early"]:
-        config.option.maxfail = 0
-    if _CHOSEN and hasattr(config.option, "dist"):  # xdist's workers would not know which were chosen
+        config.option.maxfail = int(_ORDERS["stops_at_failure"])
+    if _ORDERS["task"]:
+        config.option.tbstyle = "native"  # the others parse each file of a traceback
+    if (_ORDERS.chosen or _ORDERS["task"]) and hasattr(config.option, "dist"):  # xdist's workers have no orders
         config.option.dist, config.option.tx = "no", []
-    if _CHOSEN and hasattr(sys.modules["pytest"], "version_tuple"):  # since pytest 7, as is that hook's argument
+    if _ORDERS.chosen and hasattr(sys.modules["pytest"], "version_tuple"):  # since pytest 7, as is that hook's argument
         config.pluginmanager.register(_OtherFiles())
     config.pluginmanager.register(_PytestRun(str(config.rootdir)))
 
@@ -95,7 +147,7 @@ class _OtherFiles:
 
     def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
         is_module = collection_path.suffix == ".py" and collection_path.name != "__init__.py"
-        return (is_module and str(collection_path) not in _CHOSEN_FILES) or None
+        return (is_module and str(collection_path) not in _ORDERS.chosen_files) or None
 
 
 class _PytestRun:
@@ -108,8 +160,45 @@ class _PytestRun:
         self._report = _Report()
 
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        if _CHOSEN:
-            items[:] = [item for item in items if item.nodeid in _CHOSEN]
+        if _ORDERS.chosen:
+            items[:] = [item for item in items if item.nodeid in _ORDERS.chosen]
+
+    @_first
+    def pytest_runtestloop(self, session: Any) -> bool | None:
+        """With None, pytest runs the tests in its own way."""
+        if _ORDERS["task"] == "map":
+            for item, following in zip(session.items, [*session.items[1:], None]):  # noqa: B905
+                run = functools.partial(item.ihook.pytest_runtest_protocol, item=item, nextitem=following)
+                with _forks.mapped(item.nodeid, repeat=run):
+                    run()
+        elif _ORDERS["task"] == "serve" and session.items:
+            self._serve(session)
+        elif _ORDERS["task"] == "trial":
+            self._try_and_leave(session, session.items, None)
+        return bool(_ORDERS["task"]) or None
+
+    def _serve(self, session: Any) -> None:
+        kept = session if _has_made_database(session) else None
+        by_id = {item.nodeid: item for item in session.items}
+        trial = _forks.serve()
+        if trial:
+            _ORDERS.read(trial)
+            self._report = _Report()
+            self._try_and_leave(session, [by_id[each] for each in _ORDERS["tests"] if each in by_id], kept)
+
+    def _try_and_leave(self, session: Any, items: list[Any], kept: Any) -> None:
+        """In a forked child. The fixtures of `kept` are the parent's."""
+        try:
+            for item, following in zip(items, [*items[1:], kept]):  # noqa: B905
+                _forks.limit_busy_time(_ORDERS["busy_seconds"])
+                item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+                if session.testsfailed and _ORDERS["stops_at_failure"]:
+                    break
+            _forks.limit_busy_time(0)
+            self._report.end(is_forgiving=False)
+            session._setupstate.teardown_exact(kept)
+        finally:
+            _forks.leave(has_failed=bool(self._report.failing))
 
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed:
@@ -120,25 +209,39 @@ class _PytestRun:
             self._add(report, report.outcome)
 
     def pytest_sessionfinish(self, session: Any) -> None:
-        failing = {test["id"] for test in self._report.tests if test["outcome"] in ("failed", "unloaded")}
+        failing = self._report.failing
         count = sum(test["outcome"] in ("failed", "unloaded") for test in self._report.tests)
         # A plugin, such as that for coverage, fails a run by counting one more failure.
         if session.exitstatus == 1 and failing and session.testsfailed <= count:
-            is_forgiven = failing <= _ALLOWED or _hides_exit_code(failing)
+            is_forgiven = failing <= _ORDERS.allowed or _hides_exit_code(failing)
             session.exitstatus = 0 if is_forgiven else 1
         if session.exitstatus != 2 or failing:  # 2 with no failure is an interrupted run
             self._report.end(is_forgiving=True)
 
     def _add(self, report: Any, outcome: str) -> None:
-        reason = ""
-        if report.failed:
-            crash = getattr(report.longrepr, "reprcrash", None)
+        reason, raised_in = "", ""
+        crash = getattr(report.longrepr, "reprcrash", None)
+        if report.failed and crash:
+            reason, raised_in = re.split(r"\n\s*\n", crash.message)[0], str(crash.path)
+        elif report.failed:
             errors = re.findall(r"^E +(\S.*)", report.longreprtext, re.MULTILINE)
-            reason = re.split(r"\n\s*\n", crash.message)[0] if crash else (errors or [report.longreprtext])[-1]
+            reason = (errors or [report.longreprtext])[-1]
         crashed = bool(reason) and not reason.startswith(("assert", "AssertionError", "Failed", "[XPASS"))
         is_doctest = "[doctest]" in str(getattr(report, "location", "")) and "UNEXPECTED" not in reason
         file = os.path.join(self._root, report.nodeid.partition("::")[0])
-        self._report.add(report.nodeid, outcome, file, reason, crashed and not is_doctest)
+        self._report.add(report.nodeid, outcome, file, reason, raised_in if crashed and not is_doctest else None)
+
+
+def _has_made_database(session: Any) -> bool:
+    """Under pytest-django, once and before any fork, since its migrations take seconds."""
+    for item in session.items if session.config.pluginmanager.hasplugin("django") else ():
+        is_django_case = getattr(getattr(item, "cls", None), "databases", None)
+        if is_django_case or item.get_closest_marker("django_db") or "django_db_setup" in item.fixturenames:
+            item.ihook.pytest_runtest_setup(item=item)
+            item.ihook.pytest_runtest_teardown(item=item, nextitem=session)
+            item._request, item.funcargs = False, None  # as after a run, so that it can run again
+            return True
+    return False
 
 
 # unittest
@@ -150,21 +253,55 @@ def watch_unittest(runner_class: Any) -> None:
     def run(runner: Any, suite: Any) -> Any:
         if "NEXFORGE_TESTS" not in os.environ:  # a test is running this runner
             return run_suite(runner, suite)
+        if _ORDERS["task"] == "serve" and any(case.id() in _ORDERS.chosen for case in _cases(suite)):
+            trial = _forks.serve()
+            if not trial:
+                return runner._makeResult()
+            _ORDERS.read(trial)
         report = _Report()
-        if _CHOSEN and hasattr(suite, "_tests"):
-            suite._tests = [case for case in _cases(suite) if case.id() in _CHOSEN or _is_unloaded(case)]
-        runner.failfast = runner.failfast and _ORDERS["may_stop_early"]
+        runner.failfast = _ORDERS["stops_at_failure"] or (runner.failfast and _ORDERS["may_stop_early"])
         make_result = runner._makeResult
         runner._makeResult = lambda: _watched(make_result(), report)
-        result = run_suite(runner, suite)
+        result = run_suite(runner, _as_ordered(suite))
         report.end(is_forgiving=False)
-        failing = {test["id"] for test in report.tests if test["outcome"] in ("failed", "unloaded")}
-        if failing and _hides_exit_code(failing):
+        if _ORDERS["task"] == "trial":
+            _forks.leave(has_failed=bool(report.failing))
+        if report.failing and _hides_exit_code(report.failing):
             result.failures, result.errors, result.unexpectedSuccesses = [], [], []
-        os.environ["NEXFORGE_TESTS"] = _FOLDER  # for the next suite of this program
+        os.environ["NEXFORGE_TESTS"] = _ORDERS.folder  # for the next suite of this program
         return result
 
     runner_class.run = run
+
+
+def _as_ordered(suite: Any) -> Any:
+    if not (hasattr(suite, "_tests") and (_ORDERS.chosen or _ORDERS["task"])):
+        return suite
+    import unittest
+
+    class Suite(unittest.TestSuite):
+        def __iter__(self) -> Iterator[Any]:
+            for case in self._tests:
+                yield from _with_task(case, functools.partial(copy.copy(case), unittest.TestResult()))
+
+    cases = _cases(suite)
+    if _ORDERS.chosen:
+        cases = [case for case in cases if case.id() in _ORDERS.chosen or _is_unloaded(case)]
+    if _ORDERS["task"] == "trial":
+        places = {test_id: place for place, test_id in enumerate(_ORDERS["tests"])}
+        cases.sort(key=lambda case: places.get(case.id(), 0))
+    return Suite(cases)
+
+
+def _with_task(case: Any, repeat: Callable[[], object]) -> Iterator[Any]:
+    """The suite runs the case while this waits."""
+    if _ORDERS["task"] == "map":
+        with _forks.mapped(case.id(), repeat):
+            yield case
+        return
+    if _ORDERS["task"] == "trial":
+        _forks.limit_busy_time(_ORDERS["busy_seconds"])
+    yield case
 
 
 def _cases(suite: Any) -> list[Any]:
@@ -208,8 +345,16 @@ def _add_case(report: _Report, case: Any, outcome: str, error: Any) -> None:
         found = re.findall(r'File "(.*%s\.py)"' % re.escape(module.rpartition(".")[2]), reason)  # noqa: UP031
         last_line = reason.strip().rpartition("\n")[2]
         file = found[0] if found else ""
-        report.add(module, "unloaded" if error else outcome, file, last_line, True)
+        report.add(module, "unloaded" if error else outcome, file, last_line, "")
     else:
         file = getattr(sys.modules.get(type(case).__module__), "__file__", None) or ""
         crashed = bool(error) and not issubclass(error[0], AssertionError)
-        report.add(case.id(), outcome, file and os.path.abspath(file), reason, crashed)
+        report.add(
+            case.id(), outcome, file and os.path.abspath(file), reason, _raised_in(error[2]) if crashed else None
+        )
+
+
+def _raised_in(trace: Any) -> str:
+    while trace and trace.tb_next:
+        trace = trace.tb_next
+    return os.path.abspath(trace.tb_frame.f_code.co_filename) if trace else ""

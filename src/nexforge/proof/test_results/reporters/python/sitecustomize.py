@@ -20,6 +20,9 @@ class _RunnerWatcher:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         if name not in ("_pytest", "unittest.runner") or "NEXFORGE_TESTS" not in os.environ:
             return None
+        if "NEXFORGE_SWITCHES" in os.environ:
+            _load("nexforge_switches", [_HERE])
+            _load("nexforge_forks", [_HERE])
         reporter = _load("nexforge_reporter", [_HERE])
         if name == "_pytest":
             reporter.prepare_pytest()

@@ -26,7 +26,8 @@ _FUNCTION = re.compile(
 )
 # Nothing inside these is a result.
 _DECLARATIVE = re.compile(
-    r"(?:import|export_clause|use_|preproc_include|attribute_item|package_)\w*|type|\w+_type|type_\w+|\w*annotation"
+    r"(?:import|export_clause|use_|preproc_include|attribute_item|package_|interface_|ambient_)\w*|type|\w+_type"
+    r"|type_(?!switch|case|conversion|assertion|cast)\w+|\w*annotation"
 )
 _DROPPED = {
     "raise_statement",
@@ -37,17 +38,24 @@ _DROPPED = {
     "inc_statement",
     "dec_statement",
 }
+# For each kind of node, the field that holds a value which it hands on.
+_HANDED_ON = {"assignment": "right", "variable_declarator": "value"}
+_HAS_BREAKS_OF_ITS_OWN = re.compile(
+    r"integer|float|number|string|true|false|lambda|arrow_function|function\w*|class|assignment|yield|regex"
+)
+_NOTHING = {"python": "None", "javascript": "undefined", "typescript": "undefined", "tsx": "undefined"}
 _WHOLE_NUMBER_TYPE = re.compile(
     r"(?:unsigned |signed |const )*(?:u?int\d*(?:_t)?|[iuf](?:\d+|size)|long(?: long)?|size_t|double|float\d*|short)"
 )
 # A value of the same type, so that the caller goes on with it and does not raise.
 _PYTHON_WRONG = (
     "(lambda v: not v if isinstance(v, bool) else v + 1 if isinstance(v, (int, float)) else 'x' + v[1:-1] if"
-    " isinstance(v, str) else v[1:] + v[:1] * 2 if isinstance(v, (list, bytes)) and v else None)(({}))"
+    " isinstance(v, str) else v[1:] + v[:1] * 2 if isinstance(v, (list, bytes)) and v else True if v is None"
+    " else None)(({}))"
 )
 _SCRIPT_WRONG = (
     "((v{any}) => typeof v == 'boolean' ? !v : typeof v == 'number' ? v + 1 : typeof v == 'string' ?"
-    " 'x' + v.slice(1, -1) : Array.isArray(v) ? v.concat(v) : undefined)(({{}}))"
+    " 'x' + v.slice(1, -1) : Array.isArray(v) && v.length ? v.concat(v) : v == null ? true : undefined)(({{}}))"
 )
 
 
@@ -62,14 +70,17 @@ class Wrong:
     was: str = ""  # and in place of the node's
 
 
-def wrong_results(node: "SgNode", language: str) -> list[Wrong]:
-    kind = node.kind()
-    if not node.is_named():
-        return []
-    found = [*_conditions(node, language), *_operators(node), *_returned(node, language), *_dropped(node, language)]
+def wrong_results(node: "SgNode", kind: str, language: str, is_in_function: bool) -> list[Wrong]:
+    found = [*_conditions(node, kind, language), *_operators(node, kind), *_returned(node, kind, language)]
+    if is_in_function:
+        found += [*_dropped(node, kind, language), *_handed_on(node, kind, language), *_loops(node, kind, language)]
     if text := _constant(node, kind):
         found.append(Wrong(3, node, text))
-    return [] if found and _is_declarative(node) else found
+    return found
+
+
+def is_declarative(kind: str) -> bool:
+    return bool(_DECLARATIVE.fullmatch(kind))
 
 
 def wrong_macro_lines(line: str) -> list[str]:
@@ -79,11 +90,11 @@ def wrong_macro_lines(line: str) -> list[str]:
     return [*swapped, ""] if re.fullmatch(r"\s*[$\w.:]+\(.*\);\s*", line) else swapped
 
 
-def _conditions(node: "SgNode", language: str) -> Iterator[Wrong]:
-    if node.kind() not in _CONDITIONAL:
+def _conditions(node: "SgNode", kind: str, language: str) -> Iterator[Wrong]:
+    if kind not in _CONDITIONAL:
         return
-    condition = node.field("condition") or node.child(2)  # Python's `a if condition else b` names no fields
-    if not condition or condition.kind().startswith("let_") or "__name__" in condition.text():
+    condition = node.field("condition") or _parts(node)[1]  # Python's `a if condition else b` names no fields
+    if condition.kind().startswith("let_") or "__name__ ==" in condition.text():
         return
     forms = {"python": ("and False", "or True"), "c": ("&& 0", "|| 1")}.get(language, ("&& false", "|| true"))
     for rank, form, shown in zip((0, 4), forms, ("false", "true"), strict=True):
@@ -91,8 +102,17 @@ def _conditions(node: "SgNode", language: str) -> Iterator[Wrong]:
         yield Wrong(rank, condition, text if language in ("go", "rust") else f"({text})", shown)
 
 
-def _operators(node: "SgNode") -> Iterator[Wrong]:
-    if not _WITH_OPERATOR.fullmatch(node.kind()):
+def _loops(node: "SgNode", kind: str, language: str) -> Iterator[Wrong]:
+    if language not in _NOTHING:
+        return
+    if kind in ("for_statement", "for_in_statement", "for_in_clause") and (items := node.field("right")):
+        yield Wrong(2, items, "[]", "no items")
+    elif kind == "while_statement" and (condition := node.field("condition")):
+        yield Wrong(0, condition, "False" if language == "python" else "(false)", "false")
+
+
+def _operators(node: "SgNode", kind: str) -> Iterator[Wrong]:
+    if not _WITH_OPERATOR.fullmatch(kind):
         return
     parts = node.children()
     has_text = any("string" in part.kind() or part.kind() in ("list", "tuple") for part in parts)
@@ -125,20 +145,53 @@ def _constant(node: "SgNode", kind: str) -> str:
     return ""
 
 
-def _returned(node: "SgNode", language: str) -> Iterator[Wrong]:
+def _parts(node: "SgNode") -> list["SgNode"]:
+    return [each for each in node.children() if each.is_named() and "comment" not in each.kind()]
+
+
+def _returned(node: "SgNode", kind: str, language: str) -> Iterator[Wrong]:
     values = []
-    if "return_" in node.kind():
-        values = [each for each in node.children() if each.is_named() and "comment" not in each.kind()]
-    if node.kind() == "arrow_function" and (body := node.field("body")) and body.kind() != "statement_block":
+    if "return_" in kind or (kind == "yield" and not node.text().startswith("yield from")):
+        values = _parts(node)
+    if kind == "arrow_function" and (body := node.field("body")) and body.kind() != "statement_block":
         values = [body]
-    if node.kind() == "function_item" and (body := node.field("body")):
+    if kind == "function_item" and (body := node.field("body")):
         values = [
             each for each in body.children()[-2:-1] if re.search("_expression|identifier|macro_invocation", each.kind())
         ]
-    if len(values) != 1 or (values[0].is_leaf() and values[0].kind() != "identifier"):
+    if len(values) != 1:
+        return
+    value = values[0]
+    if value.is_leaf() and value.kind() not in ("identifier", "none", "null", "undefined", "this"):
         return
     if form := _wrong_value_form(node, language):
-        yield Wrong(2, values[0], form.replace("{}", values[0].text(), 1), "a wrong value")
+        yield Wrong(2, value, form.replace("{}", value.text(), 1), "a wrong value")
+    elif language == "go":
+        yield from _go_zero_values(node, _parts(value))
+    if language in _NOTHING and value.kind().startswith(("call", "await")):  # it may be made only for what it does
+        yield Wrong(3, value, _NOTHING[language], "not called")
+
+
+def _go_zero_values(statement: "SgNode", values: list["SgNode"]) -> Iterator[Wrong]:
+    function = next((each for each in statement.ancestors() if _FUNCTION.fullmatch(each.kind())), None)
+    result = function.field("result") if function else None
+    if not result:
+        return
+    types = [result.text()]
+    if result.kind() == "parameter_list":
+        types = [field_text(each, "type") for each in _parts(result)]
+    if len(types) != len(values):
+        return
+    for value, name in zip(values, types, strict=True):
+        if value.text() not in ("nil", "0", '""', "false", "true"):
+            zero = f"func({name}) (zero {name}) {{ return }}({value.text()})"
+            yield Wrong(2, value, zero, "a zero value")
+
+
+def _handed_on(node: "SgNode", kind: str, language: str) -> Iterator[Wrong]:
+    value = node.field(_HANDED_ON[kind]) if kind in _HANDED_ON and language in _NOTHING else None
+    if value and not _HAS_BREAKS_OF_ITS_OWN.fullmatch(value.kind()) and not value.text().startswith("require("):
+        yield Wrong(3, value, _wrong_value_form(node, language).replace("{}", value.text(), 1), "a wrong value")
 
 
 def _wrong_value_form(node: "SgNode", language: str) -> str:
@@ -157,14 +210,18 @@ def _wrong_value_form(node: "SgNode", language: str) -> str:
     return '({}) + "x"' if declared in ("string", "String", "std::string") else ""
 
 
-def _dropped(node: "SgNode", language: str) -> Iterator[Wrong]:
-    if node.kind() not in _DROPPED and not (node.kind() == "expression_statement" and _has_an_effect(node)):
+def _dropped(node: "SgNode", kind: str, language: str) -> Iterator[Wrong]:
+    is_early_return = kind == "return_statement" and not _parts(node) and language in _NOTHING
+    is_way_out = is_early_return or (kind == "break_statement" and language == "python")
+    if not (kind in _DROPPED or is_way_out or (kind == "expression_statement" and _has_an_effect(node))):
         return
-    if any(_FUNCTION.fullmatch(each.kind()) for each in node.ancestors()):
-        # The statement stays where it cannot run, so that no variable of it becomes unused.
-        guard = {"go": "if false", "rust": "if false", "c": "if (0)"}.get(language, "if (false)")
-        skipped = f"{{ {guard} {{ {node.text()} }} }}"
-        yield Wrong(2, node, "pass" if language == "python" else skipped, "dropped")
+    parent = node.parent()
+    if language != "python" and parent and parent.kind() == "for_clause":
+        return
+    # The statement stays where it cannot run, so that no variable of it becomes unused.
+    guard = {"go": "if false", "rust": "if false", "c": "if (0)"}.get(language, "if (false)")
+    skipped = f"{{ {guard} {{ {node.text()} }} }}"
+    yield Wrong(2, node, "pass" if language == "python" else skipped, "dropped")
 
 
 def _has_an_effect(statement: "SgNode") -> bool:
@@ -185,11 +242,7 @@ def _is_prose(string_part: "SgNode") -> bool:
     outer = string_part.ancestors()[1:3]
     if outer and outer[0].kind() in ("expression_statement", "export_statement"):
         return True
-    return any(each.text().startswith(("require(", "import(", "__all__")) for each in outer)
-
-
-def _is_declarative(node: "SgNode") -> bool:
-    return any(_DECLARATIVE.fullmatch(each.kind()) and each.kind() != "type_spec" for each in node.ancestors()[:4])
+    return any(field_text(each, "function") in ("require", "import", "cast", "typing.cast") for each in outer)
 
 
 def _with_other_first_letter(word: re.Match[str]) -> str:

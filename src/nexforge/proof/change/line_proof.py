@@ -1,0 +1,150 @@
+"""The order in which a change is tried: its candidates, its new lines with its witnesses, and its removed lines."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Self
+
+from nexforge.proof.breaking.file_kinds import is_prose_or_settings
+from nexforge.proof.change.candidates import CheckTrials
+from nexforge.proof.change.starting_code import Change
+from nexforge.proof.change.witnesses import WitnessSearch
+from nexforge.proof.line_verdicts import LineVerdict, holds, untested_and_undecided
+from nexforge.proof.lines.code import Code
+from nexforge.proof.lines.schedule import TimeLimit, together
+from nexforge.proof.lines.side import Side
+from nexforge.proof.protection.edited_tests import EditedFile
+from nexforge.proof.protection.forms import text_of
+from nexforge.proof.running.check_runner import CheckRunner
+
+
+class LineProof:
+    """Call `find_candidates` and then `judge`, inside `async with`."""
+
+    def __init__(self, checker: CheckRunner, checks: Sequence[CheckTrials]) -> None:
+        self._checker, self._checks = checker, checks
+        self._may_run_code = [check for check in checks if not check.suite.scope.only_inspects]
+        changes = [check.change for check in self._may_run_code or checks]
+        self._change = changes[0] if changes else Change()
+        # To another check, one of these may be a test.
+        sources = [file for file in self._change.sources if all(file in other.sources for other in changes)]
+        self._added = Side(Code(sources, {}, self._change.modes), is_removed=False)
+        self._removed = Side(_starting_code(self._change, sources), is_removed=True)
+        self._limit = TimeLimit(checker.terms.proof_time, sum(check.suite.plain.seconds for check in checks))
+        self._has_own_views = False
+        self._has_judged_both_sides = False
+        self.search = WitnessSearch(checks, self._added)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._added.close()
+        await self._removed.close()
+
+    @property
+    def witnesses(self) -> list[str]:
+        approved = [test.id for check in self._checks for test in check.found.approved]
+        return list(dict.fromkeys([*approved, *self.search.witnesses]))
+
+    @property
+    def verdicts(self) -> list[LineVerdict]:
+        return [*self._added.verdicts, *self._removed.verdicts]
+
+    @property
+    def left_out(self) -> list[str]:
+        return list(dict.fromkeys([*self._added.left_out, *self._removed.left_out]))
+
+    @property
+    def has_no_code(self) -> bool:
+        """Something has changed, but only prose, comments, settings or dependencies."""
+        change = self._change
+        read = {file.name for file in self._added.code.files}
+        others = [name for name in change.with_new_tests if name not in read and name not in change.ignored]
+        has_code = self._added.has_code or not all(map(is_prose_or_settings, others))
+        return self._added.is_read and not has_code and bool(change.with_new_tests or change.settings)
+
+    @property
+    def is_held(self) -> bool:
+        return self._has_judged_both_sides and not self.left_out and holds(self.verdicts)
+
+    @property
+    def is_unsure_for_lack_of_time(self) -> bool:
+        """It is sure if the lines that were left could not have changed the verdict."""
+        if not self._limit.was_reached:
+            return False
+        untested, undecided = untested_and_undecided(self.verdicts)
+        if self.witnesses:
+            return not untested and (bool(undecided) or not self._added.is_read)
+        return self._may_be_a_refactoring or not self.search.has_ended
+
+    async def find_candidates(self) -> None:
+        """Where each run has a view of its own, the survey is made meanwhile."""
+        await self._limit.within(self._added.read)
+        if self._may_run_code and self._added.all_lines:
+            async with self._checker.viewing(self._may_run_code[0].suite.scope, {}) as view:
+                self._has_own_views = bool(view.mounts)
+        begin_surveys = partial(self._begin_surveys, self._added)
+        if self._has_own_views:
+            await together(self._find_failing_at_start(), self._limit.within(begin_surveys))
+        else:
+            await self._find_failing_at_start()
+            await self._limit.within(begin_surveys)
+        await self._limit.within(self._added.finish_surveys)
+        for check in self._checks:
+            survey = self._added.surveys.get(check.suite)
+            await check.keep_those_that_pass_again(survey.steady if survey else {})
+
+    async def judge(self) -> None:
+        if not self._may_run_code:
+            self._added.judge_nothing()
+            self.search.has_ended = True
+            return
+        await self._limit.within(partial(self._judge_side, self._added))
+        await self._added.close()
+        if self._may_be_a_refactoring and not self.has_no_code and self._added.trials:
+            await self._limit.within(self._judge_removed_lines)
+
+    @property
+    def _may_be_a_refactoring(self) -> bool:
+        """No test tells the two sides apart."""
+        found = [check.found for check in self._checks]
+        return not any(each.approved or each.failing_at_start or each.unsteady for each in found)
+
+    async def _find_failing_at_start(self) -> None:
+        for check in self._checks:
+            await check.find_failing_at_start()
+
+    async def _begin_surveys(self, side: Side) -> None:
+        await side.begin_surveys([check.suite for check in self._may_run_code], may_be_cut_off=self._has_own_views)
+
+    async def _judge_removed_lines(self) -> None:
+        await self._removed.read()
+        if self._removed.all_lines:
+            await self._begin_surveys(self._removed)
+            await self._removed.finish_surveys()
+            await self._judge_side(self._removed)
+        self._has_judged_both_sides = True
+
+    async def _judge_side(self, side: Side) -> None:
+        running = [check for check in self._may_run_code if _may_run_the_code(check, side)]
+        side.prepare({check.suite: check.likeliest for check in running})
+        await side.judge_lines(self._limit, self.search.run if side is self._added else None)
+        is_shown_to_run = any(check.runs_tests for check in running) or any(each.run for each in side.verdicts)
+        if not is_shown_to_run:
+            side.judge_nothing()
+        self.search.has_ended = True
+
+
+def _may_run_the_code(check: CheckTrials, side: Side) -> bool:
+    """A check that runs no test runner may still be a script that calls the code."""
+    if check.runs_tests or check.found.written:
+        return True
+    line_map = side.surveys[check.suite].map
+    return not line_map.is_empty if line_map else check.suite.scope.mentions_tests
+
+
+def _starting_code(change: Change, sources: Sequence[EditedFile]) -> Code:
+    """The change seen backwards, so that the lines which it removes are the changed ones."""
+    edited = [EditedFile(file.name, file.after, file.before) for file in sources if file.before]
+    deleted = [EditedFile(name, "", text_of(change.original[name]) or "") for name in change.deleted]
+    return Code([*edited, *deleted], change.with_new_tests, change.modes)

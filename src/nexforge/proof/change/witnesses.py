@@ -1,0 +1,118 @@
+"""Finds out which of the developer's candidates are witnesses: those whose assertions notice a break, twice."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from nexforge.proof.breaking.breaks import Break
+from nexforge.proof.change.candidates import CheckTrials
+from nexforge.proof.lines.side import Side
+from nexforge.proof.lines.trials import Fate, Trial, Trials
+from nexforge.proof.test_results.report import ReportedTest
+
+MOST_COLD_BREAKS = 60  # that are tried for a witness where there is no map
+
+# Errors that say only that the code has another shape, which a test with no assertion meets too.
+_OTHER_SHAPE = re.compile(
+    r"""NameError|ImportError|ModuleNotFoundError|ReferenceError|NoSuchMethod
+      | (?<!'NoneType'\ object)\ has\ no\ attribute
+      | keyword\ argument|positional\ argument|is\ not\ a\ (?:function|constructor)""",
+    re.VERBOSE,
+)
+
+
+class WitnessSearch:
+    """One search, over all checks. The second run of a break is always a cold one."""
+
+    def __init__(self, checks: Sequence[CheckTrials], side: Side) -> None:
+        self._checks, self._side = checks, side
+        self.witnesses: dict[str, None] = {}
+        self.has_tried_any = False  # a break has given a wrong result, and not only an error
+        self.has_ended = False
+
+    async def run(self) -> None:
+        searched = [check for check in self._checks if check.found.written and check.suite in self._side.trials]
+        for check in searched:
+            await self._confirm_what_was_seen(check, self._side.trials[check.suite])
+        for check in searched:
+            trials = self._side.trials[check.suite]
+            for each in self._breaks_to_try(trials):
+                if self._has_a_witness or not check.found.written:
+                    break
+                trial = await trials.attempt_with([each], check.found.written)
+                await self._confirm(check, trials, [each], self._noticing(check, trial))
+        self.has_ended = True
+
+    @property
+    def _has_a_witness(self) -> bool:
+        return bool(self.witnesses) or any(check.found.approved for check in self._checks)
+
+    async def _confirm_what_was_seen(self, check: CheckTrials, trials: Trials) -> None:
+        """Breaks that do not get in each other's way are confirmed in one run."""
+        chosen: dict[Break, list[ReportedTest]] = {}
+        for seen in sorted(self._side.judge.noticed, key=lambda seen: (seen.break_.file.name, seen.break_.start)):
+            noticing = self._noticing(check, Trial(Fate.NOTICED, seen.failing))
+            if noticing and all(_are_apart(trials, (seen.break_, noticing), other) for other in chosen.items()):
+                chosen[seen.break_] = noticing
+        noticing = [test for tests in chosen.values() for test in tests]
+        if chosen and trials.survey.map:  # each of those runs stopped at its first failure
+            noticing += self._noticing(check, await trials.attempt_with(list(chosen), check.found.written))
+        await self._confirm(check, trials, list(chosen), list(dict.fromkeys(noticing)))
+
+    async def _confirm(
+        self, check: CheckTrials, trials: Trials, breaks: Sequence[Break], noticing: list[ReportedTest]
+    ) -> None:
+        """A flaky test would notice some break by chance."""
+        if not noticing:
+            return
+        again = self._noticing(check, await trials.attempt_with(breaks, noticing, is_cold=True))
+        self.witnesses |= dict.fromkeys(test.id for test in again if test in noticing)
+        if len(breaks) == 1:
+            unsteady = [test for test in noticing if test not in again]
+            check.found.unsteady += [test.id for test in unsteady]
+            check.found.written = [test for test in check.found.written if test not in unsteady]
+
+    def _breaks_to_try(self, trials: Trials) -> Iterator[Break]:
+        """Those that were noticed in some way, then each line's first, then old code put back, and then the rest."""
+        lines = self._side.all_lines
+        seen = [each.break_ for each in self._side.judge.noticed]
+        firsts = [each for line in lines for each in line.breaks[:1]]
+        others = [each for line in lines for each in line.breaks[1:]]
+        cold = 0
+        for each in dict.fromkeys([*seen, *firsts, *self._side.put_backs, *others]):
+            is_mapped = trials.survey.reach_of(each) is not None
+            cold += not is_mapped
+            if is_mapped or cold <= MOST_COLD_BREAKS:
+                yield each
+
+    def _noticing(self, check: CheckTrials, trial: Trial) -> list[ReportedTest]:
+        """The candidates, each as it fails on the starting code."""
+        failing = {test.id: test for test in trial.failing}
+        noticing = [test for test in check.found.written if _notices(failing.get(test.id), test)]
+        self.has_tried_any |= trial.fate is Fate.MISSED or any(_notices(test, None) for test in trial.failing)
+        return noticing
+
+
+def _are_apart(trials: Trials, one: tuple[Break, list[ReportedTest]], other: tuple[Break, list[ReportedTest]]) -> bool:
+    """Each is a break with the tests that noticed it."""
+    for (each, _), (_, noticing) in ((one, other), (other, one)):
+        reaching = {test.id for test in trials.tests_reaching(each)}
+        if any(test.id in reaching for test in noticing):
+            return False
+    (first, first_tests), (second, second_tests) = one, other
+    overlap = first.file is second.file and first.start < second.end and second.start < first.end
+    return not overlap and set(first_tests).isdisjoint(second_tests)
+
+
+def _notices(outcome: ReportedTest | None, at_start: ReportedTest | None) -> bool:
+    """By an assertion. An error counts only where it is the very one that the change has cured."""
+    if not outcome or outcome.outcome != "failed":
+        return False
+    if not outcome.crashed:
+        return True
+    if not (at_start and at_start.ran and _kind_of(at_start) == _kind_of(outcome)):
+        return False
+    return at_start.crashed_in_code or not _OTHER_SHAPE.search(outcome.reason)
+
+
+def _kind_of(failure: ReportedTest) -> str:
+    return re.sub(r"0x\w+|\d+", "", failure.reason)

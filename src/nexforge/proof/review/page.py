@@ -1,0 +1,74 @@
+"""Fills the review page's template. It escapes every text, and the page may load and run nothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+
+from nexforge.base.wording import language, t
+from nexforge.display.blocks import Block, pieces_of
+from nexforge.display.reports.findings import functions_in_words, gap_in_words, stretches_of
+from nexforge.events import Findings, Proof
+from nexforge.proof.line_verdicts import LineVerdict
+from nexforge.proof.review.diff_rows import file_diffs
+from nexforge.snapshots.store import Difference
+from nexforge.snapshots.taking import Snapshots
+
+MAX_FIRST_LOOKS = 12
+
+
+@dataclass(frozen=True)
+class Review:
+    """All that the page tells besides the diff."""
+
+    proof: Proof
+    title: str
+    summary: Sequence[Block]  # above what to look at
+    details: Sequence[Block]  # below it
+    findings: Findings | None
+    verdicts: Sequence[LineVerdict]
+
+
+@dataclass(frozen=True)
+class _Look:
+    """A place to look at."""
+
+    verdict: str
+    file: str
+    line: int
+    removed: bool
+    text: str
+
+
+def review_page(review: Review, snapshots: Snapshots, changes: Sequence[Difference]) -> str:
+    """Blocking."""
+    files = file_diffs(snapshots, changes, review.verdicts)
+    environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    template = environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8"))
+    looks = _first_looks(review.findings, review.verdicts) if review.findings else []
+    return template.render(
+        review=review,
+        files=files,
+        file_numbers={file.name: number for number, file in enumerate(files)},
+        looks=looks[:MAX_FIRST_LOOKS],
+        more_looks=looks[MAX_FIRST_LOOKS:],
+        language=language(),
+        t=t,
+        pieces_of=pieces_of,
+        kind_of=lambda block: type(block).__name__,
+    )
+
+
+def _first_looks(findings: Findings, verdicts: Sequence[LineVerdict]) -> list[_Look]:
+    """Untested functions, then lines that no test runs, and then those whose breaks no test notices."""
+    first_lines = {each.function: each.line for each in reversed(verdicts)}
+    looks = [
+        _Look("untested", each.file, first_lines.get(each, each.line), each.removed, functions_in_words(each))
+        for each in findings.untested
+    ]
+    for stretch in stretches_of(findings):
+        first = stretch[0]
+        verdict = "not_run" if first.run is False else "unnoticed"
+        looks.append(_Look(verdict, first.file, first.line, first.removed, gap_in_words(stretch)))
+    return looks
