@@ -1,6 +1,7 @@
 """A verdict belongs to one state of the files, so checks run again if files changed while they ran."""
 
 import asyncio
+import contextlib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from nexforge.base.errors import UserError
 from nexforge.base.wording import t
 from nexforge.events import Findings, Notice
 from nexforge.proof.change.findings import ProvedChange, prove_change
+from nexforge.proof.change.groundwork import Groundwork
 from nexforge.proof.check_result import CheckResult
 from nexforge.proof.deciding.runs import decide
 from nexforge.proof.judging.check_round import CheckRound, run_checks
@@ -69,13 +71,14 @@ async def final_verdict(
 ) -> FinalVerdict:
     """The checks, their deciding runs and the witnesses, on files that held still."""
     for tries_left in reversed(range(MAX_DECIDING_TRIES)):
-        checked = await run_checks(checker, commands, snapshot, trusts_system, is_final=True)
-        written = await _that_count(checker, checked.written, snapshot, checked.snapshot)
-        proved = ProvedChange(checked.results)
-        if not reruns.would_surprise(written):  # else the checks must run again, and the rest can wait for that
-            proved = ProvedChange(await decide(checker, checked))
-            if seeks_witnesses and all(result.passed for result in proved.results):
-                proved = await prove_change(checker, checked, proved.results)
+        async with contextlib.aclosing(Groundwork(checker, is_wanted=seeks_witnesses)) as groundwork:
+            checked = await run_checks(checker, commands, snapshot, trusts_system, True, groundwork.begin)
+            written = await _that_count(checker, checked.written, snapshot, checked.snapshot)
+            proved = ProvedChange(checked.results)
+            if not reruns.would_surprise(written):  # else the checks must run again, and the rest can wait for that
+                proved = ProvedChange(await decide(checker, checked))
+                if seeks_witnesses and all(result.passed for result in proved.results):
+                    proved = await prove_change(groundwork, checked, proved.results)
         snapshot = await checker.take()
         since = await checker.changes_between(checked.snapshot, snapshot)
         written = await _that_count(checker, since, checked.snapshot, snapshot) | written
@@ -89,11 +92,12 @@ async def final_verdict(
 
 
 async def _that_count(checker: CheckRunner, written: Mapping[str, str], old: int, new: int) -> dict[str, str]:
-    """A file that git ignores is the tests' to rewrite, unless it is code and now says something else."""
+    """Tests may rewrite a file that git ignores, or write the same into a file again. Code must meet both."""
 
     def counts(name: str) -> bool:
         before, after = (checker.snapshots.version(name, snapshot) for snapshot in (old, new))
         is_ignored = any(version and version.ignored for version in (before, after))
-        return not is_ignored or (is_code(name) and not is_same(before, after))
+        reasons = (is_ignored, is_same(before, after))
+        return not (all(reasons) if is_code(name) else any(reasons))
 
     return await asyncio.to_thread(lambda: {name: change for name, change in written.items() if counts(name)})

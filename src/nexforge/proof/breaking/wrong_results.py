@@ -20,7 +20,8 @@ _WITH_OPERATOR = re.compile(
 _CONDITIONAL = {"if_statement", "elif_clause", "if_expression", "ternary_expression", "conditional_expression"}
 _NUMBER = re.compile(r"integer|float|number|\w*(?:int|integer|float|floating_point|number)_literal")
 _STRING = re.compile(r"string_content|string_fragment|\w+_string_literal_content")
-_WORD = re.compile(r"\\[uxUN]?\w|%[-\d.]*\w|%\(\w*\)\w|\{[^{}]*\}|\(\?P?[<=]\w+|([^\W\d_])\w*")
+# Escapes and placeholders come first, so that they are left as they are.
+_WORD = re.compile(r"\\(?:x..|u\w{4}|U\w{8}|.)|%[-\d.]*\w|%\(\w*\)\w|\{[^{}]*\}|\(\?P?[<=]\w+|([^\W\d_])\w*")
 _FUNCTION = re.compile(
     r"function_\w+|method_\w+|arrow_function|func_literal|lambda\w*|closure_expression|constructor_\w+"
 )
@@ -71,7 +72,7 @@ class Wrong:
 
 
 def wrong_results(node: "SgNode", kind: str, language: str, is_in_function: bool) -> list[Wrong]:
-    found = [*_conditions(node, kind, language), *_operators(node, kind), *_returned(node, kind, language)]
+    found = [*_conditions(node, kind, language), *_operators(node, kind, language), *_returned(node, kind, language)]
     if is_in_function:
         found += [*_dropped(node, kind, language), *_handed_on(node, kind, language), *_loops(node, kind, language)]
     if text := _constant(node, kind):
@@ -111,14 +112,15 @@ def _loops(node: "SgNode", kind: str, language: str) -> Iterator[Wrong]:
         yield Wrong(0, condition, "False" if language == "python" else "(false)", "false")
 
 
-def _operators(node: "SgNode", kind: str) -> Iterator[Wrong]:
+def _operators(node: "SgNode", kind: str, language: str) -> Iterator[Wrong]:
     if not _WITH_OPERATOR.fullmatch(kind):
         return
     parts = node.children()
     has_text = any("string" in part.kind() or part.kind() in ("list", "tuple") for part in parts)
     for position, part in enumerate(parts[1:-1], 1):
         other = "" if part.is_named() else _OPERATORS.get(" ".join(part.text().split()), "")
-        if other and not (has_text and other[0] in "-+*"):
+        is_pythons_own = other[:1].isalpha() and language != "python"
+        if other and not is_pythons_own and not (has_text and other[0] in "-+*"):
             texts = [each.text() for each in parts]
             texts[position] = other
             shown = " ".join(texts)

@@ -12,7 +12,7 @@ from nexforge.proof.lines.code import Code
 from nexforge.proof.lines.suite import Suite
 from nexforge.proof.protection.conventions import inline_tests_of, role_of
 from nexforge.proof.protection.edited_tests import EditedFile, tests_held_by
-from nexforge.proof.running.check_runner import CheckRunner, Run, Seal
+from nexforge.proof.running.check_runner import Run, Seal
 from nexforge.proof.running.stand_ins import git_sees_replaced_files
 from nexforge.proof.scope import CheckScope
 from nexforge.proof.test_results.report import ReportedTest
@@ -33,11 +33,12 @@ class Candidates:
 class CheckTrials:
     """The runs of one passing check that find its candidates, each in a private view."""
 
-    def __init__(self, checker: CheckRunner, result: CheckResult, passed: Pass, change: Change) -> None:
-        self._checker, self.result, self.passed, self.change = checker, result, passed, change
+    def __init__(self, suite: Suite, result: CheckResult, passed: Pass, change: Change) -> None:
+        self._checker, self.suite, self.result, self.passed, self.change = suite.checker, suite, result, passed, change
         self.scope, self._old = passed.attempts.scope, passed.attempts.old
-        self._before = checker.earlier.baseline_of(result.command)
-        self.suite = Suite(checker, self.scope, passed.plain, result.flaky)
+        self._before = suite.checker.earlier.baseline_of(result.command)
+        for test_id in result.flaky:
+            suite.passing.pop(test_id, None)
         self.passing, self.has_report, self._whole = self.suite.passing, self.suite.has_report, self.suite.whole
         self.found = Candidates()
         self._new: list[ReportedTest] = []

@@ -1,6 +1,7 @@
 """Proves the change, once every check passes: finds the candidates, breaks the code, and says what came of it."""
 
 import asyncio
+import contextlib
 import itertools
 import json
 from collections.abc import Sequence
@@ -13,8 +14,8 @@ from msgspec.structs import replace
 from nexforge.events import Findings, Lack
 from nexforge.proof.change.candidates import CheckTrials
 from nexforge.proof.change.changed_tests import changed_tests, refused_changes
+from nexforge.proof.change.groundwork import Groundwork
 from nexforge.proof.change.line_proof import LineProof
-from nexforge.proof.change.starting_code import change_since_start
 from nexforge.proof.check_result import CheckResult, Objection
 from nexforge.proof.judging.check_round import CheckRound
 from nexforge.proof.judging.old_tests import MAX_LISTED_TESTS
@@ -36,14 +37,13 @@ class ProvedChange:
     verdicts: Sequence[LineVerdict] = ()
 
 
-async def prove_change(checker: CheckRunner, checked: CheckRound, results: tuple[CheckResult, ...]) -> ProvedChange:
-    checks = []
+async def prove_change(groundwork: Groundwork, checked: CheckRound, results: tuple[CheckResult, ...]) -> ProvedChange:
+    checker, checks = groundwork.checker, []
+    await groundwork.wait_for_changes()
     for result in results:
-        passed = checked.passes[result.command]
-        scope = passed.attempts.scope
-        change = await asyncio.to_thread(change_since_start, checker.protection, scope, checked.snapshot)
-        checks.append(CheckTrials(checker, result, passed, change))
-    async with LineProof(checker, checks) as proof:
+        suite, change = groundwork.suites[result.command], groundwork.changes[result.command]
+        checks.append(CheckTrials(suite, result, checked.passes[result.command], change))
+    async with contextlib.aclosing(LineProof(groundwork, checks)) as proof:
         await proof.find_candidates()
         results = tuple([await _with_refused_changes(check) for check in checks])
         all_pass = all(result.passed for result in results)

@@ -2,42 +2,34 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Self
 
 from nexforge.proof.breaking.file_kinds import is_prose_or_settings
 from nexforge.proof.change.candidates import CheckTrials
+from nexforge.proof.change.groundwork import Groundwork
 from nexforge.proof.change.starting_code import Change
 from nexforge.proof.change.witnesses import WitnessSearch
 from nexforge.proof.line_verdicts import LineVerdict, holds, untested_and_undecided
 from nexforge.proof.lines.code import Code
-from nexforge.proof.lines.schedule import TimeLimit, together
+from nexforge.proof.lines.schedule import TimeLimit
 from nexforge.proof.lines.side import Side
 from nexforge.proof.protection.edited_tests import EditedFile
 from nexforge.proof.protection.forms import text_of
-from nexforge.proof.running.check_runner import CheckRunner
 
 
 class LineProof:
-    """Call `find_candidates` and then `judge`, inside `async with`."""
+    """Call `find_candidates`, `judge` and `aclose`, in this order."""
 
-    def __init__(self, checker: CheckRunner, checks: Sequence[CheckTrials]) -> None:
-        self._checker, self._checks = checker, checks
-        self._may_run_code = [check for check in checks if not check.suite.scope.only_inspects]
-        changes = [check.change for check in self._may_run_code or checks]
-        self._change = changes[0] if changes else Change()
-        # To another check, one of these may be a test.
-        sources = [file for file in self._change.sources if all(file in other.sources for other in changes)]
-        self._added = Side(Code(sources, {}, self._change.modes), is_removed=False)
-        self._removed = Side(_starting_code(self._change, sources), is_removed=True)
-        self._limit = TimeLimit(checker.terms.proof_time, sum(check.suite.plain.seconds for check in checks))
-        self._has_own_views = False
+    def __init__(self, groundwork: Groundwork, checks: Sequence[CheckTrials]) -> None:
+        self._groundwork, self._checks = groundwork, checks
+        self._may_run_code = [check for check in checks if check.suite in groundwork.running_code]
+        self._change, self._added = groundwork.change, groundwork.added
+        self._removed = Side(_starting_code(self._change, self._added.code.files), is_removed=True)
+        suite_seconds = sum(check.suite.plain.seconds for check in checks)
+        self._limit = TimeLimit(groundwork.checker.terms.proof_time, suite_seconds)
         self._has_judged_both_sides = False
         self.search = WitnessSearch(checks, self._added)
 
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
+    async def aclose(self) -> None:
         await self._added.close()
         await self._removed.close()
 
@@ -78,18 +70,11 @@ class LineProof:
         return self._may_be_a_refactoring or not self.search.has_ended
 
     async def find_candidates(self) -> None:
-        """Where each run has a view of its own, the survey is made meanwhile."""
-        await self._limit.within(self._added.read)
-        if self._may_run_code and self._added.all_lines:
-            async with self._checker.viewing(self._may_run_code[0].suite.scope, {}) as view:
-                self._has_own_views = bool(view.mounts)
-        begin_surveys = partial(self._begin_surveys, self._added)
-        if self._has_own_views:
-            await together(self._find_failing_at_start(), self._limit.within(begin_surveys))
-        else:
-            await self._find_failing_at_start()
-            await self._limit.within(begin_surveys)
-        await self._limit.within(self._added.finish_surveys)
+        """This is not cut short, since whether a changed test may stand depends on it."""
+        for check in self._checks:
+            await check.find_failing_at_start()
+        await self._limit.within(self._groundwork.finish)
+        await self._groundwork.stop()
         for check in self._checks:
             survey = self._added.surveys.get(check.suite)
             await check.keep_those_that_pass_again(survey.steady if survey else {})
@@ -110,17 +95,10 @@ class LineProof:
         found = [check.found for check in self._checks]
         return not any(each.approved or each.failing_at_start or each.unsteady for each in found)
 
-    async def _find_failing_at_start(self) -> None:
-        for check in self._checks:
-            await check.find_failing_at_start()
-
-    async def _begin_surveys(self, side: Side) -> None:
-        await side.begin_surveys([check.suite for check in self._may_run_code], may_be_cut_off=self._has_own_views)
-
     async def _judge_removed_lines(self) -> None:
         await self._removed.read()
         if self._removed.all_lines:
-            await self._begin_surveys(self._removed)
+            await self._removed.begin_surveys(self._groundwork.running_code, await self._groundwork.has_own_views())
             await self._removed.finish_surveys()
             await self._judge_side(self._removed)
         self._has_judged_both_sides = True

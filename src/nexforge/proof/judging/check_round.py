@@ -5,7 +5,7 @@ the director could not otherwise know what an edit to a protected file has done.
 """
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -55,9 +55,17 @@ class CheckRound:
 
 
 async def run_checks(
-    checker: CheckRunner, commands: Iterable[str], snapshot: int, trusts_system: bool, is_final: bool
+    checker: CheckRunner,
+    commands: Iterable[str],
+    snapshot: int,
+    trusts_system: bool,
+    is_final: bool,
+    once_they_pass: Callable[[Sequence[Attempt], int], None] = lambda attempts, snapshot: None,
 ) -> CheckRound:
-    """`snapshot` is the tree as it stands. `trusts_system`: no program outside the project is the developer's work."""
+    """`snapshot` is the tree as it stands. `trusts_system`: no program outside the project is the developer's work.
+
+    `once_they_pass` hears of the runs on the real files, and of the tree after them, before any other run is made.
+    """
     is_waived = not checker.terms.checks or Rule("*", protects=False, by_user=True) in checker.terms.rules
     if not is_waived and not await asyncio.to_thread(checker.snapshots.has, checker.earlier.start_snapshot):
         raise UserError(t("goal.copies_lost"), "no_snapshots")
@@ -65,6 +73,8 @@ async def run_checks(
     firsts = {each: await _as_files_stand(checker, each, before[each], trusts_system, is_final) for each in commands}
     checked = await checker.take(may_hurry=not is_final) if firsts else snapshot
     written = await checker.written_since(snapshot, listing, checked)
+    if all(first.result.passed for first in firsts.values()):
+        once_they_pass(list(firsts.values()), checked)
     # Both count, since a weakened test can put itself back as it runs.
     after = before if checked == snapshot else await checker.overlays_by_check(checked)
     results, passes = [], {}

@@ -1,5 +1,6 @@
 """Gives a changed line its verdict, from the trials of its breaks."""
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -53,10 +54,12 @@ class Judge:
             is_run = False
         missed: list[Break] = []
         is_unsure = False
-        for each in line.breaks:
-            if is_run is False:
-                break
-            trial = await self._attempt(each)
+        waiting = deque((each, True) for each in line.breaks)
+        while waiting and is_run is not False:
+            each, is_hasty = waiting.popleft()
+            trial = await self._attempt(each, is_hasty)
+            if trial.fate is Fate.SLOW:  # to be sure of a hang takes long, and another break may be noticed sooner
+                waiting.append((each, False))
             if trial.fate is Fate.NOTICED:
                 self.noticed.append(Noticed(each, trial.failing))
                 return self._verdict(line, "noticed", each, trial.failing, is_run=True)
@@ -71,7 +74,8 @@ class Judge:
         if is_unsure:
             return self._verdict(line, "untried")
         if missed:
-            return self._verdict(line, "unnoticed", missed[0], self._tests_reaching(line), is_run)
+            first = min(missed, key=line.breaks.index)
+            return self._verdict(line, "unnoticed", first, self._tests_reaching(line), is_run)
         return self._verdict(line, "only_run", None, self._tests_reaching(line), is_run) if is_run else None
 
     def _is_run_by_map(self, line: ChangedLine) -> bool | None:
@@ -103,10 +107,10 @@ class Judge:
             self._traps[trap] = {Fate.NOTICED: True, Fate.MISSED: False}.get(trial.fate)
         return self._traps[trap]
 
-    async def _attempt(self, each: Break) -> Trial:
+    async def _attempt(self, each: Break, is_hasty: bool = False) -> Trial:
         trials = []
         for check in self._checks:
-            trials.append(await check.attempt(each))
+            trials.append(await check.attempt(each, is_hasty))
             if trials[-1].fate is Fate.NOTICED:
                 break
         return max(trials, key=lambda trial: trial.fate)

@@ -1,6 +1,7 @@
 """Which tests reach which site of a break, as the switches have noted it."""
 
 import contextlib
+import functools
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable
@@ -43,6 +44,7 @@ class LineMap:
                 with contextlib.suppress(ValueError):  # a process was ended as it wrote
                     self._add(*_NOTE.decode(line))
         self._names = list(self._owners)
+        self.reach_of = functools.lru_cache(maxsize=100)(self._reach_of)
 
     @property
     def is_empty(self) -> bool:
@@ -51,7 +53,7 @@ class LineMap:
     def reaches_any(self, test: ReportedTest) -> bool:
         return test.id in self._reaching
 
-    def reach_of(self, site: int) -> Reach:
+    def _reach_of(self, site: int) -> Reach:
         owners = [self._names[at] for at in dict.fromkeys(self._owners_by_site.get(site, ()))]
         strangers = [owner for owner in owners if owner not in self._tests_by_owner]
         known = (test for owner in owners for test in self._tests_by_owner.get(owner, ()))

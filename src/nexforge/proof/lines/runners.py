@@ -26,13 +26,14 @@ class Request:
     tests: Sequence[ReportedTest]  # none is all, which only the cold runner takes
     stops_at_failure: bool
     patience: float = 1  # by which its usual time limit is multiplied
+    is_hasty: bool = False  # where forks are quick, it gives up early on tests that seem to hang
 
 
 class BreakRunner(ABC):
     """A way to run the tests of one check on broken code."""
 
     leaves_traces = False  # one run can see what an earlier one wrote
-    can_stop_early = False
+    forks = False  # it runs single tests, can stop at the first failure, and can be hasty
 
     def __init__(self, survey: Survey) -> None:
         self.survey = survey

@@ -21,7 +21,9 @@ from nexforge.proof.test_results.orders import Orders, Task
 from nexforge.proof.test_results.report import ReportedTest
 
 CAN_SERVE = sys.platform != "win32"
-MAX_RUNS_OF_A_SESSION = 1000
+MAX_RUNS_OF_A_SESSION = 100  # of one that does not fork, and so grows
+CONTROLLED = "100"  # the answer of a trial that has made its own control
+HASTY_SECONDS, BUSY_SECONDS = 0.05, 0.3  # of a processor, that any test may take beyond some times its usual
 SECONDS_TO_END = 10  # in which a runner may tear down its test database
 LONGEST_SESSION = 365 * 86_400
 
@@ -35,7 +37,7 @@ class ServedRunner(BreakRunner):
         """`tests` are all that it may be asked for. With `serve_early` each run imports the project anew."""
         super().__init__(survey)
         self._task = task
-        self._forks = self.can_stop_early = tests[0].unit.endswith(".py")
+        self.forks = tests[0].unit.endswith(".py")
         self._sessions = [_Session(survey, task, tests) for _ in range(sessions)]
         self._idle: asyncio.LifoQueue[_Session] = asyncio.LifoQueue()  # so a second starts only when the first is busy
         for session in self._sessions:
@@ -56,11 +58,13 @@ class ServedRunner(BreakRunner):
 
     def _limits(self, request: Request) -> tuple[float, float]:
         """The seconds on the clock for all the tests, and those of a processor for each."""
-        if not (self._forks and self.survey.map):
+        if not (self.forks and self.survey.map):
             return self.seconds_for(request), 0
         seconds = self.survey.map.seconds
         slowest = max((seconds.get(test.id, 0) for test in request.tests), default=0)
-        return self.seconds_for(request), request.patience * (0.6 + 6 * slowest)
+        if request.is_hasty:
+            return self.seconds_for(request), HASTY_SECONDS + 3 * slowest
+        return self.seconds_for(request), request.patience * (BUSY_SECONDS + 6 * slowest)
 
 
 class _Session:
@@ -115,6 +119,7 @@ class _Session:
             only_tests=True,
             stops_at_failure=request.stops_at_failure,
             task="trial",
+            is_hasty=request.is_hasty,
             seconds=seconds,
             busy_seconds=busy_seconds,
         )
@@ -122,16 +127,19 @@ class _Session:
         orders.folder.mkdir(exist_ok=True)
         orders.write()
         turn_on(self._folder, [self._survey.numbers[each] for each in request.breaks])
+        if not self._answers.empty():  # it has spoken unasked, as when a child dies between two runs
+            await self.close()
+            return None
         self._runs, self._is_busy = self._runs + 1, True
         os.write(self._requests, b"run\n")
         answer = await self._answer(seconds + (SECONDS_TO_END if busy_seconds else 0))  # one that forks keeps time
         run = None
         if answer.isdigit():
             report = suite.checker.report_of(suite.scope, orders, "", [])
-            run = Run(int(answer), "", report, time.monotonic() - began)
+            run = Run(int(answer), "", report, time.monotonic() - began, is_controlled=answer == CONTROLLED)
         elif answer in ("hung", ""):
             run = Run(None, "", None, time.monotonic() - began)
-        if answer in ("gone", "") or self._runs >= MAX_RUNS_OF_A_SESSION:
+        if answer in ("gone", "") or (self._runs >= MAX_RUNS_OF_A_SESSION and not busy_seconds):
             await self.close()
         return run
 

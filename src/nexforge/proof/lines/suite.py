@@ -21,13 +21,13 @@ _CRASH = re.compile(r"^(?!Assertion)[\w.]+(?:Error|Exception)\b.*|Segmentation f
 class Suite:
     """A check whose runner gives no report counts as one test, `whole`."""
 
-    def __init__(self, checker: CheckRunner, scope: CheckScope, plain: Run, flaky: Sequence[str]) -> None:
+    def __init__(self, checker: CheckRunner, scope: CheckScope, plain: Run) -> None:
         """`plain` is its run on the files as they stand."""
         self.checker, self.scope, self.plain = checker, scope, plain
         self.whole = ReportedTest(scope.command, "passed")
         self.has_report = bool(plain.report and plain.report.tests)
         self.tests = plain.report.tests if plain.report and plain.report.tests else {self.whole.id: self.whole}
-        self.passing = {id_: test for id_, test in self.tests.items() if test.outcome == "passed" and id_ not in flaky}
+        self.passing = {id_: test for id_, test in self.tests.items() if test.outcome == "passed"}
         self.can_choose = True
         self.was_in_place = False
 

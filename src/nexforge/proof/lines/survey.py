@@ -27,6 +27,7 @@ _GO_ERROR = re.compile(r"^(?:\./)?(\S+\.go):(\d+):\d+: ", re.MULTILINE)
 
 def turn_on(folder: Path, numbers: Sequence[int]) -> dict[str, str]:
     """Returns the variable by which the switches find the folder."""
+    (folder / "on").unlink(missing_ok=True)  # ext4 would write a file that is overwritten to the disk at once
     (folder / "on").write_text(" ".join(map(str, numbers)), encoding="ascii")
     return {SWITCHES_VARIABLE: str(folder)}
 

@@ -28,7 +28,8 @@ class Fate(enum.IntEnum):
     MISSED = 0
     UNBUILT = 1
     UNSURE = 2  # the tests give no steady answer
-    NOTICED = 3  # a test failed or hung
+    SLOW = 3  # a hasty trial has given up on it
+    NOTICED = 4  # a test failed or hung
 
 
 @dataclass(frozen=True)
@@ -68,13 +69,13 @@ class Trials:
         reach = self.survey.reach_of(each)
         return self._usable(reach.tests) if reach else []
 
-    async def attempt(self, each: Break) -> Trial:
+    async def attempt(self, each: Break, is_hasty: bool = False) -> Trial:
         """With all the tests that could notice it, up to the first that does."""
         if each in self.survey.unbuilt:
             return Trial(Fate.UNBUILT)
         reach = self.survey.reach_of(each)
         for runner, tests in self._steps(each, reach):
-            trial = await self._with_fallbacks(runner, Request([each], tests, stops_at_failure=True))
+            trial = await self._with_fallbacks(runner, Request([each], tests, stops_at_failure=True, is_hasty=is_hasty))
             if trial.fate is not Fate.MISSED:
                 return trial
         is_reached_by_lost = reach and any(test.id in self._lost for test in reach.tests)
@@ -109,16 +110,19 @@ class Trials:
         reaching = self._usable(reach.tests)
         if reach.is_reached and not reaching:  # as at import
             reaching = self._usable(list(self._likeliest.values()))
-        reaching.sort(key=lambda test: test.id not in self._likeliest)
+        everyone = [] if reach.is_sure or not reach.is_reached else self._usable(list(self.survey.steady.values()))
+        if everyone and not (reaching and self._are_a_small_part(reaching, everyone)):
+            reaching, everyone = everyone, []
+        if reach.is_sure:  # else the order may matter
+            reaching.sort(key=lambda test: test.id not in self._likeliest)
         for runner, tests in self.runners.for_tests([each], reaching, reach.is_sure).items():
             likeliest = [test for test in tests if test.id in self._likeliest]
-            if likeliest and not runner.can_stop_early and self._are_a_small_part(likeliest, tests):
+            if likeliest and not runner.forks and self._are_a_small_part(likeliest, tests):
                 yield runner, likeliest
             yield runner, tests
         if reach.has_strangers:
             yield self.runners.cold, []
-        elif reach.is_reached and not reach.is_sure:
-            everyone = self._usable(list(self.survey.steady.values()))
+        else:
             yield from self.runners.for_tests([each], everyone, is_sure=False).items()
         if unmapped := self._usable(self.survey.unmapped):
             yield self.runners.cold, unmapped
@@ -131,7 +135,8 @@ class Trials:
 
     async def _with_fallbacks(self, runner: BreakRunner, request: Request, needs_control: bool = True) -> Trial:
         wanted = request.tests or self._usable(list(self._suite.passing.values()))
-        missed = self._missed.setdefault(request.breaks[0], set()) if len(request.breaks) == 1 else set()
+        is_remembered = len(request.breaks) == 1 and not runner.forks  # where runs are dear
+        missed = self._missed.setdefault(request.breaks[0], set()) if is_remembered else set()
         if needs_control and all(test.id in missed for test in wanted):
             return Trial(Fate.MISSED)
         cold = self.runners.cold
@@ -149,11 +154,13 @@ class Trials:
         if not request.tests:  # an allowed failure would stop it
             request = replace(request, stops_at_failure=False)
         while run := await self._run(runner, request):
+            if run.exit_code is None and request.is_hasty and runner.forks:
+                return Trial(Fate.SLOW)
             trial = self._trial_of(run, runner, request)
             if trial and trial.fate is Fate.MISSED:
                 missed.update(test.id for test in request.tests)
                 missed.update(run.report.tests if run.report else [self._suite.whole.id])
-            if not (trial and trial.fate is Fate.NOTICED and needs_control):
+            if not (trial and trial.fate is Fate.NOTICED and needs_control) or run.is_controlled:
                 return trial
             control = self._control_for(run, runner, request, trial)
             failing = await self._failing_in_control(runner, control, is_known_enough=run.exit_code is not None)
@@ -168,14 +175,14 @@ class Trials:
     def _control_for(self, run: Run, runner: BreakRunner, request: Request, trial: Trial) -> Request:
         """A runner that leaves traces makes one each time, so it runs no more than it must."""
         if run.exit_code is None:
-            return replace(request, breaks=(), patience=request.patience * CONTROLS_SHARE)
+            return replace(request, breaks=(), patience=request.patience * CONTROLS_SHARE, is_hasty=False)
         tests = request.tests
-        if runner.can_stop_early and run.report and any(test.ran for test in trial.failing):
+        if runner.forks and run.report and any(test.ran for test in trial.failing):
             tests = [test for test in tests if test.id in run.report.tests] or tests
         elif runner.leaves_traces:
             units = {test.unit for test in trial.failing}
             tests = [test for test in tests if test.unit in units] or tests
-        return replace(request, breaks=(), tests=tests)
+        return replace(request, breaks=(), tests=tests, is_hasty=False)
 
     async def _failing_in_control(
         self, runner: BreakRunner, control: Request, is_known_enough: bool

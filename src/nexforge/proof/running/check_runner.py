@@ -54,6 +54,7 @@ class Run:
     flaky: tuple[str, ...] = ()  # tests that failed in an earlier try, or in this one alone
     # Where an allowed failure did not end the check: whether all else in it has passed.
     has_rest_passed: bool | None = None
+    is_controlled: bool = False  # of broken code: its runner has seen for itself that the break is why tests fail
 
     def fails_only_by_tests(self, scope: CheckScope, forgiven: frozenset[str]) -> bool:
         """Whether its failing tests are the whole reason for its exit code, and have kept nothing from running."""

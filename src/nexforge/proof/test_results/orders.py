@@ -32,6 +32,7 @@ class Orders:
     files: Path | None = None  # the project, as this program sees it, if that differs
     stops_at_failure: bool = False  # whatever the check says, if the runner can
     task: Task = ""
+    is_hasty: bool = False  # a trial may share its process with earlier ones
     seconds: float = 0  # that a trial may take
     busy_seconds: float = 0  # and for which one of its tests may use a processor. 0 is no limit
 
@@ -58,6 +59,7 @@ class Orders:
             "may_stop_early": self.may_stop_early,
             "stops_at_failure": self.stops_at_failure,
             "task": self.task,
+            "is_hasty": self.is_hasty,
             "seconds": self.seconds,
             "busy_seconds": self.busy_seconds,
         }

@@ -5,6 +5,7 @@ PYTEST_DONT_REWRITE
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import functools
 import json
@@ -14,10 +15,12 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
+CONTROLLED = 100  # the exit code of a trial that has made its own control
 _JUNIT_OPTION = re.compile(r"""\s*['"]?--junitxml=[^'"]*nexforge-pytest\.xml['"]?""")
 _NOT_THE_PROJECTS_CODE = re.compile(r"(?<![a-z])(?:conf)?test|-packages|^\W|:", re.IGNORECASE)
 _open, _dumps = open, json.dumps  # a test may leave these patched
-_forks: Any = sys.modules.get("nexforge_forks")  # only where the code has switches
+_forks: Any = sys.modules.get("nexforge_forks")  # these two, only where the code has switches
+_switches: Any = sys.modules.get("nexforge_switches")
 
 
 class _Orders:
@@ -46,7 +49,9 @@ class _Report:
         self._path = os.path.join(_ORDERS.folder, f"{os.urandom(8).hex()}.lines")
         self._process = os.getpid()
         self._units: dict[str, str] = {}
-        _open(self._path, "w").close()
+        self.has_skirted_the_break = False  # a test has not come to the break that is on
+        if _ORDERS["task"] != "trial":
+            _open(self._path, "w").close()
         _leave_environment()
 
     def add(self, test_id: str, outcome: str, file: str, reason: str = "", crashed_in: str | None = None) -> None:
@@ -101,6 +106,45 @@ def _set(name: str, value: str) -> None:
         del os.environ[name]
 
 
+# Warm breaks
+
+
+def _answer_requests(run: Callable[[list[str]], _Report]) -> None:
+    """A child that has run tests before is believed only if every test comes to the break and passes.
+
+    Its failures prove nothing: a test may fail only because it runs a second time, as when a clean-up is dropped.
+    """
+    for is_fresh in _forks.requests():
+        _ORDERS.read(_forks.TRIAL)
+        if not (is_fresh or _ORDERS["is_hasty"]):
+            _forks.leave_it_to_a_fresh_child()
+        _forks.limit_time(_ORDERS["seconds"])
+        report = run(_ORDERS["tests"])
+        if not is_fresh and (report.failing or report.has_skirted_the_break):
+            _forks.leave_it_to_a_fresh_child()
+        report.end(is_forgiving=False)
+        if not report.failing:
+            _forks.answer("0")
+        elif _ORDERS["is_hasty"] and _fails_by_the_break_alone(run, list(report.failing)):
+            _forks.leave(CONTROLLED)
+        else:
+            _forks.leave(1)
+
+
+def _fails_by_the_break_alone(run: Callable[[list[str]], _Report], tests: list[str]) -> bool:
+    _switches.turn_off()
+    return {test["outcome"] for test in run(tests).tests} == {"passed"}
+
+
+@contextlib.contextmanager
+def _tried(report: _Report) -> Iterator[None]:
+    """Around one test of a trial."""
+    _forks.limit_busy_time(_ORDERS["busy_seconds"])
+    times_broken = _switches.times_broken
+    yield
+    report.has_skirted_the_break |= _switches.times_broken == times_broken
+
+
 # pytest
 
 
@@ -122,17 +166,16 @@ def pytest_load_initial_conftests(early_config: Any) -> None:
     if _ORDERS["only_tests"]:
         early_config.known_args_namespace.cov_source = []  # pytest-cov would slow them down, and fail a part of them
     if _ORDERS["task"] == "serve_early":
-        _ORDERS.read(_forks.serve() or _end_program())
-
-
-def _end_program() -> str:
-    raise SystemExit(1)
+        if next(_forks.requests(), None) is None:  # the parent, which is done
+            raise SystemExit(1)
+        _ORDERS.read(_forks.TRIAL)
+        _forks.limit_time(_ORDERS["seconds"])
 
 
 def pytest_configure(config: Any) -> None:
     config.option.continue_on_collection_errors = True  # or one broken file would hide every other test's result
     if not _ORDERS["may_stop_early"]:
-        config.option.maxfail = int(_ORDERS["stops_at_failure"])
+        config.option.maxfail = int(_ORDERS["stops_at_failure"] and not _ORDERS["task"])
     if _ORDERS["task"]:
         config.option.tbstyle = "native"  # the others parse each file of a traceback
     if (_ORDERS.chosen or _ORDERS["task"]) and hasattr(config.option, "dist"):  # xdist's workers have no orders
@@ -162,6 +205,9 @@ class _PytestRun:
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
         if _ORDERS.chosen:
             items[:] = [item for item in items if item.nodeid in _ORDERS.chosen]
+        for item in items if _ORDERS["only_tests"] else ():
+            if hasattr(item, "originalname"):  # a function. Its traceback would take longer than most tests do
+                item.repr_failure = lambda error: error._getreprcrash() or error.exconly(tryshort=True)
 
     @_first
     def pytest_runtestloop(self, session: Any) -> bool | None:
@@ -172,33 +218,31 @@ class _PytestRun:
                 with _forks.mapped(item.nodeid, repeat=run):
                     run()
         elif _ORDERS["task"] == "serve" and session.items:
-            self._serve(session)
-        elif _ORDERS["task"] == "trial":
-            self._try_and_leave(session, session.items, None)
+            _answer_requests(self._runner_of_trials(session, session if _has_made_database(session) else None))
+        elif _ORDERS["task"] == "trial":  # in a child that was forked before the project was imported
+            report = self._runner_of_trials(session, None)(_ORDERS["tests"], self._report)
+            report.end(is_forgiving=False)
+            _forks.leave(int(bool(report.failing)))
         return bool(_ORDERS["task"]) or None
 
-    def _serve(self, session: Any) -> None:
-        kept = session if _has_made_database(session) else None
+    def _runner_of_trials(self, session: Any, kept: Any) -> Callable[..., _Report]:
+        """The fixtures of `kept` are the parent's, and are not torn down."""
         by_id = {item.nodeid: item for item in session.items}
-        trial = _forks.serve()
-        if trial:
-            _ORDERS.read(trial)
-            self._report = _Report()
-            self._try_and_leave(session, [by_id[each] for each in _ORDERS["tests"] if each in by_id], kept)
 
-    def _try_and_leave(self, session: Any, items: list[Any], kept: Any) -> None:
-        """In a forked child. The fixtures of `kept` are the parent's."""
-        try:
+        def run(test_ids: list[str], report: _Report | None = None) -> _Report:
+            self._report = report or _Report()
+            items = [by_id[each] for each in test_ids if each in by_id]
+            failed_before = session.testsfailed
             for item, following in zip(items, [*items[1:], kept]):  # noqa: B905
-                _forks.limit_busy_time(_ORDERS["busy_seconds"])
-                item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
-                if session.testsfailed and _ORDERS["stops_at_failure"]:
+                with _tried(self._report):
+                    item.ihook.pytest_runtest_protocol(item=item, nextitem=following)
+                if session.testsfailed > failed_before and _ORDERS["stops_at_failure"]:
+                    with contextlib.suppress(Exception):  # the test has failed already
+                        session._setupstate.teardown_exact(kept)
                     break
-            _forks.limit_busy_time(0)
-            self._report.end(is_forgiving=False)
-            session._setupstate.teardown_exact(kept)
-        finally:
-            _forks.leave(has_failed=bool(self._report.failing))
+            return self._report
+
+        return run
 
     def pytest_collectreport(self, report: Any) -> None:
         if not report.passed:
@@ -220,8 +264,8 @@ class _PytestRun:
 
     def _add(self, report: Any, outcome: str) -> None:
         reason, raised_in = "", ""
-        crash = getattr(report.longrepr, "reprcrash", None)
-        if report.failed and crash:
+        crash = getattr(report.longrepr, "reprcrash", report.longrepr)
+        if report.failed and hasattr(crash, "message"):
             reason, raised_in = re.split(r"\n\s*\n", crash.message)[0], str(crash.path)
         elif report.failed:
             errors = re.findall(r"^E +(\S.*)", report.longreprtext, re.MULTILINE)
@@ -253,19 +297,19 @@ def watch_unittest(runner_class: Any) -> None:
     def run(runner: Any, suite: Any) -> Any:
         if "NEXFORGE_TESTS" not in os.environ:  # a test is running this runner
             return run_suite(runner, suite)
-        if _ORDERS["task"] == "serve" and any(case.id() in _ORDERS.chosen for case in _cases(suite)):
-            trial = _forks.serve()
-            if not trial:
-                return runner._makeResult()
-            _ORDERS.read(trial)
+        if _ORDERS["task"] == "serve":
+            _serve_cases([case for case in _cases(suite) if case.id() in _ORDERS.chosen])
+            return runner._makeResult()
         report = _Report()
         runner.failfast = _ORDERS["stops_at_failure"] or (runner.failfast and _ORDERS["may_stop_early"])
+        if _ORDERS.chosen and hasattr(suite, "_tests"):
+            suite._tests = [case for case in _cases(suite) if case.id() in _ORDERS.chosen or _is_unloaded(case)]
+        if _ORDERS["task"] == "map":
+            suite = _suite_with(_mapped, _cases(suite))
         make_result = runner._makeResult
         runner._makeResult = lambda: _watched(make_result(), report)
-        result = run_suite(runner, _as_ordered(suite))
+        result = run_suite(runner, suite)
         report.end(is_forgiving=False)
-        if _ORDERS["task"] == "trial":
-            _forks.leave(has_failed=bool(report.failing))
         if report.failing and _hides_exit_code(report.failing):
             result.failures, result.errors, result.unexpectedSuccesses = [], [], []
         os.environ["NEXFORGE_TESTS"] = _ORDERS.folder  # for the next suite of this program
@@ -274,34 +318,36 @@ def watch_unittest(runner_class: Any) -> None:
     runner_class.run = run
 
 
-def _as_ordered(suite: Any) -> Any:
-    if not (hasattr(suite, "_tests") and (_ORDERS.chosen or _ORDERS["task"])):
-        return suite
+def _serve_cases(cases: list[Any]) -> None:
+    by_id = {case.id(): case for case in cases}
+
+    def run(test_ids: list[str]) -> _Report:
+        report, result = _Report(), sys.modules["unittest"].TestResult()
+        result.failfast = _ORDERS["stops_at_failure"]
+        result._exc_info_to_string = lambda *_: ""  # a traceback would take longer than most tests do
+        copies = [copy.copy(by_id[each]) for each in test_ids if each in by_id]
+        _suite_with(lambda _: _tried(report), copies).run(_watched(result, report))
+        return report
+
+    if cases:
+        _answer_requests(run)
+
+
+def _mapped(case: Any) -> Any:
+    return _forks.mapped(case.id(), repeat=functools.partial(copy.copy(case), sys.modules["unittest"].TestResult()))
+
+
+def _suite_with(around: Callable[[Any], Any], cases: list[Any]) -> Any:
+    """Each case runs inside the context that `around` gives for it, and so does the set-up of its class."""
     import unittest
 
     class Suite(unittest.TestSuite):
         def __iter__(self) -> Iterator[Any]:
-            for case in self._tests:
-                yield from _with_task(case, functools.partial(copy.copy(case), unittest.TestResult()))
+            for case in cases:
+                with around(case):
+                    yield case
 
-    cases = _cases(suite)
-    if _ORDERS.chosen:
-        cases = [case for case in cases if case.id() in _ORDERS.chosen or _is_unloaded(case)]
-    if _ORDERS["task"] == "trial":
-        places = {test_id: place for place, test_id in enumerate(_ORDERS["tests"])}
-        cases.sort(key=lambda case: places.get(case.id(), 0))
     return Suite(cases)
-
-
-def _with_task(case: Any, repeat: Callable[[], object]) -> Iterator[Any]:
-    """The suite runs the case while this waits."""
-    if _ORDERS["task"] == "map":
-        with _forks.mapped(case.id(), repeat):
-            yield case
-        return
-    if _ORDERS["task"] == "trial":
-        _forks.limit_busy_time(_ORDERS["busy_seconds"])
-    yield case
 
 
 def _cases(suite: Any) -> list[Any]:

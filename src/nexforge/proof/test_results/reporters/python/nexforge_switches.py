@@ -18,6 +18,7 @@ _open, _write, _close, _getpid, _dumps = os.open, os.write, os.close, os.getpid,
 _APPEND = os.O_WRONLY | os.O_APPEND
 
 _on: set[int] = set()
+times_broken = 0  # how often a switch has been found on
 _seen: set[int] = set()  # in this test
 _test = os.environ.get(TEST_VARIABLE, "")
 _is_repeat = REPEAT_VARIABLE in os.environ
@@ -25,11 +26,22 @@ _runs_the_test = 0  # the process that does. It notes all of a test's sites at o
 
 
 def on(number: int) -> bool:
+    global times_broken
+    if number in _on:
+        times_broken += 1
+        return True
     if _IS_MAPPING and number not in _seen:
         _seen.add(number)
         if _getpid() != _runs_the_test:
             _note([number], 0)
-    return number in _on
+    return False
+
+
+def turn_off() -> None:
+    """In this process, and in those that it starts."""
+    os.unlink(os.path.join(FOLDER, "on"))
+    open(os.path.join(FOLDER, "on"), "w").close()
+    _on.clear()
 
 
 def read_which_are_on() -> None:
