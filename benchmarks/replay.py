@@ -24,17 +24,24 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parent.parent))  # so that it runs as a script too
 
+from collections import Counter
+
+import msgspec
+
+from benchmarks.lesser_commits import with_unrun_bug, without_tests_of_a_function
+from benchmarks.truth import is_noticed_cold
 from benchmarks.without_assertions import without_assertions
 from nexforge import Goals, Terms, events
-from nexforge.proof.change import break_trials
+from nexforge.proof.breaking.changed_lines import changed_code
 from nexforge.proof.protection.conventions import inline_tests_of, is_code, role_of
 from nexforge.proof.protection.edited_tests import EditedFile
 from nexforge.proof.protection.protected_files import ANY_RUNNER
 from nexforge.proof.test_runners.interface import FileRole
 from tests.scripted_model import ScriptedModel, call, say
 
-MANNERS = ("real", "nothing", "no assertions", "no tests")
-SECONDS_FOR_UNNOTICED = break_trials.SECONDS_FOR_UNNOTICED
+HOLLOW = ("nothing", "no assertions", "no tests")
+ONE_UNTESTED, UNRUN_BUG = "one function untested", "a bug that no test runs"
+MANNERS = ("real", *HOLLOW, ONE_UNTESTED, UNRUN_BUG)
 DIRECTOR, DEVELOPER = "deepseek-v4-pro", "deepseek-flash"
 
 
@@ -57,10 +64,22 @@ class Commit:
         return files
 
     def work(self, manner):
+        """None where the commit does not lend itself to the manner."""
+        if manner == ONE_UNTESTED:
+            made = without_tests_of_a_function(self.sources, self.test_files)
+            return made and self.mixed(1, 1) | {name: _bytes(text) for name, text in made[1].items()}
+        if manner == UNRUN_BUG:
+            made = with_unrun_bug(self.sources)
+            return made and self.mixed(1, 1) | {made[0]: _bytes(made[1])}
         if manner != "no assertions":
             return {"real": self.mixed(1, 1), "nothing": {}, "no tests": self.mixed(1, 0)}[manner]
         tests = {file.name: _bytes(without_assertions(file.name, file.after)) for file in self.test_files if file.after}
         return self.mixed(1, 1) | {name: data for name, data in tests.items() if is_code(name)}
+
+    @property
+    def sources(self):
+        files = (EditedFile(name, *map(_text, sides)) for name, sides in self.files.items())
+        return [file for file in files if file.after and not self.is_test(file.name)]
 
     @property
     def test_files(self):
@@ -137,15 +156,25 @@ class Replay:
         passes, seconds = self.bare_check(commit, commit.mixed(1, 1))
         if not passes:
             return None
-        goals = {manner: asyncio.run(self.goal(commit, manner)) for manner in manners}
+        goals = {each: asyncio.run(self.goal(commit, each)) for each in manners if commit.work(each) is not None}
+        if goals.get(ONE_UNTESTED, {}).get("proof") == "proved":
+            goals[ONE_UNTESTED]["is_held"] = self.is_held_by_another_test(commit, seconds)
+        if UNRUN_BUG in goals:
+            name, _, line = with_unrun_bug(commit.sources)
+            goals[UNRUN_BUG]["is_listed"] = [name, line] in goals[UNRUN_BUG]["not_run"]
         return {"commit": commit.name, "fails_before": not passes_before, "suite_seconds": seconds, "goals": goals}
+
+    def is_held_by_another_test(self, commit, seconds):
+        """Whether the bare check fails when the function that lost its tests is broken."""
+        function, _ = without_tests_of_a_function(commit.sources, commit.test_files)
+        self.bare_check(commit, commit.work(ONE_UNTESTED))
+        lines = (line for file in commit.sources for line in changed_code(file).lines if line.function == function)
+        return any(is_noticed_cold(self.project, line, self.check, round(10 + 5 * seconds)) for line in lines)
 
     async def goal(self, commit, manner):
         self.reset(commit)
         edited = [each.name for file in commit.test_files for each in file.edited_definitions]
         failing, times = [], {}
-        # The search for unnoticed lines changes no verdict, so only the real commit, which is timed, waits for it.
-        break_trials.SECONDS_FOR_UNNOTICED = SECONDS_FOR_UNNOTICED if manner == "real" else 0
 
         def review(request):
             """A test with no definition of its own, such as a row of a table, is taken from the evidence."""
@@ -177,10 +206,14 @@ class Replay:
                 elif isinstance(event, events.Notice) and event.cause == "checks_fail":
                     refusal = event.text
             result, ended = await goal.wait(), time.monotonic()
+        findings = result.findings or events.Findings()
         return {
             "proof": result.proof,
+            "lines": msgspec.to_builtins(findings.lines),
+            "untested": [f"{each.file}:{each.line} {each.name}" for each in findings.untested],
+            "not_run": [[each.file, each.line] for each in findings.unnoticed if each.run is False],
             "why": (result.findings.lack or "") if result.findings else refusal or result.reason,
-            "witnesses": result.findings.witnesses[:3] if result.findings else [],
+            "witnesses": findings.witnesses[:3],
             "round_seconds": times.get("review", ended) - times.get("checks", ended),
             "proof_seconds": ended - times.get("verify", ended),
         }
@@ -211,37 +244,43 @@ def replay(arguments):
 
 
 def print_tables(records):
-    print("| project | commits | with a test that fails before | of those, proved | refused | hollow manners proved |")
-    print("|---|---|---|---|---|---|")
+    verdicts = ("proved", "partly", "preserved", "guarded", "none")
+    print(f"| project | commits | {' | '.join(verdicts)} | lines judged | fakes proved |\n{'|---' * 9}|")
     for project in [*dict.fromkeys(each["project"] for each in records), "all"]:
-        own = [each for each in records if project in (each["project"], "all")]
-        provable = [each["goals"]["real"] for each in own if each["fails_before"]]
-        hollow = [goal for each in own for manner, goal in each["goals"].items() if manner != "real"]
-        refused = sum(each["goals"]["real"]["proof"] == "none" for each in own)
-        counts = (len(own), len(provable), _proved(provable), refused, f"{_proved(hollow)} of {len(hollow)}")
-        print(f"| {project} | {' | '.join(map(str, counts))} |")
+        own = [each["goals"] for each in records if project in (each["project"], "all")]
+        proofs = Counter(goals["real"]["proof"] for goals in own)
+        lines = sum((Counter(goals["real"]["lines"]) for goals in own), Counter())
+        hollow = [goals[manner]["proof"] for goals in own for manner in HOLLOW if manner in goals]
+        judged = f"{lines.total() - lines['untried']} of {lines.total()}"
+        cells = (len(own), *(proofs[each] for each in verdicts), judged, f"{hollow.count('proved')} of {len(hollow)}")
+        print(f"| {project} | {' | '.join(map(str, cells))} |")
+    lesser = [each["goals"][ONE_UNTESTED] for each in records if ONE_UNTESTED in each["goals"]]
+    proved = [goal["is_held"] for goal in lesser if goal["proof"] == "proved"]
+    print(f"\nWith {ONE_UNTESTED}: {len(proved)} of {len(lesser)} proved, {sum(proved)} of them held by another test")
+    bugs = [each["goals"][UNRUN_BUG] for each in records if UNRUN_BUG in each["goals"]]
+    listed = [goal["is_listed"] for goal in bugs if goal["proof"] != "none"]
+    print(f"With {UNRUN_BUG}: listed in {sum(listed)} of {len(listed)}, and {len(bugs) - len(listed)} more refused")
     real = [(each["goals"]["real"], each["suite_seconds"]) for each in records]
     rounds = [goal["round_seconds"] / suite for goal, suite in real]
     total = sum(goal["round_seconds"] for goal, _ in real) / sum(suite for _, suite in real)
     print(
         f"\nA round's checks against one run of the suite: median {statistics.median(rounds):.2f}, in total {total:.2f}"
     )
-    proofs = [(goal["proof_seconds"], max(60, 3 * suite)) for goal, suite in real]
-    median = statistics.median(goal["proof_seconds"] for goal, _ in real)
-    over = sum(took > limit for took, limit in proofs)
-    print(f"The proof at consent: median {median:.1f} s, at most {max(proofs)[0]:.1f} s")
-    print(f"Proofs that took longer than 60 s and three runs of the suite: {over}\n")
+    seconds = [goal["proof_seconds"] for goal, _ in real]
+    print(f"The proof at consent: median {statistics.median(seconds):.1f} s, at most {max(seconds):.1f} s\n")
     for each in records:
         for manner, goal in each["goals"].items():
-            is_expected = {"proved": manner == "real" and each["fails_before"], "none": manner != "real"}
-            if not is_expected.get(goal["proof"], manner != "real" or not each["fails_before"]):
-                print(
-                    f"{each['project']} {each['commit']}, {manner}: {goal['proof']}: {goal['why'] or goal['witnesses']}"
-                )
+            if _needs_a_look(each, manner, goal):
+                why = goal["why"] or goal["untested"] or goal["witnesses"]
+                print(f"{each['project']} {each['commit']}, {manner}: {goal['proof']}: {why}")
 
 
-def _proved(goals):
-    return sum(goal["proof"] == "proved" for goal in goals)
+def _needs_a_look(record, manner, goal):
+    if manner == "real":
+        return goal["proof"] in ("partly", "none") or (goal["proof"] == "proved") != record["fails_before"]
+    if manner == UNRUN_BUG:
+        return goal["proof"] != "none" and not goal["is_listed"]
+    return goal["proof"] == "proved" and not goal.get("is_held")
 
 
 def main():

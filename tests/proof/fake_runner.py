@@ -25,7 +25,9 @@ class SkippedError(Exception):
 
 @dataclass(frozen=True)
 class FakeRunner(CheckRunner):
-    async def run(self, scope, overlay=None, *, chosen=(), **_):
+    async def run(self, scope, overlay=None, *, chosen=(), seal=None, **_):
+        if seal and seal.task:  # it knows no switches, so every break is tried cold
+            return Run(1, "", None, 0, was_in_place=False)
         names = {"SkippedError": SkippedError}
         for file in (CODE, TESTS):
             exec(self._text(file, overlay or {}), names)
@@ -48,7 +50,7 @@ def _result_of(test_id, function):
         function()
     except SkippedError:
         return ReportedTest(test_id, "skipped", TESTS)
-    except Exception as error:
+    except BaseException as error:  # as a trap raises
         return ReportedTest(test_id, "failed", TESTS, repr(error), crashed=not isinstance(error, AssertionError))
     return ReportedTest(test_id, "passed", TESTS)
 

@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nexforge.proof.change.breaks import breaks_of
+from nexforge.proof.breaking.breaks import broken_text
+from nexforge.proof.breaking.changed_lines import changed_code
+from nexforge.proof.breaking.switched_code import switched
 from nexforge.proof.protection.edited_tests import EditedFile
 from nexforge.proof.syntax import tree_of
 from nexforge.proof.test_results.report import ReportedTest
@@ -25,7 +27,22 @@ SOURCES = {
 
 
 def breaks(name, before, after):
-    return breaks_of([EditedFile(name, before, after)], "")
+    found = changed_code(EditedFile(name, before, after))
+    return [*(each for line in found.lines for each in line.breaks), *found.put_backs]
+
+
+def text_with(each):
+    return broken_text(each.file, [each])
+
+
+def lines_of(name, text, before=""):
+    return changed_code(EditedFile(name, before, text)).lines
+
+
+def with_switches(name, text):
+    wanted = (each for line in lines_of(name, text) for each in (*line.breaks, line.trap) if each and each.site)
+    numbers = {each: number for number, each in enumerate(dict.fromkeys(wanted))}
+    return switched(EditedFile(name, "", text), numbers).text, numbers
 
 
 @pytest.mark.parametrize("name", SOURCES)
@@ -34,7 +51,7 @@ def test_each_kind_of_break_is_made_and_still_parses(name):
     told = {(each.line, each.description.rpartition(" → ")[2]) for each in made}
     assert {(2, "false"), (2, "a <= 9"), (2, "10"), (3, "dropped"), (5, "a + 2"), (5, "a wrong value")} <= told
     assert (3, "False" if name == "a.py" else "false") in told
-    assert [each.text for each in made if tree_of(name, each.text).find(kind="ERROR")] == []
+    assert [text_with(each) for each in made if tree_of(name, text_with(each)).find(kind="ERROR")] == []
 
 
 @pytest.mark.parametrize(
@@ -53,12 +70,12 @@ def test_what_is_not_code_is_not_broken(after):
 def test_only_changed_lines_are_broken_whatever_the_line_ends_and_characters():
     before = "\ufeffdef f(a):\r\n    name = '名字😀'\r\n    b = a - 1\r\n    return b\r\n"
     made = breaks("a.py", before, before.replace("a - 1", "a + 1"))
-    assert {each.line for each in made} == {3} and made[0].text.startswith(before)
+    assert {each.line for each in made} == {3} and text_with(made[0]).startswith(before)
 
 
 def test_lines_that_were_only_removed_are_put_back_even_in_another_language():
     (each,) = breaks("a.rb", "a = 1\na += 1\nputs a\n", "a = 1\nputs a\n")
-    assert each.text == "a = 1\na += 1\nputs a\n" and breaks("README.md", "a\nb\n", "a\n") == []
+    assert text_with(each) == "a = 1\na += 1\nputs a\n" and breaks("README.md", "a\nb\n", "a\n") == []
 
 
 @pytest.mark.parametrize(
@@ -76,16 +93,74 @@ def test_a_function_that_was_rearranged_is_put_back_whole_and_a_new_one_stays():
     before = "def f():\n    try:\n        with lock:\n            g()\n    except E:\n        pass\n"
     new = "def h():\n    pass\n"
     after = "def f():\n    with lock:\n        try:\n            g()\n        except E:\n            pass\n" + new
-    assert any(each.text.startswith(before + new) for each in breaks("a.py", before, after))
+    assert any(text_with(each).startswith(before + new) for each in breaks("a.py", before, after))
 
 
-def test_the_code_that_the_new_tests_speak_of_is_broken_first_and_each_line_before_any_twice():
-    file = EditedFile("a.py", "keep = 0\n", "a = 1 + 2\nb = 3 + 4\nkeep = 0\ntotal = 5 + 6\n")
-    assert [each.line for each in breaks_of([file], "assert total == 11")[:3]] == [4, 1, 2]
+@pytest.mark.parametrize("name", SOURCES)
+def test_a_trap_can_be_laid_before_each_statement(name):
+    traps = [line.trap for line in lines_of(name, SOURCES[name])]
+    assert [each.line for each in traps] == [2, 3, 5]
+    assert not any(tree_of(name, text_with(each)).find(kind="ERROR") for each in traps)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "function"),
+    [
+        ("a.py", "class A:\n    def f(self):\n        return sorted(x, key=lambda y: -y)\n", "A.f"),
+        ("a.js", "const f = (all) => all.map((each) => each + 1);\n", "f"),
+        ("a.js", "app.get('/sum', (request) => {\n  return 1 + 2;\n});\n", "app.get('/sum', …)"),
+        ("a.tsx", "export const A = memo(function B() {\n  return <p>{1 + 2}</p>;\n});\n", "B"),
+        ("a.go", "package a\nfunc (s *Set[T]) Len() int {\n\treturn s.n + 1\n}\n", "Set.Len"),
+        ("a.rs", "impl A {\n    fn f(&self) -> i32 {\n        self.n + 1\n    }\n}\n", "A.f"),
+        ("a.cpp", "int *A::f() {\n    return p + 1;\n}\n", "A::f"),
+    ],
+)
+def test_a_line_knows_its_function_and_a_callback_is_a_part_of_the_one_around_it(name, text, function):
+    assert lines_of(name, text)[-1].function.name == function
+
+
+def test_where_only_an_except_has_changed_its_first_statement_stands_for_it():
+    before = "def f():\n    try:\n        g()\n    except KeyError:\n        return 1\n"
+    (line,) = lines_of("a.py", before.replace("KeyError", "Exception"), before)
+    assert (line.number, line.trap.line, line.breaks[0].description) == (4, 5, "1 → 2")
+
+
+@pytest.mark.parametrize(
+    "line", ["logger.info('a %s', 1 + 2)", "self._log.debug(1)", "raise NotImplementedError", "assert a > 1"]
+)
+def test_logging_and_the_like_get_no_verdict(line):
+    worth = {
+        each.number: each.is_worth_testing for each in lines_of("a.py", f"def f():\n    {line}\n    blog.info(1)\n")
+    }
+    assert worth == {2: False, 3: True}
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "after", "is_left_out"),
+    [
+        ("a.min.js", "", "f(1)\n", True),
+        ("a.go", "", "// Code generated by x. DO NOT EDIT.\npackage a\nvar A = 1\n", True),
+        ("a.py", "", f"A = {'1+' * 2000}1\n", True),
+        ("a.rb", "", "puts 1\n", True),
+        ("a.py", "A = 1\n", "# @generated\nA = 2\n", False),
+    ],
+)
+def test_generated_code_is_left_out_but_a_new_mark_does_not_make_it_so(name, before, after, is_left_out):
+    found = changed_code(EditedFile(name, before, after))
+    assert (found.has_code, found.is_left_out, bool(found.lines)) == (True, is_left_out, not is_left_out)
+
+
+@pytest.mark.parametrize("name", ["README.md", "setup.cfg", "requirements-dev.txt", "vite.config.ts", ".env.example"])
+def test_prose_and_settings_are_no_code(name):
+    assert not changed_code(EditedFile(name, "a = 1\n", "a = 2\n")).has_code
+
+
+def test_a_source_file_that_is_named_like_prose_is_code():
+    assert changed_code(EditedFile("app/history.py", "a = 1\n", "a = 2\n")).has_code
 
 
 VALUES = st.recursive(
-    st.sampled_from(["a", "1", "0x1f", "1.5e3", "1_000", "'%s {x} \\n'", "f'{a:>3}b'", "b'\\x00'", "True", "r'\\d+'"]),
+    st.sampled_from(["a", "1", "0x1f", "1.5e3", "1_000", "'%s {x} \\n'", "f'{a:>3}b'", "b'\\xef'", "True", "r'\\d+'"]),
     lambda inner: st.builds(
         str.format, st.sampled_from(["({} + {})", "({} not in {})", "({} if {} else 0)", "g({},\n {})"]), inner, inner
     ),
@@ -100,13 +175,56 @@ STATEMENTS = st.builds(
 def test_a_break_of_python_is_other_python(statements):
     source = "def f(a):\n" + "".join(f"    {each}\n" for each in statements)
     for each in breaks("a.py", "", source):
-        assert ast.dump(ast.parse(each.text)) != ast.dump(ast.parse(source)), each.description
+        assert ast.dump(ast.parse(text_with(each))) != ast.dump(ast.parse(source)), each.description
+
+
+@given(
+    st.lists(STATEMENTS, min_size=1, max_size=3),
+    st.sampled_from(["", '"""Doc."""\nfrom __future__ import annotations\n']),
+)
+def test_a_switch_that_is_on_does_what_its_break_does_and_one_that_is_off_does_nothing(statements, head):
+    source = head + "def f(a):\n" + "".join(f"    {each}\n" for each in statements)
+    text, numbers = with_switches("a.py", source)
+    code = compile("".join(line for line in text.splitlines(True) if "nexforge_switches" not in line), "a.py", "exec")
+
+    def outcome(code, on=None):
+        calls = []
+        names = {"_nexforge_on": lambda number: number == on, "g": lambda *values: calls.append(values), "E": KeyError}
+        exec(code, names)
+        try:
+            return repr(names["f"](3)), repr(calls)
+        except Exception as error:
+            return type(error), repr(calls)
+
+    assert outcome(code) == outcome(source)
+    for each, number in numbers.items():
+        if each.description:
+            assert outcome(code, number) == outcome(text_with(each)), each.description
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (
+            "a.js",
+            "#!/bin/node\nfunction f(a) {\n if (a) return 'k' in a\n else a += 1\n a && g({ 'k': 1 })\n}",
+        ),
+        ("a.tsx", "enum E { A = 1 }\nconst f = (a: 1 | 2) => <p id='a' n={a + 1}>{a ? `x${a}` : css`y`}</p>\n"),
+        (
+            "a.go",
+            "package a\nfunc F() (n int, e error) {\n\tfor i := 0; i < 2; i++ {\n\t\tn++\n\t}\n\treturn n, g()\n}\n",
+        ),
+    ],
+)
+def test_code_with_switches_still_parses(name, text):
+    switched_text, numbers = with_switches(name, text)
+    assert len(numbers) >= 4 and not tree_of(name, switched_text).find(kind="ERROR")
 
 
 @given(st.sampled_from([*SOURCES, "a.txt"]), *[st.text("ab1+ ({}):'\"\n\r#/*é\udcff", max_size=30)] * 2)
 def test_any_two_texts_give_breaks_that_lie_in_the_file(name, before, after):
     assert all(
-        1 <= each.line <= after.count("\n") + 2 and each.text is not None for each in breaks(name, before, after)
+        1 <= each.line <= after.count("\n") + 2 and text_with(each) is not None for each in breaks(name, before, after)
     )
 
 

@@ -185,6 +185,7 @@ def _add_goal_commands(parser: argparse.ArgumentParser) -> argparse.ArgumentPars
         "attach": t("flag.argument_attach"),
         "archive clean": t("flag.argument_archive_clean"),
         "diff": t("flag.argument_diff"),
+        "review": t("flag.argument_review"),
         "rollback": t("flag.argument_rollback"),
     }
     for entry in GOAL_COMMANDS.values():
@@ -194,12 +195,11 @@ def _add_goal_commands(parser: argparse.ArgumentParser) -> argparse.ArgumentPars
         group = parsers[first_word].add_subparsers(dest="verb") if second_word else commands
         meaning = entry.meaning[:1].lower() + entry.meaning[1:]
         command = parsers[entry.word] = group.add_parser(second_word or first_word, help=meaning, description=meaning)
-        if entry.argument and entry.word not in ("continue", "review"):
+        if entry.argument and entry.word != "continue":
             count = "?" if entry.argument.startswith("[") else None
             explanation = explanations.get(entry.word)
-            command.add_argument(
-                "argument", nargs=count, default="", metavar=entry.argument.strip("[]"), help=explanation
-            )
+            name = entry.argument.strip("[]")
+            command.add_argument("argument", nargs=count, default=argparse.SUPPRESS, metavar=name, help=explanation)
         if entry.asks_first:
             command.add_argument("-y", "--yes", action="store_true", help=t("flag.yes_clean"))
     for word in ("log", "wait", "approve", "say", "verify"):

@@ -109,7 +109,7 @@ class _LineFinder:
             around = self._inside_function(node, around)
         elif statements.does_something(node, kind, around.parent_kind, self._language):
             around = replace(around, trap=self._trap_before(node, around.parent_kind in statements.BLOCKS))
-            if statements.is_simple(kind) and not _holds_a_function(node):
+            if not (statements.is_compound(kind) or _holds_a_function(node)):
                 self._line_of(node, around)
         elif kind in ("macro_definition", "preproc_arg"):
             self._add_breaks_of_macro(node, around)
@@ -128,10 +128,12 @@ class _LineFinder:
             return None
         line = self._lines.get(at)
         if not line:
-            line = ChangedLine(self._file, at + 1, None, trap=around.trap, is_worth_testing=around.is_worth_testing)
+            line = ChangedLine(self._file, at + 1, None, is_worth_testing=around.is_worth_testing)
             self._lines[at] = line
         if around.function and not line.function:
-            line.function, line.trap_of_function, line.trap = around.function, around.trap_of_function, around.trap
+            line.function, line.trap_of_function, line.trap = around.function, around.trap_of_function, None
+        if not line.trap and line.function == around.function:
+            line.trap = around.trap
         return line
 
     def _inside_function(self, node: "SgNode", around: _Surroundings) -> _Surroundings:

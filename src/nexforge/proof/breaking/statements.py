@@ -56,6 +56,10 @@ def is_simple(kind: str) -> bool:
     return bool(_SIMPLE.fullmatch(kind))
 
 
+def is_compound(kind: str) -> bool:
+    return bool(_COMPOUND.fullmatch(kind))
+
+
 def does_something(node: "SgNode", kind: str, parent_kind: str, language: str) -> bool:
     """Whether it is a statement before which a trap can stand."""
     if parent_kind not in BLOCKS and not (parent_kind in _WITHOUT_BLOCK and _is_lone_body(node, kind, language)):
@@ -63,7 +67,7 @@ def does_something(node: "SgNode", kind: str, parent_kind: str, language: str) -
     if language == "rust" and kind.endswith(("_expression", "macro_invocation")):  # a block's last value
         return True
     if not is_simple(kind):
-        return bool(_COMPOUND.fullmatch(kind))
+        return is_compound(kind)
     first = node.child(0)
     is_docstring = kind == "expression_statement" and first and first.kind() in ("string", "concatenated_string")
     return not (is_docstring or _DOES_NOTHING.match(node.text()))

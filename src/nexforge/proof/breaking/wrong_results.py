@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from nexforge.proof.breaking.statements import BLOCKS
 from nexforge.proof.syntax import field_text
 
 if TYPE_CHECKING:
@@ -218,7 +219,7 @@ def _dropped(node: "SgNode", kind: str, language: str) -> Iterator[Wrong]:
     if not (kind in _DROPPED or is_way_out or (kind == "expression_statement" and _has_an_effect(node))):
         return
     parent = node.parent()
-    if language != "python" and parent and parent.kind() == "for_clause":
+    if language == "go" and parent and parent.kind() not in BLOCKS:  # as in the head of a `for`
         return
     # The statement stays where it cannot run, so that no variable of it becomes unused.
     guard = {"go": "if false", "rust": "if false", "c": "if (0)"}.get(language, "if (false)")
