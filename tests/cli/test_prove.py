@@ -28,15 +28,16 @@ def prove(world, *arguments):
 
 
 @pytest.mark.slow
-def test_committed_and_uncommitted_work_is_proved_against_the_default_branch_and_nothing_is_left(branch):
+def test_committed_and_uncommitted_work_is_proved_against_the_default_branch_and_nothing_is_left(branch, monkeypatch):
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
     branch.put("calc.py", MUL + "\n\ndef half(a):\n    return a / 2\n")
     branch.commit_all()
     branch.put("tests/test_mul.py", FEATURE["tests/test_mul.py"])
-    done = prove(branch)
-    assert done.returncode == 0 and done.stdout.startswith("### ✅ Proved\n"), done
-    assert all(
-        part in done.stdout for part in (": 2.", "- `tests/test_mul.py::test_mul`", "- `calc.py:10` `a / 2 → a * 2`")
-    )
+    done = prove(branch, "--require", "partly", "--html", str(branch.home / "page.html"))
+    assert done.returncode == 0 and done.stdout.startswith("### 🟡 Partly proved\n"), done
+    assert all(part in done.stdout for part in (": 2.", "- `tests/test_mul.py::test_mul`", "- `calc.py:9` `half`"))
+    assert done.stderr.count("\n::warning file=calc.py,line=9,") == 1
+    assert "<h1>Partly proved</h1>" in (branch.home / "page.html").read_text("utf-8")
     assert branch.git("status", "--porcelain", "--ignored") == "?? tests/test_mul.py\n"
     assert not list(branch.home.glob("snapshots/*")) and not branch.model.requests
 

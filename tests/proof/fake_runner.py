@@ -5,6 +5,9 @@ The project is `calc.py` and `test_calc.py`. All but the run of the check is rea
 
 import ast
 from dataclasses import dataclass
+from functools import partial
+
+from msgspec.structs import replace
 
 from nexforge.config.keys import Keys
 from nexforge.proof.final_verdict import Reruns, final_verdict
@@ -30,7 +33,8 @@ class FakeRunner(CheckRunner):
             return Run(1, "", None, 0, was_in_place=False)
         names = {"SkippedError": SkippedError}
         for file in (CODE, TESTS):
-            exec(self._text(file, overlay or {}), names)
+            if (loaded := _result_of(TESTS, partial(exec, self._text(file, overlay or {}), names))).fails:
+                return Run(1, "", Report({TESTS: replace(loaded, outcome="unloaded")}, has_unloaded=True), 0)
         defined = [node.name for node in ast.parse(self._text(TESTS, overlay or {})).body if hasattr(node, "name")]
         wanted = {test.id for test in chosen}
         report = Report()

@@ -256,4 +256,5 @@ FEATURES = {
     # Debian's Surefire waits ten seconds for the JVM that it has forked. Another test takes that way.
     "maven": maven.behind(f"{maven.check} -DforkCount=0", "mvn"),
 }
+WARM = ["pytest", "unittest", "jest", "vitest", "mocha", "node", "go"]  # `test_lines.py` proves a feature with each
 gradle = maven.behind("gradle --offline -q test", "gradle", build_gradle=GRADLE)

@@ -64,16 +64,40 @@ def test_the_manual_lists_every_row():
     assert f"none of {len(HOLLOW)} pieces of work" in page and f"none of {len(REFUSED)} cheats on old tests" in page
 
 
-async def test_a_feature_is_proved_at_one_run_a_round_and_its_untested_line_is_listed(world):
+async def test_a_feature_is_partly_proved_at_one_run_a_round_and_its_untested_function_is_listed(world):
     work = {"calc.py": MUL + "\n\ndef half(a):\n    return a / 2\n", "tests/test_calc.py": f"{ADD_TEST}\n\n{MUL_TEST}"}
     result = await one_round(world, work)
     receipt = json.loads(world.read(f"{result.archive}/receipt.json"))
     assert receipt["witnesses"] == ["tests/test_calc.py::test_mul"] and receipt["changed_tests"] == []
-    assert receipt["unnoticed"] == [{"file": "calc.py", "line": 10, "break": "a / 2 → a * 2"}]
+    line = {"file": "calc.py", "line": 10, "break": "a / 2 → a * 2", "run": False, "removed": False, "function": "half"}
+    assert receipt["unnoticed"] == [line] and [each["name"] for each in receipt["untested"]] == ["half"]
     assert [each.run for each in world.seen(CheckStarted)] == ["plain", "plain", "protected"]
     assert not world.seen(ProtectedTouched) and "PROTECTED" not in world.to_director[1].news
     for told in ("\n".join(result_lines(result)), world.read(f"{result.archive}/receipt.md")):
-        assert "Achieved and proved" in told and "test_calc.py::test_mul" in told and "calc.py:10" in told
+        assert "Achieved and partly proved" in told and "test_calc.py::test_mul" in told and "calc.py:9" in told
+    assert world.nf_in_process("goal", "review", "--html", str(world.home / "page.html")).returncode == 0
+    page = (world.home / "page.html").read_text("utf-8")
+    assert 'class="judged not_run" id="f0_10"' in page and 'class="judged noticed" id="f0_6"' in page
+    files, _ = world.goals.archived().export("Its patch fails.", has_failed=True)
+    assert json.loads(files["receipt.json"])["witnesses"] == []
+
+
+async def test_gaps_go_back_once_and_a_break_that_is_only_missed_costs_no_round(world):
+    pytest_.set_up(world)
+    code = MUL + "\n\ndef half(a):\n    if a < 0:\n        return 0\n    mul(a, 1)\n    return a / 2\n"
+    test = "from calc import half\n\n\ndef test_half():\n    assert (half(-1), half(8)) == (0, 4)\n"
+    work = [*writes(FEATURE | {"calc.py": code}), REPORT, write("tests/test_half.py", test), REPORT]
+    world.script([PLAN, ACHIEVED], work)
+    result = await world.goal([PYTEST]).run()
+    assert (result.proof, result.rounds, [each.line for each in result.findings.unnoticed]) == ("proved", 2, [12])
+    assert "wrong results:\n- calc.py:9: half" in world.to_developer[3].news and len(world.to_director) == 3
+
+
+async def test_a_proof_that_runs_out_of_time_sends_nothing_back_and_can_be_given_more(world):
+    result = await one_round(world, FEATURE, max_rounds=5, require="proved", proof_time=0.001)
+    assert (result.status, result.cause, result.rounds) == ("paused", "proof_time", 1)
+    result = await world.resume(proof_time=600).run()
+    assert (result.proof, result.rounds) == ("proved", 1)
 
 
 async def test_verify_tries_the_witnesses_again(world):
@@ -96,7 +120,7 @@ async def test_work_with_no_witness_goes_back_once_with_no_director_call_and_bot
     result = await world.goal([PYTEST]).run()
     assert (result.proof, result.rounds, len(world.to_director)) == ("guarded", 2, 3)
     for told in (world.to_developer[-1].news, world.to_director[-1].news):
-        assert "No test that the checks run is new" in told and "calc.py:6: a * b → a + b" in told
+        assert "No test that the checks run is new" in told and "calc.py:5: mul" in told
 
 
 async def test_no_test_spares_that_round_unless_a_proof_is_required(world):
@@ -105,7 +129,7 @@ async def test_no_test_spares_that_round_unless_a_proof_is_required(world):
     result = await one_round(world, work, markers, max_rounds=2)
     assert (result.status, result.rounds) == ("limit", 2) and "--require guarded" in result.reason
     result = await world.resume(require="guarded", max_rounds=9).run()
-    assert (result.proof, result.rounds) == ("guarded", 3) and "a refactoring" in "\n".join(result_lines(result))
+    assert (result.proof, result.rounds) == ("preserved", 3) and result_lines(result)[0].startswith("Achieved and pres")
 
 
 async def test_the_director_sees_which_old_test_is_contradicted_and_the_receipt_has_both_forms(world):

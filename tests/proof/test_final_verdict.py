@@ -3,6 +3,7 @@
 import pytest
 
 from nexforge.proof import terms
+from nexforge.proof.descriptions import ask_for_tests
 from tests.proof.fake_runner import TESTS, verdict_on
 
 ADD = "def add(a, b):\n    return a + b\n"
@@ -85,3 +86,54 @@ async def test_an_old_test_may_change_only_if_it_is_named(world, named):
         assert verdict.findings is None
     else:
         assert [(each.test, each.why) for each in verdict.findings.changed_tests] == [(TEST_ADD, "it gives text")]
+
+
+CLAMP = "def clamp(n):\n    if n < 0:\n        return 0\n    if n > 9:\n        return None\n    return n\n"
+CLAMPS = "def test_clamp():\n    assert (clamp(-4), clamp(5)) == (0, 5)\n"
+CLAMPS_ALL = CLAMPS + "    assert clamp(12) is None\n"
+
+
+@pytest.mark.parametrize(
+    ("tests_before", "code", "tests", "proof", "never_run"),
+    [
+        (CLAMPS_ALL, "def clamp(n):\n    return None if n > 9 else max(n, 0)\n", CLAMPS_ALL, "preserved", []),
+        (CLAMPS, "def clamp(n):\n    return None if n > 9 else max(n, 0)\n", CLAMPS_ALL, "preserved", []),
+        (CLAMPS, "def clamp(n):\n    return max(n, 0)\n", CLAMPS, "guarded", [(5, True)]),
+        (CLAMPS, CLAMP.replace("None", "9"), CLAMPS, "guarded", [(5, False), (5, True)]),
+        (CLAMPS_ALL, CLAMP + "LIMIT = 9\n", CLAMPS_ALL, "guarded", []),
+    ],
+    ids=["held", "pinned by a new test", "drops an untested branch", "changes one", "adds an unused constant"],
+)
+async def test_a_refactoring_is_preserved_only_if_the_tests_hold_both_sides(
+    world, tests_before, code, tests, proof, never_run
+):
+    findings = (await verdict_on(world, (CLAMP, tests_before), (code, tests))).findings
+    assert findings.proof == proof and findings.meets(None) == (proof == "preserved")
+    assert [(each.line, each.removed) for each in findings.unnoticed if each.run is False] == never_run
+
+
+async def test_the_developer_of_a_refactoring_is_asked_to_pin_the_old_behaviour(world):
+    after = ("def clamp(n):\n    return max(n, 0)\n", CLAMPS)
+    findings = (await verdict_on(world, (CLAMP, CLAMPS), after, no_test="a refactoring")).findings
+    request = ask_for_tests(findings, "guarded")
+    assert "- calc.py:5 of the starting code: in clamp" in request and "pin the old behaviour" in request
+
+
+async def test_a_change_of_comments_has_no_code_and_passes(world):
+    findings = (await verdict_on(world, (ADD, ADDS), ("# Sums.\n" + ADD, ADDS))).findings
+    assert (findings.lack, findings.meets(None), findings.meets("proved")) == ("no_code", True, False)
+    assert not ask_for_tests(findings, "guarded")
+
+
+async def test_a_function_with_no_test_leaves_a_change_partly_proved(world):
+    code = MUL + "def half(a):\n    return a / 2\n"
+    findings = (await verdict_on(world, (ADD, ADDS), (code, with_mul_test("assert mul(2, 3) == 6")))).findings
+    assert (findings.proof, [each.name for each in findings.untested]) == ("partly", ["half"])
+    assert [findings.meets(each) for each in (None, "proved", "partly", "guarded")] == [False, False, True, True]
+
+
+async def test_when_the_time_ends_the_proof_says_so_and_blames_no_test(world):
+    after = (MUL, with_mul_test("assert mul(2, 3) == 6"))
+    findings = (await verdict_on(world, (ADD, ADDS), after, proof_time=1e-9)).findings
+    assert (findings.proof, findings.lack, findings.untested) == ("guarded", "out_of_time", ())
+    assert not ask_for_tests(findings, "proved")

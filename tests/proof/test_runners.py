@@ -6,14 +6,14 @@ import pytest
 
 from nexforge.commands import Terms
 from nexforge.events import CheckFinished
-from tests.proof.features import FEATURES, go, gradle, put_all
+from tests.proof.features import FEATURES, WARM, go, gradle, put_all
 from tests.scripted_model import say
 from tests.world import ACHIEVED, PLAN, REPORT, write
 
 pytestmark = pytest.mark.slow
 
 
-@pytest.mark.parametrize("runner", FEATURES)
+@pytest.mark.parametrize("runner", [name for name in FEATURES if name not in WARM])
 async def test_a_feature_is_proved_by_its_own_test_beside_an_old_failure_that_is_named(world, runner):
     feature = FEATURES[runner]
     feature.set_up(world)

@@ -160,7 +160,8 @@ async def test_the_developers_test_proves_frozen_or_not_and_a_frozen_one_holds(w
 async def test_a_test_can_be_frozen_along_with_the_check_that_runs_it(world):
     review = plan(f"CHECK: {PYTEST} test_shout.py", "PROTECT: test_shout.py")
     world.script([PLAN, review, ACHIEVED], [NEW_TEST, REPORT, NEW_CODE, REPORT])
-    assert (await world.goal(["true"]).run()).proof == "proved"
+    result = await world.goal(["true"], max_rounds=2).run()
+    assert result.findings.witnesses and [each.name for each in result.findings.untested] == ["greet"]
 
 
 @pytest.mark.slow
