@@ -5,6 +5,7 @@ import pytest
 from nexforge import Terms
 from nexforge.events import CheckStarted
 from nexforge.proof.lines import runners
+from nexforge.snapshots import view
 from tests.parts import need
 from tests.proof.change_table import FEATURE, pytest_
 from tests.proof.features import ADD, ADD_TEST, FEATURES, MUL, MUL_TEST, WARM, put_all
@@ -195,3 +196,10 @@ async def test_examples_and_generated_code_are_named_and_hold_nothing_back(world
     others = {"examples/show.py": ADD, "made.py": f"# @generated\n{MUL}"}
     change = await prove(world, FEATURE | others)
     assert (change.proof, sorted(change.left_out)) == ("proved", sorted(others))
+
+
+async def test_where_the_real_files_are_swapped_the_verdicts_are_the_same_and_the_files_come_back(world, monkeypatch):
+    monkeypatch.setattr(view, "available_sandbox", lambda: None)
+    code = f"{ADD}{MORE_OF_PYTHON}"
+    change = await prove(world, FEATURE | {"calc.py": code})
+    assert (gaps(change), change.proof, world.read("calc.py")) == ({5: False, 6: True, 8: False}, "partly", code)

@@ -144,6 +144,8 @@ class CheckTrials:
             if time:
                 self.found.unsteady += _ids(_without(tests, failing))
             tests = failing
+            if overlay is self.change.with_new_tests and not any(test.ran for test in tests):
+                break  # what does not load or build does so no better a second time
         return tests
 
     def _was_skipped(self, test: ReportedTest, overlay: Overlay) -> bool:

@@ -50,14 +50,18 @@ class LineProof:
     def has_no_code(self) -> bool:
         """Something has changed, but only prose, comments, settings or dependencies."""
         change = self._change
-        read = {file.name for file in self._added.code.files}
-        others = [name for name in change.with_new_tests if name not in read and name not in change.ignored]
-        has_code = self._added.has_code or not all(map(is_prose_or_settings, others))
+        has_code = self._added.has_code or self._unread_code or not all(map(is_prose_or_settings, change.deleted))
         return self._added.is_read and not has_code and bool(change.with_new_tests or change.settings)
 
     @property
+    def _unread_code(self) -> list[str]:
+        """Changed files that are no text, such as a built library."""
+        known = {*(file.name for file in self._added.code.files), *self._change.deleted, *self._change.ignored}
+        return [name for name in self._change.with_new_tests if name not in known and not is_prose_or_settings(name)]
+
+    @property
     def is_held(self) -> bool:
-        return self._has_judged_both_sides and not self.left_out and holds(self.verdicts)
+        return self._has_judged_both_sides and not (self.left_out or self._unread_code) and holds(self.verdicts)
 
     @property
     def is_unsure_for_lack_of_time(self) -> bool:
@@ -67,7 +71,10 @@ class LineProof:
         untested, undecided = untested_and_undecided(self.verdicts)
         if self.witnesses:
             return not untested and (bool(undecided) or not self._added.is_read)
-        return self._may_be_a_refactoring or not self.search.has_ended
+        if any(check.found.written for check in self._checks):
+            return not self.search.has_ended
+        has_a_gap = untested or any(each.run is False for each in self.verdicts)
+        return self._may_be_a_refactoring and not (has_a_gap or self.has_no_code)
 
     async def find_candidates(self) -> None:
         """This is not cut short, since whether a changed test may stand depends on it."""
@@ -82,7 +89,6 @@ class LineProof:
     async def judge(self) -> None:
         if not self._may_run_code:
             self._added.judge_nothing()
-            self.search.has_ended = True
             return
         await self._limit.within(partial(self._judge_side, self._added))
         await self._added.close()
@@ -110,7 +116,6 @@ class LineProof:
         is_shown_to_run = any(check.runs_tests for check in running) or any(each.run for each in side.verdicts)
         if not is_shown_to_run:
             side.judge_nothing()
-        self.search.has_ended = True
 
 
 def _may_run_the_code(check: CheckTrials, side: Side) -> bool:

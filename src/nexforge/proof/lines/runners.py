@@ -46,7 +46,7 @@ class BreakRunner(ABC):
         """Ends whatever it keeps running. It starts that again when it needs to."""
 
     def seconds_for(self, request: Request) -> float:
-        return request.patience * (3 + 3 * self.survey.seconds)
+        return request.patience * (4 + 4 * self.survey.seconds)
 
 
 class ColdRunner(BreakRunner):
@@ -55,7 +55,10 @@ class ColdRunner(BreakRunner):
     async def run(self, request: Request) -> Run:
         seal = Seal(self.survey.is_cut_off, request.stops_at_failure)
         overlay = self.survey.code.with_breaks(request.breaks)
-        return await self.survey.suite.run(overlay, request.tests, self.seconds_for(request), seal)
+        run = await self.survey.suite.run(overlay, request.tests, self.seconds_for(request), seal)
+        if run.exit_code == 0:  # the plain run may have had nothing to build
+            self.survey.seconds = max(self.survey.seconds, run.seconds)
+        return run
 
 
 class BuiltRunner(BreakRunner):

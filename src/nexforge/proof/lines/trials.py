@@ -107,10 +107,10 @@ class Trials:
                 yield self.runners.cold, likeliest
             yield self.runners.cold, []
             return
-        reaching = self._usable(reach.tests)
-        if reach.is_reached and not reaching:  # as at import
-            reaching = self._usable(list(self._likeliest.values()))
-        everyone = [] if reach.is_sure or not reach.is_reached else self._usable(list(self.survey.steady.values()))
+        reaching, everyone = self._usable(reach.tests), []
+        if reach.is_reached and not reach.is_sure:
+            reaching = self._usable(list(dict.fromkeys([*reaching, *self._likeliest.values()])))
+            everyone = self._usable(list(self.survey.steady.values()))
         if everyone and not (reaching and self._are_a_small_part(reaching, everyone)):
             reaching, everyone = everyone, []
         if reach.is_sure:  # else the order may matter

@@ -228,6 +228,7 @@ class _PytestRun:
     def _runner_of_trials(self, session: Any, kept: Any) -> Callable[..., _Report]:
         """The fixtures of `kept` are the parent's, and are not torn down."""
         by_id = {item.nodeid: item for item in session.items}
+        _silence_terminal(session.config.pluginmanager)
 
         def run(test_ids: list[str], report: _Report | None = None) -> _Report:
             self._report = report or _Report()
@@ -274,6 +275,19 @@ class _PytestRun:
         is_doctest = "[doctest]" in str(getattr(report, "location", "")) and "UNEXPECTED" not in reason
         file = os.path.join(self._root, report.nodeid.partition("::")[0])
         self._report.add(report.nodeid, outcome, file, reason, raised_in if crashed and not is_doctest else None)
+
+
+def _silence_terminal(plugins: Any) -> None:
+    """Its dots take a fifth of a quick test's time. Other plugins still find it, to write with."""
+    terminal = plugins.get_plugin("terminalreporter")
+
+    class WithoutHooks:
+        def __getattr__(self, name: str) -> Any:
+            return getattr(terminal, name)
+
+    if terminal:
+        plugins.unregister(terminal)
+        plugins.register(WithoutHooks(), "terminalreporter")
 
 
 def _has_made_database(session: Any) -> bool:
