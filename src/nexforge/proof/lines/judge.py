@@ -52,6 +52,8 @@ class Judge:
         is_run = self._is_run_by_map(line)
         if is_run is None and line.trap_of_function and self._traps.get(line.trap_of_function) is False:
             is_run = False
+        if all([await check.misses_at_once(line.breaks) for check in self._checks]):
+            return self._verdict(line, "unnoticed", line.breaks[0], self._tests_reaching(line), is_run)
         missed: list[Break] = []
         is_unsure = False
         waiting = deque((each, True) for each in line.breaks)

@@ -7,13 +7,13 @@ The other end is `nexforge_forks.py` or `serving.cjs` in `test_results/reporters
 import asyncio
 import contextlib
 import os
-import shutil
 import sys
 import tempfile
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
+from nexforge.base.storage import remove
 from nexforge.proof.lines.runners import BreakRunner, Request
 from nexforge.proof.lines.survey import Survey, turn_on
 from nexforge.proof.running.check_runner import Run, Seal
@@ -83,6 +83,7 @@ class _Session:
         suite, survey = self._survey.suite, self._survey
         folder = tempfile.TemporaryDirectory(prefix="nf-", ignore_cleanup_errors=True)
         self._folder = Path(self._cleaning.enter_context(folder))
+        (self._folder / "trial").mkdir()
         self._answers: asyncio.Queue[str] = asyncio.Queue()
         self._runs, self._is_busy = 0, True
         self._requests = self._open_pipe("requests")
@@ -123,8 +124,8 @@ class _Session:
             seconds=seconds,
             busy_seconds=busy_seconds,
         )
-        shutil.rmtree(orders.folder, ignore_errors=True)
-        orders.folder.mkdir(exist_ok=True)
+        for left_over in orders.folder.iterdir():
+            remove(left_over)
         orders.write()
         turn_on(self._folder, [self._survey.numbers[each] for each in request.breaks])
         if not self._answers.empty():  # it has spoken unasked, as when a child dies between two runs

@@ -5,6 +5,7 @@ a warm control fails, the break is tried cold, and where a cold control of some 
 """
 
 import enum
+import itertools
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -81,14 +82,31 @@ class Trials:
         is_reached_by_lost = reach and any(test.id in self._lost for test in reach.tests)
         return Trial(Fate.UNSURE if is_reached_by_lost else Fate.MISSED)
 
+    async def misses_at_once(self, breaks: Sequence[Break]) -> bool:
+        """Several constants on a line that runs at import would each take a run of all tests. False if it is unsure."""
+        sites = sorted((each.site.start, each.site.end) for each in breaks if each.site)
+        are_apart = len(sites) == len(breaks) > 1 and all(
+            one[1] <= other[0] for one, other in itertools.pairwise(sites)
+        )
+        reaches = [self.survey.reach_of(each) for each in breaks]
+        need_all_tests = all(each and each.is_reached and not (each.is_sure or each.has_strangers) for each in reaches)
+        if not (are_apart and need_all_tests) or self.survey.unmapped:
+            return False
+        trial = await self.attempt_with(breaks, self._usable(list(self.survey.steady.values())), stops_at_failure=True)
+        return trial.fate is Fate.MISSED
+
     async def attempt_with(
-        self, breaks: Sequence[Break], tests: Sequence[ReportedTest], is_cold: bool = False
+        self,
+        breaks: Sequence[Break],
+        tests: Sequence[ReportedTest],
+        is_cold: bool = False,
+        stops_at_failure: bool = False,
     ) -> Trial:
-        """With each of these tests, which are known to pass together."""
+        """With these tests, which are known to pass together."""
         if self.survey.unbuilt.intersection(breaks):
             return Trial(Fate.UNBUILT)
         if is_cold:
-            request = Request(breaks, tests, stops_at_failure=False)
+            request = Request(breaks, tests, stops_at_failure)
             return await self._with_fallbacks(self.runners.cold, request, needs_control=False)
         reaches = [self.survey.reach_of(each) for each in breaks]
         is_sure = all(reach and (reach.is_sure or not reach.is_reached) for reach in reaches)
@@ -97,7 +115,7 @@ class Trials:
             tests = [test for test in tests if test.id in reaching]
         trials = [Trial(Fate.MISSED)]
         for runner, own in self.runners.for_tests(breaks, tests, is_sure).items():
-            trials.append(await self._with_fallbacks(runner, Request(breaks, own, stops_at_failure=False)))
+            trials.append(await self._with_fallbacks(runner, Request(breaks, own, stops_at_failure)))
         return Trial(max(trial.fate for trial in trials), [test for trial in trials for test in trial.failing])
 
     def _steps(self, each: Break, reach: Reach | None) -> Iterator[tuple[BreakRunner, list[ReportedTest]]]:
@@ -111,7 +129,7 @@ class Trials:
         if reach.is_reached and not reach.is_sure:
             reaching = self._usable(list(dict.fromkeys([*reaching, *self._likeliest.values()])))
             everyone = self._usable(list(self.survey.steady.values()))
-        if everyone and not (reaching and self._are_a_small_part(reaching, everyone)):
+        if everyone and not (reaching and self._are_a_small_part(reaching, everyone)):  # one run does for both
             reaching, everyone = everyone, []
         if reach.is_sure:  # else the order may matter
             reaching.sort(key=lambda test: test.id not in self._likeliest)

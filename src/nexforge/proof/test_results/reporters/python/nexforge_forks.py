@@ -59,6 +59,7 @@ def requests() -> Iterator[bool]:
     """Yields once for each, in a child, and tells whether that is still fresh. Only the parent gets past the end."""
     channel = os.open(os.path.join(_switches.FOLDER, "requests"), os.O_RDONLY)
     gc.freeze()  # or each child's collector would copy the whole heap
+    _limit_memory()
     answer("ready")
     exit_code: int | None = 0
     while exit_code == _ASKS_FOR_FRESH or _is_asked(channel):
@@ -74,7 +75,6 @@ def requests() -> Iterator[bool]:
 
 
 def _requests_of_child(channel: int) -> Iterator[bool]:
-    _limit_memory()
     for count in range(MAX_TRIALS_OF_A_CHILD):
         _switches.read_which_are_on()
         yield count == 0

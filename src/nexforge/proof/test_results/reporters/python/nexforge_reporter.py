@@ -15,6 +15,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
+HASTY_PASSES = 2000  # of one test through a break
 CONTROLLED = 100  # the exit code of a trial that has made its own control
 _JUNIT_OPTION = re.compile(r"""\s*['"]?--junitxml=[^'"]*nexforge-pytest\.xml['"]?""")
 _NOT_THE_PROJECTS_CODE = re.compile(r"(?<![a-z])(?:conf)?test|-packages|^\W|:", re.IGNORECASE)
@@ -141,6 +142,7 @@ def _tried(report: _Report) -> Iterator[None]:
     """Around one test of a trial."""
     _forks.limit_busy_time(_ORDERS["busy_seconds"])
     times_broken = _switches.times_broken
+    _switches.gives_up_at = times_broken + HASTY_PASSES if _ORDERS["is_hasty"] else 0
     yield
     report.has_skirted_the_break |= _switches.times_broken == times_broken
 

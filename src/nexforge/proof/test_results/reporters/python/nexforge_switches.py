@@ -16,9 +16,11 @@ _REACHED = os.path.join(FOLDER, "reached")
 _IS_MAPPING = os.path.exists(_REACHED)
 _open, _write, _close, _getpid, _dumps = os.open, os.write, os.close, os.getpid, json.dumps  # a test may patch these
 _APPEND = os.O_WRONLY | os.O_APPEND
+_AS_IF_OUT_OF_TIME = 14  # SIGALRM
 
 _on: set[int] = set()
 times_broken = 0  # how often a switch has been found on
+gives_up_at = 0  # a hasty trial takes so many for an endless loop
 _seen: set[int] = set()  # in this test
 _test = os.environ.get(TEST_VARIABLE, "")
 _is_repeat = REPEAT_VARIABLE in os.environ
@@ -29,6 +31,8 @@ def on(number: int) -> bool:
     global times_broken
     if number in _on:
         times_broken += 1
+        if times_broken == gives_up_at:
+            os.kill(_getpid(), _AS_IF_OUT_OF_TIME)
         return True
     if _IS_MAPPING and number not in _seen:
         _seen.add(number)
