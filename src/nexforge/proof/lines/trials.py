@@ -85,9 +85,8 @@ class Trials:
     async def misses_at_once(self, breaks: Sequence[Break]) -> bool:
         """Several constants on a line that runs at import would each take a run of all tests. False if it is unsure."""
         sites = sorted((each.site.start, each.site.end) for each in breaks if each.site)
-        are_apart = len(sites) == len(breaks) > 1 and all(
-            one[1] <= other[0] for one, other in itertools.pairwise(sites)
-        )
+        has_several = len(sites) == len(breaks) > 1
+        are_apart = has_several and all(one[1] <= other[0] for one, other in itertools.pairwise(sites))
         reaches = [self.survey.reach_of(each) for each in breaks]
         need_all_tests = all(each and each.is_reached and not (each.is_sure or each.has_strangers) for each in reaches)
         if not (are_apart and need_all_tests) or self.survey.unmapped:
