@@ -10,6 +10,7 @@ import pytest
 from nexforge import Goals, Terms, UserError, events
 from nexforge.base.wording import language
 from nexforge.commands import Approve, Pause, Rollback, Say, SetLimit, SetTerm, SkipTurn, Stop
+from nexforge.goal import stored
 from tests.scripted_model import hang, http_error, say
 from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, PLAN, REPORT, RIGHT, WRONG, cause_of, until
 
@@ -200,3 +201,15 @@ def test_the_command_lines_json_is_the_same_events(world):
     seen = [events.decode(line) for line in lines]
     assert len({event.id for event in seen}) == 1 and seen[-1].proof == "proved"
     assert json.loads((world.root / "result.json").read_text()) == json.loads(lines[-1])
+
+
+async def test_a_goal_can_be_read_at_the_moment_when_its_journal_is_moved(world, monkeypatch):
+    await world.run(FIX)
+    goal, replay = world.goals.archived(), stored.replay
+
+    def moved_once(folder):
+        monkeypatch.setattr(stored, "replay", replay)
+        raise FileNotFoundError(folder)
+
+    monkeypatch.setattr(stored, "replay", moved_once)
+    assert goal.plan and stored.replay is replay

@@ -84,6 +84,12 @@ class StoredGoal:
         return self._archive
 
     def read_state(self) -> State:
+        try:
+            return self._read_journal()
+        except (UserError, OSError):  # its run may have moved the journal at this very moment
+            return self._read_journal()
+
+    def _read_journal(self) -> State:
         """A long journal takes a while to replay, so only what is new in it is read again."""
         folder = self.folder
         if folder == StateBackup(self.places).goal:
@@ -100,10 +106,7 @@ class StoredGoal:
     def status(self) -> GoalResult:
         # The lock takes a while to ask, and an answer that the state gives is enough.
         is_running = self.is_kept and ((self.events.has_writer and not self.read_state().ending) or self.is_running)
-        try:
-            state = self.read_state()
-        except (UserError, OSError):  # its run may have moved the journal at this very moment
-            state = self.read_state()
+        state = self.read_state()
         archive = None if is_running or self.is_kept else _as_typed(self.places, self.folder)
         result = running_status(state) if is_running else result_for(state, archive)
         return with_worktree(result, self.places)

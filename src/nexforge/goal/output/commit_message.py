@@ -1,12 +1,16 @@
 """A commit's message, written from the goal and its proof with no model."""
 
 import textwrap
+from collections.abc import Container
+
+from msgspec.structs import replace
 
 from nexforge.base.text import ESCAPE_CODE, clip, command_in_one_line, one_line, visible
 from nexforge.base.wording import t
 from nexforge.display.blocks import as_lines
 from nexforge.display.metric_text import metric_lines
 from nexforge.display.reports.findings import proof_report
+from nexforge.events import Findings
 from nexforge.goal.evidence.delivery import AS_ENDED, Label
 from nexforge.goal.machine.state import State
 from nexforge.goal.output.events import result_for
@@ -34,12 +38,24 @@ def commit_message(state: State, label: Label) -> str:
     if result.status != "achieved":
         parts.append(_wrapped(t("worktree.unfinished", reason=result.reason)))
     elif has_proof:
-        parts.append("\n".join(as_lines(proof_report(result.proof, result.findings))) or result.reason)
+        findings = result.findings and _without_files(result.findings, label.differing)
+        parts.append("\n".join(as_lines(proof_report(result.proof, findings))) or result.reason)
     else:
         parts.append(_wrapped(t("worktree.not_as_proved")))
     if result.status == "achieved" or label.kind == "failing":
         parts.append(checks_paragraph(state, label))
     return visible("\n\n".join([*filter(None, parts), f"{GOAL_TRAILER}{state.start.id}"])) + "\n"
+
+
+def _without_files(findings: Findings, names: Container[str]) -> Findings:
+    """A file of the user's that stays behind is neither named nor quoted."""
+    return replace(
+        findings,
+        unnoticed=tuple(each for each in findings.unnoticed if each.file not in names),
+        untested=tuple(each for each in findings.untested if each.file not in names),
+        undecided=tuple(each for each in findings.undecided if each.file not in names),
+        left_out=tuple(name for name in findings.left_out if name not in names),
+    )
 
 
 def checks_paragraph(state: State, label: Label) -> str:

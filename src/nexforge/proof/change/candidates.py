@@ -90,6 +90,8 @@ class CheckTrials:
             failing = suite.not_passing_in(run, tests)
             if len(failing) < len(tests) or not self.has_report:
                 break
+        if found.written and not failing:
+            suite.pass_when_sealed = frozenset(_ids(tests))
         found.unsteady += _ids(failing)
         found.approved = _without(found.approved, failing)
         found.written = _without(found.written, failing)

@@ -20,6 +20,7 @@ from nexforge.proof.check_result import CheckResult, Objection
 from nexforge.proof.judging.check_round import CheckRound
 from nexforge.proof.judging.old_tests import MAX_LISTED_TESTS
 from nexforge.proof.line_verdicts import LineVerdict, counts_of, gaps_in, untested_and_undecided
+from nexforge.proof.protection.conventions import is_code
 from nexforge.proof.running.check_runner import CheckRunner
 
 MAX_WITNESSES, MAX_CHANGED_TESTS, MAX_GAPS = 1000, 200, 5000
@@ -84,7 +85,7 @@ def _findings(checker: CheckRunner, checks: Sequence[CheckTrials], proof: LinePr
         lines=counts,
         untested=tuple(untested[:MAX_GAPS]),
         undecided=tuple(undecided[:MAX_GAPS]),
-        left_out=tuple(proof.left_out[:MAX_GAPS]),
+        left_out=tuple(filter(is_code, proof.left_out))[:MAX_GAPS],  # a file of data has no lines to judge
         is_held=proof.is_held,
         out_of_time=proof.is_unsure_for_lack_of_time,
     )

@@ -28,6 +28,7 @@ class Suite:
         self.has_report = bool(plain.report and plain.report.tests)
         self.tests = plain.report.tests if plain.report and plain.report.tests else {self.whole.id: self.whole}
         self.passing = {id_: test for id_, test in self.tests.items() if test.outcome == "passed"}
+        self.pass_when_sealed: frozenset[str] = frozenset()  # these have, in a cold run of them alone
         self.can_choose = True
         self.was_in_place = False
 

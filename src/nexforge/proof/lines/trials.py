@@ -57,7 +57,9 @@ class Trials:
         self._likeliest = {test.id: self._suite.passing[test.id] for test in likeliest}
         self._lost: set[str] = set()  # they fail in a sealed view, whatever the code
         self._missed: dict[Break, set[str]] = {}
-        self._controlled: set[tuple[BreakRunner, tuple[str, ...]]] = set()
+        self._controlled: set[tuple[BreakRunner, frozenset[str]]] = set()
+        if self._suite.pass_when_sealed:
+            self._controlled.add((self.runners.cold, self._suite.pass_when_sealed))
 
     def is_reached(self, each: Break) -> bool | None:
         """None where the map cannot tell."""
@@ -205,7 +207,7 @@ class Trials:
         self, runner: BreakRunner, control: Request, is_known_enough: bool
     ) -> list[ReportedTest] | None:
         """None if it did not end in time."""
-        key = (runner, tuple(test.id for test in control.tests))
+        key = (runner, frozenset(test.id for test in control.tests))
         if is_known_enough and key in self._controlled:
             return []
         run = await self._run(runner, control)
