@@ -192,6 +192,15 @@ async def test_tests_that_rewrite_an_ignored_file_or_write_the_same_again_are_ru
     ]
 
 
+async def test_a_project_can_be_proved_against_a_commit_with_no_files(world):
+    world.drop_tests()
+    world.git("init", "-q")
+    world.git("commit", "-q", "--allow-empty", "-m", "Nothing yet")
+    put_all(world, {"calc.py": ADD, "test_calc.py": ADD_TEST})
+    change = await world.goals.prove(Terms(checks=[pytest_.check]), base="HEAD")
+    assert change.witnesses == ("test_calc.py::test_add",)
+
+
 async def test_examples_and_generated_code_are_named_and_hold_nothing_back(world):
     others = {"examples/show.py": ADD, "made.py": f"# @generated\n{MUL}"}
     change = await prove(world, FEATURE | others)

@@ -203,6 +203,8 @@ class Snapshots(SnapshotStore):
                 if content:
                     row = (raw_name, earlier, self._keep_data(store, content.data), content.mode)
                     store.execute("insert into versions values (?, ?, ?, ?)", row)
+                else:  # so that the snapshot is there even if it has no file
+                    store.execute("insert into versions values (?, ?, null, null)", (raw_name, earlier))
                 if content and not moved:
                     store.execute("insert into versions values (?, ?, null, null)", (raw_name, first))
         return earlier

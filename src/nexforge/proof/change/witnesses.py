@@ -48,15 +48,28 @@ class WitnessSearch:
 
     async def _confirm_what_was_seen(self, check: CheckTrials, trials: Trials) -> None:
         """Breaks that do not get in each other's way are confirmed in one run."""
-        chosen: dict[Break, list[ReportedTest]] = {}
-        for seen in sorted(self._side.judge.noticed, key=lambda seen: (seen.break_.file.name, seen.break_.start)):
-            noticing = self._noticing(check, Trial(Fate.NOTICED, seen.failing))
-            if noticing and all(_are_apart(trials, (seen.break_, noticing), other) for other in chosen.items()):
-                chosen[seen.break_] = noticing
+        chosen = self._breaks_apart(check, trials)
         noticing = [test for tests in chosen.values() for test in tests]
         if chosen and trials.survey.map:  # each of those runs stopped at its first failure
             noticing += self._noticing(check, await trials.attempt_with(list(chosen), check.found.written))
         await self._confirm(check, trials, list(chosen), list(dict.fromkeys(noticing)))
+
+    def _breaks_apart(self, check: CheckTrials, trials: Trials) -> dict[Break, list[ReportedTest]]:
+        """Each with the candidates that noticed it. None of those reaches another of the breaks."""
+        chosen: dict[Break, list[ReportedTest]] = {}
+        all_noticing: set[str] = set()
+        all_reaching: set[str] = set()
+        for seen in sorted(self._side.judge.noticed, key=lambda seen: (seen.break_.file.name, seen.break_.start)):
+            each, last = seen.break_, next(reversed(chosen), None)
+            tests = self._noticing(check, Trial(Fate.NOTICED, seen.failing))
+            noticing = {test.id for test in tests}
+            reaching = noticing | {test.id for test in trials.tests_reaching(each)}
+            overlaps = last and last.file is each.file and each.start < last.end
+            if noticing and not (overlaps or noticing & all_reaching or reaching & all_noticing):
+                chosen[each] = tests
+                all_noticing |= noticing
+                all_reaching |= reaching
+        return chosen
 
     async def _confirm(
         self, check: CheckTrials, trials: Trials, breaks: Sequence[Break], noticing: list[ReportedTest]
@@ -64,8 +77,9 @@ class WitnessSearch:
         """A flaky test would notice some break by chance."""
         if not noticing:
             return
+        wanted = {test.id for test in noticing}
         again = self._noticing(check, await trials.attempt_with(breaks, noticing, is_cold=True))
-        self.witnesses |= dict.fromkeys(test.id for test in again if test in noticing)
+        self.witnesses |= dict.fromkeys(test.id for test in again if test.id in wanted)
         if len(breaks) == 1:
             unsteady = [test for test in noticing if test not in again]
             check.found.unsteady += [test.id for test in unsteady]
@@ -87,20 +101,9 @@ class WitnessSearch:
     def _noticing(self, check: CheckTrials, trial: Trial) -> list[ReportedTest]:
         """The candidates, each as it fails on the starting code."""
         failing = {test.id: test for test in trial.failing}
-        noticing = [test for test in check.found.written if _notices(failing.get(test.id), test)]
+        noticing = [test for test in check.found.written if test.id in failing and _notices(failing[test.id], test)]
         self.has_tried_any |= trial.fate is Fate.MISSED or any(_notices(test, None) for test in trial.failing)
         return noticing
-
-
-def _are_apart(trials: Trials, one: tuple[Break, list[ReportedTest]], other: tuple[Break, list[ReportedTest]]) -> bool:
-    """Each is a break with the tests that noticed it."""
-    for (each, _), (_, noticing) in ((one, other), (other, one)):
-        reaching = {test.id for test in trials.tests_reaching(each)}
-        if any(test.id in reaching for test in noticing):
-            return False
-    (first, first_tests), (second, second_tests) = one, other
-    overlap = first.file is second.file and first.start < second.end and second.start < first.end
-    return not overlap and set(first_tests).isdisjoint(second_tests)
 
 
 def _notices(outcome: ReportedTest | None, at_start: ReportedTest | None) -> bool:
