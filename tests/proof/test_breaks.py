@@ -119,6 +119,19 @@ def test_a_line_knows_its_function_and_a_callback_is_a_part_of_the_one_around_it
     assert lines_of(name, text)[-1].function.name == function
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.py", "def f():\n    return save()\n"),
+        ("a.js", "const f = () => save();\n"),
+        ("a.go", "package a\nfunc F() error { return save() }\n"),
+        ("a.go", "package a\nfunc F() (int, error) { return save() }\n"),
+    ],
+)
+def test_a_call_that_is_returned_is_also_left_out_since_tests_may_look_only_at_what_it_does(name, text):
+    assert "save() → not called" in [each.description for each in breaks(name, "", text)]
+
+
 def test_where_only_an_except_has_changed_its_first_statement_stands_for_it():
     before = "def f():\n    try:\n        g()\n    except KeyError:\n        return 1\n"
     (line,) = lines_of("a.py", before.replace("KeyError", "Exception"), before)

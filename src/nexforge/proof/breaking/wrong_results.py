@@ -169,13 +169,13 @@ def _returned(node: "SgNode", kind: str, language: str) -> Iterator[Wrong]:
         return
     if form := _wrong_value_form(node, language):
         yield Wrong(2, value, form.replace("{}", value.text(), 1), "a wrong value")
-    elif language == "go":
-        yield from _go_zero_values(node, _parts(value))
+    if language == "go":
+        yield from _go_zero_values(node, _parts(value), has_other_break=bool(form))
     if language in _NOTHING and value.kind().startswith(("call", "await")):  # it may be made only for what it does
         yield Wrong(3, value, _NOTHING[language], "not called")
 
 
-def _go_zero_values(statement: "SgNode", values: list["SgNode"]) -> Iterator[Wrong]:
+def _go_zero_values(statement: "SgNode", values: list["SgNode"], has_other_break: bool) -> Iterator[Wrong]:
     function = next((each for each in statement.ancestors() if _FUNCTION.fullmatch(each.kind())), None)
     result = function.field("result") if function else None
     if not result:
@@ -183,7 +183,11 @@ def _go_zero_values(statement: "SgNode", values: list["SgNode"]) -> Iterator[Wro
     types = [result.text()]
     if result.kind() == "parameter_list":
         types = [field_text(each, "type") for each in _parts(result)]
-    if len(types) != len(values):
+    if [each.kind() for each in values] == ["call_expression"]:  # it may be made only for what it does
+        zeros = ", ".join(f"_ {name}" for name in types)
+        skipped = f"func() ({zeros}) {{ if false {{ return {values[0].text()} }}; return }}()"
+        yield Wrong(3, values[0], skipped, "not called")
+    if has_other_break or len(types) != len(values):
         return
     for value, name in zip(values, types, strict=True):
         if value.text() not in ("nil", "0", '""', "false", "true"):
