@@ -6,6 +6,9 @@ import time
 import pytest
 
 from nexforge import Goal, Terms
+from nexforge.events import ProofProgress, ProofStep
+from nexforge.tui.widgets.goal_view import GoalView
+from nexforge.tui.widgets.note import Note
 from tests.scripted_model import hang, say
 from tests.tui.user import open_app
 from tests.world import ACHIEVED, CHECK, FIX, GOAL, PLAN, REPORT, RIGHT, WRONG, until, write
@@ -131,3 +134,15 @@ async def test_a_goal_is_followed_up_and_committed_by_commands(world):
         await user.press("y")
         await user.see("Committed (files: 2)")
     assert world.git("log", "-1", "--format=%s") == "Also greet in German\n"
+
+
+async def test_a_long_proof_has_one_progress_bar_which_goes_when_it_is_done(world):
+    async with open_app(world, (80, 24)) as user:
+        user.app.screen.query_one(GoalView).display = True
+        show = user.app.screen.query_one(GoalView).show
+        for done in (5, 10):
+            await show(ProofProgress(done, 20, 2, 6))
+        bars = [str(each.content) for each in user.app.screen.query(Note) if "█" in str(each.content)]
+        assert bars == [f"{'█' * 10}{'░' * 10} 10 of 20 lines · about 6s left"]
+        await show(ProofStep("removed_lines", CHECK, 3))
+        assert not any("█" in str(each.content) for each in user.app.screen.query(Note))

@@ -96,7 +96,10 @@ def proof_time_of(config: Config, terms: TermsSet) -> float:
     setting = config.settings.goal.proof_time
     if terms.proof_time is not None:
         return terms.proof_time
-    return parse_duration(setting) if isinstance(setting, str) else setting
+    try:
+        return parse_duration(setting) if isinstance(setting, str) else setting
+    except UserError as error:
+        raise UserError(f"goal.proof_time: {error}") from None
 
 
 def _checked_measure(config: Config, given: Terms) -> Measure | None:

@@ -69,6 +69,8 @@ class GoalView(Vertical):
 
     async def show(self, event: events.Event) -> None:
         checks_pane = self.developer if self._round else self.director
+        if not isinstance(event, events.ProofProgress):
+            await checks_pane.end_progress()
         match event:
             case events.Progress(_, number, max_rounds, checks, _, done, milestones):
                 self._round = number

@@ -46,6 +46,7 @@ class Transcript(VerticalScroll, Growing, can_focus=False):
         self._reply: Reply | None = None
         self._last_reply: Reply | None = None
         self._thinking: Thinking | None = None
+        self._bar: Note | None = None
         self._cards: dict[str, ToolCard] = {}
 
     def compose(self) -> ComposeResult:
@@ -79,11 +80,16 @@ class Transcript(VerticalScroll, Growing, can_focus=False):
 
     async def show_progress(self, bar: str) -> None:
         """In place of the bar before it."""
-        last = self.entries.children[-1] if self.entries.children else None
-        if isinstance(last, Note) and last.has_class("progress"):
-            last.update(plain(bar))
+        if self._bar:
+            self._bar.update(plain(bar))
         else:
-            await self.add(Note(bar, "attached progress"))
+            self._bar = Note(bar, "attached")
+            await self.add(self._bar)
+
+    async def end_progress(self) -> None:
+        bar, self._bar = self._bar, None
+        if bar and bar in self.entries.children:
+            await self.entries.drop([bar])
 
     async def show(self, event: events.RoleEvent) -> None:
         match event:
