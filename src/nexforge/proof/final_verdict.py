@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from nexforge.base.errors import UserError
 from nexforge.base.wording import t
 from nexforge.events import Findings, Notice
-from nexforge.proof.change.findings import ProvedChange, prove_change
-from nexforge.proof.change.groundwork import Groundwork
 from nexforge.proof.check_result import CheckResult
 from nexforge.proof.deciding.runs import decide
 from nexforge.proof.judging.check_round import CheckRound, run_checks
@@ -70,6 +68,10 @@ async def final_verdict(
     seeks_witnesses: bool = True,
 ) -> FinalVerdict:
     """The checks, their deciding runs and the witnesses, on files that held still."""
+    # A goal starts without these.
+    from nexforge.proof.change.findings import ProvedChange, prove_change
+    from nexforge.proof.change.groundwork import Groundwork
+
     for tries_left in reversed(range(MAX_DECIDING_TRIES)):
         async with contextlib.aclosing(Groundwork(checker, is_wanted=seeks_witnesses)) as groundwork:
             checked = await run_checks(checker, commands, snapshot, trusts_system, True, groundwork.begin)
