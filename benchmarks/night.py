@@ -60,6 +60,13 @@ def round_of_work(number):
     return says
 
 
+def round_of_commands(number):
+    """Twenty commands, each of which prints a hundred short lines."""
+    commands = (f"seq -f 'case %g ok' {number}{step:02}00 {number}{step:02}99" for step in range(STEPS))
+    says = [Say(tool="run_shell", arguments={"command": command}, reasoning=THOUGHT) for command in commands]
+    return [*says, Say(REPORT, reasoning=THOUGHT)]
+
+
 def playing(rounds):
     """Both roles. The developer's replies come from `rounds`."""
     work, reviews = itertools.chain.from_iterable(rounds), itertools.count(1)
@@ -79,9 +86,9 @@ def goal_command(stage, rounds):
     return stage.nf("goal", "run", GOAL, "--check", CHECK, "--max-rounds", str(rounds), "--budget", "0", "-y", "--json")
 
 
-def requests_of(installed, as_goal):
+def requests_of(installed, as_goal, work=round_of_work):
     """The growing history is our own chat, with no director and an endless window."""
-    with staged(installed, playing(map(round_of_work, range(ROUNDS)))) as (stage, server):
+    with staged(installed, playing(map(work, range(ROUNDS)))) as (stage, server):
         make_project(stage.project)
         if not as_goal:
             stage.put(".nexforge/config.toml", "[models]\ncontext_window = 100_000_000\n")
@@ -89,9 +96,10 @@ def requests_of(installed, as_goal):
         for command in [[*goal_command(stage, ROUNDS), "--director", STRONG]] if as_goal else turns:
             with running(stage.start(command)) as process:
                 process.wait(900)
-        expected = ROUNDS * STEPS + (ROUNDS + 1) * as_goal
+        expected = ROUNDS * len(work(0)) + (ROUNDS + 1) * as_goal
+        expected_edits = ROUNDS * sum(step.tool == "edit_file" for step in work(0))
         edits = sum(file.read_text().count("is checked") for file in stage.project.glob("src/*.py"))
-        if (len(server.asked), edits) != (expected, ROUNDS * 6):
+        if (len(server.asked), edits) != (expected, expected_edits):
             raise RuntimeError(f"{len(server.asked)} of {expected} requests were made, and {edits} edits")
     return server.asked
 
@@ -107,6 +115,8 @@ def bill(requests, model=""):
 def measure_bill(installed, _):
     goal, growing = requests_of(installed, as_goal=True), bill(requests_of(installed, as_goal=False), CHEAP)
     ours, mixed, strong = bill(goal, CHEAP), bill(goal), bill(goal, STRONG)
+    commands = bill(requests_of(installed, as_goal=True, work=round_of_commands), CHEAP)
+    all_commands = bill(requests_of(installed, as_goal=False, work=round_of_commands), CHEAP)
     cached = sum(each.cached_tokens for each in goal) / sum(each.prompt_tokens for each in goal)
     return [
         Row(
@@ -120,6 +130,12 @@ def measure_bill(installed, _):
             f"${mixed:.3f}: {mixed / strong:.2f} times that model in both roles (${strong:.3f})",
             "less than in both roles",
             ours < mixed < strong,
+        ),
+        Row(
+            f"the same where each round is {STEPS} commands that print 100 short lines",
+            f"${commands:.3f}: {commands / all_commands:.2f} times one growing history (${all_commands:.3f})",
+            "at most 0.5 times",
+            commands <= all_commands / 2,
         ),
     ]
 

@@ -32,6 +32,8 @@ MAX_GOAL_FILE_BYTES = 4 * MAX_TEXT_CHARACTERS
 TERM_ARGUMENTS = {
     "check": "CMD",
     "uncheck": "N",
+    "requirement": "[N:] TEXT",
+    "waive": "N",
     "baseline": "",
     "protect": "GLOB",
     "unprotect": "GLOB",
@@ -67,6 +69,7 @@ class Terms(Struct, frozen=True, kw_only=True):
     text: str = ""
     checks: Sequence[str] = []
     uncheck: Sequence[str] = []  # on resuming: checks to drop, by number or by command
+    waive: Sequence[int] = []  # requirements that the goal may end without, by number
     protect: Sequence[str] = []
     unprotect: Sequence[str] = []  # these win over `protect`
     ordered_globs: Sequence[tuple[str, bool]] = []  # after those two: each with whether it protects. The later wins

@@ -13,6 +13,8 @@ Verdict = Literal["passed", "failed"]
 Required = Literal["guarded", "partly", "proved"]
 # Why a change has no witness.
 Lack = Literal["no_change", "no_code", "no_test", "passes_before", "unsteady", "no_breaks", "unnoticing", "out_of_time"]
+RequirementKind = Literal["new", "keep", "docs", "context"]
+RequirementStatus = Literal["proved", "kept", "written", "claimed", "context", "waived", "open"]
 MeasureKind = Literal["minimize", "maximize", "faster"]
 # What came of measuring a round. Only with `kept` does its work stay.
 RoundOutcome = Literal[
@@ -38,6 +40,7 @@ EndCause = Literal[
     "unwritable",
     "error",
     "blocked",
+    "requirements_open",
     "cannot_run",
     "user_stopped",
     "setup_failed",
@@ -229,12 +232,13 @@ class Findings(Struct, frozen=True):
     left_out: tuple[str, ...] = ()  # files with changed code whose lines were not judged
     is_held: bool = False  # there is no witness, and tests that pass before and after hold all of the change
     out_of_time: bool = False  # the proof's time ended before the verdict was sure
+    claimed: tuple[int, ...] = ()  # the requirements that have only the director's word
 
     @property
     def proof(self) -> Proof:
         if not self.witnesses:
-            return "preserved" if self.is_held else "guarded"
-        return "partly" if self.untested or self.undecided or self.out_of_time else "proved"
+            return "preserved" if self.is_held and not self.claimed else "guarded"
+        return "partly" if self.untested or self.undecided or self.out_of_time or self.claimed else "proved"
 
     @property
     def has_gaps(self) -> bool:
@@ -255,7 +259,21 @@ class Findings(Struct, frozen=True):
             return True
         if required == "proved":
             return False
-        return self.is_held or self.lack == "no_code" or (required == "partly" and self.proof == "partly")
+        if self.proof == "partly":
+            return required == "partly"
+        return self.proof == "preserved" or self.lack == "no_code"
+
+
+class RequirementView(Struct, frozen=True):
+    """One thing that a goal asks for, with its evidence."""
+
+    number: int
+    text: str
+    kind: RequirementKind
+    status: RequirementStatus
+    evidence: tuple[str, ...] = ()  # tests, checks or files. Of an open one: what is named, and not yet confirmed
+    why: str = ""  # it has no evidence
+    is_whole_goal: bool = False  # the goal has no requirements of its own, and so is one
 
 
 class CheckView(Struct, frozen=True):
@@ -314,6 +332,7 @@ class Progress(Event, frozen=True, tag="progress"):
     unanswered: int  # messages of the user's that the director has yet to reply to
     milestones_done: int = 0
     milestones: int = 0  # 0 until there is a plan
+    requirements: tuple[RequirementView, ...] = ()  # abridged, and none for a goal that is its own single one
     metric: Metric = _LEFT_OUT  # of a goal with a number
 
 
@@ -353,6 +372,7 @@ class TermsShown(Event, frozen=True, tag="terms"):
     setup: str = ""
     token_limit: int = 0  # that the budget stands for, where a paid model has no known price
     measure: MeasureShown = _LEFT_OUT  # of a goal with a number
+    requirements: tuple[RequirementView, ...] = ()
 
 
 class AwaitingApproval(Event, frozen=True, tag="awaiting_approval"):
@@ -474,6 +494,8 @@ class GoalResult(Event, frozen=True, tag="result"):
     best_round: int | None = None  # of a goal that ended short
     cause: EndCause | None = None
     findings: Findings | None = None  # of an achieved goal
+    requirements: tuple[RequirementView, ...] = ()
+    open_milestones: tuple[str, ...] = ()  # of an achieved goal, by their titles
     branch: str = _LEFT_OUT  # these two, of a goal in a worktree
     worktree: str = _LEFT_OUT
     unpriced_tokens: int = _LEFT_OUT  # if there are any. `cost_usd` leaves them out
@@ -502,6 +524,7 @@ class ProofTried(Event, frozen=True, tag="verified"):
     witnesses: tuple[str, ...] = ()  # those that still hold
     metric: Metric = _LEFT_OUT  # of a goal with a number, as measured today
     findings: Findings | None = None  # today's, if it holds
+    requirements: tuple[RequirementView, ...] = ()  # as they stand today
 
 
 class CheckOutcome(Struct, frozen=True):

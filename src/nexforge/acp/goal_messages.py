@@ -35,7 +35,7 @@ class GoalMessages:
             case events.UserSpoke(text) if text == self.just_said.strip():
                 self.just_said = ""
             case events.Progress():
-                await self.show_milestones(goal, is_at_work=event.round > 0)
+                await self.show_plan(goal, is_at_work=event.round > 0)
             case events.Usage() if event.seq > self._counted.get(goal.id, 0):
                 self._counted[goal.id] = event.seq
                 self._context.emit(event)
@@ -47,9 +47,12 @@ class GoalMessages:
             case _:
                 self._context.emit(event)
 
-    async def show_milestones(self, goal: Goal, is_at_work: bool) -> None:
-        entries = []
-        for title, state in await asyncio.to_thread(lambda: goal.milestones):
+    async def show_plan(self, goal: Goal, is_at_work: bool) -> None:
+        entries = _entries_for(await asyncio.to_thread(lambda: goal.progress.requirements), is_at_work)
+        milestones = await asyncio.to_thread(lambda: goal.milestones)
+        if entries and [title for title, _ in milestones] == [t("plan.whole_goal")]:
+            milestones = []
+        for title, state in milestones:
             status: schema.PlanEntryStatus = "completed" if state == "done" else "pending"
             if is_at_work and state == "ready":
                 status, is_at_work = "in_progress", False
@@ -90,3 +93,18 @@ class GoalMessages:
         if steps:
             commands = " · ".join(f"`{APP_COMMAND} {step}`" for step in steps)
             self._view.say(f"{t('next.heading')} {commands}")
+
+
+def _entries_for(requirements: tuple[events.RequirementView, ...], is_at_work: bool) -> list[schema.PlanEntry]:
+    """Only evidence that the program has confirmed ticks one. What is set aside is no task, and is left out."""
+    entries = []
+    for row in requirements:
+        status: schema.PlanEntryStatus = "completed" if row.status in ("proved", "kept", "written") else "pending"
+        if row.status == "open" and row.evidence and is_at_work:
+            status = "in_progress"
+        content = f"{t('marker.requirement', number=row.number)}: {row.text}"
+        if row.status != "open":
+            content += f" ({': '.join([t(f'requirement.{row.status}'), *row.evidence])})"
+        if row.status not in ("context", "waived"):
+            entries.append(schema.PlanEntry(content=content, priority="high", status=status))
+    return entries

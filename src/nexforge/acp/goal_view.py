@@ -226,7 +226,7 @@ class ThreadGoalView(ChatGoalView):
             self._context.tell(t("editor.plan_waits"))
 
     async def _show_ending(self, goal: Goal, result: events.GoalResult) -> None:
-        await self._messages.show_milestones(goal, is_at_work=False)
+        await self._messages.show_plan(goal, is_at_work=False)
         self.has_news = self._is_plan_unanswered = False
         self._messages.show_result(goal, result)
         if result.status != "paused":

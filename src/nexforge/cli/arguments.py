@@ -238,6 +238,9 @@ def _add_flags_that_open_a_goal(
 
     for command in (run, follow_up, resume):
         _add_check_flags(command, t("flag.require"))
+        command.add_argument(
+            "--waive", type=parse_count, action="append", default=[], metavar="N", help=t("flag.waive")
+        )
         command.add_argument("--holdout", metavar="DIR", help=t("flag.holdout"))
         for kind in ("minimize", "maximize", "faster"):
             command.add_argument(f"--{kind}", metavar="CMD", help=t(f"flag.{kind}"))

@@ -89,6 +89,7 @@ async def _open(config: Config, arguments: argparse.Namespace, text: str, can_as
         text=text,
         checks=arguments.check,
         uncheck=getattr(arguments, "uncheck", []),
+        waive=arguments.waive,
         ordered_globs=arguments.globs,
         holdout=arguments.holdout,
         max_rounds=arguments.max_rounds,

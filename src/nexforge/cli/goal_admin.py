@@ -17,6 +17,7 @@ from nexforge.config.loading import Config, load_config
 from nexforge.config.places import Places
 from nexforge.display.blocks import as_lines
 from nexforge.display.reports.findings import proof_report
+from nexforge.display.reports.requirements import has_table, requirements_report
 from nexforge.events import Notice
 from nexforge.goal.service import Goal, Goals
 
@@ -105,6 +106,8 @@ def verify(config: Config, arguments: argparse.Namespace) -> int:
         print_json(result)
     else:
         show(f"{result.archive}: {result.reason}")
-        if result.holds:
-            show("\n".join(as_lines(proof_report(result.proof, result.findings))))
+        report = requirements_report(result.requirements, is_brief=True)
+        report += proof_report(result.proof, result.findings, with_witnesses=not has_table(result.requirements))
+        if report:
+            show("\n".join(as_lines(report)))
     return 0 if result.holds else 1

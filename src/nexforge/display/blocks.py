@@ -3,9 +3,12 @@
 A block holds plain text. Only the drawing adds marks, so no name or output in a report can pass for a part of it.
 """
 
+import textwrap
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
+
+TABLE_COLUMNS = 72  # which fit into a pane of the app on a screen of 80
 
 
 class Code(Struct, frozen=True):
@@ -34,6 +37,14 @@ class Items(Struct, frozen=True):
     is_numbered: bool = False
 
 
+class Table(Struct, frozen=True):
+    """Four columns: a short key, a text, a status, and what that rests on. In a terminal a row takes two lines."""
+
+    title: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[Line]]
+
+
 class CodeBlock(Struct, frozen=True):
     text: str
     language: str = ""
@@ -44,15 +55,15 @@ class Picture(Struct, frozen=True):
     file: str
 
 
-Block = Heading | Paragraph | Items | CodeBlock | Picture
+Block = Heading | Paragraph | Items | Table | CodeBlock | Picture
 
 
 def pieces_of(line: Line) -> tuple[str | Code, ...]:
     return line if isinstance(line, tuple) else (line,)
 
 
-def as_lines(blocks: Iterable[Block]) -> list[str]:
-    """For a terminal or a commit message. A text of several lines stays one entry."""
+def as_lines(blocks: Iterable[Block], columns: int = TABLE_COLUMNS) -> list[str]:
+    """For a terminal or a commit message. A text of several lines stays one entry. Only a table is wrapped."""
     lines = []
     for block in blocks:
         match block:
@@ -62,6 +73,8 @@ def as_lines(blocks: Iterable[Block]) -> list[str]:
                 lines.append(_plain(line))
             case Items():
                 lines += _item_lines(block)
+            case Table():
+                lines += _table_lines(block, columns)
             case Picture(description, file):
                 lines.append(f"{description}: {file}")
     return lines
@@ -74,6 +87,18 @@ def _item_lines(items: Items) -> list[str]:
     for number, row in enumerate(items.rows, 1):
         start = f"  {number}. " if items.is_numbered else "  "
         lines.append(start + _plain(row).replace("\n", "\n" + " " * len(start)))
+    return lines
+
+
+def _table_lines(table: Table, columns: int) -> list[str]:
+    rows = [list(map(_plain, row)) for row in table.rows]
+    indent = " " * (max(len(row[0]) for row in rows) + 4)
+    wrapper = textwrap.TextWrapper(columns, indent, indent, break_long_words=False, break_on_hyphens=False)
+    lines = [table.title]
+    for key, text, status, detail in rows:
+        start = f"  {key}".ljust(len(indent))
+        lines.append(start + wrapper.fill(text)[len(indent) :])
+        lines.append(wrapper.fill(f"{status}: {detail}" if detail else status))
     return lines
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from nexforge.base.text import code_span, fenced, lines_of, unix_lines
-from nexforge.display.blocks import Block, Code, CodeBlock, Heading, Items, Line, Paragraph, Picture, pieces_of
+from nexforge.display.blocks import Block, Code, CodeBlock, Heading, Items, Line, Paragraph, Picture, Table, pieces_of
 
 # What a viewer would mark up, or turn into a dash, goes into a code span. Backslashes would show in some.
 _CODE_OR_WORD = re.compile(r"(?P<code>(?<![!-~])`[^`\s](?:[^`]*[^`\s])?`(?=[.,:;)]*(?![!-~])))|[!-~]+")
@@ -42,6 +42,8 @@ def _block(block: Block) -> str:
             return _line(line)
         case Items():
             return _items(block)
+        case Table():
+            return _table(block)
         case CodeBlock(text, language):
             return fenced(text, language)
         case Picture(description, file):
@@ -56,6 +58,14 @@ def _items(items: Items) -> str:
     if rows and items.title:
         rows.insert(0, f"**{_line(items.title)}**\n")
     return "\n".join(rows)
+
+
+def _table(table: Table) -> str:
+    """A bar would end its cell even inside a code span."""
+    rows = [table.headings, *table.rows]
+    lines = ["| " + " | ".join(_line(cell).replace("|", "\\|") for cell in row) + " |" for row in rows]
+    lines.insert(1, "|---" * len(table.headings) + "|")
+    return "\n".join(lines)
 
 
 def _line(line: Line) -> str:

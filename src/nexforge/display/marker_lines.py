@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Literal
 
 from nexforge.base.text import unix_lines
+from nexforge.events import RequirementKind
 
 _MARKER = re.compile(
     r"""(?P<lead>[\s#>*_-]*+)
@@ -60,6 +61,35 @@ MILESTONE = re.compile(
           |[:：])(?P<rest>.*)""",
     re.VERBOSE | re.IGNORECASE,
 )
+
+
+_KINDS: dict[str, RequirementKind] = {
+    **dict.fromkeys(("new", "新增"), "new"),
+    **dict.fromkeys(("keep", "保持"), "keep"),
+    **dict.fromkeys(("docs", "doc", "documentation", "文档"), "docs"),
+    **dict.fromkeys(("context", "背景"), "context"),
+}
+KIND = "|".join(_KINDS)
+_NUMBERS = r"\#?(?P<numbers>\d{1,4}+(?:\s*+(?:[,，、&–-]|and)\s*+\d{1,4}+){0,200}+)"
+_BEFORE_NAME = r"[\s#>*_`-]*+(?:\d{1,3}[.)]\s++[*_]*+)?"
+_AFTER_COLON = r"(?:\*\*|__)?\s*+"
+REQUIREMENT = re.compile(
+    rf"""{_BEFORE_NAME}REQUIREMENTS?\s*+{_NUMBERS}[\s*_]*+(?:[:：]\s*+(?=[(\[（]))?
+        (?:[(\[（]\s*+(?P<kind>{KIND})\s*+[)\]）][\s*_`.]*+[:：—–-]?|[:：]){_AFTER_COLON}(?P<rest>.*)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+MET = re.compile(
+    rf"""{_BEFORE_NAME}MET\s*+{_NUMBERS}[\s*_]*+(?:[(（][^)）]{{0,80}}+[)）][\s*_]*+)?
+        (?:[:：]|[—–-]\s){_AFTER_COLON}(?P<rest>.*)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+
+
+NO_TEST = re.compile(r"[`*]*+NO\\?[_ ]TEST\b[`*\s:：,，—–-]*+(.*)")  # in place of a requirement's evidence
+
+
+def kind_named(word: str | None) -> RequirementKind | None:
+    return _KINDS.get((word or "").lower())
 
 
 def lines_with_fences(reply: str) -> Iterator[tuple[str, bool]]:

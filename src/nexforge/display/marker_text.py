@@ -3,12 +3,24 @@
 import re
 
 from nexforge.base.wording import t
-from nexforge.display.marker_lines import MILESTONE, NUMBER_MARKER, STATES, VERIFIED_BY, lines_with_fences, marker_on
+from nexforge.display.marker_lines import (
+    MET,
+    MILESTONE,
+    NO_TEST,
+    NUMBER_MARKER,
+    REQUIREMENT,
+    STATES,
+    VERIFIED_BY,
+    kind_named,
+    lines_with_fences,
+    marker_on,
+)
 
 MAX_LINE_CHARACTERS = 20_000  # a longer line is looked at only for the markers that end a section
 _TAKE_CODE = ("CHECK", "PROTECT", "UNPROTECT")
 _OPEN_MARKER = re.compile(
-    r"(?:^|(?<=\n))[ \t#>*_.\d-]{0,12}(?:[A-Z][A-Z_\\ -]{0,14}|MILESTONE[^:：\n]{0,20})?[*_]{0,3}\Z"
+    r"(?:^|(?<=\n))[ \t#>*_.\d-]{0,12}"
+    r"(?:[A-Z][A-Z_\\ -]{0,14}|(?:MILESTONE|REQUIREMENT|MET )[^:：\n]{0,20})?[*_]{0,3}\Z"
 )
 
 
@@ -38,10 +50,36 @@ def _in_words(line: str, as_markdown: bool) -> str:
         name, rest = found["name"], line[found.start("rest") :].strip() if found["rest"] else ""
     elif found := MILESTONE.match(line[:MAX_LINE_CHARACTERS]):
         return quote + _milestone_in_words(found, line[found.start("rest") :], bold)
+    elif found := REQUIREMENT.match(line[:MAX_LINE_CHARACTERS]):
+        return _requirement_in_words(found, line[found.start("rest") :], as_markdown)
+    elif found := MET.match(line[:MAX_LINE_CHARACTERS]):
+        return _evidence_in_words(found, line[found.start("rest") :], as_markdown)
     else:
         return line
     gap = f"{quote}\n" if as_markdown and name == "NEXT" else ""  # else Markdown takes it for more of a list above
     return f"{gap}{quote}{bold}{t(f'marker.{name.lower()}')}{bold} {rest}".rstrip()
+
+
+def _requirement_in_words(found: re.Match[str], rest: str, as_markdown: bool) -> str:
+    label = t("marker.requirement", number=found["numbers"])
+    if kind := kind_named(found["kind"]):
+        label += f" ({t(f'requirements.kind_{kind}')})"
+    return _item(label, rest, as_markdown)
+
+
+def _evidence_in_words(found: re.Match[str], rest: str, as_markdown: bool) -> str:
+    if no_test := NO_TEST.match(rest):
+        rest = f"{t('marker.no_test')} {no_test[1]}"
+    elif as_markdown and rest and "`" not in rest:
+        rest = f"`{rest}`"
+    return _item(t("marker.met", number=found["numbers"]), rest, as_markdown)
+
+
+def _item(label: str, text: str, as_markdown: bool) -> str:
+    """In Markdown it is an item of a list, since lines in a row would run into one paragraph."""
+    if text:
+        label += ":"
+    return (f"- **{label}** {text}" if as_markdown else f"{label} {text}").rstrip()
 
 
 def _milestone_in_words(found: re.Match[str], rest: str, bold: str) -> str:

@@ -25,6 +25,7 @@ from nexforge.goal.output.events import result_for
 from nexforge.goal.output.receipt_files import RECEIPT_FILES
 from nexforge.goal.record import Record
 from nexforge.goal.recovery import lock_and_recover
+from nexforge.goal.requirement_terms import first_requirements, known_requirements, require_known
 from nexforge.goal.roles.outside import checked_developer
 from nexforge.goal.roles.plan_file import read_plan
 from nexforge.goal.runner import Runner, RunSetup
@@ -55,7 +56,7 @@ MAX_INHERITED_CHARACTERS = 6000  # of the previous goal's text, of its plan and 
 
 def new_worktree(setup: RunSetup, given: Terms) -> Places:
     """Blocking. All that would keep the goal from starting is refused first."""
-    text = _first_fact(setup, given).goal
+    text = _first_fact(setup, given, previous=None).goal
     _require_runnable(setup.config)
     remove_abandoned_worktrees(setup.config.places)
     places = create_worktree(setup.config.places, text)
@@ -70,7 +71,7 @@ def new_worktree(setup: RunSetup, given: Terms) -> Places:
 def start_goal(setup: RunSetup, given: Terms, previous: State | None = None) -> Runner:
     """`previous` is the goal that this one follows up."""
     config, folder = setup.config, GoalFolder(setup.config.places)
-    start = _first_fact(setup, given)
+    start = _first_fact(setup, given, previous)
     if previous:
         _require_own(setup, previous)
         start = _following(previous, start, given)
@@ -142,7 +143,7 @@ def resume_goal(setup: RunSetup, given: Terms, message: str, archive: str | None
         return runner
 
 
-def _first_fact(setup: RunSetup, given: Terms) -> facts.Started:
+def _first_fact(setup: RunSetup, given: Terms, previous: State | None) -> facts.Started:
     """The user's terms, completed from the settings."""
     config, settings = setup.config, setup.config.settings.goal
     terms = checked_terms(config, given)
@@ -154,6 +155,8 @@ def _first_fact(setup: RunSetup, given: Terms) -> facts.Started:
         terms = replace(terms, developer=checked_developer(settings.developer_command, config.keys) or None)
     require_developer(config, terms.developer or "")
     require_short_enough(text)
+    requirements = first_requirements(text, previous)
+    require_known(terms.waived, requirements)
     budget = settings.budget_usd if terms.budget_usd is None else terms.budget_usd
     off_peak = settings.off_peak if terms.off_peak is None else terms.off_peak
     terms = replace(terms, require=terms.require or settings.require, proof_time=proof_time_of(config, terms) or None)
@@ -168,6 +171,7 @@ def _first_fact(setup: RunSetup, given: Terms) -> facts.Started:
             terms, checks=(), budget_usd=budget, stall_rounds=settings.stall_rounds, off_peak=off_peak or None
         ),
         earlier=plan,
+        requirements=requirements,
     )
 
 
@@ -209,6 +213,7 @@ def _require_own(setup: RunSetup, state: State) -> None:
 def _require_resumable(setup: RunSetup, state: State, terms: facts.TermsSet, can_ask: bool) -> None:
     _require_own(setup, state)
     require_fitting_measure(terms, state)
+    require_known(terms.waived, known_requirements(state))
     if not (can_ask or state.approved or state.start.approved_in_advance):
         raise UserError(t("cli.needs_yes"), "needs_approval")
     developer = state.developer if terms.developer is None else terms.developer

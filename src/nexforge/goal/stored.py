@@ -28,6 +28,7 @@ from nexforge.goal.output.review import review_page_of
 from nexforge.goal.output.rollback import nothing_to_roll_back, rollback_question, rollback_text
 from nexforge.goal.record import Record
 from nexforge.goal.recovery import LOCK_SECONDS, locked, recover
+from nexforge.goal.requirement_rows import as_unconfirmed
 from nexforge.goal.roles.outside import outside_name
 from nexforge.goal.rollback import RollbackPlan, plan_rollback, roll_back, target_named
 from nexforge.goal.store.archive import archive_folders, changing_archive, move_to_archive
@@ -220,6 +221,7 @@ class StoredGoal:
         receipt = msgspec.json.decode((folder / "receipt.json").read_bytes(), type=Receipt)
         if has_failed:
             receipt = replace(receipt, status="failed", proof="none", **msgspec.structs.asdict(Findings()))
+            receipt = replace(receipt, requirements=as_unconfirmed(receipt.requirements))
         files = receipt_files(replace(receipt, reason=reason), in_project=False)
         for page in [*folder.glob("plan.md"), *folder.glob("rounds/*.md")]:
             files[page.relative_to(folder).as_posix()] = page.read_bytes()

@@ -22,6 +22,8 @@ from nexforge.goal.machine.state import State
 from nexforge.goal.measuring.reading import parse_target
 from nexforge.goal.output.events import progress_of
 from nexforge.goal.output.metric import measure_shown, measure_warnings
+from nexforge.goal.requirement_rows import rows_of
+from nexforge.goal.requirement_terms import requirement_typed, waived_by
 from nexforge.goal.roles.check_scripts import require_within_limits
 from nexforge.goal.roles.off_peak import has_peak_hours
 from nexforge.goal.roles.outside import checked_developer, outside_command
@@ -76,6 +78,7 @@ def checked_terms(config: Config, given: Terms) -> TermsSet:
     return TermsSet(
         checks=tuple(dict.fromkeys(command.strip() for command in given.checks)),
         dropped_checks=tuple(given.uncheck),
+        waived=tuple(given.waive),
         rules=tuple(rules),
         holdout=None if given.holdout is None else holdout_at(config.places.of_checkout, given.holdout),
         budget_usd=given.budget_usd,
@@ -173,6 +176,10 @@ def _typed_term(config: Config, state: State, name: str, argument: str) -> Terms
             return checked_terms(config, Terms(checks=[unquoted]))
         case "uncheck":
             return TermsSet(dropped_checks=(check_named(state, unquoted),))
+        case "requirement":
+            return TermsSet(requirements=(requirement_typed(config.keys.mask(argument), state),))
+        case "waive":
+            return TermsSet(waived=waived_by(argument, state))
         case "protect" | "unprotect":
             return checked_terms(config, Terms(ordered_globs=[(unquoted, name == "protect")]))
         case "allow-failing":
@@ -269,6 +276,7 @@ def terms_shown(config: Config, state: State) -> TermsShown:
         uncommitted=branch.uncommitted if branch else 0,
         borrowed=record_of(config.places).borrowed if config.places.worktree else (),
         setup=state.setup,
+        requirements=rows_of(state),
         token_limit=token_limit(state.budget_usd) if unpriced else 0,
     )
     return replace(shown, measure=measure_shown(state.number)) if state.number else shown

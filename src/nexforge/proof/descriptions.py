@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 
 from nexforge.base.prompts import prompt
-from nexforge.base.text import clip, fenced, first_of, last_line, listed
+from nexforge.base.text import clip, fenced, first_of, last_line, listed, one_line
 from nexforge.base.wording import t
 from nexforge.display.reports.findings import stretches_of
 from nexforge.events import ChangedFunction, FailedTest, Findings, Required, UnnoticedLine
 from nexforge.proof.check_result import CheckResult, result_of
+from nexforge.proof.terms import Judged
 from nexforge.system.output import terse
 
 MAX_SUMMARY_CHARACTERS = 200
@@ -55,6 +56,13 @@ def describe_findings(findings: Findings | None) -> str:
     if not findings or findings.out_of_time or not (findings.lack or findings.has_gaps):
         return ""
     return prompt("sent_back", findings=_describe_lack(findings))
+
+
+def describe_shortfall(judged: Judged) -> str:
+    """For a model: why a requirement's evidence is not accepted."""
+    names = one_line(listed(judged.named, MAX_ALLOWED_SHOWN), 2 * MAX_SUMMARY_CHARACTERS)
+    reason = judged.shortfall or judged.status
+    return prompt(f"requirements/lacks/{reason}", names=names, others=", ".join(judged.others) or "(none)")
 
 
 def _describe_lack(findings: Findings) -> str:

@@ -15,6 +15,7 @@ from nexforge.proof.judging.check_round import CheckRound, run_checks
 from nexforge.proof.line_verdicts import LineVerdict
 from nexforge.proof.protection.conventions import is_code
 from nexforge.proof.running.check_runner import CheckRunner
+from nexforge.proof.terms import Judged
 from nexforge.snapshots.store import is_same
 
 MAX_DECIDING_TRIES = 4
@@ -57,6 +58,7 @@ class FinalVerdict:
     findings: Findings | None  # if they all pass
     snapshot: int  # afterwards
     verdicts: Sequence[LineVerdict] = ()
+    requirements: tuple[Judged, ...] = ()
 
 
 async def final_verdict(
@@ -86,7 +88,9 @@ async def final_verdict(
         written = await _that_count(checker, since, checked.snapshot, snapshot) | written
         unexpected = reruns.unexpected(written) if written else []
         if not unexpected:
-            return FinalVerdict(checked, proved.results, proved.findings, snapshot, proved.verdicts)
+            return FinalVerdict(
+                checked, proved.results, proved.findings, snapshot, proved.verdicts, proved.requirements
+            )
         checker.memory.clear()
         if tries_left:
             tell_of_rerun(checker, unexpected)

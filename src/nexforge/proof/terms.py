@@ -1,10 +1,13 @@
 """All that the proof is told: what the work is held to, and what earlier runs have shown.
 
-A goal's journal stores the first four classes: add fields with defaults, and rename nothing.
+A goal's journal stores the classes above `Claim`: add fields with defaults, and rename nothing.
 """
+
+from typing import Literal
 
 from msgspec import Struct
 
+from nexforge.events import RequirementKind, RequirementStatus
 from nexforge.proof.check_result import CheckResult, result_of
 
 
@@ -45,6 +48,45 @@ class MeasureFiles(Struct, frozen=True):
         return name in self.own or name in self.shadows or name.startswith(folders)
 
 
+# Why a requirement is open. Each has a sentence for the user, and one for a model.
+Shortfall = Literal[
+    "unnamed",
+    "unknown",
+    "no_ids",
+    "only_a_file",
+    "not_passing",
+    "passes_before",
+    "unnoticing",
+    "unsteady",
+    "shared",
+    "too_wide",
+    "fails_before",
+    "unchanged",
+    "out_of_time",
+]
+
+
+class Judged(Struct, frozen=True, omit_defaults=True):
+    """What the program has seen of one requirement."""
+
+    number: int
+    status: RequirementStatus
+    evidence: tuple[str, ...] = ()
+    shortfall: Shortfall | None = None
+    named: tuple[str, ...] = ()  # what the shortfall speaks of
+    others: tuple[str, ...] = ()  # the nearest real names, or the requirements that have the same test
+
+
+class Claim(Struct, frozen=True):
+    """A requirement, with the words in which a model has named its evidence."""
+
+    number: int
+    text: str
+    kind: RequirementKind
+    evidence: str  # `*` is any test
+    no_test: str = ""
+
+
 class ProofTerms(Struct, frozen=True, kw_only=True):
     """What the work is held to."""
 
@@ -55,6 +97,7 @@ class ProofTerms(Struct, frozen=True, kw_only=True):
     allow_failing: tuple[str, ...] = ()
     test_changes: tuple[TestChange, ...] = ()
     no_test: str = ""  # why no test can show the work, if the director has said so
+    claims: tuple[Claim, ...] = ()
     junit: tuple[str, ...] = ()
     sandbox: bool | None = None  # None follows the settings
     proof_time: float = 0  # in seconds. 0 is the default of `lines/schedule.py`

@@ -1,12 +1,15 @@
 """A goal's ending, and its status."""
 
-from nexforge.base.text import one_line
+from collections.abc import Sequence
+
+from nexforge.base.text import first_of, one_line
 from nexforge.base.wording import t
-from nexforge.display.blocks import Block, Heading, Paragraph, as_lines
+from nexforge.display.blocks import Block, Heading, Items, Paragraph, as_lines
 from nexforge.display.figures import SHELL_COMMAND, cost_of_goal, duration, ending_title, short_id
 from nexforge.display.metric_text import metric_lines
-from nexforge.display.reports.findings import proof_report
-from nexforge.events import GoalResult, GoalSummary
+from nexforge.display.reports.findings import SHOWN_IN_ENDING, proof_report
+from nexforge.display.reports.requirements import counts_of, has_table, requirements_report
+from nexforge.events import GoalResult, GoalSummary, Proof, RequirementView
 
 
 def ending_report(result: GoalResult, command: str = SHELL_COMMAND) -> list[Block]:
@@ -14,11 +17,14 @@ def ending_report(result: GoalResult, command: str = SHELL_COMMAND) -> list[Bloc
     if result.status == "none":
         return [Paragraph(result.reason)]
     figures = t("result.figures", rounds=result.rounds, cost=cost_of_goal(result))
-    headline = f"{ending_title(result.status, result.proof)} · {figures}"
+    headline = f"{title_with_counts(result.status, result.proof, result.requirements)} · {figures}"
     blocks: list[Block] = [Heading(headline, level=3), Paragraph(result.reason)]
     if result.metric and result.rounds:
         blocks += map(Paragraph, metric_lines(result.metric))
-    blocks += proof_report(result.proof, result.findings)
+    is_at_work = result.status in ("running", "paused") or not result.rounds
+    blocks += requirements_report(result.requirements, is_brief=True, is_at_work=is_at_work)
+    blocks += open_milestones_report(result.open_milestones, SHOWN_IN_ENDING)
+    blocks += proof_report(result.proof, result.findings, with_witnesses=not has_table(result.requirements))
     if result.best_round is not None:
         # Other goals may have ended since one in a worktree did.
         needs_id = result.branch and command == SHELL_COMMAND
@@ -29,6 +35,15 @@ def ending_report(result: GoalResult, command: str = SHELL_COMMAND) -> list[Bloc
     if result.archive:
         blocks.append(Paragraph(t("result.archive", path=result.archive)))
     return blocks
+
+
+def title_with_counts(status: str, proof: Proof, requirements: Sequence[RequirementView]) -> str:
+    title = ending_title(status, proof)
+    return f"{title} · {t('requirements.counts', counts=counts_of(requirements))}" if has_table(requirements) else title
+
+
+def open_milestones_report(titles: Sequence[str], limit: int) -> list[Block]:
+    return [Items(t("result.open_milestones"), first_of(titles, limit))] if titles else []
 
 
 def result_lines(result: GoalResult, command: str = SHELL_COMMAND) -> list[str]:

@@ -25,7 +25,9 @@ def verdict_sentence(findings: Findings) -> str:
         lines = findings.lines
         return t("proof.out_of_time", done=f"{lines.total - lines.untried:,}", lines=f"{lines.total:,}")
     if findings.proof == "partly":
-        return t("proof.why_untested" if findings.untested else "proof.why_undecided")
+        if findings.untested or findings.undecided:
+            return t("proof.why_untested" if findings.untested else "proof.why_undecided")
+        return t("proof.why_claimed")
     if findings.proof == "preserved":
         return t("proof.why_preserved")
     if findings.lack == "no_code":
@@ -33,12 +35,16 @@ def verdict_sentence(findings: Findings) -> str:
     return "" if findings.witnesses else f"{t('result.guarded')} {lack_sentence(findings)}"
 
 
-def proof_report(proof: Proof, findings: Findings | None, limit: int = SHOWN_IN_ENDING) -> list[Block]:
+def proof_report(
+    proof: Proof, findings: Findings | None, limit: int = SHOWN_IN_ENDING, with_witnesses: bool = True
+) -> list[Block]:
     """Of a goal: why it is not proved, and the findings. One that ended before there were witnesses has none."""
     if proof == "none":
         return []
     if not findings:
         return [Paragraph(t("result.proved" if proof == "proved" else "result.guarded"))]
+    if not with_witnesses:  # the table of requirements has them
+        return [*verdict_report(findings), *_lines(findings, limit), *_other_tests(findings, limit)]
     return verdict_report(findings) + findings_report(findings, limit)
 
 

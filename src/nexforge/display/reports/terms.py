@@ -6,15 +6,19 @@ from nexforge.display.blocks import Block, Code, Items, Paragraph, as_lines
 from nexforge.display.check_text import check_state, failing_lines
 from nexforge.display.figures import dollars, duration
 from nexforge.display.metric_text import amount, start_lines
+from nexforge.display.reports.requirements import has_table, line_for_approval
 from nexforge.events import CheckView, MeasureShown, TermsShown
 
 SHOWN_ALLOWED_TESTS = 3
+SHOWN_REQUIREMENTS, SHORT_REQUIREMENT_CHARACTERS = 6, 60  # on a small screen
 SLOW_RUN_SECONDS = 10  # from which approval says what measuring will take
 
 
 def terms_report(terms: TermsShown) -> list[Block]:
     """Without the warnings."""
     blocks: list[Block] = [Paragraph(line) for line in _place_lines(terms)]
+    if has_table(terms.requirements):
+        blocks.append(Items(t("requirements.at_approval"), list(map(line_for_approval, terms.requirements))))
     if terms.measure:
         blocks += _measure_report(terms.measure)
     if terms.checks:
@@ -35,7 +39,7 @@ def terms_lines(terms: TermsShown) -> list[str]:
 
 def terms_in_short(terms: TermsShown) -> list[str]:
     """For a small screen. Every command that the approval would run is in it, and every guard that it would lift."""
-    lines = []
+    lines = _requirements_in_short(terms)
     for check in terms.checks:
         command = " ↵ ".join(lines_of(check.command))
         lines.append(f"$ {command}  ({_state_in(terms, check)})")
@@ -57,6 +61,17 @@ def terms_in_short(terms: TermsShown) -> list[str]:
     if terms.failing_count:
         counts.append(t("terms.in_short_failing", count=terms.failing_count))
     return [*lines, " · ".join(counts), f"{_limits_line(terms)} · {_sandbox_line(terms)}"]
+
+
+def _requirements_in_short(terms: TermsShown) -> list[str]:
+    """All that are set aside are in it, since a yes gives them up."""
+    if not has_table(terms.requirements):
+        return []
+    rows = terms.requirements
+    if len(rows) > SHOWN_REQUIREMENTS:
+        rows = tuple(row for row in rows if row.status == "context")
+    lines = [line_for_approval(row, SHORT_REQUIREMENT_CHARACTERS) for row in rows]
+    return [t("requirements.in_short_terms", count=len(terms.requirements)), *(f"  {line}" for line in lines)]
 
 
 def _place_lines(terms: TermsShown) -> list[str]:

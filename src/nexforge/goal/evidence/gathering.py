@@ -6,16 +6,18 @@ import dataclasses
 from collections import Counter
 
 import msgspec
+from msgspec.structs import replace
 
 from nexforge.base.prompts import prompt
-from nexforge.base.text import clip, fenced, first_of, listed
+from nexforge.base.text import clip, fenced, first_of, listed, one_line
 from nexforge.events import Emit, FilesChanged, ProtectedTouched
 from nexforge.goal.evidence.checker import GoalChecker
-from nexforge.goal.machine.facts import Baselined, Frozen, Gathered, Verified
+from nexforge.goal.machine.facts import Baselined, Exhibit, Frozen, Gathered, Verified
+from nexforge.goal.machine.requirements import lacking
 from nexforge.goal.machine.state import State
 from nexforge.proof.check_result import CheckResult
 from nexforge.proof.deciding.runs import decide
-from nexforge.proof.descriptions import ask_for_tests, describe_checks, describe_findings
+from nexforge.proof.descriptions import ask_for_tests, describe_checks, describe_findings, describe_shortfall
 from nexforge.proof.final_verdict import Reruns, final_verdict, tell_of_rerun
 from nexforge.proof.judging.baseline import take_baseline, with_failures_sorted
 from nexforge.proof.judging.check_round import CheckRound, run_checks
@@ -24,6 +26,7 @@ from nexforge.proof.line_verdicts import VERDICTS_VERSION, StoredVerdicts
 from nexforge.proof.protection.protected_files import Protection
 from nexforge.proof.running.check_runner import Memory
 from nexforge.proof.scope_reading import scope_of
+from nexforge.proof.terms import Judged
 from nexforge.proof.test_runners import own_test_commands
 from nexforge.snapshots.diffs import excerpt_of, excerpted
 from nexforge.snapshots.git_ignores import ignored_by_git
@@ -37,6 +40,7 @@ from nexforge.tools.tool import ToolError
 MAX_NAMED_FILES = 100
 MAX_NAMED_AT_APPROVAL = 12
 MAX_GIT_CHARACTERS = 1500
+MAX_REQUIREMENT_CHARACTERS, MAX_SENT_BACK_CHARACTERS = 600, 4000
 SURVEY_SECONDS = 120
 COMPARED_ROUNDS = 4  # a round that goes back to the files of one of these has changed nothing
 
@@ -153,9 +157,9 @@ class Evidence:
             )
         if edits := await asyncio.to_thread(_unnamed_edits, checked_round):
             parts.insert(0, prompt("edited_tests", tests=fenced("\n".join(first_of(edits, MAX_NAMED_FILES)))))
-        evidence = "\n\n".join(
-            filter(None, [*_verdicts(state, checked_round), describe_findings(state.findings), *parts, git_state])
-        )
+        exhibits, spare_tests = await asyncio.to_thread(_exhibits, checker, checked_round)
+        parts = [*_verdicts(state, checked_round), *_why_sent_back(state), *parts, git_state, spare_tests]
+        evidence = "\n\n".join(filter(None, parts))
         idle = not tried_new and await asyncio.to_thread(self._has_changed_nothing, state, checked_round.snapshot)
         return Gathered(
             self._project.keys.mask(evidence),
@@ -163,6 +167,7 @@ class Evidence:
             checked_round.snapshot,
             checked_round.touched,
             idle,
+            exhibits,
         )
 
     async def _check_round(self, checker: GoalChecker, snapshot: int) -> CheckRound:
@@ -202,7 +207,15 @@ class Evidence:
         stored = msgspec.json.encode(StoredVerdicts(VERDICTS_VERSION, verdict.verdicts))
         digest = await asyncio.to_thread(self._snapshots.keep, stored) if verdict.verdicts else ""
         return Verified(
-            verdict.results, request, state.revision, verdict.findings, has_test_runner, verdict.snapshot, digest
+            verdict.results,
+            request,
+            state.revision,
+            verdict.findings,
+            has_test_runner,
+            verdict.snapshot,
+            digest,
+            verdict.requirements,
+            _ask_for_evidence(state, verdict.requirements),
         )
 
     async def checker(self, state: State, origin: int | None) -> GoalChecker:
@@ -241,6 +254,32 @@ class Evidence:
                 lines.append("Git: all committed.")
             lines.append(f"Last commit: {(await git(self._project, 'log', '-1', '--format=%h %s'))[:200]}")
         return "\n".join(lines)
+
+
+def _exhibits(checker: GoalChecker, checked_round: CheckRound) -> tuple[tuple[Exhibit, ...], str]:
+    """While a check fails no review can decide, and the tests' source would be sent for nothing. Blocking."""
+    if not (checker.terms.claims and all(result.passed for result in checked_round.results)):
+        return (), ""
+    from nexforge.goal.evidence.exhibits import Exhibits  # a goal starts without it
+
+    exhibits = Exhibits(checker, checked_round)
+    return exhibits.new_ones(), exhibits.spare_tests()
+
+
+def _ask_for_evidence(state: State, judged: tuple[Judged, ...]) -> str:
+    texts = {each.number: one_line(each.text, MAX_REQUIREMENT_CHARACTERS) for each in state.requirements}
+    rows = [
+        f"Requirement {each.number}: {texts[each.number]}\n  Why: {describe_shortfall(each)}"
+        for each in lacking(replace(state, judged=judged))
+    ]
+    return prompt("requirements/open", rows="\n".join(rows)) if rows else ""
+
+
+def _why_sent_back(state: State) -> list[str]:
+    """For the director, which did not write this round's instruction."""
+    if state.is_sent_back:
+        return [prompt("requirements/sent_back", instruction=fenced(clip(state.instruction, MAX_SENT_BACK_CHARACTERS)))]
+    return [describe_findings(state.findings)]
 
 
 def _verdicts(state: State, checked_round: CheckRound) -> list[str]:

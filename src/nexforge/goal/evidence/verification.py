@@ -7,10 +7,12 @@ from msgspec.structs import replace
 from nexforge.base.text import listed
 from nexforge.base.wording import t
 from nexforge.display.reports.findings import verdict_sentence
-from nexforge.events import ProofTried, ProtectedTouched
+from nexforge.events import ProofTried, ProtectedTouched, RequirementView
 from nexforge.goal.evidence.checker import GoalChecker
+from nexforge.goal.machine.state import State
+from nexforge.goal.requirement_rows import as_unconfirmed, in_words, rows_of
 from nexforge.proof.descriptions import failure_text
-from nexforge.proof.final_verdict import Reruns, final_verdict
+from nexforge.proof.final_verdict import FinalVerdict, Reruns, final_verdict
 
 
 async def try_proof(checker: GoalChecker, archive: str, gain: str = "") -> ProofTried:
@@ -20,9 +22,26 @@ async def try_proof(checker: GoalChecker, archive: str, gain: str = "") -> Proof
     snapshot = await checker.take()
     # The system's programs have been the user's to upgrade since.
     verdict = await final_verdict(checker, commands, snapshot, True, Reruns(), seeks_witnesses=bool(state.findings))
-    results = verdict.results
     if verdict.checked.touched:
         emit(ProtectedTouched(verdict.checked.touched))
+    rows = _requirements_today(state, verdict)
+    tried = replace(_compared_with_the_ending(state, verdict, archive, gain), requirements=rows)
+    lost = [row for row in rows if row.status == "open" and not row.is_whole_goal]
+    if lost and verdict.findings and state.proof != "none":
+        why = t("verify.requirements", names=in_words(lost))
+        return ProofTried(False, "none", why, archive, "weaker", requirements=rows)
+    return tried
+
+
+def _requirements_today(state: State, verdict: FinalVerdict) -> tuple[RequirementView, ...]:
+    if verdict.findings:
+        return rows_of(replace(state, judged=verdict.requirements, findings=verdict.findings))
+    failing = {each.test for result in verdict.results for each in result.failing}
+    return as_unconfirmed(rows_of(state), failing)
+
+
+def _compared_with_the_ending(state: State, verdict: FinalVerdict, archive: str, gain: str) -> ProofTried:
+    results = verdict.results
     failing = ", ".join(failure_text(result) for result in results if not result.passed)
     if failing:
         return ProofTried(False, "none", t("verify.fails", checks=failing), archive, "checks_fail")

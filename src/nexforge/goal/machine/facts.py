@@ -4,9 +4,9 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from nexforge.events import EndCause, Findings, MeasureKind, Required, RoundOutcome, Usage
+from nexforge.events import EndCause, Findings, MeasureKind, Required, RequirementKind, RoundOutcome, Usage
 from nexforge.proof.check_result import CheckResult
-from nexforge.proof.terms import Holdout, MeasureFiles, Rule, TestChange
+from nexforge.proof.terms import Holdout, Judged, MeasureFiles, Rule, TestChange
 from nexforge.providers.messages import AssistantMessage
 
 JOURNAL_VERSION = 1
@@ -36,6 +36,49 @@ class Target(Struct, frozen=True):
     is_share: bool = False  # of improvement. The value is then 0.3 for 30%
 
 
+class Requirement(Struct, frozen=True, omit_defaults=True):
+    """One thing that a goal asks for."""
+
+    number: int
+    text: str
+    source: Literal["list", "director", "user", "goal", "earlier"]  # `earlier` is the goal that this one follows up
+    kind: RequirementKind = "new"
+    why: str = ""  # it asks for nothing
+    is_waived: bool = False
+    by_user: bool = False  # the user has changed it, so no plan may
+    evidence: str = ""  # in a model's words
+    no_test: str = ""  # the director's reason, in place of evidence
+
+    @property
+    def needs_evidence(self) -> bool:
+        return self.kind != "context" and not self.is_waived
+
+
+class RequirementMark(Struct, frozen=True, omit_defaults=True):
+    """One `REQUIREMENT` line of the director's, or one `/requirement` of the user's."""
+
+    number: int
+    kind: RequirementKind | None = None
+    text: str = ""
+    why: str = ""
+
+
+class Met(Struct, frozen=True, omit_defaults=True):
+    """What the `MET` lines of one message say of one requirement."""
+
+    number: int
+    evidence: str = ""
+    no_test: str = ""
+
+
+class Exhibit(Struct, frozen=True, omit_defaults=True):
+    """One requirement's evidence, as the director is shown it."""
+
+    number: int
+    finding: str
+    source: str = ""  # of its tests
+
+
 class TermsSet(Struct, frozen=True, omit_defaults=True, tag="terms"):
     """What the user sets, at the start or later. None leaves a term as it is."""
 
@@ -57,6 +100,8 @@ class TermsSet(Struct, frozen=True, omit_defaults=True, tag="terms"):
     setup: str | None = None
     measure: Measure | None = None
     target: Target | None = None
+    requirements: tuple[RequirementMark, ...] = ()
+    waived: tuple[int, ...] = ()
 
 
 NO_TERMS = TermsSet()
@@ -74,7 +119,6 @@ class Milestone(Struct, frozen=True, omit_defaults=True):
     state: MilestoneState = "ready"
     note: str = ""  # what was done, or what blocks it
     round: int = 0  # in which it was done
-    with_goal: bool = False  # it was still open when the goal was achieved
 
 
 class Mark(Struct, frozen=True):
@@ -134,6 +178,7 @@ class Started(Struct, frozen=True, tag="started"):
     earlier: ImportedPlan | None = None
     branch: Branch | None = None
     previous: PreviousGoal | None = None
+    requirements: tuple[Requirement, ...] = ()
 
 
 class SetUp(Struct, frozen=True, tag="set_up"):
@@ -206,6 +251,7 @@ class Planned(Struct, frozen=True, tag="planned"):
     no_test: str = ""
     measure: Measure | None = None
     target: Target | None = None
+    requirements: tuple[RequirementMark, ...] = ()
 
 
 class Approved(Struct, frozen=True, tag="approved"):
@@ -218,6 +264,7 @@ class RoundBegan(Struct, frozen=True, tag="round_began"):
 
 class Reported(Struct, frozen=True, tag="reported"):
     report: str
+    met: tuple[Met, ...] = ()
 
 
 class HandedOver(Struct, frozen=True, tag="handed_over"):
@@ -238,6 +285,7 @@ class Gathered(Struct, frozen=True, tag="gathered"):
     snapshot: int
     touched: tuple[str, ...] = ()  # protected files that are not as approved
     idle: bool = False  # no file changed, and the developer tried nothing new
+    exhibits: tuple[Exhibit, ...] = ()
 
 
 class RoundMeasured(Struct, frozen=True, tag="measured"):
@@ -307,6 +355,7 @@ class Reviewed(Struct, frozen=True, tag="reviewed"):
     no_test: str = ""
     carry: bool = False
     discard: str = ""  # why the round's gain must not stand
+    met: tuple[Met, ...] = ()
 
 
 class Frozen(Struct, frozen=True, tag="frozen"):
@@ -356,6 +405,8 @@ class Verified(Struct, frozen=True, tag="verified"):
     has_test_runner: bool = False
     snapshot: int = 0  # the tree that it holds for. An earlier release left it out
     verdicts: str = ""  # the digest under which the snapshots' store has each changed line's verdict
+    requirements: tuple[Judged, ...] = ()
+    for_requirements: str = ""  # what the developer gets if some lack evidence
 
 
 class UserSaid(Struct, frozen=True, tag="user_said"):

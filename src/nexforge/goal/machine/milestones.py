@@ -49,17 +49,12 @@ def rolled_back(state: State, target: str) -> tuple[Milestone, ...]:
 
 
 def as_shown(state: State) -> tuple[Milestone, ...]:
-    """As they are shown and counted. A plan that names none has one, and an achieved goal leaves none open."""
-    milestones = state.milestones or ((Milestone(1, ""),) if state.plan else ())
-    if not (state.ending and state.ending.status == "achieved"):
-        return milestones
-    finished = []
-    for each in milestones:
-        if each.state == "done":
-            finished.append(each)
-        else:
-            finished.append(replace(each, state="done", note="", round=state.round, with_goal=True))
-    return tuple(finished)
+    """As they are shown and counted. A plan that names none has one, which is done when the goal is."""
+    if state.milestones or not state.plan:
+        return state.milestones
+    if state.ending and state.ending.status == "achieved":
+        return (Milestone(1, "", state="done", round=state.round),)
+    return (Milestone(1, ""),)
 
 
 def count_done(milestones: Iterable[Milestone]) -> int:

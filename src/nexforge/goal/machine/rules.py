@@ -17,6 +17,8 @@ What happens when something goes wrong:
                            2nd in a row        paused; resuming repeats the turn
     a check cannot run     the user's          blocked, before the plan
                            the director's      the plan again, once; then back to the user, or blocked
+    consent, with a requirement open           back to the developer, by name
+                           none closes in 2    blocked
     consent, tests wanting 1st                 back to the developer, if a round is left. NO_TEST excuses a witness
                            2nd                 achieved, with a lesser verdict; but never below what `--require` says
     the proof's time ends                      achieved, with what is sure; paused, if `--require` asks for more
@@ -32,7 +34,7 @@ import enum
 
 from msgspec.structs import replace
 
-from nexforge.goal.machine import facts, milestones
+from nexforge.goal.machine import facts, milestones, requirements
 from nexforge.goal.machine import number as numbers
 from nexforge.goal.machine.facts import Fact
 from nexforge.goal.machine.state import Ending, Span, Stage, State, Tokens
@@ -41,6 +43,7 @@ from nexforge.proof.terms import MeasureFiles, Rule
 
 MAX_DEVELOPER_FAILURES = 3
 MAX_DIRECTOR_FAILURES = 2
+KEPT_REPORTS = 4  # besides the first
 _HURRIED_ENDINGS = ("user_stopped", "user_paused", "asked_to_pause", "terminated", "error", "unwritable")
 
 
@@ -80,7 +83,8 @@ _ACTIONS = {
 
 
 def begin(start: facts.Started) -> State:
-    state = _amended(State(start, start.max_rounds, (), Stage.PLAN), replace(start.terms, checks=start.checks))
+    state = State(start, start.max_rounds, (), Stage.PLAN, requirements=start.requirements)
+    state = _amended(state, replace(start.terms, checks=start.checks))
     stage = Stage.BASELINE if start.checks or start.survey or state.number else Stage.PLAN
     return replace(state, stage=stage, is_set_up=not (start.branch or state.setup))
 
@@ -156,7 +160,9 @@ def _at_any_time(state: State, fact: Fact) -> State | None:
             number = number and replace(number, best_when_saved=(*number.best_when_saved, number.best))
             return replace(state, saved=(*state.saved, snapshot), number=number)
         case facts.RolledBack(target, note=note, by_user=by_user):
-            state = replace(state, milestones=milestones.rolled_back(state, target), handoff="")
+            state = replace(
+                _without_undone(state, target), milestones=milestones.rolled_back(state, target), handoff=""
+            )
             state = replace(state, number=state.number and numbers.rolled_back(state.number, fact))
             return replace(state, rollback=state.rollback if by_user else None, rollback_note=note)
         case facts.SetAside(snapshot) if state.number and state.number.set_aside is None:
@@ -179,6 +185,8 @@ def _at_any_time(state: State, fact: Fact) -> State | None:
             # A crash or a pause does not wipe the developer's record; only reopening a failed goal does.
             failures = state.developer_failures % MAX_DEVELOPER_FAILURES
             idle = 0 if state.ending and state.ending.cause == "stalled" else state.idle_rounds
+            if state.ending and state.ending.cause == "requirements_open":
+                state = replace(state, sent_back=0)
             state = replace(state, ending=None, developer_failures=failures, director_failures=0, idle_rounds=idle)
             return state if state.number and state.number.set_aside is not None else _round_ends_at(state, None)
     return None
@@ -200,6 +208,7 @@ def _in_stage(state: State, fact: Fact) -> State:
             return replace(state, stage=Stage.DEVELOP, round=state.round + 1, spans=spans)
 
         case Stage.DEVELOP, facts.Reported():
+            state = _with_report(requirements.with_evidence(state, fact.met), fact.report)
             return replace(
                 state, stage=Stage.GATHER, outcome=fact, report=fact.report, developer_failures=0, handoff=""
             )
@@ -265,7 +274,7 @@ def _amended(state: State, terms: facts.TermsSet) -> State:
     limits = ("budget_usd", "time_limit", "proof_time", "stall_rounds")
     choices = ("holdout", "sandbox", "off_peak", "developer", "require")
     given_limits = {name: getattr(terms, name) for name in limits + choices if getattr(terms, name) is not None}
-    state = replace(state, **given_limits)
+    state = requirements.amended(replace(state, **given_limits), terms)
     # Once the work has begun, files are protected as they then stand.
     rules = tuple(replace(rule, snapshot=None if state.round and rule.protects else 0) for rule in terms.rules)
     changes_results = terms.sandbox is not None or terms.junit or terms.setup is not None
@@ -337,6 +346,7 @@ def _planned(state: State, plan: facts.Planned) -> State:
         stage=Stage.BASELINE,
         plan=plan.exchange.reply.text,
         milestones=milestones.planned(state, plan.marks),
+        requirements=requirements.planned(state, plan.requirements),
         instruction=plan.instruction,
         checks=checks or plan.guards,
         guards=() if checks else plan.guards,
@@ -364,6 +374,7 @@ def _gathered(state: State, fact: facts.Gathered) -> State:
         state,
         stage=Stage.MEASURE if state.number and state.number.best != state.round else Stage.REVIEW,
         evidence=fact.evidence,
+        exhibits=fact.exhibits,
         latest=fact.results,
         snapshot=fact.snapshot,
         touched=_joined(state.touched, fact.touched),
@@ -371,6 +382,20 @@ def _gathered(state: State, fact: facts.Gathered) -> State:
         rollback_note="",
         findings=None,
     )
+
+
+def _with_report(state: State, report: str) -> State:
+    reports = [*state.reports.items(), (state.round, report)]
+    return replace(state, reports=dict(reports[:1] + reports[-KEPT_REPORTS:]))
+
+
+def _without_undone(state: State, target: str) -> State:
+    """What was reported or judged after that round is gone with its files. An achieved goal keeps its record."""
+    if not target or (state.ending and state.ending.status == "achieved"):
+        return state
+    last_round = int(target) if target.isdecimal() else state.round
+    reports = {number: report for number, report in state.reports.items() if number <= last_round}
+    return replace(state, reports=reports, judged=())
 
 
 def _with_flaky(state: State, results: tuple[CheckResult, ...]) -> tuple[str, ...]:
@@ -387,7 +412,9 @@ def _reviewed(state: State, review: facts.Reviewed) -> State:
         _with_more_terms(_without_answered(state, review.exchange), review.checks, review.protect), guidance=()
     )
     state = replace(
-        state,
+        requirements.with_evidence(state, review.met),
+        seen_exhibits=state.seen_exhibits | {each.number: each for each in state.exhibits},
+        exhibits=(),
         milestones=milestones.reviewed(state, review.marks),
         test_changes=tuple({each.test: each for each in state.test_changes + review.test_changes}.values()),
         no_test=review.no_test or state.no_test,
@@ -402,13 +429,14 @@ def _reviewed(state: State, review: facts.Reviewed) -> State:
     elif review.achieved:
         state = replace(state, stage=Stage.VERIFY)
     elif review.instruction:
-        state = replace(state, stage=Stage.READY, instruction=review.instruction)
+        state = replace(state, stage=Stage.READY, instruction=review.instruction, is_sent_back=False)
     return replace(state, ending=Ending("paused", "asked_to_pause")) if review.pause else state
 
 
 def _verified(state: State, fact: facts.Verified) -> State:
     state = replace(state, latest=fact.results, findings=fact.findings, verdicts=fact.verdicts)
-    state = replace(state, proved_snapshot=fact.snapshot)
+    state = replace(state, proved_snapshot=fact.snapshot, is_sent_back=False)
+    state = requirements.after_judging(state, fact.requirements)
     state = milestones.rechecked(replace(state, seen_flaky=_with_flaky(state, fact.results)))
     if not _all_pass(state, fact.results):
         # Carried, since the repair may cost a part of the gain, and would be discarded beside the broken state.
@@ -418,11 +446,26 @@ def _verified(state: State, fact: facts.Verified) -> State:
         return replace(state, stage=Stage.READY, instruction=fact.refusal)
     if state.inbox:  # the user spoke after the director's consent, and is heard before the end
         return replace(state, stage=Stage.REVIEW)
+    if requirements.lacking(state):
+        return _with_open_requirements(state, fact)
     if _wants_tests(state, fact):
         return replace(state, stage=Stage.READY, instruction=fact.refusal, was_asked_for_tests=True)
     if fact.findings and not fact.findings.meets(state.require):  # and no test of the developer's could change that
         return replace(state, ending=Ending("paused", "proof_time"))
     return replace(state, ending=Ending("achieved", "achieved" if state.checks else "achieved_unchecked"))
+
+
+def _with_open_requirements(state: State, fact: facts.Verified) -> State:
+    """A blocked goal stays at VERIFY, so that a waiver can end it with no model."""
+    if all(each.shortfall == "out_of_time" for each in requirements.lacking(state)):
+        return replace(state, ending=Ending("paused", "proof_time"))
+    if state.sent_back >= requirements.ROUNDS_TO_CLOSE_ONE:
+        return replace(state, ending=Ending("blocked", "requirements_open"))
+    instruction = fact.for_requirements
+    if fact.findings and fact.findings.witnesses and _wants_tests(state, fact):  # one round does for both
+        instruction += f"\n\n{fact.refusal}"
+        state = replace(state, was_asked_for_tests=True)
+    return replace(state, stage=Stage.READY, instruction=instruction, sent_back=state.sent_back + 1, is_sent_back=True)
 
 
 def _all_pass(state: State, results: tuple[CheckResult, ...]) -> bool:
@@ -445,7 +488,7 @@ def _wants_tests(state: State, fact: facts.Verified) -> bool:
         return False
     if not fact.findings.meets(state.require):
         return True
-    if state.no_test and not fact.findings.has_gaps:
+    if (state.no_test or fact.findings.claimed) and not fact.findings.has_gaps:
         return False
     return fact.has_test_runner and not (state.was_asked_for_tests or _ending_before_round(state))
 

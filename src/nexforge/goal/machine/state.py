@@ -5,10 +5,19 @@ import enum
 from msgspec import Struct
 
 from nexforge.events import TOKENS_PER_DOLLAR, EndCause, Findings, Proof, Required, Status
-from nexforge.goal.machine.facts import Baselined, DeveloperFailed, Milestone, Reported, Started, UserSaid
+from nexforge.goal.machine.facts import (
+    Baselined,
+    DeveloperFailed,
+    Exhibit,
+    Milestone,
+    Reported,
+    Requirement,
+    Started,
+    UserSaid,
+)
 from nexforge.goal.machine.number import Number
 from nexforge.proof.check_result import CheckResult, result_of
-from nexforge.proof.terms import EarlierRuns, Holdout, MeasureFiles, ProofTerms, Rule, TestChange
+from nexforge.proof.terms import Claim, EarlierRuns, Holdout, Judged, MeasureFiles, ProofTerms, Rule, TestChange
 
 
 class Stage(enum.StrEnum):
@@ -63,6 +72,7 @@ class State(Struct, frozen=True):
     handoff: str = ""  # the last one since the developer's last report
     outcome: Reported | DeveloperFailed | None = None
     report: str = ""  # the developer's last
+    reports: dict[int, str] = {}  # the first and the last few, by round, while their work stands
     evidence: str = ""
     snapshot: int = 0  # the tree after the checks last ran
     proved_snapshot: int = 0  # the tree of the last consent
@@ -111,6 +121,14 @@ class State(Struct, frozen=True):
     idle_rounds: int = 0
     number: Number | None = None
 
+    requirements: tuple[Requirement, ...] = ()
+    judged: tuple[Judged, ...] = ()  # at the last consent
+    ever_closed: tuple[int, ...] = ()
+    sent_back: int = 0  # times for want of evidence, since a requirement last closed
+    is_sent_back: bool = False  # the instruction is the program's, and names what lacks evidence
+    exhibits: tuple[Exhibit, ...] = ()  # for the next review
+    seen_exhibits: dict[int, Exhibit] = {}
+
     cost_usd: float = 0.0
     unpriced_tokens: int = 0
     tokens: Tokens = Tokens()
@@ -126,12 +144,30 @@ class State(Struct, frozen=True):
             allow_failing=self.allow_failing,
             test_changes=self.test_changes,
             no_test=self.no_test,
+            claims=self._claims,
             junit=self.junit,
             sandbox=self.sandbox,
             proof_time=self.proof_time,
             measure=self.number.measure.command if self.number else "",
             measure_files=self.number.files if self.number else MeasureFiles(),
         )
+
+    @property
+    def _claims(self) -> tuple[Claim, ...]:
+        """If a goal asks for one new behaviour and nothing else, any witness shows it."""
+        unnamed = "*" if [each.kind for each in self.requirements] == ["new"] else ""
+        return tuple(
+            Claim(each.number, each.text, each.kind, each.evidence or unnamed, each.no_test)
+            for each in self.requirements
+            if each.needs_evidence
+        )
+
+    @property
+    def is_as_judged(self) -> bool:
+        """Whether the files are still those of the last consent."""
+        if self.ending and self.ending.status == "achieved":
+            return True
+        return self.stage not in (Stage.DEVELOP, Stage.GATHER) and self.last_snapshot <= self.proved_snapshot
 
     @property
     def earlier_runs(self) -> EarlierRuns:

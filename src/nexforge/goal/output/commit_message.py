@@ -10,10 +10,13 @@ from nexforge.base.wording import t
 from nexforge.display.blocks import as_lines
 from nexforge.display.metric_text import metric_lines
 from nexforge.display.reports.findings import proof_report
+from nexforge.display.reports.requirements import has_table, requirements_report
 from nexforge.events import Findings
 from nexforge.goal.evidence.delivery import AS_ENDED, Label
 from nexforge.goal.machine.state import State
 from nexforge.goal.output.events import result_for
+from nexforge.goal.requirement_rows import as_unconfirmed
+from nexforge.goal.ticket import without_points
 
 MAX_TITLE_CHARACTERS = 72
 MAX_GOAL_CHARACTERS = 4000
@@ -31,15 +34,21 @@ def title_of(state: State, label: Label = AS_ENDED) -> str:
 
 def commit_message(state: State, label: Label) -> str:
     result, goal, title = result_for(state), ESCAPE_CODE.sub("", state.start.goal).strip(), title_of(state, label)
-    parts = [title] if title.endswith(goal) else [title, clip(goal, MAX_GOAL_CHARACTERS)]
     has_proof = label.keeps_proof and label.kind != "unchecked"
+    is_as_judged = has_proof or (result.status != "achieved" and label.kind != "failing")
+    rows = result.requirements if is_as_judged else as_unconfirmed(result.requirements)
+    if has_table(rows):  # the points stand in it, each with what became of it
+        goal = without_points(goal)
+    parts = [title] if title.endswith(goal) else [title, clip(goal, MAX_GOAL_CHARACTERS)]
+    parts.append("\n".join(as_lines(requirements_report(rows, is_brief=False), MAX_TITLE_CHARACTERS)))
     if result.metric and (has_proof or result.status != "achieved"):
         parts.append("\n".join(metric_lines(result.metric)))
     if result.status != "achieved":
         parts.append(_wrapped(t("worktree.unfinished", reason=result.reason)))
     elif has_proof:
         findings = result.findings and _without_files(result.findings, label.differing)
-        parts.append("\n".join(as_lines(proof_report(result.proof, findings))) or result.reason)
+        report = proof_report(result.proof, findings, with_witnesses=not has_table(rows))
+        parts.append("\n".join(as_lines(report)) or result.reason)
     else:
         parts.append(_wrapped(t("worktree.not_as_proved")))
     if result.status == "achieved" or label.kind == "failing":

@@ -23,14 +23,18 @@ from nexforge.events import (
 )
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.milestones import as_shown, count_done
+from nexforge.goal.machine.requirements import lacking
 from nexforge.goal.machine.rules import MAX_DEVELOPER_FAILURES
 from nexforge.goal.machine.state import Ending, Stage, State
 from nexforge.goal.measuring.descriptions import problem_sentence
 from nexforge.goal.output.metric import metric_of, number_events
 from nexforge.goal.output.rollback import rollback_text
+from nexforge.goal.requirement_rows import abridged_rows_of, lacking_in_words, rows_of
 from nexforge.proof.check_result import CheckResult, result_of
 from nexforge.proof.descriptions import failure_text
 from nexforge.proof.running.pipes import warning_about
+
+MAX_SHOWN_FLAGS = 8
 
 
 def progress_of(state: State) -> Progress:
@@ -58,7 +62,8 @@ def progress_of(state: State) -> Progress:
     )
     milestones = as_shown(state)
     counts = len(state.inbox), count_done(milestones), len(milestones)
-    progress = Progress(state.stage.value, state.round, state.max_rounds, tuple(checks), *counts)
+    requirements = abridged_rows_of(state) if state.requirements else ()
+    progress = Progress(state.stage.value, state.round, state.max_rounds, tuple(checks), *counts, requirements)
     return replace(progress, metric=metric_of(state, state.number)) if state.number else progress
 
 
@@ -109,6 +114,8 @@ def events_of_step(before: State, fact: facts.Fact, after: State) -> Iterator[Ev
             yield Notice(t("goal.developer_failed", cause=cause, count=count), "warning", "developer_failed")
         case facts.DirectorFailed(cause) if not after.ending:
             yield Notice(t("goal.director_retried", cause=cause), "warning", "director_failed")
+        case facts.Verified() if after.stage is Stage.READY and after.is_sent_back:
+            yield Notice(t("requirements.sent_back", names=lacking_in_words(after)), "warning", "requirements_open")
         case facts.Verified(findings=Findings() as findings) if after.stage is Stage.READY:
             yield _sent_back(findings)
         case facts.Verified(results, refusal, findings=None) if refusal and after.stage is not Stage.VERIFY:
@@ -147,6 +154,9 @@ def result_for(state: State, archive: str | None = None) -> GoalResult:
     best, findings = (None, state.findings) if is_achieved else (state.best_round, None)
     cost = round(state.cost_usd, 6)
     result = GoalResult(ending.status, reason, state.round, state.proof, cost, archive, best, ending.cause, findings)
+    result = replace(result, requirements=rows_of(state))
+    if is_achieved:
+        result = replace(result, open_milestones=tuple(each.title for each in state.milestones if each.state != "done"))
     result = replace(result, unpriced_tokens=state.unpriced_tokens) if state.unpriced_tokens else result
     result = replace(result, metric=metric_of(state, state.number)) if state.number else result
     return replace(result, branch=state.start.branch.name) if state.start.branch else result
@@ -155,6 +165,8 @@ def result_for(state: State, archive: str | None = None) -> GoalResult:
 def _sentence_for(state: State, ending: Ending) -> str:
     if ending.reason:
         return one_line(ending.reason, 800)
+    if ending.cause == "requirements_open":
+        return _how_to_waive(state) or t("ending.requirements_changed")
     if ending.cause == "cannot_measure":
         return (state.number and problem_sentence(state.number)) or t("number.terms_changed")
     if ending.status == "achieved" and state.number:
@@ -162,6 +174,14 @@ def _sentence_for(state: State, ending: Ending) -> str:
         checks = t("ending.checks_pass" if state.checks else "ending.nothing_checked")
         return f"{reason} {checks}"
     return t(f"ending.{ending.cause}", detail=one_line(ending.detail, 800))
+
+
+def _how_to_waive(state: State) -> str:
+    numbers = [each.number for each in lacking(state)]
+    flags = " ".join(f"--waive {number}" for number in numbers[:MAX_SHOWN_FLAGS])
+    if len(numbers) > MAX_SHOWN_FLAGS:
+        flags += " …"
+    return t("ending.requirements_open", names=lacking_in_words(state), flags=flags) if numbers else ""
 
 
 def with_worktree(result: GoalResult, places: Places) -> GoalResult:
@@ -174,6 +194,8 @@ def _in_the_way(state: State) -> Iterator[str]:
     old = [each.test for result in results for each in result.failing if each.failed_at_start]
     if old:
         yield t("ending.old_failures", tests=listed(old, 3), flag=f"--allow-failing {shlex.quote(old[0])}")
-    if state.findings and not state.findings.meets(state.require):
+    if sentence := _how_to_waive(state):
+        yield sentence
+    elif state.findings and not state.findings.meets(state.require):
         why = verdict_sentence(state.findings) if state.findings.witnesses else lack_sentence(state.findings)
         yield t("ending.no_witness", why=why)

@@ -2,9 +2,12 @@
 
 from nexforge.base.text import fenced, one_line, quoted
 from nexforge.base.wording import t
+from nexforge.display.markdown import as_markdown
+from nexforge.display.reports.requirements import requirements_report
 from nexforge.goal.machine.facts import Milestone
 from nexforge.goal.machine.milestones import as_shown, checks_of, count_done
 from nexforge.goal.machine.state import Stage, State
+from nexforge.goal.requirement_rows import rows_of
 
 PLAN_VERSION = 1
 PLAN_HEADER = f"<!-- nexforge plan {PLAN_VERSION} -->"
@@ -13,7 +16,10 @@ PLAN_HEADER = f"<!-- nexforge plan {PLAN_VERSION} -->"
 def plan_page(state: State) -> str:
     """What a user or a model wrote is quoted, so that nothing in it can pass for a section."""
     milestones = as_shown(state)
-    parts = [f"## {t('plan.milestones')}", t("plan.progress", done=count_done(milestones), all=len(milestones))]
+    parts = []
+    if table := requirements_report(rows_of(state), is_brief=False, is_at_work=not state.ending):
+        parts.append(as_markdown(table))
+    parts += [f"## {t('plan.milestones')}", t("plan.progress", done=count_done(milestones), all=len(milestones))]
     parts += ["\n".join(_item(each, state) for each in milestones)]
     parts += [f"## {t('plan.resume')}", *_where_to_resume(state)]
     parts += [f"## {t('page.goal')}", quoted("\n\n".join([state.start.goal, *state.requests]))]
@@ -42,7 +48,7 @@ def _record(milestone: Milestone, state: State) -> str:
     if not milestone.round:
         return milestone.note or t("plan.before_the_work")
     basis = "plan.reviewed"
-    if milestone.with_goal:
+    if not milestone.title:
         basis = "plan.with_goal"
     elif checks_of(milestone, state):
         basis = "plan.checked"

@@ -10,9 +10,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nexforge.base.errors import UserError
-from nexforge.base.text import ESCAPE_CODE, clip, last_line
+from nexforge.base.text import ESCAPE_CODE, clip, last_line, one_line
 from nexforge.config.keys import Keys
 from nexforge.config.places import Places
+from nexforge.display.marker_lines import MET
 from nexforge.events import (
     ChangedFunction,
     ChangedTest,
@@ -23,11 +24,12 @@ from nexforge.events import (
     Measured,
     Metric,
     Proof,
+    RequirementView,
     UnnoticedLine,
 )
 from nexforge.goal.machine.state import State, Tokens
 from nexforge.goal.output.events import result_for
-from nexforge.goal.output.metric import measurements_of
+from nexforge.goal.output.metric import measurements_of, metric_of
 from nexforge.proof.check_result import CheckResult, result_of
 from nexforge.proof.descriptions import objection_text
 from nexforge.snapshots.diffs import FileSummary, summary_of
@@ -35,11 +37,12 @@ from nexforge.snapshots.taking import Snapshots
 from nexforge.system.project import Project
 
 RECEIPT_VERSION = 1
-MAX_NOT_DONE_CHARACTERS = 4000
+MAX_NOT_DONE_CHARACTERS, MAX_DONE_CHARACTERS = 4000, 400
 
 # A heading of a report, at the start of a line or of a sentence, with a colon or alone on its line.
 _HEADING = r"(?:^[ \t>#*_-]{{0,12}}|(?<=[.。;；]) ?[*_]{{0,2}})(?:{})[*_ ]{{0,4}}(?:[:：][*_]{{0,2}}|$)"
 _NOT_DONE = re.compile(_HEADING.format("not done|未完成|未做|没做|尚未完成"), re.IGNORECASE | re.MULTILINE)
+_DONE = re.compile(_HEADING.format("done|已完成|完成"), re.IGNORECASE | re.MULTILINE)
 _OTHER_HEADING = re.compile(_HEADING.format("done|verified|已完成|完成|已验证|验证"), re.IGNORECASE | re.MULTILINE)
 
 
@@ -99,7 +102,11 @@ class Receipt(Struct):
     left_out: tuple[str, ...] = ()
     is_held: bool = False
     out_of_time: bool = False
-    not_done: str = ""  # by the developer's last report
+    claimed: tuple[int, ...] = ()
+    requirements: tuple[RequirementView, ...] = ()
+    open_milestones: tuple[str, ...] = ()
+    done: tuple[str, ...] = ()  # by the developer's first and last few reports
+    not_done: str = ""  # by its last
     branch: str = ""
     metric: Metric | None = None  # these two, of a goal with a number
     measurements: list[Measured] = []
@@ -113,11 +120,29 @@ def bare_receipt(status: str, reason: str, goal: str = "", checks: Sequence[str]
 
 
 def not_done_in(report: str) -> str:
-    parts = _NOT_DONE.split(ESCAPE_CODE.sub("", report), maxsplit=1)
+    parts = _NOT_DONE.split(_prose_of(report), maxsplit=1)
     if len(parts) < 2:
         return ""
     section = _OTHER_HEADING.split(parts[1], maxsplit=1)[0]
     return clip(section.strip(), MAX_NOT_DONE_CHARACTERS)
+
+
+def done_in(report: str) -> str:
+    """A report with no such heading begins with what was done."""
+    before_not_done = _NOT_DONE.split(_prose_of(report), maxsplit=1)[0]
+    section = _DONE.split(before_not_done, maxsplit=1)[-1]
+    return one_line(_OTHER_HEADING.split(section, maxsplit=1)[0], MAX_DONE_CHARACTERS)
+
+
+def _prose_of(report: str) -> str:
+    return "\n".join(line for line in ESCAPE_CODE.sub("", report).split("\n") if not MET.match(line[:2000]))
+
+
+def _done_in_rounds(state: State) -> tuple[str, ...]:
+    """With a number, only the work of a kept round stands."""
+    kept = metric_of(state, state.number).kept_rounds if state.number else state.reports
+    reports = (report for number, report in state.reports.items() if number in kept)
+    return tuple(dict.fromkeys(filter(None, map(done_in, reports))))
 
 
 def receipt_of(places: Places, state: State, developer: str) -> Receipt:
@@ -148,6 +173,9 @@ def receipt_of(places: Places, state: State, developer: str) -> Receipt:
         unpriced_tokens=state.unpriced_tokens,
         seconds=round(state.seconds, 1),
         developer=developer,
+        requirements=result.requirements,
+        open_milestones=result.open_milestones,
+        done=_done_in_rounds(state),
         not_done=not_done_in(state.report),
         branch=state.start.branch.name if state.start.branch else "",
         metric=result.metric or None,

@@ -11,11 +11,12 @@ from nexforge.base.text import ESCAPE_CODE, visible
 from nexforge.base.wording import t
 from nexforge.display.blocks import Block, CodeBlock, Heading, Items, Paragraph, Picture
 from nexforge.display.check_text import failing_lines, run_verdict
-from nexforge.display.figures import Meter, duration, ending_title
+from nexforge.display.figures import Meter, duration
 from nexforge.display.markdown import as_markdown
 from nexforge.display.metric_text import confirmation_lines, measured_line, metric_lines
-from nexforge.display.reports.ending import best_round_line
+from nexforge.display.reports.ending import best_round_line, open_milestones_report, title_with_counts
 from nexforge.display.reports.findings import proof_report
+from nexforge.display.reports.requirements import requirements_report
 from nexforge.events import Findings
 from nexforge.goal.output.receipt import Check, Outcome, Receipt
 from nexforge.snapshots.diffs import FileSummary
@@ -62,8 +63,12 @@ def _without_colours(value: Any) -> Any:
 
 
 def _report(receipt: Receipt, in_project: bool) -> list[Block]:
-    title = f"{t('receipt.title')}: {ending_title(receipt.status, receipt.proof)}"
+    title = f"{t('receipt.title')}: {title_with_counts(receipt.status, receipt.proof, receipt.requirements)}"
     blocks: list[Block] = [Heading(title, level=1), CodeBlock(receipt.reason)]
+    if receipt.done:
+        blocks += [Paragraph(t("receipt.done")), CodeBlock("\n".join(receipt.done))]
+    blocks += requirements_report(receipt.requirements, is_brief=False)
+    blocks += open_milestones_report(receipt.open_milestones, MAX_ROWS)
     blocks += _proof_section(receipt)
     blocks += _number_section(receipt)
     blocks += [Heading(t("page.goal")), CodeBlock(receipt.goal)]

@@ -7,7 +7,9 @@ from nexforge.base.text import clip
 from nexforge.base.wording import t
 from nexforge.display.blocks import Block, CodeBlock, Paragraph
 from nexforge.display.figures import ending_title
+from nexforge.display.reports.ending import open_milestones_report
 from nexforge.display.reports.findings import SHOWN_ON_PAGE, tests_report, verdict_report
+from nexforge.display.reports.requirements import requirements_report
 from nexforge.goal.machine.state import State
 from nexforge.goal.output.events import result_for
 from nexforge.proof.line_verdicts import VERDICTS_VERSION, LineVerdict, StoredVerdicts
@@ -35,6 +37,8 @@ def review_page_of(state: State, snapshots: Snapshots, is_running: bool) -> str:
         details = tests_report(findings, SHOWN_ON_PAGE)
         verdicts = _stored_verdicts(state, snapshots)
     summary.append(CodeBlock(clip(state.start.goal.strip(), MAX_GOAL_CHARACTERS)))
+    summary += requirements_report(result.requirements, is_brief=False, is_at_work=is_running)
+    summary += open_milestones_report(result.open_milestones, SHOWN_ON_PAGE)
     end = (findings and state.proved_snapshot) or state.last_snapshot
     judged = {each.file for each in verdicts}
     own = judged | {each.name for each in snapshots.changes_by_agent(state.origin.snapshot, end)}

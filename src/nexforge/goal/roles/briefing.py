@@ -12,6 +12,7 @@ from nexforge.goal.machine.state import State
 from nexforge.goal.measuring.descriptions import last_attempt_section, number_section
 from nexforge.goal.roles.director_history import requests_section
 from nexforge.goal.roles.milestone_text import milestones_section
+from nexforge.goal.roles.requirement_text import for_developer
 from nexforge.proof.check_result import result_of
 from nexforge.proof.descriptions import allowed_note
 from nexforge.tools.reading import list_dir
@@ -39,6 +40,7 @@ def briefing(state: State, background: str | None, is_short: bool = False) -> st
         "instruction_short" if is_short else "instruction",
         goal=prompt("same_evidence") if is_known else state.start.goal,
         background=requests_section(state.requests) + (background or "") + number + rolled_back,
+        requirements=for_developer(state, is_short),
         round=state.round,
         instruction=state.instruction,
         checks=checks and f"The goal ends only when these pass:\n{checks}\n",

@@ -25,9 +25,10 @@ from nexforge.providers.failures import Fault
 from nexforge.providers.messages import AssistantMessage, UserMessage
 from nexforge.tools.builtin import ALL_TOOLS, usable
 
-# Carrying a history through a round of 20 cached requests costs 0.4 times what sending it anew does.
-# At this size that is more than the next round would spend on reading again the files that it needs.
-MAX_CARRIED_CHARACTERS = 200_000
+# A history is carried while that costs less than a fresh start, which must read the briefing and the files again.
+COST_OF_CARRYING = 0.4  # through a round of 20 cached requests, as a share of sending it anew
+FRESH_START_CHARACTERS = 20_000  # besides the files
+MAX_READ_AGAIN_CHARACTERS = 60_000  # a round needs only some of the files that earlier ones have read
 MAX_HANDOFF_CHARACTERS = 4000
 _REFUSALS = (Fault.REJECTED, Fault.TOO_LONG, Fault.CAP_TOO_HIGH)
 
@@ -95,7 +96,9 @@ class BuiltInDeveloper:
         has_space = not self._agent.context_guard_for(self._history).usage.fill.is_past(
             self._agent.context.threshold // 2
         )
-        return 0 < self._history.characters <= MAX_CARRIED_CHARACTERS and has_space and not self._history_was_refused
+        fresh_start = FRESH_START_CHARACTERS + min(self._history.characters_of_files, MAX_READ_AGAIN_CHARACTERS)
+        is_cheaper = 0 < COST_OF_CARRYING * self._history.characters <= fresh_start
+        return is_cheaper and has_space and not self._history_was_refused
 
     def _briefing(self, state: State, fresh: bool) -> str:
         return briefing(state, self._background(state) if fresh else None, self.client.window.is_small)

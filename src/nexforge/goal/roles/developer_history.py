@@ -5,7 +5,7 @@ from msgspec import Struct
 from nexforge.agent.history import Restartable
 from nexforge.base.prompts import prompt
 from nexforge.goal.store.json_lines import JsonLines, read_records
-from nexforge.providers.messages import AssistantMessage, Message, UserMessage, characters_in
+from nexforge.providers.messages import AssistantMessage, Message, ToolMessage, UserMessage, characters_in
 
 TRANSCRIPT = "developer.jsonl"
 TRANSCRIPT_VERSION = 1
@@ -41,6 +41,11 @@ class DeveloperHistory(Restartable):
     @property
     def characters(self) -> int:
         return sum(map(characters_in, self.messages))
+
+    @property
+    def characters_of_files(self) -> int:
+        """Unlike a command's output, these are still of use in a later round."""
+        return sum(len(each.text) for each in self.messages if isinstance(each, ToolMessage) and each.seen)
 
     def brief(self, round_: int, text: str, fresh: bool) -> None:
         self._store(_Briefed(round_, text, fresh))

@@ -12,7 +12,7 @@ from nexforge.base.prompts import prompt
 from nexforge.base.text import fenced, one_line
 from nexforge.base.wording import t
 from nexforge.events import Notice
-from nexforge.goal.machine import facts
+from nexforge.goal.machine import facts, requirements
 from nexforge.goal.machine.facts import Exchange, Fact
 from nexforge.goal.machine.rules import MAX_DEVELOPER_FAILURES
 from nexforge.goal.machine.state import State
@@ -21,8 +21,16 @@ from nexforge.goal.roles.briefing import named_files, previous_goal_section, pro
 from nexforge.goal.roles.check_scripts import MAX_TERMS, syntax_error_in
 from nexforge.goal.roles.director_history import DirectorHistory, number_rules
 from nexforge.goal.roles.failures import halt_for
-from nexforge.goal.roles.markers import PLAN_FORM, REVIEW_FORM, Directive, read_markers
+from nexforge.goal.roles.markers import (
+    PLAN_FORM,
+    PLAN_FORM_WITH_KINDS,
+    REVIEW_FORM,
+    REVIEW_FORM_WITH_EVIDENCE,
+    Directive,
+    read_markers,
+)
 from nexforge.goal.roles.milestone_text import milestones_line, milestones_section
+from nexforge.goal.roles.requirement_text import for_planning, for_review
 from nexforge.proof.descriptions import describe_checks
 from nexforge.proof.protection.globs import plain_glob
 from nexforge.proof.terms import Rule
@@ -43,6 +51,7 @@ class Director:
     async def plan(self, state: State) -> Fact:
         results = describe_checks(result for result in state.baseline if result.command in state.checks)
         earlier = state.start.earlier if self._history.is_empty else None
+        wanted = for_planning(state, self._agent.client.window.is_small)
         if self._history.is_empty:
             checks = previous_goal_section(state)
             checks += results and f"# The user's checks, as they stand now\n{results}\n\n"
@@ -53,12 +62,15 @@ class Director:
                 checks += f"{prompt('proof_required')}\n\n"
             if earlier:
                 checks += f"{milestones_section(earlier.milestones)}{prompt('earlier', notes=earlier.notes)}\n\n"
+            checks += wanted
             asked = prompt("plan", goal=state.start.goal, files=files, checks=checks, task=self._planning_task(state))
         else:
             results = describe_checks(
                 each for each in state.baseline if each.command in {*state.checks} - {*state.user_checks}
             )
             checks = results and f"# Your checks, as they stand now\n{results}\n\n"
+            if any(each.by_user or each.is_waived for each in state.requirements):
+                checks += wanted
             asked = prompt("replan", checks=checks + (problem_section(state.number) or self._number_rules(state)))
 
         def planned(exchange: Exchange, said: Directive) -> Fact:
@@ -67,11 +79,25 @@ class Director:
             instruction = said.instruction or state.start.goal
             # A plan file's checks are proposed like the director's own, so none runs unseen.
             checks = (*(earlier.checks if earlier else ()), *said.checks)
-            number = said.number.measure, said.number.target
-            tests = (_guards(state), said.test_changes, said.no_test)
-            return facts.Planned(exchange, instruction, checks, said.blocked, tuple(rules), said.marks, *tests, *number)
+            blocked, count = said.blocked, requirements.count_own(requirements.planned(state, said.requirements))
+            if count > requirements.MAX_REQUIREMENTS:
+                blocked = t("requirements.too_many", count=count, limit=requirements.MAX_REQUIREMENTS)
+            return facts.Planned(
+                exchange,
+                instruction,
+                checks,
+                blocked,
+                rules=tuple(rules),
+                marks=said.marks,
+                guards=_guards(state),
+                test_changes=said.test_changes,
+                no_test=said.no_test,
+                measure=said.number.measure,
+                target=said.number.target,
+                requirements=said.requirements,
+            )
 
-        return await self._turn(state, asked, planned, PLAN_FORM)
+        return await self._turn(state, asked, planned, PLAN_FORM_WITH_KINDS if state.requirements else PLAN_FORM)
 
     async def review(self, state: State) -> Fact:
         if isinstance(state.outcome, facts.DeveloperFailed):
@@ -103,9 +129,11 @@ class Director:
                 said.no_test,
                 said.number.carry,
                 said.number.discard,
+                said.met,
             )
 
         open_ = (self._number_rules(state) or last_attempt_section(state.number)) + milestones_line(state.milestones)
+        open_ = for_review(state, self._agent.client.window.is_small) + open_
         asked = prompt("review", round=position, outcome=outcome, evidence=state.evidence, milestones=open_)
         all_pass = state.latest and all(each.passed for each in state.latest)
         if self._agent.client.window.is_small and all_pass and not state.number:
@@ -114,7 +142,8 @@ class Director:
             asked += "\n\n" + prompt("no_marker")
         if 0 < state.stall_rounds <= state.idle_rounds:
             asked += "\n\n" + prompt("stalled", count=state.idle_rounds, limit=2 * state.stall_rounds)
-        return await self._turn(state, asked, reviewed, ANY_TEXT if state.inbox else REVIEW_FORM)
+        form = REVIEW_FORM_WITH_EVIDENCE if state.requirements else REVIEW_FORM
+        return await self._turn(state, asked, reviewed, ANY_TEXT if state.inbox else form)
 
     async def answer(self, state: State) -> Fact:
         def answered(exchange: Exchange, said: Directive) -> Fact:

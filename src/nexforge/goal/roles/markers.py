@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from nexforge.base.text import one_line
 from nexforge.display.marker_lines import lines_with_fences, marker_on, takes_back
-from nexforge.goal.machine.facts import Mark
+from nexforge.goal.machine.facts import Mark, Met, RequirementMark
 from nexforge.goal.roles.check_scripts import as_one_command, continued_command
 from nexforge.goal.roles.milestone_text import marks_in
 from nexforge.goal.roles.number_markers import NumberMarkers, number_markers_in
+from nexforge.goal.roles.requirement_markers import evidence_in, requirement_marks_in
 from nexforge.proof.terms import TestChange
 
 # For a model that is held to a grammar. A small one would else repeat its prompt, or act out the whole loop.
@@ -16,6 +17,8 @@ from nexforge.proof.terms import TestChange
 _NEXT = r'"NEXT: " [^\n]{1,500} ("\n"{1,2} "```" [^`]{1,1000} "\n```")?'  # its code is better than its words
 PLAN_FORM = rf'("CHECK: " [^\n]{{1,200}} "\n")? {_NEXT}'
 REVIEW_FORM = f'"GOAL_ACHIEVED" | {_NEXT}'
+PLAN_FORM_WITH_KINDS = rf'("REQUIREMENT " [0-9]{{1,3}} (" (docs)" | " (keep)") "\n"){{0,20}} {PLAN_FORM}'
+REVIEW_FORM_WITH_EVIDENCE = rf'("MET " [0-9]{{1,3}} ": " [^\n]{{1,200}} "\n"){{0,20}} ({REVIEW_FORM})'
 
 MAX_TEST_CHANGES = 500  # in one reply
 MAX_WHY_CHARACTERS = 400
@@ -45,6 +48,8 @@ class Directive:
     test_changes: tuple[TestChange, ...]
     no_test: str
     number: NumberMarkers
+    requirements: tuple[RequirementMark, ...]
+    met: tuple[Met, ...]
 
     @property
     def instruction(self) -> str:
@@ -105,6 +110,8 @@ def read_markers(reply: str) -> Directive:
         test_changes=tuple(each for each in test_changes if each.test not in ("", "*"))[:MAX_TEST_CHANGES],
         no_test=no_test,
         number=number_markers_in(unfenced),
+        requirements=requirement_marks_in(unfenced),
+        met=evidence_in(unfenced, by_director=True),
     )
 
 

@@ -14,6 +14,7 @@ from nexforge.goal.machine.milestones import MAX_MILESTONES
 from nexforge.goal.output.plan_page import PLAN_VERSION
 from nexforge.goal.roles.check_scripts import require_within_limits
 from nexforge.goal.roles.milestone_text import field, split_verification
+from nexforge.goal.ticket import MILESTONES_TITLE
 
 if TYPE_CHECKING:
     from markdown_it.tree import SyntaxTreeNode
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 MAX_PLAN_CHARACTERS = 400_000
 MAX_NOTES_CHARACTERS = 20_000
 _HEADER = re.compile(r"^<!--\s*nexforge plan (\d{1,9})\s*-->\s*$", re.MULTILINE | re.IGNORECASE)
-_MILESTONES = re.compile(r"\W*(?:\d+\W+)?(?:milestones?|里程碑)[\W\d]*", re.IGNORECASE)
 _LEAD = re.compile(r"(?>(?:[\s#*+-]|\d{1,4}[.)、](?!\d)|(?:milestone|里程碑|m)\s*\d{1,4}\s*[:：.])*)", re.IGNORECASE)
 _STATE_IN_TITLE = re.compile(
     rf"^\[(?P<box>[ x✓]?)\]|^[(\[（【](?P<first>{STATE})[)\]）】]"
@@ -51,7 +51,7 @@ def read_plan(text: str) -> tuple[str, ImportedPlan | None]:
         raise UserError(t("file.newer", path="plan.md"), "newer_format")
     lines = text[header.end() if header else 0 :].split("\n")
     sections = list(_sections(lines))
-    listed = next((each for each in sections if _MILESTONES.fullmatch(each.title)), None)
+    listed = next((each for each in sections if MILESTONES_TITLE.fullmatch(each.title)), None)
     items = _items(listed, lines) if listed else []
     if len(items) > MAX_MILESTONES:
         raise UserError(t("plan.too_many", limit=MAX_MILESTONES))

@@ -9,7 +9,7 @@ from nexforge.providers.messages import Message, UserMessage
 SHORTEST = 120  # characters
 # A block is known by the line above it, up to its verdict: a check's command, or "Uncommitted in git".
 _BLOCK = re.compile(
-    r"^(?P<title>(?P<name>- `.*?`(?=: )|Uncommitted in git|## The developer's report).*+)\n"
+    r"^(?P<title>(?P<name>- `.*?`(?=: )|Uncommitted in git|## The developer's report|## Requirements).*+)\n"
     r"(?P<fence>`{3,})\n(?P<body>(?s:.*?))\n(?P=fence)$",
     re.MULTILINE,
 )

@@ -14,14 +14,17 @@ from msgspec.structs import replace
 from nexforge.events import Findings, Lack
 from nexforge.proof.change.candidates import CheckTrials
 from nexforge.proof.change.changed_tests import changed_tests, refused_changes
+from nexforge.proof.change.claims import claims_in
 from nexforge.proof.change.groundwork import Groundwork
 from nexforge.proof.change.line_proof import LineProof
+from nexforge.proof.change.requirement_proof import judged_requirements
 from nexforge.proof.check_result import CheckResult, Objection
 from nexforge.proof.judging.check_round import CheckRound
 from nexforge.proof.judging.old_tests import MAX_LISTED_TESTS
 from nexforge.proof.line_verdicts import LineVerdict, counts_of, gaps_in, untested_and_undecided
 from nexforge.proof.protection.conventions import is_code
 from nexforge.proof.running.check_runner import CheckRunner
+from nexforge.proof.terms import Judged
 
 MAX_WITNESSES, MAX_CHANGED_TESTS, MAX_GAPS = 1000, 200, 5000
 
@@ -36,6 +39,7 @@ class ProvedChange:
     results: tuple[CheckResult, ...]
     findings: Findings | None = None  # if they all pass
     verdicts: Sequence[LineVerdict] = ()
+    requirements: tuple[Judged, ...] = ()
 
 
 async def prove_change(groundwork: Groundwork, checked: CheckRound, results: tuple[CheckResult, ...]) -> ProvedChange:
@@ -44,19 +48,22 @@ async def prove_change(groundwork: Groundwork, checked: CheckRound, results: tup
     for result in results:
         suite, change = groundwork.suites[result.command], groundwork.changes[result.command]
         checks.append(CheckTrials(suite, result, checked.passes[result.command], change))
-    async with contextlib.aclosing(LineProof(groundwork, checks)) as proof:
+    claims = await asyncio.to_thread(claims_in, checker, checked)
+    async with contextlib.aclosing(LineProof(groundwork, checks, claims.wanting_a_witness)) as proof:
         await proof.find_candidates()
         results = tuple([await _with_refused_changes(check) for check in checks])
         all_pass = all(result.passed for result in results)
         if all_pass:
             await proof.judge()
+    judged = await judged_requirements(checker, claims, checks, proof) if all_pass else ()
     for check in checks:
         if check.suite.was_in_place and not check.suite.scope.only_inspects:  # the last build must be of the true code
             await check.suite.run({}, check.found.approved + check.found.written)
     if not all_pass:
         return ProvedChange(results)
     verdicts = _masked(checker, proof.verdicts, list[LineVerdict])
-    return ProvedChange(results, await asyncio.to_thread(_findings, checker, checks, proof), verdicts)
+    findings = await asyncio.to_thread(_findings, checker, checks, proof)
+    return ProvedChange(results, findings, verdicts, _masked(checker, judged, tuple[Judged, ...]))
 
 
 async def _with_refused_changes(check: CheckTrials) -> CheckResult:
@@ -88,6 +95,7 @@ def _findings(checker: CheckRunner, checks: Sequence[CheckTrials], proof: LinePr
         left_out=tuple(filter(is_code, proof.left_out))[:MAX_GAPS],  # a file of data has no lines to judge
         is_held=proof.is_held,
         out_of_time=proof.is_unsure_for_lack_of_time,
+        claimed=tuple(claim.number for claim in checker.terms.claims if claim.no_test),
     )
     return _masked(checker, findings, Findings)
 

@@ -19,7 +19,8 @@ from nexforge.proof.protection.forms import text_of
 class LineProof:
     """Call `find_candidates`, `judge` and `aclose`, in this order."""
 
-    def __init__(self, groundwork: Groundwork, checks: Sequence[CheckTrials]) -> None:
+    def __init__(self, groundwork: Groundwork, checks: Sequence[CheckTrials], groups: Sequence[frozenset[str]]) -> None:
+        """A witness is sought in each of the `groups` of tests."""
         self._groundwork, self._checks = groundwork, checks
         self._may_run_code = [check for check in checks if check.suite in groundwork.running_code]
         self._change, self._added = groundwork.change, groundwork.added
@@ -27,7 +28,7 @@ class LineProof:
         suite_seconds = sum(check.suite.plain.seconds for check in checks)
         self._limit = TimeLimit(groundwork.checker.terms.proof_time, suite_seconds)
         self._has_judged_both_sides = False
-        self.search = WitnessSearch(checks, self._added)
+        self.search = WitnessSearch(checks, self._added, groups)
 
     async def aclose(self) -> None:
         await self._added.close()
@@ -62,6 +63,10 @@ class LineProof:
     @property
     def is_held(self) -> bool:
         return self._has_judged_both_sides and not (self.left_out or self._unread_code) and holds(self.verdicts)
+
+    @property
+    def has_cut_the_search_short(self) -> bool:
+        return self._limit.was_reached and not self.search.has_ended
 
     @property
     def is_unsure_for_lack_of_time(self) -> bool:

@@ -9,7 +9,7 @@ from nexforge.proof.lines.side import Side
 from nexforge.proof.lines.trials import Fate, Trial, Trials
 from nexforge.proof.test_results.report import ReportedTest
 
-MOST_COLD_BREAKS = 60  # that are tried for a witness where there is no map
+MOST_COLD_BREAKS = 60  # that are tried for the next witness where there is no map
 
 # Errors that say only that the code has another shape, which a test with no assertion meets too.
 _OTHER_SHAPE = re.compile(
@@ -23,8 +23,9 @@ _OTHER_SHAPE = re.compile(
 class WitnessSearch:
     """One search, over all checks. The second run of a break is always a cold one."""
 
-    def __init__(self, checks: Sequence[CheckTrials], side: Side) -> None:
-        self._checks, self._side = checks, side
+    def __init__(self, checks: Sequence[CheckTrials], side: Side, groups: Sequence[frozenset[str]]) -> None:
+        """It seeks any one witness, and one in each of the `groups` of tests."""
+        self._checks, self._side, self._groups = checks, side, groups
         self.witnesses: dict[str, None] = {}
         self.has_tried_any = False  # a break has given a wrong result, and not only an error
         self.has_ended = False
@@ -36,15 +37,19 @@ class WitnessSearch:
         for check in searched:
             trials = self._side.trials[check.suite]
             for each in self._breaks_to_try(trials):
-                if self._has_a_witness or not check.found.written:
+                if not (wanted := self._wanted_of(check)):
                     break
-                trial = await trials.attempt_with([each], check.found.written)
+                trial = await trials.attempt_with([each], wanted)
                 await self._confirm(check, trials, [each], self._noticing(check, trial))
         self.has_ended = True
 
-    @property
-    def _has_a_witness(self) -> bool:
-        return bool(self.witnesses) or any(check.found.approved for check in self._checks)
+    def _wanted_of(self, check: CheckTrials) -> list[ReportedTest]:
+        """The candidates that are still worth trying."""
+        known = {*self.witnesses, *(test.id for each in self._checks for test in each.found.approved)}
+        if not known:
+            return check.found.written
+        wanted = {test_id for group in self._groups if group.isdisjoint(known) for test_id in group}
+        return [test for test in check.found.written if test.id in wanted]
 
     async def _confirm_what_was_seen(self, check: CheckTrials, trials: Trials) -> None:
         """Breaks that do not get in each other's way are confirmed in one run."""
@@ -88,11 +93,15 @@ class WitnessSearch:
     def _breaks_to_try(self, trials: Trials) -> Iterator[Break]:
         """Those that were noticed in some way, then each line's first, then old code put back, and then the rest."""
         lines = self._side.all_lines
-        seen = [each.break_ for each in self._side.judge.noticed]
+        seen = [each.break_ for each in self._side.judge.noticed if each.failing]
+        hanging = {each.break_ for each in self._side.judge.noticed if not each.failing}
         firsts = [each for line in lines for each in line.breaks[:1]]
         others = [each for line in lines for each in line.breaks[1:]]
-        cold = 0
-        for each in dict.fromkeys([*seen, *firsts, *self._side.put_backs, *others]):
+        cold, found = 0, len(self.witnesses)
+        in_order = dict.fromkeys([*seen, *firsts, *self._side.put_backs, *others])
+        for each in sorted(in_order, key=hanging.__contains__):
+            if len(self.witnesses) > found:
+                cold, found = 0, len(self.witnesses)
             is_mapped = trials.survey.reach_of(each) is not None
             cold += not is_mapped
             if is_mapped or cold <= MOST_COLD_BREAKS:

@@ -14,6 +14,7 @@ from nexforge.tui.widgets.check_list import CheckList
 from nexforge.tui.widgets.note import Note
 from nexforge.tui.widgets.number_chart import NumberChart
 from nexforge.tui.widgets.plain import plain
+from nexforge.tui.widgets.requirement_list import RequirementList
 from nexforge.tui.widgets.terms_card import TermsCard
 from nexforge.tui.widgets.tool_card import ToolCard
 from nexforge.tui.widgets.transcript import Transcript
@@ -36,7 +37,7 @@ class GoalView(Vertical):
     def __init__(self) -> None:
         super().__init__()
         self.director, self.developer = Transcript("director"), Transcript("developer")
-        self._chart, self._checks = NumberChart(), CheckList()
+        self._chart, self._requirements, self._checks = NumberChart(), RequirementList(), CheckList()
         self._round = 0
         self._has_new_plan = False  # and its terms are yet to come
         self._alone: Transcript | None = None
@@ -44,6 +45,7 @@ class GoalView(Vertical):
     def compose(self) -> ComposeResult:
         yield Container(self.director, self.developer, id="panes")
         yield self._chart
+        yield self._requirements
         yield self._checks
 
     def on_resize(self) -> None:
@@ -79,6 +81,7 @@ class GoalView(Vertical):
                     title += f" · {t('plan.count', done=done, all=milestones)}"
                 self.director.border_title = plain(title)
                 self._checks.show(checks)
+                self._requirements.show(event.requirements if number else ())  # until then the terms have them
                 self._chart.show(event.metric or None)
                 self._lay_out()
             case events.PlanProposed():

@@ -3,6 +3,7 @@
 from textual.content import Content
 
 from nexforge.base.wording import t
+from nexforge.display.reports.requirements import has_table
 from nexforge.display.reports.terms import terms_in_short, terms_lines
 from nexforge.events import TermsShown
 from nexforge.tui.widgets.fold import Fold
@@ -32,5 +33,7 @@ class TermsCard(Fold):
                 [title + plain(f"  ▸ {t('terms.unfold')}", "$quiet"), *map(plain, terms_in_short(terms))]
             )
         advice = [t("terms.how_to_edit"), *([t("number.how_to_edit")] if terms.measure else [])]
+        if has_table(terms.requirements):
+            advice.append(t("requirements.how_to_edit"))
         quiet = [plain(line, "$quiet") for line in advice if terms.needs_approval]
         return Content("\n").join([title, *map(plain, terms_lines(terms)), *quiet])
