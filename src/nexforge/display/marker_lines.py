@@ -70,7 +70,7 @@ _KINDS: dict[str, RequirementKind] = {
     **dict.fromkeys(("context", "背景"), "context"),
 }
 KIND = "|".join(_KINDS)
-_NUMBERS = r"\#?(?P<numbers>\d{1,4}+(?:\s*+(?:[,，、&–-]|and)\s*+\d{1,4}+){0,200}+)"
+_NUMBERS = r"\#?(?P<numbers>\d{1,4}+(?:\s*+(?:[,，、&–-]|and)\s*+\d{1,4}+){0,200})"
 _BEFORE_NAME = r"[\s#>*_`-]*+(?:\d{1,3}[.)]\s++[*_]*+)?"
 _AFTER_COLON = r"(?:\*\*|__)?\s*+"
 REQUIREMENT = re.compile(

@@ -23,7 +23,7 @@ _SURE_STYLES = {
     "chinese_bracketed": rf"[(（]{_CHINESE_NUMBER}[)）]\s*+",
 }
 _UNSURE_STYLES = {
-    "outline": r"\d{1,3}(?:\.\d{1,2})++\.?\s++",
+    "outline": r"\d{1,3}(?:\.\d{1,2}){1,5}\.?\s++",
     "close_number": r"\d{1,3}(?:[.)](?!\d)|、|\s?[:：]\s*+(?!\d)|\s[-–]\s++)",
     "dash": r"[–—－]\s++|-(?=[^\W\d])",
     "letter": r"\(?(?:[a-zA-Z]|[ivx]{2,4}|[IVX]{2,4})[.)]\s++",
@@ -35,10 +35,10 @@ _MARK = re.compile(rf"(?:\*\*(?=\w))?(?:{_STYLES})(?:{_BOX}\s++)?(?=\S)")
 _SAME_STYLE = {"close_number": "number", "box": "bullet", "dash": "bullet"}
 _RULE = re.compile(r"(?:[-*_=]\s*+){3,}")
 _HEADING = re.compile(r"(#{1,6})\s++(.*)")
-_QUOTE = re.compile(r"(?: {0,3}> ?)*+")
+_QUOTE = re.compile(r"(?: {0,3}> ?)*")
 # Front matter, a template's comments, and the hunk of a diff that was pasted with no fence.
 _NO_LIST = re.compile(
-    r"\A---\n(?=\w[\w -]*+:)(?s:.*?)\n---$|^ *+<!--(?s:.{0,5000}?)-->|^@@ -\d.*+(?:\n[-+ @\\].*+)*+", re.MULTILINE
+    r"\A---\n(?=\w[\w -]*+:)(?s:.*?)\n---$|^ *+<!--(?s:.{0,5000}?)-->|^@@ -\d.*+(?:\n[-+ @\\].*+)*", re.MULTILINE
 )
 
 

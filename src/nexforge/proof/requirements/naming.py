@@ -15,8 +15,8 @@ MAX_NEAREST, MAX_COMPARED = 3, 200
 _CODE_SPAN = re.compile(r"(`++)(.+?)\1(?!`)")
 _QUOTED_TITLE = re.compile(r"""(?<!\S)["“]([^"”]+)["”]""")
 # What stands in square brackets is a test's parameters, and may hold any of these separators.
-_ITEM = re.compile(r"(?:\[[^\]\n]*+\]|[^,;，；、\n])++")
-_WORD = re.compile(r"(?:\[[^\]\n]*+\]|[^\s()（）])++")
+_ITEM = re.compile(r"(?:\[[^\[\]\n]*+\]|[^,;，；、\n])+")
+_WORD = re.compile(r"(?:\[[^\[\]\n]*+\]|[^\s()（）])+")
 _LOOKS_LIKE_A_NAME = re.compile(r"\w(?:::|[_/#.])\w|^[Tt]est[A-Z0-9_]|^[A-Z]{4,}$")
 _BETWEEN_PARTS = re.compile(r"::| [>›] |[./#]")
 _PLACE_IN_FILE = re.compile(r"(?::\d+(?:-\d+)?|#.*)$")
