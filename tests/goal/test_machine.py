@@ -1,13 +1,14 @@
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+from msgspec.structs import replace
 
 from nexforge.events import Findings, Usage
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.rules import DIRECTOR_ACTIONS, Action, begin, due, step
 from nexforge.goal.machine.state import Stage
 from nexforge.proof.check_result import CheckResult, Objection
-from nexforge.proof.terms import Rule
+from nexforge.proof.terms import Judged, Rule
 from nexforge.providers.messages import AssistantMessage
 
 COMMANDS = st.sampled_from("ab")
@@ -32,10 +33,15 @@ MARK = st.builds(
 )
 MARKS = st.lists(MARK, max_size=3).map(tuple)
 FINDINGS = st.sampled_from([None, Findings(lack="no_test"), Findings(("a test",))])
+NUMBERS = st.integers(1, 3)
+POINTS = (facts.Requirement(1, "one", "list"), facts.Requirement(2, "two", "list"))
+KINDS = st.sampled_from([None, "docs", "context"])
+REQUIREMENTS = st.lists(st.builds(facts.RequirementMark, NUMBERS, KINDS, TEXT), max_size=2).map(tuple)
 FAILED = st.builds(facts.DirectorFailed, TEXT)
 OUTCOMES = {
     Action.TAKE_BASELINE: st.builds(facts.Baselined, RESULTS, st.just(1), st.none()),
-    Action.PLAN: st.builds(facts.Planned, EXCHANGE, TEXT, CHECKS, BLOCKED, marks=MARKS) | FAILED,
+    Action.PLAN: st.builds(facts.Planned, EXCHANGE, TEXT, CHECKS, BLOCKED, marks=MARKS, requirements=REQUIREMENTS)
+    | FAILED,
     Action.BEGIN_ROUND: st.just(facts.RoundBegan()),
     Action.DEVELOP: st.builds(facts.Reported, TEXT) | st.builds(facts.DeveloperFailed, TEXT),
     Action.GATHER: st.builds(facts.Gathered, TEXT, RESULTS, st.just(1), idle=st.booleans()),
@@ -56,6 +62,7 @@ ANY_FACT = st.one_of(
     st.builds(facts.TermsSet, CHECKS, CHECKS, budget_usd=st.integers(0, 2), stall_rounds=st.integers(0, 1)),
     st.builds(facts.TermsSet, rules=st.builds(Rule, TEXT, st.booleans(), st.just(True)).map(lambda rule: (rule,))),
     st.builds(facts.TermsSet, require=st.sampled_from(["proved", "guarded"])),
+    st.builds(facts.TermsSet, waived=st.tuples(NUMBERS)),
     st.sampled_from([facts.RoundCutShort(2), facts.Saved(2)]),
     st.builds(facts.LimitSet, st.integers(0, 4)),
     st.builds(facts.Halted, st.sampled_from(["paused", "stopped", "limit"]), TEXT),
@@ -63,9 +70,11 @@ ANY_FACT = st.one_of(
 
 
 class AnyOrderOfFacts(RuleBasedStateMachine):
-    @initialize(checks=CHECKS, max_rounds=st.integers(0, 4), approved=st.booleans())
-    def start(self, checks, max_rounds, approved):
-        self.state = begin(facts.Started(1, "0" * 16, "goal", checks, max_rounds, approved))
+    @initialize(
+        checks=CHECKS, max_rounds=st.integers(0, 4), approved=st.booleans(), points=st.sampled_from([(), POINTS])
+    )
+    def start(self, checks, max_rounds, approved, points):
+        self.state = begin(facts.Started(1, "0" * 16, "goal", checks, max_rounds, approved, requirements=points))
 
     @rule(fact=ANY_FACT)
     def anything_happens(self, fact):
@@ -82,6 +91,11 @@ class AnyOrderOfFacts(RuleBasedStateMachine):
                 : len(before.rules)
             ]
             assert all(rule.protects for rule in after.rules[len(before.rules) :])
+        assert {(each.number, each.text) for each in after.start.requirements} <= {
+            (each.number, each.text) for each in after.requirements
+        }
+        if before.round and not isinstance(fact, facts.TermsSet):
+            assert after.requirements == before.requirements
         if after.was_asked_for_tests and not before.was_asked_for_tests and after.require == "guarded":
             assert not after.ending  # asking for a witness never turns an achieved goal into one that ran out
         if isinstance(fact, facts.HandedOver):
@@ -93,6 +107,8 @@ class AnyOrderOfFacts(RuleBasedStateMachine):
             assert set(after.checks) <= {
                 result.command for result in fact.results if result.exit_code == 0 and not result.objection
             }
+            closed = {each.number for each in fact.requirements if each.status != "open"}
+            assert {each.number for each in after.requirements if each.needs_evidence} <= closed
             assert after.require == "guarded" or fact.findings.witnesses
             assert after.rollback is None and all(rule.snapshot is not None for rule in after.rules)
 
@@ -100,7 +116,12 @@ class AnyOrderOfFacts(RuleBasedStateMachine):
     def the_work_goes_on(self, data):
         for _ in range(6):
             waiting = st.just(facts.Resumed() if self.state.ending else facts.Approved())
-            self.anything_happens(data.draw(st.one_of([OUTCOMES[action] for action in due(self.state)] or [waiting])))
+            fact = data.draw(st.one_of([OUTCOMES[action] for action in due(self.state)] or [waiting]))
+            if isinstance(fact, facts.Verified):
+                statuses = st.sampled_from(["proved", "proved", "open"])
+                judged = tuple(Judged(claim.number, data.draw(statuses)) for claim in self.state.proof_terms.claims)
+                fact = replace(fact, requirements=judged)
+            self.anything_happens(fact)
 
     @invariant()
     def it_has_ended_or_works_or_waits_for_approval(self):

@@ -5,6 +5,7 @@ from msgspec.structs import replace
 
 from nexforge.base.errors import UserError
 from nexforge.base.wording import use_language
+from nexforge.display.reports.ending import result_lines
 from nexforge.events import Progress
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.facts import Mark, Milestone
@@ -66,11 +67,18 @@ async def test_a_rollback_reopens_what_was_finished_since(world):
     assert counts(world)[-2:] == ["2/3", "1/3"] and not world.has("README")
 
 
-@pytest.mark.parametrize(("plan", "count"), [(THREE, "3/3"), (PLAN, "1/1")])
-async def test_an_achieved_goal_leaves_no_milestone_open(world, plan, count):
-    world.script([plan, ACHIEVED], [FIX, REPORT])
+async def test_an_achieved_goal_leaves_open_and_names_the_milestones_that_nobody_finished(world):
+    world.script([THREE, say("MILESTONE 1 (done): it greets\nGOAL_ACHIEVED")], [FIX, REPORT])
+    result = await world.goal().run()
+    assert "Progress: 1/3" in page(world, result) and counts(world)[-1] == "1/3"
+    assert "left open:\n  Document it\n  Translate it" in "\n".join(result_lines(result))
+    assert "- Translate it" in world.read(f"{result.archive}/receipt.md")
+
+
+async def test_a_plan_that_names_no_milestone_is_done_with_its_goal(world):
+    world.script([PLAN, ACHIEVED], [FIX, REPORT])
     text = page(world, await world.goal().run())
-    assert f"Progress: {count}" in text and "closed with the goal" in text and counts(world)[-1] == count
+    assert "Progress: 1/1" in text and "closed with the goal" in text and counts(world)[-1] == "1/1"
 
 
 @pytest.mark.slow

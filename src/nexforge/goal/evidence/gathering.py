@@ -55,6 +55,7 @@ class Evidence:
         self._memory: Memory = []  # the runs on those files, if the files held still meanwhile
         self._reruns = Reruns()
         self._last_baseline: tuple[object, tuple[CheckResult, ...]] = (None, ())
+        self._last_refusal: tuple[object, Verified] | None = None  # for want of evidence, with all that it rests on
 
     async def take_baseline(self, state: State) -> Baselined:
         checker = await self.checker(state, origin=None)
@@ -195,6 +196,17 @@ class Evidence:
         """A run counts only for the tree and the terms that it was made on; one that does is not made again."""
         checker = await self.checker(state, state.origin.snapshot)
         snapshot = await checker.take()
+        basis = (state.revision, state.proof_terms, [each.tally for each in state.latest])
+        if self._last_refusal and self._last_refusal[0] == (snapshot, basis):
+            return self._last_refusal[1]
+        fact = await self._verified(checker, snapshot)
+        shortfalls = {each.shortfall for each in fact.requirements if each.status == "open"}
+        if shortfalls and shortfalls.isdisjoint(("unsteady", "out_of_time")):
+            self._last_refusal = ((fact.snapshot, basis), fact)
+        return fact
+
+    async def _verified(self, checker: GoalChecker, snapshot: int) -> Verified:
+        state = checker.state
         if (snapshot, (state.allow_failing, state.junit, state.sandbox)) == self._checked:
             checker.memory.extend(self._memory)
         verdict = await final_verdict(checker, state.checks, snapshot, self._is_confined, self._reruns)

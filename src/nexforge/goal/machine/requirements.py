@@ -113,6 +113,10 @@ def after_judging(state: State, judged: tuple[Judged, ...]) -> State:
     return replace(state, ever_closed=tuple(sorted(closed.union(state.ever_closed))), sent_back=0)
 
 
+def are_all_judged(state: State) -> bool:
+    return {each.number for each in state.judged} >= {claim.number for claim in state.proof_terms.claims}
+
+
 def lacking(state: State) -> list[Judged]:
     """Those that kept the last consent from ending the goal."""
     statuses = ("open", "claimed") if state.require == "proved" else ("open",)

@@ -446,6 +446,8 @@ def _verified(state: State, fact: facts.Verified) -> State:
         return replace(state, stage=Stage.READY, instruction=fact.refusal)
     if state.inbox:  # the user spoke after the director's consent, and is heard before the end
         return replace(state, stage=Stage.REVIEW)
+    if not requirements.are_all_judged(state):  # the verdict was for other terms
+        return state
     if requirements.lacking(state):
         return _with_open_requirements(state, fact)
     if _wants_tests(state, fact):
