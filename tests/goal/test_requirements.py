@@ -190,6 +190,7 @@ async def test_a_small_model_and_an_outside_developer_are_told_how_to_name_evide
     assert result.proof == "proved" and "`MET 1: the name of its test`" in world.to_developer[0].text
 
     script = f"cat > ../told.txt; echo Bye > farewell.txt; echo 'MET 1: `{FAREWELL}`'; echo 'MET 2: farewell.txt'"
+    script += "; seq 5000"  # far more than is kept of its output
     world.script([say("REQUIREMENT 2 (docs)\nNEXT: Do it."), ACHIEVED])
     world.configure(goal={"sandbox": "off"})
     agent = world.program("agent", script)
@@ -238,3 +239,46 @@ async def test_with_real_tests_each_needs_a_witness_and_the_director_sees_each_s
     world.put("test_more.py", mended.replace("def test_part", "def check_part"))
     tried = await world.verify()
     assert not tried.holds and "3 “part() says goodbye”" in tried.reason
+
+
+GUARDED = """def half(number):
+    if isinstance(number, str):
+        raise ValueError
+    if not isinstance(number, int):
+        raise ValueError
+    return number / 2
+"""
+OF_THE_PACKAGE = """import pytest
+
+
+def test_exported():
+    from calc import half
+
+    assert callable(half)
+
+
+def test_refuses_text():
+    from calc.halving import half
+
+    with pytest.raises(ValueError):
+        half("8")
+
+
+def test_only_imports():
+    from calc import half
+"""
+
+
+@pytest.mark.slow
+async def test_an_export_and_an_errors_type_have_witnesses_but_a_bare_import_is_none(world):
+    world.put("greeting.py", RIGHT)
+    world.put("calc/__init__.py", "VERSION = 1\n")
+    files = {
+        "calc/__init__.py": "from calc.halving import half\n\nVERSION = 1\n",
+        "calc/halving.py": GUARDED,
+        "test_calc.py": OF_THE_PACKAGE,
+    }
+    named = say("MET 1: test_exported\nMET 2: test_refuses_text\nMET 3: test_only_imports")
+    world.script([PLAN, ACHIEVED], [*(write(*each) for each in files.items()), named])
+    _, result = await run(world, "- half is exported\n- it refuses text\n- it halves", PYTEST, max_rounds=1)
+    assert statuses(result) == ["proved", "proved", "open"]

@@ -8,7 +8,7 @@ from nexforge.display.marker_lines import MET, NO_TEST, REQUIREMENT, kind_named
 from nexforge.goal.machine.facts import Met, RequirementMark
 from nexforge.goal.machine.requirements import MAX_REQUIREMENTS
 
-MAX_TEXT_CHARACTERS, MAX_WHY_CHARACTERS, MAX_EVIDENCE_CHARACTERS = 2000, 400, 4000
+MAX_TEXT_CHARACTERS, MAX_WHY_CHARACTERS, MAX_EVIDENCE_CHARACTERS = 2000, 400, 16_000
 
 _NOTHING = re.compile(r"\W*(?:none|nothing|n/?a|not (?:yet|met|done)\b.*|无|没有|未完成.*)?\W*", re.IGNORECASE)
 _ITEM_BELOW = re.compile(r"\s*+[-*]\s++(.+)|\s{2,}+(\S.*)")

@@ -1,10 +1,12 @@
 """Finds out which of the developer's candidates are witnesses: those whose assertions notice a break, twice."""
 
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 
 from nexforge.proof.breaking.breaks import Break
 from nexforge.proof.change.candidates import CheckTrials
+from nexforge.proof.change.last_resorts import MOST_LAST_RESORTS, last_resorts
 from nexforge.proof.lines.side import Side
 from nexforge.proof.lines.trials import Fate, Trial, Trials
 from nexforge.proof.test_results.report import ReportedTest
@@ -41,13 +43,31 @@ class WitnessSearch:
                     break
                 trial = await trials.attempt_with([each], wanted)
                 await self._confirm(check, trials, [each], self._noticing(check, trial))
+            await self._try_last_resorts(check, trials)
         self.has_ended = True
+
+    async def _try_last_resorts(self, check: CheckTrials, trials: Trials) -> None:
+        resorts = last_resorts(self._side, trials, self._wanted_for_groups(check), check.change.tests)
+        for each, tests in itertools.islice(resorts, MOST_LAST_RESORTS):
+            still_wanted = self._wanted_for_groups(check)
+            tests = [test for test in tests if test in still_wanted]
+            for _ in range(2):  # a flaky test would fail once by chance
+                if tests:
+                    trial = await trials.attempt_with([each], tests, is_cold=True)
+                    failing = {test.id for test in trial.failing if test.ran}
+                    tests = [test for test in tests if test.id in failing]
+            self.witnesses |= dict.fromkeys(test.id for test in tests)
 
     def _wanted_of(self, check: CheckTrials) -> list[ReportedTest]:
         """The candidates that are still worth trying."""
-        known = {*self.witnesses, *(test.id for each in self._checks for test in each.found.approved)}
-        if not known:
-            return check.found.written
+        return self._wanted_for_groups(check) if self._known_witnesses else check.found.written
+
+    @property
+    def _known_witnesses(self) -> set[str]:
+        return {*self.witnesses, *(test.id for check in self._checks for test in check.found.approved)}
+
+    def _wanted_for_groups(self, check: CheckTrials) -> list[ReportedTest]:
+        known = self._known_witnesses
         wanted = {test_id for group in self._groups if group.isdisjoint(known) for test_id in group}
         return [test for test in check.found.written if test.id in wanted]
 

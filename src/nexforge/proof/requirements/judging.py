@@ -35,7 +35,8 @@ class Claims:
     def wanting_a_witness(self) -> list[frozenset[str]]:
         """Groups of tests. With a witness in each, every requirement that can have one of its own has one."""
         groups = [piece for piece, count in self._times_named.items() if count > 1]
-        for pieces in self._pieces.values():
+        for claim in self._new:
+            pieces = self._pieces[claim.number] if claim.evidence != "*" else []  # any witness is sought anyway
             groups.append(frozenset(test for piece in pieces if self._times_named[piece] == 1 for test in piece))
         return list(filter(None, groups))
 

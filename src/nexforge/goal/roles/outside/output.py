@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from nexforge.base.clock import AwakeClock
 from nexforge.base.text import clip
+from nexforge.display.marker_lines import MET
 from nexforge.events import Emit, Event, Notice, Output, Replied, TextPiece, ToolFinished, ToolStarted, Usage
 from nexforge.goal.roles.outside import formats
 from nexforge.system.output import Collector, terse
@@ -16,6 +17,7 @@ MAX_LINE_BYTES = 8_000_000
 MAX_SHOWN_CHARACTERS = 100_000  # between two flushes
 MAX_REPORT_CHARACTERS = 20_000  # of an agent's last message
 TAIL_CHARACTERS = 4000  # of plain output
+MAX_EVIDENCE_LINES = 400
 STDOUT, STDERR = 1, 2
 
 
@@ -30,12 +32,15 @@ class OutputReader(Collector):
         self._unshown: list[str] = []
         self._tools: dict[str, str] = {}
         self._speech = self._message = self.error = ""
+        self._evidence: dict[str, str] = {}  # the last `MET` line for each requirement
         self._has_billed = False
         self.silence = AwakeClock()  # since it last printed anything
 
     @property
     def report(self) -> str:
-        return self._message or self._tails[STDOUT].strip() or self._tails[STDERR].strip()
+        """With every line that names evidence, also one that came before the part which is kept."""
+        report = self._message or self._tails[STDOUT].strip() or self._tails[STDERR].strip()
+        return "\n".join([report, *(line for line in self._evidence.values() if line not in report)])
 
     @property
     def last_words(self) -> str:
@@ -90,6 +95,7 @@ class OutputReader(Collector):
     def _end_speech(self) -> None:
         speech, self._speech = self._mask(self._speech).strip(), ""
         if speech:
+            self._note_evidence(speech)
             self._message = clip(speech, MAX_REPORT_CHARACTERS)
             self._emit(Replied("developer", speech, final=False))
 
@@ -108,8 +114,15 @@ class OutputReader(Collector):
                 plain = []
         self._note(fd, plain)
 
+    def _note_evidence(self, text: str) -> None:
+        for line in text.split("\n") if "MET" in text else ():
+            found = MET.match(line[:MAX_REPORT_CHARACTERS])
+            if found and len(self._evidence) < MAX_EVIDENCE_LINES:
+                self._evidence[found["numbers"]] = found[0].strip()
+
     def _note(self, fd: int, lines: list[str]) -> None:
         if lines:
             text = terse("\n".join(lines))
+            self._note_evidence("\n".join(lines))
             self._unshown.append(text)
             self._tails[fd] = f"{self._tails[fd]}\n{text}"[-TAIL_CHARACTERS:]
