@@ -109,7 +109,7 @@ async def test_a_waiver_after_the_last_round_needs_no_further_round(world):
 async def test_evidence_is_no_longer_confirmed_once_the_files_have_changed(world):
     world.script([PLANNED, ACHIEVED, GO_ON], [*MOST, BYE, REPORT])
     _, result = await run(world, max_rounds=2)
-    assert statuses(result) == ["open"] * 3 and "changed since" in result.requirements[0].why
+    assert statuses(result) == ["open"] * 3 and "an earlier state" in result.requirements[0].why
 
 
 @pytest.mark.slow

@@ -98,7 +98,8 @@ def _table_lines(table: Table, columns: int) -> list[str]:
     for key, text, status, detail in rows:
         start = f"  {key}".ljust(len(indent))
         lines.append(start + wrapper.fill(text)[len(indent) :])
-        lines.append(wrapper.fill(f"{status}: {detail}" if detail else status))
+        basis = f"{status}:\0{detail}" if detail else status  # a long name stays on the line of its status
+        lines.append(wrapper.fill(basis).replace("\0", " "))
     return lines
 
 

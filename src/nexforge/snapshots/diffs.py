@@ -1,5 +1,6 @@
 """Differences between two snapshots, as text."""
 
+import re
 import stat
 import time
 from collections.abc import Callable, Container
@@ -16,6 +17,7 @@ MAX_DIFFED_BYTES = 5_000_000
 MAX_COUNTED_FILES, MAX_COUNTING_SECONDS = 2000, 5
 MAX_EXCERPT_CHARACTERS = 16_000
 MAX_EXCERPT_FILES = 40
+MAX_CHARACTERS_OF_QUOTED_FILE = 2500
 
 
 class FileSummary(Struct, frozen=True):
@@ -73,8 +75,10 @@ def excerpted(differences: list[Difference]) -> list[Difference]:
     return sorted(differences, key=lambda each: (each.is_ignored, not each.before))[:MAX_EXCERPT_FILES]
 
 
-def excerpt_of(snapshots: Snapshots, differences: list[Difference], ignored: Container[str]) -> str:
-    """For the director."""
+def excerpt_of(
+    snapshots: Snapshots, differences: list[Difference], ignored: Container[str], quoted: Container[str] = ()
+) -> str:
+    """For the director. It is shown the tests of the `quoted` files elsewhere, so a new one of those gets less room."""
 
     def diff(change: Difference) -> str:
         if snapshots.abandoned.is_set():  # the goal has ended, and its process waits for this thread
@@ -83,14 +87,35 @@ def excerpt_of(snapshots: Snapshots, differences: list[Difference], ignored: Con
 
     chosen = excerpted(differences)
     diffs = [snapshots.mask(diff(each)) for each in chosen]
+    for index, each in enumerate(chosen):
+        if each.name in quoted and not each.before:
+            diffs[index] = _clipped(diffs[index], MAX_CHARACTERS_OF_QUOTED_FILE)
     # Small diffs go whole and large ones share the rest, so that a lock file cannot crowd out a one-line change.
     characters_left = MAX_EXCERPT_CHARACTERS
     for done, index in enumerate(sorted(range(len(diffs)), key=lambda index: len(diffs[index]))):
-        diffs[index] = clip(diffs[index], max(characters_left // (len(diffs) - done), 200), "read the file")
+        diffs[index] = _clipped(diffs[index], max(characters_left // (len(diffs) - done), 200))
         characters_left -= len(diffs[index])
     if len(differences) > len(chosen):
         diffs.append(f"[no diff for {len(differences) - len(chosen)} more files]")
     return "\n".join(diffs)
+
+
+def _clipped(diff: str, limit: int) -> str:
+    """It says which lines are left out, so that one read finds them."""
+    if len(diff) <= limit:
+        return diff
+    first, last = _line_at_end_of(diff[: limit // 2]), _line_at_end_of(diff[: -(limit // 2)])
+    return clip(diff, limit, f"read the file, lines {first}-{last}")
+
+
+def _line_at_end_of(diff: str) -> int:
+    """In the new file."""
+    _, _, hunk = diff.rpartition("\n@@ -")
+    start = re.match(r"[\d,]+ \+(\d+)", hunk)
+    if not start:
+        return 1
+    lines = [line for line in hunk.split("\n")[1:] if not line.startswith("-")]
+    return max(int(start[1]) + len(lines) - 1, 1)
 
 
 def line_counts(diff: str) -> tuple[int, int]:

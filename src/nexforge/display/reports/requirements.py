@@ -9,7 +9,8 @@ from nexforge.display.blocks import Block, Code, Line, Paragraph, Table
 from nexforge.events import RequirementStatus, RequirementView
 
 SHOWN_IN_ENDING = 12
-MAX_TEXT_CHARACTERS, MAX_TEXT_IN_ENDING = 600, 140
+MAX_TEXT_CHARACTERS = 600
+MAX_TEXT_IN_ENDING, MAX_SETTLED_TEXT_IN_ENDING = 180, 62
 MAX_EVIDENCE, MAX_EVIDENCE_IN_ENDING = 5, 1
 MAX_NAME_CHARACTERS = 300
 
@@ -48,9 +49,11 @@ def requirements_report(rows: Sequence[RequirementView], is_brief: bool, is_at_w
     if not has_table(rows):
         return []
     shown = _most_telling(rows) if is_brief else rows
-    text_limit = MAX_TEXT_IN_ENDING if is_brief else MAX_TEXT_CHARACTERS
     cells: list[Sequence[Line]] = []
     for row in shown:
+        text_limit = MAX_TEXT_CHARACTERS
+        if is_brief:
+            text_limit = MAX_TEXT_IN_ENDING if row.status in ("open", "claimed") else MAX_SETTLED_TEXT_IN_ENDING
         evidence = _evidence(row, MAX_EVIDENCE_IN_ENDING if is_brief else MAX_EVIDENCE)
         status = t(f"requirement.{row.status}")
         if row.status == "open" and row.kind != "new":
@@ -84,7 +87,7 @@ def _evidence(row: RequirementView, limit: int) -> Line:
         pieces += [", "] if pieces else []
         pieces.append(Code(one_line(name, MAX_NAME_CHARACTERS)))
     if len(row.evidence) > limit:
-        pieces.append(f" (+{len(row.evidence) - limit})")
+        pieces.append(f"\N{NO-BREAK SPACE}(+{len(row.evidence) - limit})")
     if row.why:
         pieces.append(f" · {row.why}" if pieces else row.why)
     return tuple(pieces)

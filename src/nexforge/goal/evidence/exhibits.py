@@ -2,12 +2,12 @@
 
 import itertools
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 
 from nexforge.base.prompts import prompt
 from nexforge.base.text import clip, listed
 from nexforge.goal.evidence.checker import GoalChecker
 from nexforge.goal.machine.facts import Exhibit
-from nexforge.proof.change.claims import claims_in
 from nexforge.proof.descriptions import describe_shortfall
 from nexforge.proof.judging.check_round import CheckRound
 from nexforge.proof.protection.edited_tests import EditedFile, is_a_file
@@ -22,10 +22,21 @@ MAX_SEARCHED_FILES = 2000  # for a test whose runner does not tell its file
 MAX_SPARE_TESTS = 40
 
 
+@dataclass
+class ForReview:
+    """What a review is told of the requirements' evidence."""
+
+    exhibits: list[Exhibit] = field(default_factory=list)
+    quoted_files: set[str] = field(default_factory=set)  # that hold those tests
+    spare_tests: str = ""
+
+
 class Exhibits:
     """Of a round in which every check passes. Nothing is run, so a new test is taken for a witness. It blocks."""
 
     def __init__(self, checker: GoalChecker, checked: CheckRound) -> None:
+        from nexforge.proof.change.claims import claims_in  # a goal starts without it
+
         self._checker, self._snapshot = checker, checked.snapshot
         self._claims = claims_in(checker, checked)
         self._tests, self._changed = self._claims.names.tests, self._claims.names.files
@@ -36,19 +47,22 @@ class Exhibits:
         self._named = {test for reading in readings for each in reading.found for test in each.tests}
         self._edited = set(filter(self._may_be_edited, self._named & self._passing - self._new))
 
-    def new_ones(self) -> tuple[Exhibit, ...]:
+    def for_review(self) -> ForReview:
         """What is wrong is told each time, and what is right only until the director has seen it."""
         shown = Shown(self._new | self._edited, self._passing, lambda test_id: "passes_before")
-        mask, exhibits = self._checker.project.keys.mask, []
+        mask, review = self._checker.project.keys.mask, ForReview(spare_tests=self._spare_tests())
         for judged in self._claims.judged(shown):
             if judged.status == "claimed" or judged.shortfall == "unnamed":
                 continue
-            exhibit = Exhibit(judged.number, mask(self._finding(judged)), mask(self._source(judged)))
+            sources = self._sources(judged)
+            source = clip("\n\n".join(sources), MAX_SOURCE_CHARACTERS)
+            exhibit = Exhibit(judged.number, mask(self._finding(judged)), mask(source))
             if judged.status == "open" or self._checker.state.seen_exhibits.get(judged.number) != exhibit:
-                exhibits.append(exhibit)
-        return tuple(exhibits)
+                review.exhibits.append(exhibit)
+                review.quoted_files.update(sources.values())
+        return review
 
-    def spare_tests(self) -> str:
+    def _spare_tests(self) -> str:
         """So that the director can name what the developer forgot to."""
         if all(claim.evidence or claim.no_test for claim in self._checker.terms.claims):
             return ""
@@ -65,17 +79,18 @@ class Exhibits:
             finding += f"\nAlso named, but no check ran such a test: {listed(reading.unknown, 5)}"
         return finding
 
-    def _source(self, judged: Judged) -> str:
-        tests = (self._tests[each] for each in judged.evidence if each in self._tests and judged.status != "written")
-        return clip("\n\n".join(dict.fromkeys(filter(None, map(self._source_of, tests)))), MAX_SOURCE_CHARACTERS)
-
-    def _source_of(self, test: ReportedTest) -> str:
-        name = function_of(test.id).replace("::", ".").rpartition(".")[2]
-        files = self._files_for(test)
-        if not is_a_file(test.unit):
-            files = (file for file in files if name.partition("(")[0] in file.after)
-        definitions = (file.forms_of(function_of(test.id))[1] for file in files)
-        return next((each.text for each in definitions if each), "")
+    def _sources(self, judged: Judged) -> dict[str, str]:
+        """Each test's text, with the name of its file."""
+        sources = {}
+        for test in (self._tests[each] for each in judged.evidence if each in self._tests):
+            function = function_of(test.id)
+            name = function.replace("::", ".").rpartition(".")[2].partition("(")[0]
+            for file in self._files_for(test):
+                may_hold_it = is_a_file(test.unit) or name in file.after
+                if may_hold_it and (definition := file.forms_of(function)[1]):
+                    sources[definition.text] = file.name
+                    break
+        return sources
 
     def _files_for(self, test: ReportedTest) -> Iterator[EditedFile]:
         """Those that may hold it, the likeliest first."""

@@ -12,7 +12,8 @@ from nexforge.base.prompts import prompt
 from nexforge.base.text import clip, fenced, first_of, listed, one_line
 from nexforge.events import Emit, FilesChanged, ProtectedTouched
 from nexforge.goal.evidence.checker import GoalChecker
-from nexforge.goal.machine.facts import Baselined, Exhibit, Frozen, Gathered, Verified
+from nexforge.goal.evidence.exhibits import Exhibits, ForReview
+from nexforge.goal.machine.facts import Baselined, Frozen, Gathered, Verified
 from nexforge.goal.machine.requirements import lacking
 from nexforge.goal.machine.state import State
 from nexforge.proof.check_result import CheckResult
@@ -132,14 +133,9 @@ class Evidence:
         differences = [] if lost else await asyncio.to_thread(self._snapshots.changes_by_agent, start, after_work)
         changes = self._grouped_by_change(differences)
         self._emit(changes)
-        rollback_note = "" if state.number else state.rollback_note
-        parts = [rollback_note, prompt("snapshot_lost" if lost else "unchanged")]
-        if differences:
-            ignored = await ignored_by_git(self._project, (each.name for each in excerpted(differences)))
-            excerpt = await asyncio.to_thread(excerpt_of, self._snapshots, differences, ignored)
-            parts[1:] = [_listed(changes), fenced(excerpt, "diff")]
+        notes = []
         if not lost and (others := await asyncio.to_thread(self._snapshots.changed_by_others, start, after_work)):
-            parts.append(f"Changed by the user or by another program: {listed(others, MAX_NAMED_FILES)}")
+            notes.append(f"Changed by the user or by another program: {listed(others, MAX_NAMED_FILES)}")
 
         # A write that a hurried look misses is found by `verify`, which then runs the checks again.
         checked_round = await self._check_round(checker, after_work)
@@ -153,14 +149,22 @@ class Evidence:
         if checked_round.touched:
             self._emit(ProtectedTouched(checked_round.touched))
         if by_products := await asyncio.to_thread(self._snapshots.differences, after_work, checked_round.snapshot):
-            parts.append(
+            notes.append(
                 f"Changed while the checks ran: {listed([each.name for each in by_products], MAX_NAMED_FILES)}"
             )
+        review = await asyncio.to_thread(_for_review, checker, checked_round)
+        parts = [*_verdicts(state, checked_round), _why_sent_back(state)]
         if edits := await asyncio.to_thread(_unnamed_edits, checked_round):
-            parts.insert(0, prompt("edited_tests", tests=fenced("\n".join(first_of(edits, MAX_NAMED_FILES)))))
-        exhibits, spare_tests = await asyncio.to_thread(_exhibits, checker, checked_round)
-        parts = [*_verdicts(state, checked_round), *_why_sent_back(state), *parts, git_state, spare_tests]
-        evidence = "\n\n".join(filter(None, parts))
+            parts.append(prompt("edited_tests", tests=fenced("\n".join(first_of(edits, MAX_NAMED_FILES)))))
+        if not state.number:
+            parts.append(state.rollback_note)
+        if differences:
+            ignored = await ignored_by_git(self._project, (each.name for each in excerpted(differences)))
+            excerpt = await asyncio.to_thread(excerpt_of, self._snapshots, differences, ignored, review.quoted_files)
+            parts += [_listed(changes), fenced(excerpt, "diff")]
+        else:
+            parts.append(prompt("snapshot_lost" if lost else "unchanged"))
+        evidence = "\n\n".join(filter(None, [*parts, *notes, git_state, review.spare_tests]))
         idle = not tried_new and await asyncio.to_thread(self._has_changed_nothing, state, checked_round.snapshot)
         return Gathered(
             self._project.keys.mask(evidence),
@@ -168,7 +172,7 @@ class Evidence:
             checked_round.snapshot,
             checked_round.touched,
             idle,
-            exhibits,
+            tuple(review.exhibits),
         )
 
     async def _check_round(self, checker: GoalChecker, snapshot: int) -> CheckRound:
@@ -268,14 +272,11 @@ class Evidence:
         return "\n".join(lines)
 
 
-def _exhibits(checker: GoalChecker, checked_round: CheckRound) -> tuple[tuple[Exhibit, ...], str]:
+def _for_review(checker: GoalChecker, checked_round: CheckRound) -> ForReview:
     """While a check fails no review can decide, and the tests' source would be sent for nothing. Blocking."""
-    if not (checker.terms.claims and all(result.passed for result in checked_round.results)):
-        return (), ""
-    from nexforge.goal.evidence.exhibits import Exhibits  # a goal starts without it
-
-    exhibits = Exhibits(checker, checked_round)
-    return exhibits.new_ones(), exhibits.spare_tests()
+    if checker.terms.claims and all(result.passed for result in checked_round.results):
+        return Exhibits(checker, checked_round).for_review()
+    return ForReview()
 
 
 def _ask_for_evidence(state: State, judged: tuple[Judged, ...]) -> str:
@@ -287,11 +288,11 @@ def _ask_for_evidence(state: State, judged: tuple[Judged, ...]) -> str:
     return prompt("requirements/open", rows="\n".join(rows)) if rows else ""
 
 
-def _why_sent_back(state: State) -> list[str]:
+def _why_sent_back(state: State) -> str:
     """For the director, which did not write this round's instruction."""
     if state.is_sent_back:
-        return [prompt("requirements/sent_back", instruction=fenced(clip(state.instruction, MAX_SENT_BACK_CHARACTERS)))]
-    return [describe_findings(state.findings)]
+        return prompt("requirements/sent_back", instruction=fenced(clip(state.instruction, MAX_SENT_BACK_CHARACTERS)))
+    return describe_findings(state.findings)
 
 
 def _verdicts(state: State, checked_round: CheckRound) -> list[str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from nexforge.base.text import listed, one_line
+from nexforge.base.text import first_of, listed, one_line
 from nexforge.base.wording import t
 from nexforge.config.places import Places
 from nexforge.display.figures import token_limit
@@ -178,10 +178,11 @@ def _sentence_for(state: State, ending: Ending) -> str:
 
 def _how_to_waive(state: State) -> str:
     numbers = [each.number for each in lacking(state)]
-    flags = " ".join(f"--waive {number}" for number in numbers[:MAX_SHOWN_FLAGS])
-    if len(numbers) > MAX_SHOWN_FLAGS:
-        flags += " …"
-    return t("ending.requirements_open", names=lacking_in_words(state), flags=flags) if numbers else ""
+    if not numbers:
+        return ""
+    flags = " ".join(first_of([f"--waive {number}" for number in numbers], MAX_SHOWN_FLAGS))
+    typed = " ".join(first_of(list(map(str, numbers)), MAX_SHOWN_FLAGS))
+    return t("ending.requirements_open", names=lacking_in_words(state), flags=flags, numbers=typed)
 
 
 def with_worktree(result: GoalResult, places: Places) -> GoalResult:

@@ -97,7 +97,8 @@ class MainScreen(Screen[None]):
 
     def action_page(self, direction: int) -> None:
         can_plan_scroll = self.plan_panel.display and self.plan_panel.max_scroll_y
-        panes = (self.plan_panel,) if can_plan_scroll else self._panes
+        # A hidden pane would stop following its end, and open at its start.
+        panes = [self.plan_panel] if can_plan_scroll else [pane for pane in self._panes if pane.display]
         for pane in panes:
             pane.scroll_relative(y=direction * max(pane.size.height - 1, 1), animate=False)
 
@@ -204,6 +205,8 @@ class MainScreen(Screen[None]):
         self.goal.show_both()
         if result.status == "achieved":  # a long ending pushes its headline out of a small pane
             self.activity.rest(t("activity.achieved", ending=ending_title(result.status, result.proof)))
+        elif result.cause == "requirements_open":
+            self.activity.rest(t("activity.requirements_open"))
         else:
             self.activity.rest(t("activity.paused" if paused else "activity.ended"))
         self.prompt.placeholder = t("app.tell_director" if paused else "app.ask")
