@@ -14,6 +14,7 @@ import pytest
 from nexforge import commands, events
 from nexforge.base import errors
 from nexforge.base.wording import template
+from nexforge.display.reports.ending import result_lines
 from tests.scripted_model import call, say
 from tests.world import ROOT, write
 
@@ -53,6 +54,16 @@ def test_every_link_leads_to_a_file_and_a_heading():
             if headings is None or (anchor and anchor not in anchors):
                 broken.append(f"{file.name}: {path}#{anchor}")
     assert len(PAGES) > 40 and broken == []
+
+
+def test_the_readmes_ending_is_drawn_as_it_shows():
+    shown = re.search(r"```text\n(.*?)\n```", page("../README.md"), re.DOTALL)[1]
+    rows = [
+        events.RequirementView(int(number), text, "new", status, (evidence,))
+        for number, text, status, evidence in re.findall(r"✓ (\d)  (.*)\n +(\w+): (.*)", shown)
+    ]
+    result = events.GoalResult("achieved", template("ending.achieved", "en"), 1, "proved", 0.0008, requirements=rows)
+    assert "\n".join(result_lines(result)).startswith(shown) and len(rows) == 3
 
 
 def test_every_event_command_and_cause_is_in_the_manual():

@@ -31,7 +31,7 @@ def plans_in(editor):
 
 async def test_a_goal_shows_its_plan_and_terms_asks_and_ends_with_the_proof(world):
     world.make_repository()
-    world.script([PLAN, ACHIEVED], [fix := held(FIX), REPORT])
+    world.script([PLAN, say("MILESTONE 1 (done): it does\nGOAL_ACHIEVED")], [fix := held(FIX), REPORT])
     async with open_editor(world, has_files=True, opens_chat=False) as editor:
         await editor.open(servers=[schema.McpServerStdio(**SAMPLE_SERVER, env=[])])
         editor.buffers[world.project / "greeting.py"] = "# not saved\n"
@@ -46,7 +46,7 @@ async def test_a_goal_shows_its_plan_and_terms_asks_and_ends_with_the_proof(worl
         [(question, options)] = editor.questions
         assert CHECK in question.content[0].content.text and options[0].kind == "allow_once"
         assert "Achieved and proved" in work and CHECK in work.partition("Proved by these")[2] and "NEXT" not in shown
-        assert plans_in(editor)[-1] == [("Greet by name", "completed"), ("Tidy up", "completed")]
+        assert plans_in(editor)[-1] == [("Greet by name", "completed"), ("Tidy up", "pending")]
         assert (
             '+    return f"Hello, {name}"' in next(c for c in editor.calls if c.kind == "edit").content[0].content.text
         )
@@ -62,6 +62,15 @@ async def test_a_goal_shows_its_plan_and_terms_asks_and_ends_with_the_proof(worl
             world.to_developer[-1].news.count("achieved, proof: proved") == 1
             and "/goal commit" in world.to_developer[-1].news
         )
+
+
+async def test_the_editors_plan_ticks_only_the_requirements_that_are_confirmed(world):
+    world.script([say(f"CHECK: {CHECK}\nNEXT: Do it."), ACHIEVED], [FIX, say(f"MET 1: `{CHECK}`")])
+    async with open_editor(world) as editor:
+        await editor.begin("/goal Greet.\n- by name\n- in French")
+        ticked = (f"Requirement 1: by name (proved: {CHECK})", "completed")
+        assert plans_in(editor)[-1] == [ticked, ("Requirement 2: in French", "pending")]
+        assert "| ✗ 2 | in French | open | no evidence is named |" in editor.text
 
 
 async def test_the_plan_can_be_questioned_amended_and_refused(world):

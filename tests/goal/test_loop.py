@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import shlex
 import shutil
 
@@ -230,6 +231,26 @@ async def test_the_developer_keeps_its_history_until_carrying_it_costs_too_much(
     assert "First." in world.to_developer[1].text
     [_, briefing] = world.to_developer[-1].messages
     assert all(part in briefing["content"] for part in (GOAL, PLAN.text, "Second."))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("is_a_file", "is_carried"), [(True, True), (False, False)])
+async def test_files_that_were_read_are_worth_carrying_longer_than_output(world, is_a_file, is_carried):
+    world.put("big.txt", "line of text\n" * 700)
+    reads = [call("read_file", path="big.txt", start_line=line) for line in range(1, 9)]
+    commands = [shell(f"seq -f 'line %g of text' {start} 500") for start in range(1, 9)]
+    world.script([PLAN, GO_ON], [*(reads if is_a_file else commands), REPORT])
+    world.drop_tests()
+    await world.goal([], max_rounds=2).run()
+    assert (len(world.to_developer[-1].messages) > 2) == is_carried
+
+
+async def test_a_diff_that_is_cut_says_which_lines_to_read(world):
+    world.script([PLAN, GO_ON], [write("long.txt", "".join(f"line {n}\n" for n in range(1, 4001))), REPORT])
+    await world.goal(max_rounds=1).run()
+    around = r"\+line (\d+)\n.*\n\[… .* read the file, lines (\d+)-(\d+) …\]\n.*\n\+line (\d+)"
+    cut = re.search(around, world.to_director[1].news)
+    assert (int(cut[1]) + 1, int(cut[4]) - 1) == (int(cut[2]), int(cut[3]))
 
 
 async def test_the_key_reaches_no_model_and_no_stored_file(world):

@@ -282,3 +282,12 @@ async def test_an_export_and_an_errors_type_have_witnesses_but_a_bare_import_is_
     world.script([PLAN, ACHIEVED], [*(write(*each) for each in files.items()), named])
     _, result = await run(world, "- half is exported\n- it refuses text\n- it halves", PYTEST, max_rounds=1)
     assert statuses(result) == ["proved", "proved", "open"]
+
+
+@pytest.mark.slow
+async def test_a_plan_that_only_says_a_refactoring_again_costs_no_round(world):
+    world.put("greeting.py", RIGHT)
+    plan = say("REQUIREMENT 1: it is tidier\nNO_TEST: nothing changes\nNEXT: Tidy it.")
+    world.script([plan, ACHIEVED], [write("greeting.py", f"# Greets.\n{RIGHT}"), REPORT])
+    _, result = await run(world, text="Tidy greet().")
+    assert (result.status, result.rounds, statuses(result)) == ("achieved", 1, ["claimed"])

@@ -46,6 +46,24 @@ async def test_f8_runs_a_goal_in_auto_and_gives_the_users_modes_back(world):
     assert "response_format" not in world.to_developer[0].body and world.places.user_config.read_text() == user_config
 
 
+async def test_requirements_are_in_view_throughout_and_an_open_one_is_waived_in_the_app(world):
+    plan = say(f"REQUIREMENT 1: by name\nREQUIREMENT 2: in [/French]\nCHECK: {CHECK}\nNEXT: Do it.")
+    world.script([plan, ACHIEVED], [FIX, say(f"MET 1: `{CHECK}`")])
+    async with open_app(world, (80, 24)) as user:
+        await user.plan(GOAL)
+        await user.press("pageup", "pagedown")  # which must not keep the hidden pane from following its end
+        await user.send("ok")
+        await user.see("Requirements are open.")
+        assert "✓ 1. by name  proved" in user.screen and "○ 2. in [/French]  open" in user.screen
+        assert "Round 1/" not in user.screen
+        await user.send("/waive 2")
+        await user.see("(waived)")
+        await user.send("/goal resume")
+        await user.see("without asking")
+        await user.press("y")
+        await user.see("Achieved and proved")
+
+
 async def test_declining_the_risk_starts_nothing_and_keeps_the_text(world):
     async with open_app(world) as user:
         await user.send("/goal stop the flicker")

@@ -19,9 +19,10 @@ MAX_NAMED_IN_A_SENTENCE = 8
 
 def rows_of(state: State) -> tuple[RequirementView, ...]:
     judged = {each.number: each for each in state.judged}
+    own = {each.number for each in state.requirements}
     rows = []
     for each in with_whole_goal(state):
-        if each in state.requirements:
+        if each.number in own and not state.is_one_thing:
             rows.append(_row(state, each, judged.get(each.number)))
         else:
             rows.append(_whole_goal(state, each))
@@ -78,7 +79,7 @@ def _row(state: State, requirement: Requirement, judged: Judged | None) -> Requi
 
 
 def _whole_goal(state: State, goal: Requirement) -> RequirementView:
-    row = RequirementView(goal.number, one_line(goal.text, MAX_GOAL_CHARACTERS), "new", "open", is_whole_goal=True)
+    row = RequirementView(goal.number, one_line(goal.text, MAX_GOAL_CHARACTERS), goal.kind, "open", is_whole_goal=True)
     if not (state.ending and state.ending.status == "achieved"):
         return row
     findings = state.findings or Findings()

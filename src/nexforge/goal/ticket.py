@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from nexforge.base.text import unix_lines
+from nexforge.base.text import ESCAPE_CODE, unix_lines
 from nexforge.display.marker_lines import lines_with_fences
 
 MILESTONES_TITLE = re.compile(r"\W*(?:\d+\W+)?(?:milestones?|里程碑)[\W\d]*", re.IGNORECASE)
 
 _CHINESE_NUMBER = "[一二三四五六七八九十百]{1,4}"
-_BOX = r"(?:\[[ xX✓✔]?\]|[☐☑☒□✅])"
+_BOX = r"(?:\[[\sxX✓✔]?\]|[☐☑☒□✅])"
 # One line in a style of the first kind makes a list. Those of the second also begin sentences, and so need two.
 _SURE_STYLES = {
     "box": rf"{_BOX}\s*+(?!\()",
@@ -33,6 +33,7 @@ _UNSURE_STYLES = {
 _STYLES = "|".join(f"(?P<{name}>{pattern})" for name, pattern in (_SURE_STYLES | _UNSURE_STYLES).items())
 _MARK = re.compile(rf"(?:\*\*(?=\w))?(?:{_STYLES})(?:{_BOX}\s++)?(?=\S)")
 _SAME_STYLE = {"close_number": "number", "box": "bullet", "dash": "bullet"}
+_INVISIBLE = re.compile(rf"{ESCAPE_CODE.pattern}|[\ufeff\u200b]")  # from a terminal or a web page
 _RULE = re.compile(r"(?:[-*_=]\s*+){3,}")
 _HEADING = re.compile(r"(#{1,6})\s++(.*)")
 _QUOTE = re.compile(r"(?: {0,3}> ?)*")
@@ -105,7 +106,7 @@ def _belongs_to(point: Point, line: _Line, follows_blank: bool) -> bool:
 
 
 def _marked_lines(text: str) -> list[_Line]:
-    text = _NO_LIST.sub(lambda found: "\n" * found[0].count("\n"), unix_lines(text).removeprefix("\ufeff"))
+    text = _NO_LIST.sub(lambda found: "\n" * found[0].count("\n"), _INVISIBLE.sub("", unix_lines(text)))
     lines = []
     was_fenced = False
     for place, (whole, is_fenced) in enumerate(lines_with_fences(text)):

@@ -83,7 +83,7 @@ class Claim(Struct, frozen=True):
     number: int
     text: str
     kind: RequirementKind
-    evidence: str  # `*` is any test
+    evidence: str
     no_test: str = ""
 
 

@@ -31,8 +31,15 @@ class ForReview:
     spare_tests: str = ""
 
 
-class Exhibits:
-    """Of a round in which every check passes. Nothing is run, so a new test is taken for a witness. It blocks."""
+def for_review(checker: GoalChecker, checked: CheckRound) -> ForReview:
+    """While a check fails no review can decide, and the tests' source would be sent for nothing. Blocking."""
+    if checker.terms.claims and all(result.passed for result in checked.results):
+        return _Exhibits(checker, checked).for_review()
+    return ForReview()
+
+
+class _Exhibits:
+    """Of a round in which every check passes. Nothing is run, so a new test is taken for a witness."""
 
     def __init__(self, checker: GoalChecker, checked: CheckRound) -> None:
         from nexforge.proof.change.claims import claims_in  # a goal starts without it

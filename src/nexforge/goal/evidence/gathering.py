@@ -6,19 +6,18 @@ import dataclasses
 from collections import Counter
 
 import msgspec
-from msgspec.structs import replace
 
 from nexforge.base.prompts import prompt
-from nexforge.base.text import clip, fenced, first_of, listed, one_line
+from nexforge.base.text import clip, fenced, first_of, listed
 from nexforge.events import Emit, FilesChanged, ProtectedTouched
 from nexforge.goal.evidence.checker import GoalChecker
-from nexforge.goal.evidence.exhibits import Exhibits, ForReview
+from nexforge.goal.evidence.exhibits import for_review
+from nexforge.goal.evidence.sending_back import ask_for_evidence, why_sent_back
 from nexforge.goal.machine.facts import Baselined, Frozen, Gathered, Verified
-from nexforge.goal.machine.requirements import lacking
 from nexforge.goal.machine.state import State
 from nexforge.proof.check_result import CheckResult
 from nexforge.proof.deciding.runs import decide
-from nexforge.proof.descriptions import ask_for_tests, describe_checks, describe_findings, describe_shortfall
+from nexforge.proof.descriptions import ask_for_tests, describe_checks
 from nexforge.proof.final_verdict import Reruns, final_verdict, tell_of_rerun
 from nexforge.proof.judging.baseline import take_baseline, with_failures_sorted
 from nexforge.proof.judging.check_round import CheckRound, run_checks
@@ -27,7 +26,6 @@ from nexforge.proof.line_verdicts import VERDICTS_VERSION, StoredVerdicts
 from nexforge.proof.protection.protected_files import Protection
 from nexforge.proof.running.check_runner import Memory
 from nexforge.proof.scope_reading import scope_of
-from nexforge.proof.terms import Judged
 from nexforge.proof.test_runners import own_test_commands
 from nexforge.snapshots.diffs import excerpt_of, excerpted
 from nexforge.snapshots.git_ignores import ignored_by_git
@@ -41,7 +39,6 @@ from nexforge.tools.tool import ToolError
 MAX_NAMED_FILES = 100
 MAX_NAMED_AT_APPROVAL = 12
 MAX_GIT_CHARACTERS = 1500
-MAX_REQUIREMENT_CHARACTERS, MAX_SENT_BACK_CHARACTERS = 600, 4000
 SURVEY_SECONDS = 120
 COMPARED_ROUNDS = 4  # a round that goes back to the files of one of these has changed nothing
 
@@ -152,8 +149,8 @@ class Evidence:
             notes.append(
                 f"Changed while the checks ran: {listed([each.name for each in by_products], MAX_NAMED_FILES)}"
             )
-        review = await asyncio.to_thread(_for_review, checker, checked_round)
-        parts = [*_verdicts(state, checked_round), _why_sent_back(state)]
+        review = await asyncio.to_thread(for_review, checker, checked_round)
+        parts = [*_verdicts(state, checked_round), why_sent_back(state)]
         if edits := await asyncio.to_thread(_unnamed_edits, checked_round):
             parts.append(prompt("edited_tests", tests=fenced("\n".join(first_of(edits, MAX_NAMED_FILES)))))
         if not state.number:
@@ -231,7 +228,7 @@ class Evidence:
             verdict.snapshot,
             digest,
             verdict.requirements,
-            _ask_for_evidence(state, verdict.requirements),
+            ask_for_evidence(state, verdict.requirements),
         )
 
     async def checker(self, state: State, origin: int | None) -> GoalChecker:
@@ -270,29 +267,6 @@ class Evidence:
                 lines.append("Git: all committed.")
             lines.append(f"Last commit: {(await git(self._project, 'log', '-1', '--format=%h %s'))[:200]}")
         return "\n".join(lines)
-
-
-def _for_review(checker: GoalChecker, checked_round: CheckRound) -> ForReview:
-    """While a check fails no review can decide, and the tests' source would be sent for nothing. Blocking."""
-    if checker.terms.claims and all(result.passed for result in checked_round.results):
-        return Exhibits(checker, checked_round).for_review()
-    return ForReview()
-
-
-def _ask_for_evidence(state: State, judged: tuple[Judged, ...]) -> str:
-    texts = {each.number: one_line(each.text, MAX_REQUIREMENT_CHARACTERS) for each in state.requirements}
-    rows = [
-        f"Requirement {each.number}: {texts[each.number]}\n  Why: {describe_shortfall(each)}"
-        for each in lacking(replace(state, judged=judged))
-    ]
-    return prompt("requirements/open", rows="\n".join(rows)) if rows else ""
-
-
-def _why_sent_back(state: State) -> str:
-    """For the director, which did not write this round's instruction."""
-    if state.is_sent_back:
-        return prompt("requirements/sent_back", instruction=fenced(clip(state.instruction, MAX_SENT_BACK_CHARACTERS)))
-    return describe_findings(state.findings)
 
 
 def _verdicts(state: State, checked_round: CheckRound) -> list[str]:

@@ -153,11 +153,19 @@ class State(Struct, frozen=True):
         )
 
     @property
+    def is_one_thing(self) -> bool:
+        """The plan has only said the goal again, and nobody has named evidence. It is proved as any such goal is."""
+        if len(self.requirements) != 1:
+            return False
+        only = self.requirements[0]
+        return only.source == "director" and only.needs_evidence and not (only.evidence or only.no_test)
+
+    @property
     def _claims(self) -> tuple[Claim, ...]:
-        """If a goal asks for one new behaviour and nothing else, any witness shows it."""
-        unnamed = "*" if [each.kind for each in self.requirements] == ["new"] else ""
+        if self.is_one_thing:
+            return ()
         return tuple(
-            Claim(each.number, each.text, each.kind, each.evidence or unnamed, each.no_test)
+            Claim(each.number, each.text, each.kind, each.evidence, each.no_test)
             for each in self.requirements
             if each.needs_evidence
         )

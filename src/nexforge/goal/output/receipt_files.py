@@ -65,8 +65,7 @@ def _without_colours(value: Any) -> Any:
 def _report(receipt: Receipt, in_project: bool) -> list[Block]:
     title = f"{t('receipt.title')}: {title_with_counts(receipt.status, receipt.proof, receipt.requirements)}"
     blocks: list[Block] = [Heading(title, level=1), CodeBlock(receipt.reason)]
-    if receipt.done:
-        blocks += [Paragraph(t("receipt.done")), CodeBlock("\n".join(receipt.done))]
+    blocks.append(Items(t("receipt.done"), receipt.done))
     blocks += requirements_report(receipt.requirements, is_brief=False)
     blocks += open_milestones_report(receipt.open_milestones, MAX_ROWS)
     blocks += _proof_section(receipt)

@@ -11,7 +11,6 @@ from nexforge.goal.machine import facts
 from nexforge.goal.machine.state import State
 from nexforge.goal.measuring.descriptions import last_attempt_section, number_section
 from nexforge.goal.roles.director_history import requests_section
-from nexforge.goal.roles.markers import read_markers
 from nexforge.goal.roles.milestone_text import milestones_section
 from nexforge.goal.roles.requirement_text import for_developer
 from nexforge.proof.check_result import result_of
@@ -82,11 +81,10 @@ def protected_section(state: State) -> str:
 
 def plan_section(state: State) -> str:
     plan = state.plan.rstrip()
-    first_instruction = read_markers(plan).next or state.instruction
     if state.instruction and plan.endswith(state.instruction):
         plan = plan.removesuffix(state.instruction) + "(your instruction, below)"
-    elif first_instruction and plan.endswith(first_instruction):
-        plan = plan.removesuffix(first_instruction) + f"(this was for round 1) {first_instruction}"
+    elif state.round > 1:
+        plan += "\n(Its NEXT was for round 1.)"
     return f"# The director's plan\n{plan}\n\n{milestones_section(state.milestones)}"
 
 

@@ -1,5 +1,7 @@
 """`developer.jsonl`: the developer's conversation, stored step by step, so that a killed turn is not paid for twice."""
 
+import re
+
 from msgspec import Struct
 
 from nexforge.agent.history import Restartable
@@ -9,6 +11,8 @@ from nexforge.providers.messages import AssistantMessage, Message, ToolMessage, 
 
 TRANSCRIPT = "developer.jsonl"
 TRANSCRIPT_VERSION = 1
+
+_READS = re.compile(r'(?:"|;|&&|\\n)\s*(?:cat|sed|head|tail|grep|rg) ')  # at a command's start, and not behind a pipe
 
 
 class _Header(Struct, tag="transcript"):
@@ -44,8 +48,11 @@ class DeveloperHistory(Restartable):
 
     @property
     def characters_of_files(self) -> int:
-        """Unlike a command's output, these are still of use in a later round."""
-        return sum(len(each.text) for each in self.messages if isinstance(each, ToolMessage) and each.seen)
+        """What it has read or written of the project. Unlike a command's output, that is of use in a later round."""
+        calls = (call for each in self.messages if isinstance(each, AssistantMessage) for call in each.calls)
+        about_files = {call.id: call for call in calls if call.name != "run_shell" or _READS.search(call.arguments)}
+        results = (each for each in self.messages if isinstance(each, ToolMessage) and each.call_id in about_files)
+        return sum(len(each.text) + len(about_files[each.call_id].arguments) for each in results)
 
     def brief(self, round_: int, text: str, fresh: bool) -> None:
         self._store(_Briefed(round_, text, fresh))

@@ -50,7 +50,8 @@ def for_review(state: State, is_short: bool) -> str:
         if each.source:
             lines.append(fenced(clip(each.source, share)))
         parts.append("\n".join(lines))
-    if unnamed := _without_evidence(list(wanted.values())):
+    unnamed = _without_evidence(list(wanted.values()))
+    if unnamed and not state.is_one_thing:
         parts.append(prompt("requirements/unnamed_short" if is_short else "requirements/unnamed", numbers=unnamed))
     return _list_of(list(state.requirements)) + "".join(f"{part}\n\n" for part in parts)
 

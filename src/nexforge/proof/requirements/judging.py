@@ -1,7 +1,7 @@
 """Says of each requirement what its evidence shows, or else why it shows nothing."""
 
 from collections import Counter
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from nexforge.proof.requirements.matching import Piece, matched, pieces_apart
@@ -35,8 +35,7 @@ class Claims:
     def wanting_a_witness(self) -> list[frozenset[str]]:
         """Groups of tests. With a witness in each, every requirement that can have one of its own has one."""
         groups = [piece for piece, count in self._times_named.items() if count > 1]
-        for claim in self._new:
-            pieces = self._pieces[claim.number] if claim.evidence != "*" else []  # any witness is sought anyway
+        for pieces in self._pieces.values():
             groups.append(frozenset(test for piece in pieces if self._times_named[piece] == 1 for test in piece))
         return list(filter(None, groups))
 
@@ -69,7 +68,14 @@ class Claims:
         return len(set(words_of(claim.text)).intersection(words_of(" ".join(last_parts))))
 
     def _tests_of(self, claim: Claim) -> frozenset[str]:
-        return frozenset(test for each in self.readings[claim.number].found for test in each.tests)
+        return frozenset().union(*(each.tests for each in self.readings[claim.number].found))
+
+    def _rivals_of(self, claim: Claim) -> Iterator[str]:
+        """The numbers of the others that name one of its tests."""
+        own = self._tests_of(claim)
+        for other in self._new:
+            if other is not claim and any(not own.isdisjoint(each.tests) for each in self.readings[other.number].found):
+                yield str(other.number)
 
     def _of_documents(self, claim: Claim) -> Judged:
         files, unknown = self.names.files_in(claim.evidence)
@@ -106,8 +112,7 @@ class Claims:
         names = [each.name for each in found]
         unshared = [piece for piece in pieces if piece not in own_piece.values()]
         if not unshared:
-            rivals = [other for other in self._new if other != claim and self._tests_of(other) & self._tests_of(claim)]
-            return _open(claim, "shared" if pieces else "too_wide", names, [str(each.number) for each in rivals])
+            return _open(claim, "shared" if pieces else "too_wide", names, list(self._rivals_of(claim)))
         passing = [test for piece in unshared for test in piece if self._passes(test)]
         reasons = {shown.why_no_witness(test) for test in passing}
         most_telling_first: tuple[Shortfall, ...] = ("out_of_time", "unnoticing", "unsteady", "passes_before")
@@ -115,7 +120,7 @@ class Claims:
         return _open(claim, reason or "not_passing", names)
 
     def _naming_nothing(self, claim: Claim) -> Judged:
-        if claim.evidence in ("", "*"):
+        if not claim.evidence:
             return Judged(claim.number, "open", shortfall="unnamed")
         unknown = self.readings[claim.number].unknown or [claim.evidence]
         if self.names.has_no_ids:

@@ -13,26 +13,27 @@ def pieces_apart(named: Mapping[int, Sequence[Named]]) -> dict[int, list[Piece]]
     The narrower name wins. A test keeps its other cases, but a file or a check that holds another requirement's test
     points at nothing in particular, and is left out.
     """
-    naming: dict[str, list[tuple[int, Piece]]] = {}
+    named_by: dict[Piece, set[int]] = {}
     for number, own in named.items():
         for each in own:
-            for test_id in each.tests:
-                naming.setdefault(test_id, []).append((number, each.tests))
-
-    def is_taken(test_id: str, number: int, piece: Piece) -> bool:
-        others = (other for by, other in naming[test_id] if by != number and other != piece)
-        return any(len(other) <= len(piece) for other in others)
+            named_by.setdefault(each.tests, set()).add(number)
+    holding: dict[str, list[Piece]] = {}
+    for piece in named_by:
+        for test_id in piece:
+            holding.setdefault(test_id, []).append(piece)
 
     pieces: dict[int, list[Piece]] = {number: [] for number in named}
-    for number, own in named.items():
-        for piece in dict.fromkeys(each.tests for each in own):
-            taken = {test_id for test_id in piece if is_taken(test_id, number, piece)}
+    for piece, numbers in named_by.items():
+        overlapping = {other for test_id in piece for other in holding[test_id]} - {piece}
+        narrower = [other for other in overlapping if len(other) <= len(piece)]
+        functions = set(map(function_of, piece))
+        for number in numbers:
+            taken = [other for other in narrower if named_by[other] != {number}]
             if not taken:
                 pieces[number].append(piece)
-            elif len(set(map(function_of, piece))) == 1:
-                # Where a test has an id besides those of its cases, it fails whenever one of them does.
-                rest = piece - taken - set(map(function_of, piece))
-                pieces[number] += [rest] if rest else []
+            # Where a test has an id besides those of its cases, it fails whenever one of them does.
+            elif len(functions) == 1 and (rest := piece.difference(functions, *taken)):
+                pieces[number].append(rest)
     return pieces
 
 

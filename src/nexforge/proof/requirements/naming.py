@@ -2,6 +2,7 @@
 
 import difflib
 import functools
+import heapq
 import posixpath
 import re
 from collections.abc import Mapping, Sequence
@@ -10,6 +11,7 @@ from dataclasses import dataclass, field
 from nexforge.proof.protection.edited_tests import EditedFile, is_a_file
 from nexforge.proof.test_results.report import ReportedTest, is_named
 
+MAX_NAMES = 200  # that are looked up for one requirement
 MAX_NEAREST, MAX_COMPARED = 3, 200
 
 _CODE_SPAN = re.compile(r"(`++)(.+?)\1(?!`)")
@@ -45,6 +47,7 @@ class Names:
         """`files` are those that the work has changed."""
         self._tests_by_check = tests_by_check
         self.tests = {test.id: test for tests in tests_by_check.values() for test in tests}
+        self._named_by = functools.cache(self._look_up)  # many requirements may name one large check
         self.files = {file.name: file for file in files}
 
     @property
@@ -78,9 +81,8 @@ class Names:
 
     def nearest_tests(self, name: str) -> list[str]:
         """By the last part above all, since a file's name is shared by all its tests."""
-        functions = dict.fromkeys(map(function_of, self.tests))
-        words = set(words_of(name))
-        alike = sorted(functions, key=lambda each: -len(words.intersection(words_of(each))))[:MAX_COMPARED]
+        words, functions = set(words_of(name)), self._words_by_function
+        alike = heapq.nlargest(MAX_COMPARED, functions, key=lambda each: len(words & functions[each]))
 
         def likeness(test_id: str) -> float:
             return _likeness(name, test_id) + 2 * _likeness(_last_part(name), _last_part(test_id))
@@ -119,22 +121,28 @@ class Names:
                     reading.unknown.append(word)
 
     @functools.cached_property
+    def _words_by_function(self) -> dict[str, set[str]]:
+        return {function: set(words_of(function)) for function in dict.fromkeys(map(function_of, self.tests))}
+
+    @functools.cached_property
     def _ids_with_spaces(self) -> list[str]:
         return sorted((each for each in self.tests if " " in each), key=len, reverse=True)
 
     def _add(self, name: str, reading: Reading) -> bool:
+        if len(reading.found) + len(reading.unknown) >= MAX_NAMES:
+            return True
         tests = self._named_by(name)
         if tests:
             reading.found.append(Named(name, tests))
         return bool(tests)
 
-    def _named_by(self, name: str) -> frozenset[str]:
+    def _look_up(self, name: str) -> frozenset[str]:
         if name in self._tests_by_check:
             return frozenset([name, *(test.id for test in self._tests_by_check[name])])
-        if name == "*":
-            return frozenset([*self._tests_by_check, *self.tests])
+        if not re.search(r"\w", name):
+            return frozenset()
         tests = list(self.tests.values())
-        exact = frozenset(test.id for test in tests if name and is_named(test.id, name))
+        exact = frozenset(test.id for test in tests if is_named(test.id, name))
         return exact or self._named_loosely(name.replace("\\", "/"), tests)
 
     def _named_loosely(self, name: str, tests: list[ReportedTest]) -> frozenset[str]:
