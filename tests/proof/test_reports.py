@@ -1,17 +1,21 @@
 """Reading test reports, and naming the tests in them."""
 
 import json
+import os
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nexforge.commands import Terms
 from nexforge.goal.machine.facts import TestChange as Change
 from nexforge.goal.roles.markers import read_markers
 from nexforge.proof.test_results.files import junit_reader, read_files, read_own_lines
 from nexforge.proof.test_results.report import Report, is_named
 from nexforge.proof.test_runners.interface import with_options
 from nexforge.proof.test_runners.node_reports import jest_reader, read_ava
+from tests.scripted_model import say
+from tests.world import ACHIEVED
 
 JUNIT = """<?xml version="1.0"?><testsuites xmlns="urn:x"><testsuite>
 <testcase classname="a.B" name="passes"><flakyFailure/></testcase>
@@ -130,3 +134,14 @@ def test_the_markers_for_tests_are_read(reply, changes, no_test):
 @given(st.text("ab:[]./> #", min_size=1))
 def test_every_id_names_itself(test_id):
     assert is_named(test_id, test_id)
+
+
+async def test_gos_report_is_kept_whole_where_other_output_would_be_cut(world, monkeypatch):
+    monkeypatch.setattr("nexforge.proof.running.check_runner.KEPT_BYTES", 200)
+    events = [{"Action": "pass", "Package": "shop", "Test": f"Test{number}"} for number in range(50)]
+    world.put("events", "".join(f"{json.dumps(each)}\n" for each in [*events, {"Action": "pass", "Package": "shop"}]))
+    go = world.program("bin/go", "cat events")
+    monkeypatch.setenv("PATH", f"{go.parent}{os.pathsep}{os.environ['PATH']}")
+    world.script([say("REQUIREMENT 1 (keep)\nNEXT: Do it."), ACHIEVED], [say("MET 1: Test25")])
+    goal = await world.goals.start(Terms(text="- It stays", checks=["go test"], max_rounds=1), approved=True)
+    assert (await goal.wait()).requirements[0].evidence == ("shop.Test25",)

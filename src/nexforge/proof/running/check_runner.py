@@ -23,6 +23,7 @@ from nexforge.proof.running.pipes import with_pipes_watched
 from nexforge.proof.running.reporting import command_and_variables, junit_files, report_of
 from nexforge.proof.scope import CheckScope
 from nexforge.proof.terms import EarlierRuns, ProofTerms
+from nexforge.proof.test_results.files import MAX_REPORT_BYTES
 from nexforge.proof.test_results.orders import Orders, Task
 from nexforge.proof.test_results.report import Report, ReportedTest
 from nexforge.proof.test_runners import ECOSYSTEMS
@@ -195,10 +196,13 @@ class CheckRunner:
     ) -> tuple[int | None, str]:
         variables = {name: value for each in ECOSYSTEMS for name, value in each.variables(scope).items()} | dict(extra)
         line, seconds = with_pipes_watched(command, scope.mentions_tests), timeout or self.timeout
+        kept_bytes = KEPT_BYTES
+        if any(each.prints_a_long_report(scope) for each in ECOSYSTEMS):
+            kept_bytes = MAX_REPORT_BYTES // 2
         try:
             for _ in range(2):
                 finished = await run_process(
-                    self.project, line, seconds, variables, kept_bytes=KEPT_BYTES, view=view.mounts
+                    self.project, line, seconds, variables, kept_bytes=kept_bytes, view=view.mounts
                 )
                 if finished.exit_code == 0 or not finished.has_slept:  # in a sleep its own timers may have run out
                     break

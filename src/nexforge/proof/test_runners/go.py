@@ -68,6 +68,9 @@ class Go(Ecosystem):
         is_read = re.search(r"[|>]", command.replace("2>&1", "").replace("||", ""))
         return command if is_read else with_options(command, "go test", lambda options: f" -json{options}")
 
+    def prints_a_long_report(self, scope: CheckScope) -> bool:
+        return scope.runs("go test")
+
     def read_report(self, scope: CheckScope, orders: Orders, output: str, report: Report) -> bool:
         return scope.runs("go test") and read_go(output, report)
 

@@ -144,6 +144,10 @@ class Ecosystem:
         """The check's command line, with the options that no variable can give."""
         return command
 
+    def prints_a_long_report(self, scope: CheckScope) -> bool:
+        """Then as much of its output is kept as a report's file may hold."""
+        return False
+
     def read_report(self, scope: CheckScope, orders: Orders, output: str, report: Report) -> bool:
         """Adds its runners' results to the report. False if none of them has reported."""
         return False
