@@ -64,7 +64,7 @@ def _requirement_in_words(found: re.Match[str], rest: str, as_markdown: bool) ->
     label = t("marker.requirement", number=found["numbers"])
     if kind := kind_named(found["kind"]):
         label += f" ({t(f'requirements.kind_{kind}')})"
-    return _item(label, rest, as_markdown)
+    return _labelled(label, rest, as_markdown)
 
 
 def _evidence_in_words(found: re.Match[str], rest: str, as_markdown: bool) -> str:
@@ -72,14 +72,13 @@ def _evidence_in_words(found: re.Match[str], rest: str, as_markdown: bool) -> st
         rest = f"{t('marker.no_test')} {no_test[1]}"
     elif as_markdown and rest and "`" not in rest:
         rest = f"`{rest}`"
-    return _item(t("marker.met", number=found["numbers"]), rest, as_markdown)
+    return _labelled(t("marker.met", number=found["numbers"]), rest, as_markdown)
 
 
-def _item(label: str, text: str, as_markdown: bool) -> str:
-    """In Markdown it is an item of a list, since lines in a row would run into one paragraph."""
+def _labelled(label: str, text: str, as_markdown: bool) -> str:
     if text:
         label += ":"
-    return (f"- **{label}** {text}" if as_markdown else f"{label} {text}").rstrip()
+    return (f"**{label}** {text}" if as_markdown else f"{label} {text}").rstrip()
 
 
 def _milestone_in_words(found: re.Match[str], rest: str, bold: str) -> str:

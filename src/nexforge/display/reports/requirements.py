@@ -39,7 +39,7 @@ def mark_of(row: RequirementView, is_at_work: bool = False) -> str:
 
 def counts_of(rows: Sequence[RequirementView]) -> str:
     """As in "2 proved, 1 open". It always says how many are proved."""
-    counts = Counter(row.status for row in rows)
+    counts: Counter[str] = Counter(row.status for row in rows if row.status != "context")
     statuses = [status for status in _MARKS if counts[status] or status == "proved"]
     parts = [t("requirements.count", count=counts[each], status=t(f"requirement.{each}")) for each in statuses]
     return t("requirements.comma").join(parts)

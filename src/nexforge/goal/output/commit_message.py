@@ -24,7 +24,7 @@ GOAL_TRAILER = "NexForge-Goal: "
 
 
 def title_of(state: State, label: Label = AS_ENDED) -> str:
-    title = ESCAPE_CODE.sub("", state.start.goal).strip().partition("\n")[0].lstrip("# ")
+    title = ESCAPE_CODE.sub("", state.start.goal).strip().partition("\n")[0].lstrip("# ").rstrip(":：")
     if label.kind == "failing":
         title = f"FAILING: {title}"
     elif not (state.ending and state.ending.status == "achieved"):
@@ -39,7 +39,7 @@ def commit_message(state: State, label: Label) -> str:
     rows = result.requirements if is_as_judged else as_unconfirmed(result.requirements)
     if has_table(rows):  # the points stand in it, each with what became of it
         goal = without_points(goal)
-    parts = [title] if title.endswith(goal) else [title, clip(goal, MAX_GOAL_CHARACTERS)]
+    parts = [title] if title.endswith(goal.rstrip(":：")) else [title, clip(goal, MAX_GOAL_CHARACTERS)]
     parts.append("\n".join(as_lines(requirements_report(rows, is_brief=False), MAX_TITLE_CHARACTERS)))
     if result.metric and (has_proof or result.status != "achieved"):
         parts.append("\n".join(metric_lines(result.metric)))

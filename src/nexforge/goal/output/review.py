@@ -9,9 +9,10 @@ from nexforge.display.blocks import Block, CodeBlock, Paragraph
 from nexforge.display.figures import ending_title
 from nexforge.display.reports.ending import open_milestones_report
 from nexforge.display.reports.findings import SHOWN_ON_PAGE, tests_report, verdict_report
-from nexforge.display.reports.requirements import requirements_report
+from nexforge.display.reports.requirements import has_table, requirements_report
 from nexforge.goal.machine.state import State
 from nexforge.goal.output.events import result_for
+from nexforge.goal.ticket import without_points
 from nexforge.proof.line_verdicts import VERDICTS_VERSION, LineVerdict, StoredVerdicts
 from nexforge.snapshots.placing import PLAIN_FILE
 from nexforge.snapshots.store import Version
@@ -36,7 +37,9 @@ def review_page_of(state: State, snapshots: Snapshots, is_running: bool) -> str:
         summary += verdict_report(findings)
         details = tests_report(findings, SHOWN_ON_PAGE)
         verdicts = _stored_verdicts(state, snapshots)
-    summary.append(CodeBlock(clip(state.start.goal.strip(), MAX_GOAL_CHARACTERS)))
+    goal = without_points(state.start.goal) if has_table(result.requirements) else state.start.goal.strip()
+    if goal:
+        summary.append(CodeBlock(clip(goal, MAX_GOAL_CHARACTERS)))
     summary += requirements_report(result.requirements, is_brief=False, is_at_work=is_running)
     summary += open_milestones_report(result.open_milestones, SHOWN_ON_PAGE)
     end = (findings and state.proved_snapshot) or state.last_snapshot
