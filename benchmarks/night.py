@@ -62,7 +62,8 @@ def round_of_work(number):
 
 def round_of_commands(number):
     """Twenty commands, each of which prints a hundred short lines."""
-    commands = (f"seq -f 'case %g ok' {number}{step:02}00 {number}{step:02}99" for step in range(STEPS))
+    starts = range(number * STEPS, (number + 1) * STEPS)
+    commands = (f"seq {start} {start + 99}" for start in starts)
     says = [Say(tool="run_shell", arguments={"command": command}, reasoning=THOUGHT) for command in commands]
     return [*says, Say(REPORT, reasoning=THOUGHT)]
 
