@@ -76,7 +76,7 @@ def _describe_lack(findings: Findings) -> str:
 
 
 def _describe_gaps(findings: Findings) -> str:
-    untested = [f"- {_place(each)}: {each.name}" for each in findings.untested]
+    untested = [f"- {_place(each)}: {each.name}{_missed_in(each, findings)}" for each in findings.untested]
     not_run = []
     for stretch in stretches_of(findings):
         if stretch[0].run is False:
@@ -87,6 +87,15 @@ def _describe_gaps(findings: Findings) -> str:
         if rows:
             lines += [prompt(heading), *first_of(rows, MAX_GAPS_SHOWN)]
     return "\n".join(lines)
+
+
+def _missed_in(function: ChangedFunction, findings: Findings) -> str:
+    """One break that a test ran and did not notice, so that the developer knows what to assert."""
+    for each in findings.unnoticed:
+        is_inside = (each.file, each.function, each.removed) == (function.file, function.name, function.removed)
+        if is_inside and each.run and each.break_:
+            return f" (as at line {each.line}: {each.break_})"
+    return ""
 
 
 def _place(found: UnnoticedLine | ChangedFunction, last: int = 0) -> str:

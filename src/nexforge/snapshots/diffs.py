@@ -17,6 +17,7 @@ MAX_DIFFED_BYTES = 5_000_000
 MAX_COUNTED_FILES, MAX_COUNTING_SECONDS = 2000, 5
 MAX_EXCERPT_CHARACTERS = 16_000
 MAX_EXCERPT_FILES = 40
+CUT_NOTE_CHARACTERS = 80  # a cut of less would save nothing
 MAX_CHARACTERS_OF_QUOTED_FILE = 2500
 
 
@@ -102,7 +103,7 @@ def excerpt_of(
 
 def _clipped(diff: str, limit: int) -> str:
     """It says which lines are left out, so that one read finds them."""
-    if len(diff) <= limit:
+    if len(diff) <= limit + CUT_NOTE_CHARACTERS:
         return diff
     first, last = _line_at_end_of(diff[: limit // 2]), _line_at_end_of(diff[: -(limit // 2)])
     return clip(diff, limit, f"read the file, lines {first}-{last}")

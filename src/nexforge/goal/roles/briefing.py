@@ -76,16 +76,16 @@ def report_section(state: State) -> str:
 def protected_section(state: State) -> str:
     if not state.origin.protected:
         return ""
-    return f"# Protected files (new tests may be added)\n{', '.join(state.origin.protected)}\n\n"
+    return f"# Protected files (of a folder, only so many old tests and their data; new tests may be added)\n{', '.join(state.origin.protected)}\n\n"
 
 
 def plan_section(state: State) -> str:
-    plan = state.plan.rstrip()
+    plan, heading = state.plan.rstrip(), "# The director's plan"
     if state.instruction and plan.endswith(state.instruction):
         plan = plan.removesuffix(state.instruction) + "(your instruction, below)"
     elif state.round > 1:
-        plan += "\n(Its NEXT was for round 1.)"
-    return f"# The director's plan\n{plan}\n\n{milestones_section(state.milestones)}"
+        heading += " (its NEXT is done with: it was for round 1)"
+    return f"{heading}\n{plan}\n\n{milestones_section(state.milestones)}"
 
 
 def named_files(workspace: Workspace, text: str) -> str:
