@@ -76,7 +76,7 @@ def report_section(state: State) -> str:
 def protected_section(state: State) -> str:
     if not state.origin.protected:
         return ""
-    return f"# Protected files (of a folder, only so many old tests and their data; new tests may be added)\n{', '.join(state.origin.protected)}\n\n"
+    return prompt("protected", names=", ".join(state.origin.protected)) + "\n\n"
 
 
 def plan_section(state: State) -> str:
