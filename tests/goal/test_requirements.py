@@ -6,9 +6,12 @@ from nexforge.base.errors import UserError
 from nexforge.commands import Approve, Commit, Say, SetTerm, Terms
 from nexforge.display.reports.ending import result_lines
 from nexforge.events import AwaitingApproval, TermsShown
+from nexforge.goal.machine import facts
 from nexforge.goal.machine.facts import Met, RequirementMark
+from nexforge.goal.machine.rules import begin, step
 from nexforge.goal.roles.markers import read_markers
 from nexforge.goal.roles.requirement_markers import evidence_in
+from nexforge.providers.messages import AssistantMessage
 from tests.scripted_model import say
 from tests.world import ACHIEVED, CHECK, FIX, GO_ON, PLAN, PYTEST, REPORT, RIGHT, write
 
@@ -63,6 +66,15 @@ def test_a_requirement_line_is_read_as_models_write_it(line, marks):
 )
 def test_an_evidence_line_is_read_as_models_write_it(lines, met):
     assert read_markers(lines).met == tuple(met)
+
+
+def test_a_goal_of_one_thing_stays_a_requirement_beside_one_that_the_user_adds():
+    plan = facts.Planned(facts.Exchange("", AssistantMessage("A plan."), heard=1), "Do it.")
+    state = begin(facts.Started(1, "0" * 16, "Greet.", (), 0, False))
+    added = facts.TermsSet(requirements=(RequirementMark(2, text="Wave."),))
+    for fact in (plan, added, facts.UserSaid("Plan again."), plan):
+        state = step(state, fact)
+    assert [claim.text for claim in state.proof_terms.claims] == ["Greet.", "Wave."] and not state.inbox
 
 
 def test_only_the_director_can_say_that_no_test_shows_it():

@@ -29,7 +29,7 @@ def planned(state: State, marks: tuple[RequirementMark, ...]) -> tuple[Requireme
         if each.by_user or (each.source == "director" and not marks):
             known[each.number] = each
         elif each.source != "director":
-            known[each.number] = replace(as_begun[each.number], is_waived=each.is_waived)
+            known[each.number] = replace(as_begun.get(each.number, each), is_waived=each.is_waived)
     for mark in marks:
         old = known.get(mark.number)
         if not old and mark.text:

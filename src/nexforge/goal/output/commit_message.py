@@ -24,7 +24,9 @@ GOAL_TRAILER = "NexForge-Goal: "
 
 
 def title_of(state: State, label: Label = AS_ENDED) -> str:
-    title = ESCAPE_CODE.sub("", state.start.goal).strip().partition("\n")[0].lstrip("# ").rstrip(":：")
+    title = ESCAPE_CODE.sub("", state.start.goal).strip().partition("\n")[0].lstrip("# ")
+    if state.requirements:
+        title = title.rstrip(":：")  # before the list
     if label.kind == "failing":
         title = f"FAILING: {title}"
     elif not (state.ending and state.ending.status == "achieved"):
