@@ -16,7 +16,9 @@ NAP = call("run_shell", command="sleep 300 & sleep 300", timeout=300)
 
 def ending(done):
     result = [json.loads(line) for line in done.stdout.splitlines()][-1]
-    assert " ".join(result) == "type status reason rounds proof cost_usd archive best_round cause findings id seq"
+    assert " ".join(result) == (
+        "type status reason rounds proof cost_usd archive best_round cause findings requirements open_milestones id seq"
+    )
     return result["status"], done.returncode
 
 

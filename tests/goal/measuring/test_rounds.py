@@ -232,7 +232,7 @@ async def test_a_timed_command_that_builds_runs_once_untimed_in_each_view(world)
 
 async def test_both_roles_know_every_attempt_after_their_histories_are_cut(world, monkeypatch):
     monkeypatch.setattr("nexforge.goal.roles.director_history.MAX_MESSAGES", 5)
-    monkeypatch.setattr("nexforge.goal.roles.built_in.MAX_CARRIED_CHARACTERS", 0)
+    monkeypatch.setattr("nexforge.goal.roles.built_in.FRESH_START_CHARACTERS", 0)
     steps = rounds(1100, 900, 950, 940)
     steps[1] = say("Done: inlined the greeting's template.\nVerified: nothing.")
     world.script([PLAN, GO_ON], steps)
