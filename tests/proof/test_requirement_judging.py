@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from nexforge.proof.protection.edited_tests import EditedFile
 from nexforge.proof.requirements.judging import Claims, Shown
 from nexforge.proof.requirements.matching import matched
-from nexforge.proof.requirements.naming import Names
+from nexforge.proof.requirements.naming import Names, words_of
 from nexforge.proof.terms import Claim
 from nexforge.proof.test_results.report import ReportedTest
 
@@ -117,6 +117,10 @@ def test_no_two_requirements_rest_on_one_test(evidence, expected):
 
 def test_a_test_that_two_name_goes_to_the_one_that_it_is_named_after():
     assert outcomes(MUL, MUL, texts=("half() halves", "mul() multiplies")) == ["shared", "proved"]
+
+
+def test_a_word_after_capitals_is_read_whole_in_a_tests_name():
+    assert words_of("testHTTPServerWithTLS") == ["test", "http", "server", "with", "tls"]
 
 
 def test_what_must_stay_needs_a_test_or_a_check_that_passed_before_and_may_share_it():

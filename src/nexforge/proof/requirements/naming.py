@@ -165,7 +165,7 @@ def function_of(test_id: str) -> str:
 
 
 def words_of(text: str) -> list[str]:
-    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+|[^\x00-\x7f]", text)]
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|[^\x00-\x7f]", text)]
 
 
 def _bare(word: str) -> str:
