@@ -166,6 +166,13 @@ async def test_a_waiver_of_no_requirement_is_refused_before_anything_starts(worl
     assert not world.model.requests
 
 
+async def test_the_ending_names_both_requirements_that_name_one_test(world):
+    world.script([PLANNED, say(f"MET 2: `{CHECK}`\nGOAL_ACHIEVED")], MOST)
+    _, result = await run(world)
+    assert result.status == "blocked" and sorted(statuses(result)) == ["open", "proved", "written"]
+    assert "1 “greet() uses the name”" in result.reason and "2 “There is a farewell" in result.reason
+
+
 async def test_a_plan_with_too_many_requirements_blocks_the_goal_before_the_work(world):
     world.script([say("".join(f"REQUIREMENT {number}: a\n" for number in range(1, 202)) + "NEXT: Go.")])
     _, result = await run(world, text="Do a lot.")

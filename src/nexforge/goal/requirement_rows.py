@@ -50,8 +50,16 @@ def as_unconfirmed(rows: Sequence[RequirementView], failing: Container[str] = ()
 
 
 def lacking_in_words(state: State) -> str:
-    numbers = {each.number for each in lacking(state)}
-    return in_words([row for row in rows_of(state) if row.number in numbers])
+    """Of those that name one test, any may be the one that is not done, so they are all named."""
+    rows = rows_of(state)
+    names = []
+    for each in lacking(state):
+        name = in_words([row for row in rows if row.number == each.number])
+        if each.shortfall == "shared":
+            rivals = in_words([row for row in rows if str(row.number) in each.others])
+            name = t("requirements.named_with_rivals", name=name, rivals=rivals)
+        names.append(name)
+    return listed(names, MAX_NAMED_IN_A_SENTENCE)
 
 
 def in_words(rows: Sequence[RequirementView]) -> str:
