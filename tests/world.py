@@ -138,7 +138,7 @@ def has_mode(path, mode):
 
 
 def is_left_behind(words):
-    return words[-1] == WORKER or Path(words[0]).stem == "sleep"
+    return words[-1] in (WORKER, "nexforge.backlog.worker") or Path(words[0]).stem == "sleep"
 
 
 class World:

@@ -55,6 +55,10 @@ INNER_CALL = " in "  # in the id of a call that is made in a second context, bef
 _LEFT_OUT: Any = msgspec.UNSET  # of the JSON
 
 
+def budget_used_by(cost_usd: float, unpriced_tokens: int) -> float:
+    return cost_usd + unpriced_tokens / TOKENS_PER_DOLLAR
+
+
 class Event(Struct, frozen=True, tag_field="type", kw_only=True):
     """Something that happened. A goal's events have its `id` and a rising `seq`, and a chat's have neither."""
 

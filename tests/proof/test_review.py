@@ -13,7 +13,8 @@ from nexforge.display.event_text import line_for
 from nexforge.display.reports.github import workflow_warnings
 from nexforge.events import ChangedFunction, Findings, ProofProgress, UnnoticedLine
 from nexforge.proof.line_verdicts import LineVerdict, counts_of, gaps_in
-from nexforge.proof.review.page import Review, review_page
+from nexforge.proof.review.page import Review, review_part
+from nexforge.proof.review.page import page_of as html_of
 from nexforge.snapshots.taking import Snapshots
 from nexforge.system.project import Project
 from tests.world import ROOT
@@ -29,7 +30,7 @@ def page_of(world, name, before, after, verdicts):
     changes = snapshots.differences(start, snapshots.take())
     findings = Findings(unnoticed=tuple(gaps_in(verdicts)), lines=counts_of(verdicts))
     review = Review("partly", HOSTILE, [Paragraph((HOSTILE, Code(HOSTILE)))], [], findings, verdicts)
-    return BeautifulSoup(review_page(review, snapshots, changes), "html.parser")
+    return BeautifulSoup(html_of(review_part(review, snapshots, changes)), "html.parser")
 
 
 def test_all_that_the_project_says_stays_text_and_the_page_asks_for_nothing(world):

@@ -10,6 +10,8 @@ from nexforge.acp.goal_messages import GoalMessages
 from nexforge.acp.projects import without_editors_servers
 from nexforge.acp.prompt_content import Typed
 from nexforge.acp.thread_view import ThreadView
+from nexforge.backlog.events import BacklogStatus
+from nexforge.backlog.text import overview_of
 from nexforge.base.errors import UserError
 from nexforge.base.prompts import prompt
 from nexforge.base.text import one_line
@@ -19,7 +21,7 @@ from nexforge.chat.goal_commands.chat_view import ChatGoalView
 from nexforge.chat.goal_commands.view import Halt
 from nexforge.chat.session import GoalStarted
 from nexforge.commands import Approve, Pause, Stop, Terms
-from nexforge.display.blocks import Block
+from nexforge.display.blocks import Block, Paragraph
 from nexforge.display.figures import short_id
 from nexforge.display.goal_text import goal_table, state_of
 from nexforge.display.markdown import as_markdown
@@ -72,6 +74,9 @@ class ThreadGoalView(ChatGoalView):
             return
         self.show_list(t("app.goals"), goal_table(goals))
         self.tell(t("editor.how_to_attach"))
+
+    async def show_backlog(self, status: BacklogStatus) -> None:
+        self.show_report([*overview_of(status), Paragraph(status.reason)])
 
     async def show_diff_of(self, goal: Goal, diff: GoalDiff) -> None:
         if not diff.files:

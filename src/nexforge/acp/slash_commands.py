@@ -5,6 +5,7 @@ import dataclasses
 from nexforge.acp.editor_chat import EditorChat
 from nexforge.base.errors import UserError
 from nexforge.base.wording import t
+from nexforge.chat.backlog_commands import backlog_slash_commands
 from nexforge.chat.command_table import Command
 from nexforge.chat.commands import CHAT_COMMANDS, LAST_COMMANDS
 from nexforge.chat.goal_commands.table import slash_commands
@@ -24,4 +25,9 @@ def _fitted(shared: Command[EditorChat]) -> Command[EditorChat]:
     return dataclasses.replace(shared, run=run)
 
 
-COMMANDS: list[Command[EditorChat]] = [*slash_commands(), *map(_fitted, CHAT_COMMANDS), *LAST_COMMANDS]
+COMMANDS: list[Command[EditorChat]] = [
+    *slash_commands(),
+    *backlog_slash_commands(),
+    *map(_fitted, CHAT_COMMANDS),
+    *LAST_COMMANDS,
+]

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from nexforge.events import TOKENS_PER_DOLLAR, EndCause, Event, Metric, Proof, Status
+from nexforge.events import EndCause, Event, Metric, Proof, Status, budget_used_by
 
 
 class Charged(Event, frozen=True, tag="cost"):
@@ -13,7 +13,7 @@ class Charged(Event, frozen=True, tag="cost"):
 
     @property
     def budget_used(self) -> float:
-        return self.cost_usd + self.unpriced_tokens / TOKENS_PER_DOLLAR
+        return budget_used_by(self.cost_usd, self.unpriced_tokens)
 
 
 class GoalEnded(Event, frozen=True, tag="goal_result"):

@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 
 from nexforge.base.errors import UserError
 from nexforge.base.wording import t
+from nexforge.commands import Terms
 from nexforge.display.figures import parse_count, parse_dollars, parse_duration, parse_threshold
 from nexforge.guard import HOSTS
 from nexforge.version import __version__
@@ -32,6 +33,7 @@ class _PrintCompletion(argparse.Action):
         commands = whole.add_subparsers(dest="command")
         _add_goal_commands(commands.add_parser("goal", help=t("flag.goal")))
         _add_prove_flags(commands.add_parser("prove", help=t("flag.prove")))
+        _add_backlog_commands(commands.add_parser("backlog", help=t("flag.backlog")))
         _add_batch_flags(commands.add_parser("batch", help=t("flag.batch")))
         _add_acp_flags(commands.add_parser("acp", help=t("flag.acp")))
         _add_doctor_flags(commands.add_parser("doctor", help=t("flag.doctor")))
@@ -41,7 +43,7 @@ class _PrintCompletion(argparse.Action):
 
 
 def parse_arguments(words: list[str]) -> argparse.Namespace:
-    """`command` is empty for chat, `acp`, `batch`, `doctor`, `guard`, `prove`, or the word after `nf goal`."""
+    """`command` is the first word, such as `batch`, or the word after `nf goal`. For chat it is empty."""
     if words[:1] == ["goal"]:
         return _add_goal_commands(_Parser(prog="nf goal", description=t("flag.goal"))).parse_args(words[1:])
     if words[:1] == ["doctor"]:
@@ -56,6 +58,10 @@ def parse_arguments(words: list[str]) -> argparse.Namespace:
         parser = _Parser(prog="nf batch", description=t("flag.batch"))
         _add_batch_flags(parser)
         return parser.parse_args(words[1:], argparse.Namespace(command="batch"))
+    if words[:1] == ["backlog"]:
+        parser = _Parser(prog="nf backlog", description=t("flag.backlog"))
+        _add_backlog_commands(parser)
+        return parser.parse_args(words[1:] or ["status"], argparse.Namespace(command="backlog"))
     for name, add_flags in (("prove", _add_prove_flags), ("acp", _add_acp_flags)):
         if words[:1] == [name]:
             parser = _Parser(prog=f"nf {name}", description=t(f"flag.{name}"))
@@ -104,6 +110,12 @@ def settings_from(arguments: argparse.Namespace) -> dict[str, Any]:
     names = ("model", "director_model", "provider", "thinking")
     models = {name: given[name] for name in names if given.get(name) is not None}
     return {"models": models, "ui": {"mode": "auto"} if given.get("auto") else {}}
+
+
+def terms_from(arguments: argparse.Namespace, text: str = "") -> Terms:
+    given = vars(arguments)
+    terms = {name: given[name] for name in Terms.__struct_fields__ if name in given and name != "text"}
+    return Terms(text=text, checks=arguments.check, ordered_globs=arguments.globs, budget_usd=arguments.budget, **terms)
 
 
 def _add_model_flags(parser: argparse.ArgumentParser) -> None:
@@ -159,6 +171,32 @@ def _add_batch_flags(parser: argparse.ArgumentParser) -> None:
     _add_run_flags(parser)
 
 
+def _add_backlog_commands(parser: argparse.ArgumentParser) -> None:
+    from nexforge.chat.backlog_commands import BACKLOG_COMMANDS, STEPS
+
+    verbs, parsers = parser.add_subparsers(dest="verb", required=True), {}
+    parser.set_defaults(name="", json=False)
+    for word in BACKLOG_COMMANDS:
+        meaning = t(f"command.backlog_{word}")
+        parsers[word] = verbs.add_parser(word, help=meaning[:1].lower() + meaning[1:], description=meaning)
+    source = parsers["run"].add_mutually_exclusive_group()
+    source.add_argument("source", nargs="?", metavar="SOURCE", help=t("flag.backlog_source"))
+    source.add_argument("--label", metavar="LABEL", help=t("flag.backlog_label"))
+    parsers["run"].add_argument("-j", "--jobs", type=parse_count, metavar="N", help=t("flag.backlog_jobs"))
+    _add_check_flags(parsers["run"], t("flag.require"))
+    _add_limit_flags(parsers["run"])
+    parsers["status"].add_argument("--all", action="store_true", help=t("flag.backlog_all"))
+    parsers["status"].add_argument("--json", action="store_true", help=t("flag.json_value"))
+    for word in ("answer", "drop"):
+        parsers[word].add_argument("name", metavar="NAME", help=t("flag.backlog_name"))
+    parsers["answer"].add_argument("message", metavar="TEXT", help=t("flag.message"))
+    parsers["answer"].add_argument("--detach", action="store_true", help=t("flag.detach"))
+    parsers["answer"].add_argument("--json", action="store_true", help=t("flag.json"))
+    parsers["review"].add_argument("--html", default="", metavar="FILE", help=t("flag.html"))
+    for word in STEPS:
+        parsers[word].add_argument("-y", "--yes", action="store_true", help=t("flag.yes_clean"))
+
+
 def _add_guard_commands(parser: argparse.ArgumentParser) -> None:
     verbs = parser.add_subparsers(dest="verb", required=True)
     install = verbs.add_parser("install", help=t("flag.guard_install"))
@@ -180,6 +218,7 @@ def _add_goal_commands(parser: argparse.ArgumentParser) -> argparse.ArgumentPars
 
     commands = parser.add_subparsers(dest="command", required=True)
     parser.set_defaults(argument="", id=None, archive=None, json=False, yes=False, even_if_failing=False, verb=None)
+    parser.set_defaults(resolve=False)
     parsers = {"run": commands.add_parser("run", help=t("flag.run"))}
     explanations = {
         "attach": t("flag.argument_attach"),
@@ -215,6 +254,7 @@ def _add_goal_commands(parser: argparse.ArgumentParser) -> argparse.ArgumentPars
         parsers[word].add_argument("--json", action="store_true", help=t("flag.json_value"))
     for word in ("commit", "merge", "pr"):
         parsers[word].add_argument("--even-if-failing", action="store_true", help=t("flag.even_if_failing"))
+    parsers["merge"].add_argument("--resolve", action="store_true", help=t("flag.resolve"))
     parsers["review"].add_argument("--html", dest="argument", default="", metavar="FILE", help=t("flag.html"))
     for word in ("diff", "review", "rollback"):
         parsers[word].add_argument("--from", dest="archive", metavar="ARCHIVE", help=t("flag.of_archive"))
@@ -245,11 +285,15 @@ def _add_flags_that_open_a_goal(
         for kind in ("minimize", "maximize", "faster"):
             command.add_argument(f"--{kind}", metavar="CMD", help=t(f"flag.{kind}"))
         command.add_argument("--target", metavar="N", help=t("flag.target"))
-        command.add_argument("--budget", type=parse_dollars, metavar="USD", help=t("flag.budget"))
-        command.add_argument("--time-limit", type=parse_duration, metavar="8h", help=t("flag.time_limit"))
-        command.add_argument("--off-peak", action=argparse.BooleanOptionalAction, help=t("flag.off_peak"))
-        command.add_argument("--developer", metavar="PRESET|COMMAND", help=t("flag.developer"))
-        command.add_argument("--max-rounds", type=parse_count, metavar="N", help=t("flag.max_rounds"))
-        command.add_argument("--setup", metavar="CMD", help=t("flag.setup"))
-        command.add_argument("--detach", action="store_true", help=t("flag.detach"))
-        _add_run_flags(command)
+        _add_limit_flags(command)
+
+
+def _add_limit_flags(command: argparse.ArgumentParser) -> None:
+    command.add_argument("--budget", type=parse_dollars, metavar="USD", help=t("flag.budget"))
+    command.add_argument("--time-limit", type=parse_duration, metavar="8h", help=t("flag.time_limit"))
+    command.add_argument("--off-peak", action=argparse.BooleanOptionalAction, help=t("flag.off_peak"))
+    command.add_argument("--developer", metavar="PRESET|COMMAND", help=t("flag.developer"))
+    command.add_argument("--max-rounds", type=parse_count, metavar="N", help=t("flag.max_rounds"))
+    command.add_argument("--setup", metavar="CMD", help=t("flag.setup"))
+    command.add_argument("--detach", action="store_true", help=t("flag.detach"))
+    _add_run_flags(command)

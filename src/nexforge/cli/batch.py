@@ -15,22 +15,21 @@ from nexforge.batch.results import Results
 from nexforge.batch.run import BatchRun, EventData
 from nexforge.cli.batch_table import BatchTable
 from nexforge.cli.console import agrees, on_signals, show_json, tell
+from nexforge.cli.live_table import EXIT_CODES
 from nexforge.config.loading import Config, load_config
 from nexforge.config.places import Places, typed_path
-from nexforge.display.figures import dollars
+from nexforge.display.figures import checked_jobs, dollars
 from nexforge.goal.service import Goals
 from nexforge.providers.endpoint import director_endpoint, require_usable
 
-EXIT_CODES = {"achieved": 0, "failed": 1, "limit": 3, "stopped": 130}
-JOBS_HERE, LEAST_JOBS_ON_CLUSTER, MAX_JOBS = 4, 16, 256
+JOBS_HERE, LEAST_JOBS_ON_CLUSTER = 4, 16
 
 
 def run_batch(config: Config, arguments: argparse.Namespace) -> int:
     file = typed_path(arguments.file)
     batch = read_batch(file, config)
     out = typed_path(arguments.out) if arguments.out else file.with_name(f"{file.stem}-results")
-    if arguments.jobs is not None and not 1 <= arguments.jobs <= MAX_JOBS:
-        raise UserError(t("batch.bad_jobs", limit=MAX_JOBS))
+    checked_jobs(arguments.jobs)
     if not arguments.scheduler:
         home = config.places.home  # this folder's own settings are none of a clone's
         own = load_config(Places(home, home), config.flags)

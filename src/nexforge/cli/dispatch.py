@@ -110,6 +110,10 @@ def _dispatch(words: list[str]) -> int:
 
         return administer(arguments)
 
+    if arguments.command == "backlog" and arguments.verb != "run":
+        from nexforge.cli.backlog import administer_backlog
+
+        return administer_backlog(places, arguments)
     if arguments.command == "guard":
         from nexforge.cli.guard import run_guard
 
@@ -153,6 +157,10 @@ def _dispatch(words: list[str]) -> int:
         return run_batch(config, arguments)
     for warning in config.notices():
         tell(f"nf: {warning}")
+    if arguments.command == "backlog":
+        from nexforge.cli.backlog import run_backlog
+
+        return run_backlog(config, arguments)
     if arguments.command == "verify":
         from nexforge.cli.goal_admin import verify
 

@@ -9,11 +9,12 @@ from nexforge import events
 from nexforge.base.errors import UserError
 from nexforge.base.storage import read_text
 from nexforge.base.wording import t
-from nexforge.cli.console import is_terminal, on_signals, show, show_json, tell
-from nexforge.cli.goal_ending import tell_ending
+from nexforge.cli.arguments import terms_from
+from nexforge.cli.console import is_terminal, on_signals, run_until_signal, show, show_json, tell
+from nexforge.cli.goal_ending import EXIT_CODES, tell_ending
 from nexforge.cli.goal_replies import ask_for_approval, send_or_tell
 from nexforge.cli.progress import ProgressPrinter, print_json, speak_to_the_end
-from nexforge.commands import MAX_GOAL_FILE_BYTES, Command, Pause, Stop, Terms
+from nexforge.commands import MAX_GOAL_FILE_BYTES, Command, Pause, Stop
 from nexforge.config.loading import Config
 from nexforge.display.figures import short_id, spoken_result
 from nexforge.goal.service import Goal, Goals
@@ -24,6 +25,10 @@ def run_goal(config: Config, arguments: argparse.Namespace) -> int:
     if is_new and not can_ask:
         raise UserError(t("cli.needs_yes"), "needs_approval")
     text = _goal_text(arguments) if is_new else ""
+    if arguments.command == "continue" and (earlier := Goals.for_face(config).choose(arguments.id)).has_worker:
+        if (exit_code := _queue_behind(earlier, config, arguments, text)) is not None:
+            return exit_code
+        arguments.id = earlier.id
     if arguments.detach:
         _tell_detached(asyncio.run(_open(config, arguments, text, can_ask)), arguments)
         return 0
@@ -32,6 +37,25 @@ def run_goal(config: Config, arguments: argparse.Namespace) -> int:
     if not arguments.json and result.status != "stopped":
         asyncio.run(speak_to_the_end(config, spoken_result(result)))
     return code
+
+
+def _queue_behind(earlier: Goal, config: Config, arguments: argparse.Namespace, text: str) -> int | None:
+    """For a follow-up of a goal that is still running. None if it is to begin now, and else the exit code."""
+    goals, terms, name = Goals.for_face(config), terms_from(arguments, text), short_id(earlier.id)
+    if arguments.detach:
+        told = asyncio.run(goals.queue_follow_up(terms, earlier, arguments.yes))
+        if arguments.json:
+            show_json(events.Notice(told, cause="queued"))
+        else:
+            show(told)
+        return 0
+    goals.check_follow_up(terms, earlier)
+    tell(t("next.follow_up_waits", id=name))
+    if not (result := run_until_signal(earlier.wait())):
+        return EXIT_CODES["stopped"]
+    if result.status != "achieved":
+        raise UserError(t("next.follow_up_not_begun", id=name, reason=result.reason), "not_running")
+    return None
 
 
 def _goal_text(arguments: argparse.Namespace) -> str:
@@ -85,29 +109,7 @@ async def _run(config: Config, arguments: argparse.Namespace, text: str, can_ask
 
 async def _open(config: Config, arguments: argparse.Namespace, text: str, can_ask: bool) -> Goal:
     goals, approved, detach = Goals.for_face(config), arguments.yes, arguments.detach
-    terms = Terms(
-        text=text,
-        checks=arguments.check,
-        uncheck=getattr(arguments, "uncheck", []),
-        waive=arguments.waive,
-        ordered_globs=arguments.globs,
-        holdout=arguments.holdout,
-        max_rounds=arguments.max_rounds,
-        budget_usd=arguments.budget,
-        time_limit=arguments.time_limit,
-        off_peak=arguments.off_peak,
-        developer=arguments.developer,
-        allow_failing=arguments.allow_failing,
-        require=arguments.require,
-        proof_time=arguments.proof_time,
-        junit=arguments.junit,
-        worktree=getattr(arguments, "worktree", None),
-        setup=arguments.setup,
-        minimize=arguments.minimize,
-        maximize=arguments.maximize,
-        faster=arguments.faster,
-        target=arguments.target,
-    )
+    terms = terms_from(arguments, text)
     if arguments.command == "run":
         return await goals.start(terms, approved=approved, detach=detach)
     if arguments.command == "continue":

@@ -41,7 +41,7 @@ def administer(arguments: argparse.Namespace) -> int:
     if arguments.json and not arguments.verb:
         show_json(_value_of(word, goals, named))
         return 0
-    request = Request(arguments.argument, named, arguments.yes, arguments.even_if_failing)
+    request = Request(arguments.argument, named, arguments.yes, arguments.even_if_failing, arguments.resolve)
     return _run_shared_command(word, goals, request)
 
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+from typing import TYPE_CHECKING
 
 from nexforge.base.errors import UserError
 from nexforge.base.text import visible
@@ -21,6 +22,9 @@ from nexforge.display.reports.ending import result_lines
 from nexforge.events import Event, GoalSummary
 from nexforge.goal.service import Goal, GoalDiff, Goals
 
+if TYPE_CHECKING:
+    from nexforge.backlog.events import BacklogStatus
+
 _COLOURS = {"+": "32", "-": "31", "@": "36"}
 _BOLD, _PLAIN = "1", "0"
 
@@ -29,6 +33,7 @@ class ShellGoalView(GoalView):
     """The view of one `nf goal` command."""
 
     command_name = SHELL_COMMAND
+    stays_open = False
     pauses_for_rollback = False
 
     def __init__(self, goals: Goals, names_id: bool) -> None:
@@ -59,6 +64,11 @@ class ShellGoalView(GoalView):
         else:
             show(t("away.no_goals"))
 
+    async def show_backlog(self, status: "BacklogStatus") -> None:
+        from nexforge.cli.backlog_morning import show_morning
+
+        show_morning(status)
+
     async def show_diff_of(self, goal: Goal, diff: GoalDiff) -> None:
         if not diff.files:
             tell(t("diff.empty"))
@@ -85,6 +95,13 @@ class ShellGoalView(GoalView):
         """Only with its flag."""
         tell(f"nf: {refusal}")
         tell(t("next.how_to_force"))
+        self.exit_code = 1
+        return False
+
+    async def resolves_conflict(self, title: str, refusal: UserError) -> bool:
+        """Only with its flag, since it costs tokens."""
+        tell(f"nf: {refusal}")
+        tell(t("next.how_to_resolve"))
         self.exit_code = 1
         return False
 

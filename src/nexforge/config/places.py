@@ -113,6 +113,11 @@ class Places(Struct, frozen=True):
         return self.private / "safe"
 
     @property
+    def unseen_backlog(self) -> Path:
+        """Exists from the start of a detached backlog until somebody has seen how it ended."""
+        return self.private / "unseen_backlog"
+
+    @property
     def has_open_goal(self) -> bool:
         """A goal is open here, or was when its process died."""
         return self.swapped_out.exists() or self.state_backup.exists()

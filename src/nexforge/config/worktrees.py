@@ -25,6 +25,7 @@ class WorktreeRecord(Struct, frozen=True):
     tip: str  # the commit at which NexForge last left the branch
     tip_goal: str = ""  # the goal whose next commit replaces `tip`
     parent: str = ""  # of that goal's commit
+    moved_onto: str = ""  # that commit's second parent, if the goal has been moved
     goals: tuple[str, ...] = ()  # the ids of all that have run here
     borrowed: tuple[str, ...] = ()  # what commands get from the checkout, read-only
     is_merging: bool = False  # the worktree holds a trial merge, and nothing else that would be missed

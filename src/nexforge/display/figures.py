@@ -23,6 +23,7 @@ from nexforge.events import (
 SHELL_COMMAND, APP_COMMAND = "nf goal", "/goal"  # how advice names a goal command
 SHORT_ID_CHARACTERS = 8
 MAX_COUNT = 1_000_000
+MAX_JOBS = 256
 MAX_SECONDS = 365 * 86_400
 _UNITS = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
 
@@ -89,6 +90,12 @@ def parse_count(typed: str) -> int:
     if not typed.strip().isdecimal() or len(typed) > 20 or int(typed) > MAX_COUNT:
         raise UserError(t("cli.not_a_count", text=typed[:40], limit=f"{MAX_COUNT:,}"))
     return int(typed)
+
+
+def checked_jobs(jobs: int | None) -> int | None:
+    if jobs is not None and not 1 <= jobs <= MAX_JOBS:
+        raise UserError(t("batch.bad_jobs", limit=MAX_JOBS))
+    return jobs
 
 
 def parse_threshold(typed: str) -> int:

@@ -1,5 +1,6 @@
 """Lists of goals, a goal's status, and what can be done next, as every face words them."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 
@@ -40,12 +41,12 @@ def goal_table(goals: Sequence[GoalSummary], columns: int = 80) -> str:
 
 def aligned(rows: Sequence[Sequence[str]], columns: int) -> list[str]:
     """The last cell of each row gets the room that is left."""
-    widths = [max(map(_width, cells)) + 2 for cells in list(zip(*rows, strict=True))[:-1]]
+    widths = [max(map(width_of, cells)) + 2 for cells in list(zip(*rows, strict=True))[:-1]]
     room = max(columns - sum(widths), 20)
     lines = []
     for row in rows:
-        padded = [cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=False)]
-        lines.append("".join(padded) + _cut(row[-1], room))
+        padded = [cell + " " * (width - width_of(cell)) for cell, width in zip(row, widths, strict=False)]
+        lines.append("".join(padded) + cut_to(row[-1], room))
     return lines
 
 
@@ -62,13 +63,25 @@ def keys_line(steps: Sequence[str]) -> str:
     return " · ".join(f"{STEP_KEYS[step]} {t(f'next.key_{step}')}" for step in steps)
 
 
-def _width(text: str) -> int:
+def width_of(text: str) -> int:
     wide = sum(unicodedata.east_asian_width(character) in "WF" for character in text)
     return len(text) + wide
 
 
-def _cut(text: str, room: int) -> str:
+def cut_to(text: str, room: int) -> str:
     line = one_line(text, room)
-    while _width(line) > room:
+    while width_of(line) > room:
         line = line[:-2] + "…"
     return line
+
+
+def wrapped(text: str, room: int, max_lines: int) -> list[str]:
+    """Wide characters count twice, and a line may break between any two of them."""
+    lines: list[str] = []
+    line = ""
+    for word in re.findall(r"[ -\u2e7f]+?(?: |$|(?=[^ -\u2e7f]))|.", one_line(text, room * (max_lines + 1))):
+        if line and len(lines) < max_lines - 1 and width_of(line + word.rstrip()) > room:
+            lines.append(line)
+            line = ""
+        line += word
+    return [cut_to(each, room) for each in (*lines, line) if each.strip()]

@@ -25,6 +25,7 @@ from nexforge.goal.limits import Limits
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.rules import Action, due, step
 from nexforge.goal.machine.state import Stage, State
+from nexforge.goal.moving_work import go_to_new_start, put_work_back, refusal_for_markers
 from nexforge.goal.output.refusals import SandboxRefusals
 from nexforge.goal.record import Record
 from nexforge.goal.roles.built_in import BuiltInDeveloper
@@ -130,8 +131,14 @@ class Actions:
         async with self._tree_lock:
             match action:
                 case Action.SET_UP:
+                    if state.move:
+                        await finish_in_thread(go_to_new_start, self._config.places, state.move)
                     timeout = self._config.settings.goal.check_timeout
                     return await set_up(self._workspace, state.setup, timeout, self._emit)
+                case Action.APPLY_WORK:
+                    return await put_work_back(self._config.places, state, self._evidence, self._authorship)
+                case Action.VERIFY if refusal := refusal_for_markers(self._config.places, state):
+                    return facts.FellShort(refusal)
                 case Action.MEASURE if await self._evidence.is_stale(state):
                     return await self._evidence.gather(state, self._transcript.tried_new)
                 case Action.MEASURE | Action.PUT_BEST_BACK | Action.BRING_ATTEMPT_BACK | Action.CONFIRM:

@@ -20,7 +20,7 @@ from nexforge.goal.evidence.delivery import (
     work_of,
 )
 from nexforge.goal.machine.state import State
-from nexforge.goal.worktree.commits import commit_tree, noted_label, stage_work, staged_tree
+from nexforge.goal.worktree.commits import commit_tree, noted_label, stage_work, staged_tree, undo_trial_merge
 from nexforge.snapshots.store import NOW, Difference, store_of
 from nexforge.snapshots.taking import Snapshots
 from nexforge.system.project import Project
@@ -31,6 +31,9 @@ MAX_NAMED = 8
 def keep_on_branch(places: Places, state: State, ends_a_run: bool = False) -> str:
     """With no run of the checks. Call it with the lock held. Blocking. Returns what to tell the user."""
     if not (places.worktree and state.round):
+        return ""
+    if state.move:  # the branch still has the work as it was
+        undo_trial_merge(places)
         return ""
     snapshots = _snapshots_of(places, state.start.id)
     has_snapshots = snapshots.has(state.origin.snapshot)

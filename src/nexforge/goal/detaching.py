@@ -1,25 +1,29 @@
-"""Starts a worker: a process of its own for one run of a goal, which no terminal's end reaches."""
+"""How a run of a goal is to begin, and the follow-ups that wait for a worker of their own."""
 
 import contextlib
-import os
-import subprocess
-import sys
-import threading
-from typing import Any, Literal
+import time
+from pathlib import Path
+from typing import Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
-from nexforge.base.errors import ErrorCause, UserError
-from nexforge.base.wording import language, t
+from nexforge.base.errors import UserError
+from nexforge.base.storage import write_json
+from nexforge.base.text import one_line
+from nexforge.base.wording import t
 from nexforge.commands import Terms
 from nexforge.config.loading import Config
-from nexforge.system.log import log_file
+from nexforge.config.places import Places
+from nexforge.display.figures import short_id
+from nexforge.events import Notice
+from nexforge.goal.machine.facts import Moved, Ticket
+from nexforge.goal.store.event_log import run_folder
+from nexforge.system.background import Order, order_for, start_worker
 
-# It starts the worker and ends, so that the worker is nobody's child: an editor may end its agent's whole process tree.
-_LAUNCHER = (
-    "import subprocess, sys; subprocess.Popen(sys.argv[1:], stdin=0, stdout=1, stderr=2, start_new_session=True)"
-)
+WORKER = "nexforge.goal.worker"
+QUEUED_VERSION = 1
 
 
 class Opening(Struct, frozen=True):
@@ -32,60 +36,55 @@ class Opening(Struct, frozen=True):
     message: str = ""
     archive: str | None = None
     id: str | None = None
+    ticket: Ticket | None = None
+    move: Moved | None = None
 
 
-class Order(Struct, frozen=True):
-    """All that a worker is told. It reads the settings and the keys itself."""
-
-    opening: Opening
-    flags: dict[str, Any]
-    choices: dict[str, Any]
-    language: str
+class _Queued(Struct, frozen=True):
+    version: int
+    order: Order[Opening]
 
 
-class Report(Struct, frozen=True):
-    """A worker's one line: the goal that it has begun to run, or why it has not."""
+class FollowUps:
+    """The follow-ups that are queued behind one goal. Each is a file, so it outlasts a kill. All of it blocks."""
 
-    id: str = ""
-    last_earlier_seq: int = 0
-    error: str = ""
-    cause: ErrorCause = "invalid"
-    notes: tuple[str, ...] = ()
+    def __init__(self, places: Places, goal_id: str) -> None:
+        self._places, self._goal_id = places, goal_id
+        self._folder = run_folder(places, goal_id) / "follow_ups"
 
+    def add(self, config: Config, opening: Opening) -> None:
+        write_json(self._folder / f"{time.time_ns()}.json", _Queued(QUEUED_VERSION, order_for(config, opening)))
 
-def start_worker(config: Config, opening: Opening) -> Report:
-    """Blocks until the goal runs."""
-    order = msgspec.json.encode(Order(opening, dict(config.flags), dict(config.choices), language()))
-    worker = _start_process(config)
-    threading.Thread(target=worker.wait, daemon=True).start()  # so that it leaves no zombie
-    assert worker.stdin and worker.stdout
-    try:
-        with worker.stdout:
-            with worker.stdin:
-                worker.stdin.write(order)
-            report = msgspec.json.decode(worker.stdout.readline(), type=Report)
-    except (OSError, ValueError):
-        raise UserError(t("away.worker_died", path=log_file(config.places))) from None
-    if report.error:
-        error = UserError(report.error, report.cause)
-        for note in report.notes:
-            error.add_note(note)
-        raise error
-    return report
+    def after_ending(self, is_achieved: bool) -> Notice | None:
+        """The first begins behind an achieved goal, and the others then wait for that one."""
+        files = sorted(self._folder.glob("*.json"))
+        try:
+            order = self._read(files[0]) if files else None
+            if order and is_achieved:
+                files[0].unlink()  # whoever removes it starts it
+        except FileNotFoundError:
+            return None
+        except UserError as error:
+            return Notice(str(error), "error", "error")
+        if not order:
+            return None
+        text = order.work.terms.text
+        if not is_achieved:
+            return Notice(t("next.follow_up_held", text=one_line(text, 200)), "warning")
+        try:
+            report = start_worker(self._places, WORKER, replace(order, work=replace(order.work, id=self._goal_id)))
+        except UserError as error:
+            texts = [text, *(self._read(file).work.terms.text for file in files[1:])]
+            return Notice(t("next.follow_up_failed", error=error, text="\n\n".join(texts)), "error", "error")
+        with contextlib.suppress(OSError):
+            self._folder.rename(FollowUps(self._places, report.id)._folder)
+        return Notice(t("next.follow_up_began", id=short_id(report.id), text=one_line(text, 200)))
 
-
-def _start_process(config: Config) -> subprocess.Popen[bytes]:
-    def start(**options: Any) -> subprocess.Popen[bytes]:
-        words = [sys.executable, "-I", "-S", "-c", _LAUNCHER, sys.executable, "-P", "-m", "nexforge.goal.worker"]
-        pipe = subprocess.PIPE
-        options |= {"cwd": config.places.project, "env": os.environ | {"NEXFORGE_HOME": str(config.places.home)}}
-        return subprocess.Popen(words, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, **options)
-
-    if sys.platform == "win32":
-        # It gets a hidden console. With none at all, each git that it starts would open a window.
-        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
-        # An SSH server or an editor ends all the processes of its job object at its own end. Some let none leave it.
-        with contextlib.suppress(PermissionError):
-            return start(creationflags=flags | subprocess.CREATE_BREAKAWAY_FROM_JOB)
-        return start(creationflags=flags)
-    return start(start_new_session=True)
+    def _read(self, file: Path) -> Order[Opening]:
+        try:
+            queued = msgspec.json.decode(file.read_bytes(), type=_Queued)
+        except ValueError as error:
+            raise UserError(t("file.unreadable", path=file, error=error), "damaged") from None
+        if queued.version > QUEUED_VERSION:
+            raise UserError(t("file.newer", path=file), "newer_format")
+        return queued.order

@@ -10,7 +10,7 @@ import contextlib
 import itertools
 import os
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import msgspec
 from msgspec.structs import replace
@@ -35,8 +35,9 @@ from nexforge.events import (
     ProofTried,
     ToolFinished,
 )
+from nexforge.goal.landing_terms import Branch, Landing, Misfit
 from nexforge.goal.local_run import LocalRun
-from nexforge.goal.machine.facts import MilestoneState
+from nexforge.goal.machine.facts import MilestoneState, Moved
 from nexforge.goal.machine.milestones import as_shown
 from nexforge.goal.machine.state import State
 from nexforge.goal.output.diff import GoalDiff
@@ -51,10 +52,14 @@ from nexforge.goal.store.folder import GoalFolder, unseen_folder
 from nexforge.goal.store.journal import count_facts
 from nexforge.goal.stored import StoredGoal, running_status
 from nexforge.goal.terms import changes_for, terms_shown, well_formed
+from nexforge.goal.worktree.finding import is_there
 from nexforge.goal.worktree.history import is_merged
 from nexforge.proof.running.sandbox import confine, sandbox_for
 from nexforge.system.process_tree import MARK_VARIABLE
 from nexforge.system.sandbox import Sandbox
+
+if TYPE_CHECKING:
+    from nexforge.proof.review.page import ReviewPart
 
 MAX_LOOKED_BACK = 20_000  # events, in the search for the last few that a person reads
 LOCK_POLL_SECONDS = 0.25
@@ -175,7 +180,9 @@ class Goal:
     def review_page(self) -> str:
         """The HTML of its review page, which has its diff with each changed line's verdict."""
         with own_language(self._language):
-            return self._stored.review_page(self.is_running)
+            from nexforge.proof.review.page import page_of
+
+            return page_of(self.review_part())
 
     async def verify(self, on_event: Emit = lambda event: None) -> ProofTried:
         """Tries its proof again on today's files, with no model."""
@@ -216,6 +223,17 @@ class Goal:
     @property
     def is_in_worktree(self) -> bool:
         return bool(self._stored.places.worktree)
+
+    @property
+    def is_ticket(self) -> bool:
+        with contextlib.suppress(UserError):  # its journal is damaged, which its status tells
+            return bool(self._state.start.ticket)
+        return False
+
+    @property
+    def has_files(self) -> bool:
+        """Whether its worktree is still there."""
+        return is_there(self._stored.places)
 
     @property
     def was_run_here(self) -> bool:
@@ -287,6 +305,33 @@ class Goal:
         from nexforge.goal.next_steps.labelling import failing_without
 
         return await failing_without(self._stored, self._read_config(), names, on_event)
+
+    async def land_on(self, branch: Branch, note: str, on_event: Emit) -> Landing | Misfit:
+        """Tries its work on a backlog's branch. `note` goes into the commit's message."""
+        from nexforge.goal.next_steps.landing import Trial
+
+        return await Trial(self._stored, branch, self._read_config(), on_event).land(note)
+
+    async def try_merge(self, source: str, work: str, branch: Branch, on_event: Emit) -> str:
+        """In its worktree: a commit that merges `work`, the last of the branch `source`, and passes the checks."""
+        from nexforge.goal.next_steps.landing import Trial
+
+        return await Trial(self._stored, branch, self._read_config(), on_event).merge(work, source)
+
+    def move_onto_checkout(self, failure: str) -> Moved:
+        """For `Goals.move`, after a merge has failed. Blocking."""
+        from nexforge.goal.next_steps.merge import move_onto_checkout
+
+        return move_onto_checkout(self._stored, failure)
+
+    def give_up_worktree(self) -> str:
+        """And its branch, once its work has been merged as another commit. Returns what was kept. Blocking."""
+        from nexforge.goal.next_steps.discard import give_up_worktree
+
+        return give_up_worktree(self._stored)
+
+    def review_part(self) -> ReviewPart:
+        return self._stored.review_part(self.is_running)
 
     def export(self, reason: str, has_failed: bool = False) -> tuple[dict[str, bytes], list[str] | None]:
         """Its receipt with this reason and its pages, by name. Also the files that it added or changed, if known."""

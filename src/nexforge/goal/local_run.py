@@ -5,9 +5,11 @@ import contextlib
 
 from msgspec.structs import replace
 
+from nexforge.base.threads import finish_in_thread
 from nexforge.base.wording import t
 from nexforge.config.loading import Config
 from nexforge.events import GoalResult, Notice
+from nexforge.goal.detaching import FollowUps
 from nexforge.goal.output.goal_hooks import GoalHooks, run_on_finish
 from nexforge.goal.output.stream import EventStream
 from nexforge.goal.runner import Runner
@@ -59,6 +61,10 @@ class LocalRun:
                 result = await runner.run()
                 serving.cancel()  # the lock is free, so the next command may be for another run
                 self.runner = None
+                follow_ups = FollowUps(self.config.places, self._goal_id)
+                is_achieved = result.status == "achieved" and bool(result.archive)
+                if notice := await finish_in_thread(follow_ups.after_ending, is_achieved):
+                    self.stream.add(notice)
                 # Before the result is published, since a failure of the command must not follow the last event.
                 numbered = replace(result, id=self._goal_id, seq=self.stream.next_seq)
                 await run_on_finish(self.config, numbered, self.stream.add)

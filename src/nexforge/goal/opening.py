@@ -29,7 +29,7 @@ from nexforge.goal.requirement_terms import first_requirements, known_requiremen
 from nexforge.goal.roles.outside import checked_developer
 from nexforge.goal.roles.plan_file import read_plan
 from nexforge.goal.runner import Runner, RunSetup
-from nexforge.goal.store.archive import archive_to_reopen, changing_archive
+from nexforge.goal.store.archive import archive_named, archive_to_reopen, changing_archive
 from nexforge.goal.store.folder import GoalFolder
 from nexforge.goal.store.journal import JOURNAL, replay
 from nexforge.goal.store.lock import GoalLock
@@ -42,6 +42,7 @@ from nexforge.goal.terms import (
     require_fitting_measure,
     require_short_enough,
 )
+from nexforge.goal.worktree.applying import require_clean
 from nexforge.goal.worktree.commits import take_branch
 from nexforge.goal.worktree.creating import check_out_files, count_uncommitted, create_worktree
 from nexforge.goal.worktree.removing import remove_abandoned_worktrees, remove_worktree
@@ -54,12 +55,12 @@ from nexforge.snapshots.placing import move
 MAX_INHERITED_CHARACTERS = 6000  # of the previous goal's text, of its plan and of its report
 
 
-def new_worktree(setup: RunSetup, given: Terms) -> Places:
+def new_worktree(setup: RunSetup, given: Terms, ticket: facts.Ticket | None) -> Places:
     """Blocking. All that would keep the goal from starting is refused first."""
-    text = _first_fact(setup, given, previous=None).goal
+    text = _first_fact(setup, given, None, ticket).goal
     _require_runnable(setup.config)
     remove_abandoned_worktrees(setup.config.places)
-    places = create_worktree(setup.config.places, text)
+    places = create_worktree(setup.config.places, text, ticket)
     try:
         check_out_files(places)
     except UserError:
@@ -68,10 +69,12 @@ def new_worktree(setup: RunSetup, given: Terms) -> Places:
     return places
 
 
-def start_goal(setup: RunSetup, given: Terms, previous: State | None = None) -> Runner:
+def start_goal(
+    setup: RunSetup, given: Terms, previous: State | None = None, ticket: facts.Ticket | None = None
+) -> Runner:
     """`previous` is the goal that this one follows up."""
     config, folder = setup.config, GoalFolder(setup.config.places)
-    start = _first_fact(setup, given, previous)
+    start = _first_fact(setup, given, previous, ticket)
     if previous:
         _require_own(setup, previous)
         start = _following(previous, start, given)
@@ -102,8 +105,18 @@ def start_goal(setup: RunSetup, given: Terms, previous: State | None = None) -> 
             raise
 
 
-def resume_goal(setup: RunSetup, given: Terms, message: str, archive: str | None, can_ask: bool = True) -> Runner:
-    """Continues the kept goal, or else reopens an archive. `can_ask` is whether a plan could get its approval."""
+def resume_goal(
+    setup: RunSetup,
+    given: Terms,
+    message: str,
+    archive: str | None,
+    can_ask: bool = True,
+    moved: facts.Moved | None = None,
+) -> Runner:
+    """Continues the kept goal, or else reopens an archive. `can_ask` is whether a plan could get its approval.
+
+    One that is to be `moved` is reopened even if it was achieved.
+    """
     config, folder = setup.config, GoalFolder(setup.config.places)
     if given.text:
         raise UserError(t("goal.text_on_resume"))
@@ -112,7 +125,12 @@ def resume_goal(setup: RunSetup, given: Terms, message: str, archive: str | None
     with _locking(setup) as lock:
         if folder.has_goal and archive:
             raise UserError(t("goal.paused_here"), "goal_paused")
-        source = folder.path if folder.has_goal else archive_to_reopen(config.places, archive)
+        source = folder.path
+        if moved and archive:
+            require_clean(config.places)
+            source = archive_named(config.places, archive)
+        elif not folder.has_goal:
+            source = archive_to_reopen(config.places, archive)
         state = replay(source)
         _require_resumable(setup, state, terms, can_ask)
         terms = replace(terms, dropped_checks=tuple(check_named(state, typed) for typed in terms.dropped_checks))
@@ -129,6 +147,8 @@ def resume_goal(setup: RunSetup, given: Terms, message: str, archive: str | None
             for name in RECEIPT_FILES:
                 (folder.path / name).unlink(missing_ok=True)
         runner = _runner(setup, lock)
+        if moved:
+            runner.record(moved)
         if was_killed_before_archiving and not asks_for_more:  # that ending is what the user has yet to see
             return runner
         if config.settings.goal.stall_rounds != state.stall_rounds:
@@ -143,12 +163,14 @@ def resume_goal(setup: RunSetup, given: Terms, message: str, archive: str | None
         return runner
 
 
-def _first_fact(setup: RunSetup, given: Terms, previous: State | None) -> facts.Started:
+def _first_fact(setup: RunSetup, given: Terms, previous: State | None, ticket: facts.Ticket | None) -> facts.Started:
     """The user's terms, completed from the settings."""
     config, settings = setup.config, setup.config.settings.goal
     terms = checked_terms(config, given)
     require_fitting_measure(terms, None)
-    text, plan = read_plan(config.keys.mask(given.text.strip()))
+    text, plan = config.keys.mask(given.text.strip()), None
+    if not ticket:  # a plan can bring checks, and nobody approves a ticket's
+        text, plan = read_plan(text)
     if not text:
         raise UserError(t("goal.empty"))
     if terms.developer is None:
@@ -162,7 +184,7 @@ def _first_fact(setup: RunSetup, given: Terms, previous: State | None) -> facts.
     terms = replace(terms, require=terms.require or settings.require, proof_time=proof_time_of(config, terms) or None)
     return facts.Started(
         version=facts.JOURNAL_VERSION,
-        id=os.urandom(8).hex(),
+        id=ticket.id if ticket else os.urandom(8).hex(),
         goal=text,
         checks=terms.checks,
         max_rounds=config.settings.ui.max_rounds if given.max_rounds is None else given.max_rounds,
@@ -172,6 +194,7 @@ def _first_fact(setup: RunSetup, given: Terms, previous: State | None) -> facts.
         ),
         earlier=plan,
         requirements=requirements,
+        ticket=ticket,
     )
 
 

@@ -138,6 +138,7 @@ def roll_back(snapshots: Snapshots, watch: Watch, plan: RollbackPlan, by_user: b
 
 
 def _targets(state: State) -> dict[str, int | None]:
-    """None for a round that a kill cut short."""
-    rounds = {str(number): span.end for number, span in state.spans.items()}
+    """None for a round that a kill cut short. The files of a round before a move belong to another commit."""
+    start = state.origin.snapshot
+    rounds = {str(number): span.end for number, span in state.spans.items() if span.end is None or span.end >= start}
     return rounds | {f"u{number}": snapshot for number, snapshot in enumerate(state.saved, 1)}

@@ -9,6 +9,7 @@ import asyncio
 import builtins
 import contextlib
 import dataclasses
+import functools
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -22,13 +23,16 @@ from nexforge.base.wording import is_language_chosen, language, own_language, t
 from nexforge.commands import Say, Terms
 from nexforge.config.loading import Config, Layer, choose_language, load_config
 from nexforge.config.places import Places, typed_path
-from nexforge.display.figures import SHELL_COMMAND
+from nexforge.display.blocks import Block
+from nexforge.display.figures import SHELL_COMMAND, short_id
 from nexforge.display.goal_text import goal_table
 from nexforge.events import Archived, ChangeTried, Emit, GoalResult, GoalSummary, Notice
-from nexforge.goal.detaching import Opening, start_worker
+from nexforge.goal.detaching import WORKER, FollowUps, Opening
 from nexforge.goal.handle import Goal
+from nexforge.goal.landing_terms import Branch, Landing, Misfit, Shown
 from nexforge.goal.limits import SharedBudget
 from nexforge.goal.local_run import LocalRun
+from nexforge.goal.machine.facts import Moved, Ticket
 from nexforge.goal.opening import new_worktree, resume_goal, start_goal
 from nexforge.goal.output.diff import GoalDiff
 from nexforge.goal.output.goal_hooks import hooks_in_checkout
@@ -36,6 +40,7 @@ from nexforge.goal.output.receipt import bare_receipt
 from nexforge.goal.output.receipt_files import receipt_files
 from nexforge.goal.output.stream import EventStream
 from nexforge.goal.recovery import locked
+from nexforge.goal.requirement_terms import first_requirements
 from nexforge.goal.roles.outside import outside_name
 from nexforge.goal.runner import Runner, RunSetup
 from nexforge.goal.store import archive as archive_store
@@ -44,14 +49,18 @@ from nexforge.goal.store.folder import GoalFolder, unseen_folder
 from nexforge.goal.store.journal import goal_id_in
 from nexforge.goal.store.lock import GoalLock
 from nexforge.goal.stored import StoredGoal
-from nexforge.goal.terms import checked_terms, proof_time_of, require_fitting_measure, well_formed
+from nexforge.goal.terms import checked_terms, proof_time_of, require_fitting_measure, require_short_enough, well_formed
+from nexforge.goal.worktree.creating import free_branch, require_repository
 from nexforge.goal.worktree.finding import is_there, worktrees_of
 from nexforge.goal.worktree.removing import remove_abandoned_worktrees, remove_worktree
 from nexforge.proof.branch import prove_branch
+from nexforge.proof.protection.protected_files import read_from_project
 from nexforge.proof.terms import ProofTerms
+from nexforge.proof.test_runners import own_test_commands
 from nexforge.snapshots.diffs import FileDiff
+from nexforge.system.background import order_for, start_worker
 
-__all__ = ["FileDiff", "Goal", "GoalDiff", "Goals"]
+__all__ = ["Branch", "FileDiff", "Goal", "GoalDiff", "Goals", "Landing", "Misfit", "Moved", "Shown", "Ticket"]
 
 MIN_ID_CHARACTERS = 4
 
@@ -217,10 +226,61 @@ class Goals:
         """Around the user's own change to the project's settings, which a running goal would else undo."""
         return StateBackup(self.places).changing("config.toml")
 
+    async def start_ticket(self, terms: Terms, ticket: Ticket) -> Goal:
+        return await self.open(Opening("start", replace(terms, worktree=True), approved=True, ticket=ticket))
+
+    async def move(self, goal: Goal, move: Moved, detach: bool = False) -> Goal:
+        """Reopens an ended goal on another commit, where its developer makes the work fit."""
+        return await self.open(Opening("resume", _NO_TERMS, approved=True, id=goal.id, move=move), detach)
+
+    async def queue_follow_up(self, terms: Terms, goal: Goal, approved: bool = False) -> str:
+        """Behind a goal that is running. It begins in a worker of its own. Returns what to tell the user."""
+        config, follow_ups = self._read_config(lambda event: None), FollowUps(self.places, goal.id)
+        self.check_follow_up(terms, goal)
+        masked = replace(terms, text=config.keys.mask(terms.text))
+        follow_ups.add(config, Opening("follow_up", masked, approved))
+        status = await asyncio.to_thread(goal.status)
+        if status.status == "achieved" and (notice := await finish_in_thread(follow_ups.after_ending, True)):
+            return notice.text  # it has ended at this very moment
+        return t("next.follow_up_queued", id=short_id(goal.id))
+
+    def check_follow_up(self, terms: Terms, goal: Goal) -> None:
+        """So that nobody waits for hours to learn of a slip."""
+        if goal.is_ticket:
+            raise UserError(t("next.follow_up_of_ticket"), "goal_running")
+        if not terms.text.strip():
+            raise UserError(t("goal.empty"))
+        self.check_terms(self._read_config(lambda event: None), terms)
+
+    def move_checkout(self, target: str, head: str, commit: str, on_event: Emit) -> None:
+        """Fast-forwards it, if it is still on the branch `target` at `head`. Blocking."""
+        from nexforge.goal.next_steps.merge import move_checkout
+
+        config = self._read_config(on_event)
+        with locked(self.places):
+            move_checkout(config, on_event, target, head, commit)
+
+    def new_branch(self, words: str) -> tuple[str, str]:
+        """A free name for one, and the checkout's last commit. It raises what a goal's worktree would."""
+        _, head = require_repository(self.places.project)
+        return free_branch(self.places, words), head
+
+    def own_test_commands(self) -> tuple[str, ...]:
+        project = self.places.project
+        return own_test_commands(project, functools.partial(read_from_project, project))
+
+    def review_page(self, title: str, overview: Sequence[Block], goals: dict[str, Goal]) -> str:
+        """One page for several goals, each under its heading."""
+        from nexforge.proof.review.page import page_of_several
+
+        return page_of_several(title, overview, {heading: goal.review_part for heading, goal in goals.items()})
+
     @staticmethod
     def check_terms(config: Config, terms: Terms) -> None:
-        """Raises what `start` would raise for the checks, the globs and the developer's command."""
+        """Raises what `start` would raise for the text, the checks, the globs and the developer's command."""
         require_fitting_measure(checked_terms(config, well_formed(terms, Terms)), None)
+        require_short_enough(terms.text)
+        first_requirements(terms.text, None)
 
     @staticmethod
     def outside_program(developer: str | None) -> str:
@@ -253,7 +313,7 @@ class Goals:
                     if text := opening.terms.text or message:
                         await hooks_in_checkout(config, stream.add).check_prompt(text)
                     return await self._run_here(config, opening, stream)
-                report = await asyncio.to_thread(start_worker, config, opening)
+                report = await asyncio.to_thread(start_worker, config.places, WORKER, order_for(config, opening))
             except UserError as error:
                 for notice in stream.early:  # no stream will ever carry them
                     error.add_note(notice.text if isinstance(notice, Notice) else repr(notice))
@@ -267,7 +327,7 @@ class Goals:
         is_new_worktree = wants_worktree and not earlier
         places = earlier.places if earlier else config.places
         if is_new_worktree:
-            places = await finish_in_thread(new_worktree, setup, opening.terms)
+            places = await finish_in_thread(new_worktree, setup, opening.terms, opening.ticket)
         config = replace(config, places=places)
         async with contextlib.AsyncExitStack() as cleanup:
             extensions = Extensions(config, stream.add)
@@ -362,11 +422,13 @@ class Goals:
 
 def _runner_for(setup: RunSetup, opening: Opening, earlier: StoredGoal | None) -> Runner:
     if not earlier:
-        return start_goal(setup, opening.terms)
+        return start_goal(setup, opening.terms, ticket=opening.ticket)
     if opening.kind == "follow_up":
         return start_goal(setup, opening.terms, earlier.read_state())
     archive = None if earlier.is_kept else earlier.folder.name
-    return resume_goal(setup, opening.terms, opening.message, archive, opening.approved or opening.can_ask)
+    return resume_goal(
+        setup, opening.terms, opening.message, archive, opening.approved or opening.can_ask, opening.move
+    )
 
 
 def _summary_of(goal: Goal) -> GoalSummary:

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import msgspec
 from msgspec.structs import replace
@@ -24,7 +25,7 @@ from nexforge.goal.output.events import result_for, with_worktree
 from nexforge.goal.output.metric import metric_of
 from nexforge.goal.output.receipt import Receipt, bare_receipt, receipt_of
 from nexforge.goal.output.receipt_files import receipt_files, write_receipt
-from nexforge.goal.output.review import review_page_of
+from nexforge.goal.output.review import review_part_of
 from nexforge.goal.output.rollback import nothing_to_roll_back, rollback_question, rollback_text
 from nexforge.goal.record import Record
 from nexforge.goal.recovery import LOCK_SECONDS, locked, recover
@@ -42,6 +43,9 @@ from nexforge.goal.worktree.finding import is_there, worktree_of_goal
 from nexforge.snapshots.scanning import Watch
 from nexforge.snapshots.taking import Snapshots
 from nexforge.system.project import Project
+
+if TYPE_CHECKING:
+    from nexforge.proof.review.page import ReviewPart
 
 STOP_SECONDS = 30  # that another process gets to stop its goal
 
@@ -161,8 +165,8 @@ class StoredGoal:
             raise UserError(t("rollback.no_snapshots"), "no_snapshots")
         return diff_between(state, snapshots, number, start, end)
 
-    def review_page(self, is_running: bool) -> str:
-        return review_page_of(*self.open(), is_running)
+    def review_part(self, is_running: bool) -> "ReviewPart":
+        return review_part_of(*self.open(), is_running)
 
     def rollback_question(self, typed: str) -> str:
         with self._planned_rollback(typed) as (_, snapshots, _, plan):

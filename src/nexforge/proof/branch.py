@@ -78,11 +78,11 @@ async def prove_branch(
 
 
 def _review_page(tried: ChangeTried, verdict: FinalVerdict, snapshots: Snapshots, start: int) -> str:
-    from nexforge.proof.review.page import Review, review_page
+    from nexforge.proof.review.page import Review, page_of, review_part
 
     details = checks_report(tried) + (tests_report(verdict.findings, SHOWN_ON_PAGE) if verdict.findings else [])
     review = Review(tried.proof, title_of(tried), [summary_of(tried)], details, verdict.findings, verdict.verdicts)
-    return review_page(review, snapshots, snapshots.differences(start, verdict.checked.snapshot))
+    return page_of(review_part(review, snapshots, snapshots.differences(start, verdict.checked.snapshot)))
 
 
 def _completed(terms: ProofTerms, root: Path) -> ProofTerms:

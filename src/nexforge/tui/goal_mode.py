@@ -7,11 +7,13 @@ import asyncio
 import contextlib
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
 
 from nexforge import events
 from nexforge.base.errors import UserError
 from nexforge.base.text import one_line
 from nexforge.base.wording import t
+from nexforge.chat.backlog_commands import BacklogSession
 from nexforge.chat.command_context import CommandContext
 from nexforge.chat.goal_commands.chat_view import ChatGoalView
 from nexforge.chat.goal_commands.table import GOAL_COMMANDS, Request
@@ -21,7 +23,7 @@ from nexforge.display.blocks import Block, as_lines
 from nexforge.display.figures import ending_title
 from nexforge.events import GoalResult, GoalSummary, Notice
 from nexforge.goal.service import Goal, GoalDiff, Goals
-from nexforge.tui.goal_backlog import backlog_of
+from nexforge.tui.goal_past import past_of
 from nexforge.tui.screen_events import ChatOpened, GoalOpened
 from nexforge.tui.screens.diff import DiffScreen
 from nexforge.tui.screens.goal_box import GoalBox
@@ -29,6 +31,9 @@ from nexforge.tui.screens.goal_list import GoalList
 from nexforge.tui.screens.leaving import Fate, Leaving
 from nexforge.tui.screens.main import MainScreen
 from nexforge.tui.terminal import notify
+
+if TYPE_CHECKING:
+    from nexforge.backlog.events import BacklogStatus
 
 
 class GoalMode(ChatGoalView):
@@ -90,6 +95,26 @@ class GoalMode(ChatGoalView):
                 goal = self.goals.get(goal_id) if goal_id else None
                 await GOAL_COMMANDS[word].run(self.session, Request(goal=goal))
 
+    async def show_backlog(self, status: "BacklogStatus") -> None:
+        from nexforge.tui.screens.backlog import BacklogScreen
+
+        session = BacklogSession(self.session)
+        match await self._screen.app.push_screen_wait(BacklogScreen(status, session.backlog.status)):
+            case (("attach" | "diff") as word, ticket):
+                await GOAL_COMMANDS[word].run(self.session, Request(goal=self.goals.get(ticket.id)))
+            case ("answer", ticket):
+                title = t("backlog.answer_title", name=one_line(ticket.name, 40))
+                if text := await self._context.ask_line(title, one_line(ticket.reason, 800)):
+                    await session.answer(ticket.name, text)
+            case ("run", _):
+                await session.run(self._context.config, "")
+            case ("pause", _):
+                await session.pause()
+            case ("review", _):
+                await session.review("")
+            case (str(word), ticket):
+                await session.take_step(word, ticket.name)
+
     async def show_diff_of(self, goal: Goal, diff: GoalDiff) -> None:
         await self._screen.app.push_screen(DiffScreen(diff, goal.diff))
 
@@ -147,7 +172,7 @@ class GoalMode(ChatGoalView):
         if not (was_on and self.is_attached_to(goal)):
             self._screen.emit(GoalOpened(goal.text))
             if goal.last_earlier_seq:
-                past, _ = backlog_of(goal, with_events=False)
+                past, _ = past_of(goal, with_events=False)
                 for event in past:
                     self._screen.emit(event)
             self._tell_of_suspended_modes()
@@ -163,7 +188,7 @@ class GoalMode(ChatGoalView):
     def pick_up(self) -> None:
         """At start: a running goal is shown live, and one that this app left paused waits for a message."""
         goals, was_on = self.goals, self._context.config.settings.ui.goal_mode
-        kept = goals.open_goals()
+        kept = [goal for goal in goals.open_goals() if not goal.is_ticket]  # the backlog tells of those
         running = [goal for goal in kept if goal.has_worker]
         if running:
             self._attach(running[0], save=False)
@@ -264,11 +289,11 @@ class GoalMode(ChatGoalView):
 
     def _attach(self, goal: Goal, save: bool = True) -> None:
         is_running = goal.has_worker
-        backlog, after = backlog_of(goal)
+        past, after = past_of(goal)
         self.session.goal = goal
         self._switch(on=goal.is_open, save=save)
         self._context.refresh()
-        for event in (GoalOpened(goal.text), *backlog):
+        for event in (GoalOpened(goal.text), *past):
             self._screen.emit(event)
         if is_running:
             counted_up_to = goal.last_seq

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from typing import Literal
 
 from nexforge.base.errors import UserError
 from nexforge.base.text import one_line
@@ -23,6 +24,7 @@ class GoalWatcher:
         self._mode, self._screen, self._goals = mode, screen, mode.goals
         self._watched: dict[str, Goal] = {}
         self._asking: set[str] = set()
+        self._is_backlog_running = False
 
     async def watch(self) -> None:
         while True:
@@ -31,8 +33,26 @@ class GoalWatcher:
                     known = self._watched.pop(goal_id, None)
                     if not self._mode.is_showing(goal_id):
                         await self._look_at(known or self._goals.get(goal_id))
+            if self._goals.places.unseen_backlog.exists():
+                with contextlib.suppress(UserError, OSError):
+                    await self._look_at_backlog()
             self._screen.status_bar.set_other_goals(len(self._watched))
             await asyncio.sleep(POLL_SECONDS)
+
+    async def _look_at_backlog(self) -> None:
+        """It is told once that it is running, and once that it has ended."""
+        from nexforge.backlog.service import Backlog
+        from nexforge.backlog.text import headline_of
+
+        backlog = Backlog(self._goals)
+        if self._is_backlog_running and await asyncio.to_thread(lambda: backlog.is_running):
+            return
+        if status := await asyncio.to_thread(backlog.take_news):
+            self._is_backlog_running = status.status == "running"
+            level: Literal["info", "warning"] = "info" if status.status in ("achieved", "running") else "warning"
+            self._screen.emit(Notice(t("backlog.news", headline=headline_of(status)), level))
+            if not self._is_backlog_running:
+                notify(self._screen.app, headline_of(status))
 
     async def _look_at(self, goal: Goal) -> None:
         if not goal.has_worker:

@@ -1,11 +1,12 @@
 """The app's slash commands: those about goals, those of every chat, and the one about its looks."""
 
+from nexforge.chat.backlog_commands import backlog_slash_commands
 from nexforge.chat.command_table import Table, one_of
 from nexforge.chat.commands import CHAT_COMMANDS, LAST_COMMANDS
 from nexforge.chat.goal_commands.table import slash_commands
 from nexforge.tui.app_context import AppContext
 
-COMMANDS = command = Table[AppContext]([*slash_commands(), *CHAT_COMMANDS])
+COMMANDS = command = Table[AppContext]([*slash_commands(), *backlog_slash_commands(), *CHAT_COMMANDS])
 
 
 @command("/theme", "[dark|light]")

@@ -49,6 +49,15 @@ class ChatGoalView(GoalView):
         self._context.emit(Notice(str(refusal), "error"))
         return False
 
+    async def resolves_conflict(self, title: str, refusal: UserError) -> bool:
+        if await self.confirm(title, f"{refusal}\n\n{t('next.resolve_question')}"):
+            return True
+        self._context.emit(Notice(str(refusal), "error"))
+        return False
+
+    async def confirm_wide(self, title: str, question: str) -> bool:
+        return await self._context.confirm(title, question, is_wide=True)
+
     def tell_model(self, text: str) -> None:
         self._context.chat.learn(text, self._context.is_working)
 

@@ -1,6 +1,7 @@
 """`GoalSession`: which goal a command means, and what the command does to it."""
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable
 
 from msgspec.structs import replace
@@ -8,12 +9,24 @@ from msgspec.structs import replace
 from nexforge.base.errors import UserError
 from nexforge.base.wording import t
 from nexforge.chat.goal_commands.view import GoalView, Halt
-from nexforge.commands import NEXT_STEPS, NextStep, Pause, Rollback, Say, SetLimit, SetTerm, SkipTurn, Stop, Terms
+from nexforge.commands import (
+    NEXT_STEPS,
+    Merge,
+    NextStep,
+    Pause,
+    Rollback,
+    Say,
+    SetLimit,
+    SetTerm,
+    SkipTurn,
+    Stop,
+    Terms,
+)
 from nexforge.config.places import typed_path
-from nexforge.display.figures import cleaning_question, describe_archives
+from nexforge.display.figures import cleaning_question, describe_archives, short_id
 from nexforge.display.reports.ending import status_report
 from nexforge.display.reports.terms import terms_lines
-from nexforge.events import FilesRolledBack, Notice, TermsShown
+from nexforge.events import Event, FilesRolledBack, Notice, TermsShown
 from nexforge.goal.service import Goal, Goals
 from nexforge.system.browser import open_in_browser, save_page
 
@@ -73,7 +86,9 @@ class GoalSession:
 
     async def start_with(self, terms: Terms, follows: Goal | None = None) -> None:
         terms = replace(terms, max_rounds=self._unused_limit)
-        if follows:
+        if follows and follows.has_worker:
+            self.view.tell(await self.goals.queue_follow_up(terms, follows))
+        elif follows:
             await self._open(self.goals.follow_up(terms, id=follows.id, detach=True))
         else:
             await self._open(self.goals.start(terms, detach=True))
@@ -194,8 +209,10 @@ class GoalSession:
         await self.view.show_diff_of(goal, await asyncio.to_thread(goal.diff, round_number))
 
     async def show_review(self, file: str, goal: Goal | None = None) -> None:
-        """With no file the page opens in the browser."""
-        page = await asyncio.to_thread((goal or self.meant()).review_page)
+        await self.show_page(await asyncio.to_thread((goal or self.meant()).review_page), file)
+
+    async def show_page(self, page: str, file: str) -> None:
+        """With no file it opens in the browser."""
         path = typed_path(file) if file else self.goals.places.make_local() / "review.html"
         await asyncio.to_thread(save_page, path, page)
         is_open = not file and await asyncio.to_thread(open_in_browser, path)
@@ -204,7 +221,12 @@ class GoalSession:
     # Taking the work, or taking it back
 
     async def take_step(
-        self, word: str, goal: Goal | None = None, is_confirmed: bool = False, even_if_failing: bool = False
+        self,
+        word: str,
+        goal: Goal | None = None,
+        is_confirmed: bool = False,
+        even_if_failing: bool = False,
+        resolves: bool = False,
     ) -> None:
         """`word` is one of `NEXT_STEPS`."""
         self.view.require_idle()
@@ -217,19 +239,48 @@ class GoalSession:
                 self.view.tell(t("next.declined"))
                 return
             step = replace(step, with_uncertain=await self._counts_uncertain_files(title, goal, step))
-        try:
-            answer = await goal.send(step, self.view.emit)
-        except UserError as error:
-            if error.cause != "checks_fail":
-                raise
-            if not await self.view.delivers_failing_work(title, error):
-                return
-            answer = await goal.send(replace(step, even_if_failing=True), self.view.emit)
+        answer = await self._carry_out(title, goal, step, resolves)
         if isinstance(answer, Notice):
             self.view.show_list(title, answer.text)
             self.view.tell_model(f"The user ran `/goal {word}`: {answer.text}")
         if word == "discard" and goal.is_in_worktree and self.goal and self.goal.id == goal.id:
             self.goal = None  # its archive went with its worktree
+
+    async def _carry_out(self, title: str, goal: Goal, step: NextStep, resolves: bool) -> Event | None:
+        """None if the user backs out."""
+        try:
+            return await goal.send(step, self.view.emit)
+        except UserError as error:
+            if error.cause not in ("checks_fail", "conflict"):
+                raise
+            refusal = error
+        if refusal.cause == "checks_fail" and not resolves:
+            if not await self.view.delivers_failing_work(title, refusal):
+                return None
+            return await goal.send(replace(step, even_if_failing=True), self.view.emit)
+        if not isinstance(step, Merge):
+            raise refusal
+        if not (resolves or await self.view.resolves_conflict(title, refusal)):
+            return None
+        return await (await self._resolved(goal, refusal)).send(step, self.view.emit)
+
+    async def _resolved(self, goal: Goal, refusal: UserError) -> Goal:
+        """The goal, once its developer has made the work fit the user's branch, and that has been proved."""
+        move = await asyncio.to_thread(goal.move_onto_checkout, str(refusal))
+        if self.view.stays_open:
+            await self._open(self.goals.move(goal, move, detach=True))
+            result = await self.goals.get(goal.id).wait()
+            await self.view.catch_up()
+        else:
+            async with contextlib.aclosing(await self.goals.move(goal, move)) as run:
+                async for event in run.events():
+                    self.view.emit(event)
+            result = run.status()
+        if result.status != "achieved":
+            command, name, commit = self.view.command_name, short_id(goal.id), move.work[:10]
+            told = t("next.not_resolved", reason=result.reason, command=command, id=name, commit=commit)
+            raise UserError(told, "conflict")
+        return self.goals.get(goal.id)
 
     async def roll_back(self, target: str, goal: Goal | None = None, is_confirmed: bool = False) -> None:
         self.view.require_idle()

@@ -32,6 +32,7 @@ class Request:
     goal: Goal | None = None  # if the user has named or picked one. Else the session knows which is meant
     is_confirmed: bool = False  # so that no question is asked
     even_if_failing: bool = False
+    resolves: bool = False
 
 
 Handler = Callable[["GoalSession", Request], Awaitable[None]]
@@ -140,7 +141,7 @@ async def _review(session: GoalSession, request: Request) -> None:
 
 
 async def _next_step(word: str, session: GoalSession, request: Request) -> None:
-    await session.take_step(word, request.goal, request.is_confirmed, request.even_if_failing)
+    await session.take_step(word, request.goal, request.is_confirmed, request.even_if_failing, request.resolves)
 
 
 for _word in NEXT_STEPS:

@@ -3,12 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from nexforge.base.errors import UserError
 from nexforge.commands import Pause, Stop, Terms
 from nexforge.display.blocks import Block
 from nexforge.events import Event, GoalSummary
 from nexforge.goal.service import Goal, GoalDiff, Goals
+
+if TYPE_CHECKING:
+    from nexforge.backlog.events import BacklogStatus
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,7 @@ class GoalView(ABC):
     """One face's side of the goal commands."""
 
     command_name: str  # how advice names a goal command there
+    stays_open = True  # and so watches its goals in workers, where a shell's command runs them itself
     pauses_for_rollback = True  # else a goal that another process runs is left alone, and the rollback is refused
 
     @property
@@ -53,6 +58,9 @@ class GoalView(ABC):
     async def show_goals(self, goals: list[GoalSummary]) -> None: ...
 
     @abstractmethod
+    async def show_backlog(self, status: "BacklogStatus") -> None: ...
+
+    @abstractmethod
     async def show_diff_of(self, goal: Goal, diff: GoalDiff) -> None: ...
 
     @abstractmethod
@@ -66,10 +74,18 @@ class GoalView(ABC):
         """Whether the user wants the step although the checks fail."""
 
     @abstractmethod
+    async def resolves_conflict(self, title: str, refusal: UserError) -> bool:
+        """Whether the user wants the goal's developer to resolve it."""
+
+    @abstractmethod
     async def attach(self, goal: Goal) -> None:
         """Shows its last events, and watches it from then on."""
 
     # The rest is for a face that stays open. A shell's command has ended before any of it matters.
+
+    async def confirm_wide(self, title: str, question: str) -> bool:
+        """For a text whose lines are broken already."""
+        return await self.confirm(title, question)
 
     def is_attached_to(self, goal: Goal) -> bool:
         """Whether the user's messages go to it."""

@@ -139,19 +139,35 @@ async def label_by_checks(checker: GoalChecker, overlay: Overlay, label: Label) 
         checker.emit(Notice(t("next.checking_again", names=names)))
     else:
         checker.emit(Notice(t("next.checking")))
-    failing, passing = [], set(state.checks)
-    for command in state.checks:
+    runs = await run_each(checker, state.checks, overlay)
+    if failing := [failure_text(result) for result, _ in runs if not result.passed]:
+        return replace(label, kind="failing", keeps_proof=False, failing=tuple(failing))
+    return replace(label, kind="passing", keeps_proof=label.keeps_proof and passing_in(runs) >= {*witnesses_of(state)})
+
+
+async def run_each(checker: GoalChecker, commands: Iterable[str], overlay: Overlay) -> list[tuple[CheckResult, Report]]:
+    runs = []
+    for command in commands:
         checker.emit(CheckStarted(command))
         result, run = await _run_once(checker, command, overlay)
-        if not checker.told(result).passed:
-            failing.append(failure_text(result))
-        report = run.report or Report()
+        runs.append((checker.told(result), run.report or Report()))
+    return runs
+
+
+def passing_in(runs: Iterable[tuple[CheckResult, Report]]) -> set[str]:
+    """The checks and the tests, since a witness is one or the other."""
+    passing: set[str] = set()
+    for result, report in runs:
         passing.update(filter(report.passes, report.tests))
-    if failing:
-        return replace(label, kind="failing", keeps_proof=False, failing=tuple(failing))
+        if result.passed:
+            passing.add(result.command)
+    return passing
+
+
+def witnesses_of(state: State) -> tuple[str, ...]:
+    """Those that a run of the checks can show."""
     witnesses = state.findings.witnesses if state.findings else ()
-    have_passed = all(each in passing or each.startswith(GAIN_WITNESS) for each in witnesses)
-    return replace(label, kind="passing", keeps_proof=label.keeps_proof and have_passed)
+    return tuple(each for each in witnesses if not each.startswith(GAIN_WITNESS))
 
 
 async def _run_once(checker: GoalChecker, command: str, overlay: Overlay) -> tuple[CheckResult, Run]:

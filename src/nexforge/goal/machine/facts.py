@@ -164,6 +164,17 @@ class PreviousGoal(Struct, frozen=True):
     report: str
 
 
+class Ticket(Struct, frozen=True):
+    """What a backlog says of the goal that it starts for one of its tickets."""
+
+    name: str
+    id: str  # the goal's. The backlog stores it first, so that a kill leaves no goal that it does not know
+    branch: str  # the backlog's
+    base: str  # the commit at which that branch stands
+    background: str = ""  # for both roles
+    is_foreign: bool = False  # a stranger wrote the text, so nothing that follows from it may change a term
+
+
 class Started(Struct, frozen=True, tag="started"):
     """The first record of a journal: the goal and its terms."""
 
@@ -179,6 +190,7 @@ class Started(Struct, frozen=True, tag="started"):
     branch: Branch | None = None
     previous: PreviousGoal | None = None
     requirements: tuple[Requirement, ...] = ()
+    ticket: Ticket | None = None
 
 
 class SetUp(Struct, frozen=True, tag="set_up"):
@@ -311,7 +323,7 @@ class Confirmed(Struct, frozen=True, tag="confirmed"):
 
 
 class FellShort(Struct, frozen=True, tag="fell_short"):
-    """The record that the number does not let the goal end yet. `refusal` is what the developer gets."""
+    """The record that the number, or a conflict, does not let the goal end yet. The developer gets `refusal`."""
 
     refusal: str
 
@@ -456,6 +468,27 @@ class Resumed(Struct, frozen=True, tag="resumed"):
     pass
 
 
+class Moved(Struct, frozen=True, tag="moved"):
+    """An ended goal's work does not fit a branch, so the goal goes on from that branch's last commit."""
+
+    target: str  # the branch
+    onto: str
+    since: str  # the work is all that differs between this commit and the next
+    work: str
+    conflicts: tuple[str, ...] = ()  # as far as they are known
+    failure: str = ""  # of the checks, for the developer
+    checks: tuple[str, ...] = ()  # that the branch needs, and the goal does not have
+
+
+class WorkApplied(Struct, frozen=True, tag="work_applied"):
+    """The record that a moved goal's work is in the files again."""
+
+    snapshot: int
+    conflicts: tuple[str, ...]
+    note: str  # for both roles
+    instruction: str
+
+
 Fact = (
     SetUp
     | Baselined
@@ -488,4 +521,6 @@ Fact = (
     | LimitSet
     | Halted
     | Resumed
+    | Moved
+    | WorkApplied
 )

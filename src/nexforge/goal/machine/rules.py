@@ -5,6 +5,7 @@
                  +- a reply +- a term -+                      +------- NEXT ----------------+---------+ a check fails
 
 With a number there is a stage MEASURE between GATHER and REVIEW. `number.py` has its rules.
+A goal whose work does not fit a branch goes back to BASELINE. `moving.py` has those rules.
 
 `due` says what must be done now. Each action ends in exactly one fact, and `step` gives the state after it.
 A fact that does not fit the stage changes nothing, so no order of facts can skip a check or pass a limit.
@@ -34,7 +35,7 @@ import enum
 
 from msgspec.structs import replace
 
-from nexforge.goal.machine import facts, milestones, requirements
+from nexforge.goal.machine import facts, milestones, moving, requirements
 from nexforge.goal.machine import number as numbers
 from nexforge.goal.machine.facts import Fact
 from nexforge.goal.machine.state import Ending, Span, Stage, State, Tokens
@@ -65,6 +66,7 @@ class Action(enum.Enum):
     PUT_BEST_BACK = enum.auto()
     BRING_ATTEMPT_BACK = enum.auto()
     CONFIRM = enum.auto()
+    APPLY_WORK = enum.auto()
 
 
 DIRECTOR_ACTIONS = (Action.PLAN, Action.REVIEW, Action.ANSWER)
@@ -101,6 +103,8 @@ def _first_task(state: State) -> tuple[Action, ...]:
     """What comes before the stage's own action."""
     if not state.is_set_up:
         return (Action.SET_UP,)
+    if state.move:
+        return (Action.APPLY_WORK,) if state.stage is Stage.READY else ()
     if task := _settling_task(state):
         return (task,)
     if state.rollback is not None:
@@ -125,7 +129,7 @@ def _settling_task(state: State) -> Action | None:
 
 def due_at_ending(state: State) -> tuple[Action, ...]:
     """The best state stands at any ending. Its gain is confirmed too, unless the user is waiting for the end."""
-    if not (state.ending and state.number and state.round) or state.ending.status == "achieved":
+    if not (state.ending and state.number and state.round) or state.ending.status == "achieved" or state.move:
         return ()
     is_hurried = state.ending.cause in _HURRIED_ENDINGS
     wants_runs = state.number.best and not (state.number.confirmation or is_hurried)
@@ -188,7 +192,11 @@ def _at_any_time(state: State, fact: Fact) -> State | None:
             if state.ending and state.ending.cause == "requirements_open":
                 state = replace(state, sent_back=0)
             state = replace(state, ending=None, developer_failures=failures, director_failures=0, idle_rounds=idle)
+            if state.move:
+                return moving.from_the_beginning(state)
             return state if state.number and state.number.set_aside is not None else _round_ends_at(state, None)
+        case facts.Moved() if state.ending and state.round:
+            return moving.moved(state, fact)
     return None
 
 
@@ -202,6 +210,9 @@ def _in_stage(state: State, fact: Fact) -> State:
 
         case Stage.APPROVAL | Stage.BASELINE, facts.Approved() if state.plan and not state.approved:
             return replace(state, stage=Stage.BASELINE, approved=True, revision=state.revision + 1)
+
+        case Stage.READY, facts.WorkApplied() if state.move:
+            return moving.applied(state, fact)
 
         case Stage.READY, facts.RoundBegan(snapshot) if not _first_task(state):
             spans = {**state.spans, state.round + 1: Span(state.snapshot if snapshot is None else snapshot)}
@@ -292,6 +303,7 @@ def _amended(state: State, terms: facts.TermsSet) -> State:
         state,
         checks=kept(state.checks),
         user_checks=kept(state.user_checks),
+        dropped_checks=_joined(state.dropped_checks, terms.dropped_checks),
         baseline=tuple(result for result in state.baseline if result.command not in void),
         guards=tuple(each for each in state.guards if each not in terms.checks + terms.dropped_checks),
         allow_failing=_joined(state.allow_failing, terms.allow_failing),
@@ -308,7 +320,8 @@ def _baselined(state: State, fact: facts.Baselined) -> State:
     if fact.revision not in (None, state.revision):
         return state
     baseline = state.baseline + fact.results if fact.revision is None else fact.results
-    state = replace(state, baseline=baseline, origin=fact, snapshot=fact.snapshot, spans={0: Span(0, fact.snapshot)})
+    spans = {**state.spans, 0: Span(0, fact.snapshot)}
+    state = replace(state, baseline=baseline, origin=fact, snapshot=fact.snapshot, spans=spans)
     state = replace(state, scores={0: _score(state, baseline)})
     if number := state.number:
         files = fact.measure_files or MeasureFiles()

@@ -4,12 +4,13 @@ import enum
 
 from msgspec import Struct
 
-from nexforge.events import TOKENS_PER_DOLLAR, EndCause, Findings, Proof, Required, Status
+from nexforge.events import EndCause, Findings, Proof, Required, Status, budget_used_by
 from nexforge.goal.machine.facts import (
     Baselined,
     DeveloperFailed,
     Exhibit,
     Milestone,
+    Moved,
     Reported,
     Requirement,
     Started,
@@ -85,6 +86,7 @@ class State(Struct, frozen=True):
     guidance: tuple[str, ...] = ()  # from the director, for the developer's running turn
 
     user_checks: tuple[str, ...] = ()
+    dropped_checks: tuple[str, ...] = ()
     rules: tuple[Rule, ...] = ()
     holdout: Holdout | None = None
     budget_usd: float = 0  # 0 is no limit, and so for the next two
@@ -120,6 +122,10 @@ class State(Struct, frozen=True):
     rollback_note: str = ""
     idle_rounds: int = 0
     number: Number | None = None
+
+    move: Moved | None = None  # until the work has been applied
+    moved_onto: str = ""  # the commit of the last move
+    conflicts: tuple[str, ...] = ()  # the files that got git's markers then
 
     requirements: tuple[Requirement, ...] = ()
     judged: tuple[Judged, ...] = ()  # at the last consent
@@ -182,7 +188,7 @@ class State(Struct, frozen=True):
         return EarlierRuns(
             start_snapshot=self.origin.snapshot,
             baseline=self.baseline,
-            has_work_begun=self.round > 0,
+            has_work_begun=self.round > 0 and not self.move,
             latest=self.latest,
             flaky=self.seen_flaky,
         )
@@ -215,7 +221,7 @@ class State(Struct, frozen=True):
 
     @property
     def is_over_budget(self) -> bool:
-        return 0 < self.budget_usd <= self.cost_usd + self.unpriced_tokens / TOKENS_PER_DOLLAR
+        return 0 < self.budget_usd <= budget_used_by(self.cost_usd, self.unpriced_tokens)
 
     @property
     def best_round(self) -> int | None:

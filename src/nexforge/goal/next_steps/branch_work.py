@@ -11,6 +11,7 @@ from nexforge.base.threads import finish_in_thread
 from nexforge.base.wording import t
 from nexforge.commands import NextStep
 from nexforge.config.loading import Config
+from nexforge.config.places import Places
 from nexforge.config.worktrees import record_of, update_record
 from nexforge.events import Emit
 from nexforge.goal.branch_keeping import delivery_in_worktree
@@ -18,6 +19,7 @@ from nexforge.goal.evidence.delivery import Delivery, Label, label_adding_if_nee
 from nexforge.goal.next_steps.labelling import checker_of, label_warning, require_passing
 from nexforge.goal.output.commit_message import GOAL_TRAILER, checks_paragraph, commit_message, title_of
 from nexforge.goal.stored import StoredGoal
+from nexforge.goal.worktree.applying import check_out_for_trial
 from nexforge.goal.worktree.commits import (
     is_shared,
     note_label,
@@ -36,7 +38,6 @@ from nexforge.system.git import (
     git_line,
     git_names,
     is_ancestor,
-    require_no_operation,
     try_git,
 )
 
@@ -111,13 +112,13 @@ class BranchWork:
             tree = await finish_in_thread(self._apply, target, "cherry-pick", "--no-commit", original)
             message = message_of(worktree, original).strip()
             if original != originals[-1]:
-                message = _with_note(message, t("next.label_of_original"))
+                message = with_note(message, t("next.label_of_original"))
             elif f"{GOAL_TRAILER}{state.start.id}" in message:
                 label = await self._label(tree)
                 message = commit_message(state, label).strip()
             else:
                 label = await self._label(tree)
-                message = _with_note(message, checks_paragraph(state, label))
+                message = with_note(message, checks_paragraph(state, label))
             message += f"\n{PICKED_FROM.format(original)}\n"
             head = await finish_in_thread(make_commit, worktree, tree, [head], message, author_of=original)
             git(worktree, "update-ref", "--no-deref", "HEAD", head)
@@ -140,16 +141,8 @@ class BranchWork:
         return label
 
     def _check_out(self, commit: str) -> None:
-        worktree = self._worktree
-        undo_trial_merge(self._places)
-        if (self._places.local / "goal").exists():
-            raise UserError(t("next.followed_up"), "goal_paused")
-        require_no_operation(worktree)
-        if edited := git_names(worktree, "diff", "--name-only", "--ignore-submodules", "HEAD"):
-            raise UserError(t("next.worktree_edited", path=worktree, names=listed(edited, 8)), "git")
-        git(worktree, "checkout", "--quiet", "--detach", "--no-recurse-submodules", "HEAD")
-        update_record(self._places, is_merging=True)
-        git(worktree, "checkout", "--quiet", "--detach", "--no-recurse-submodules", commit)
+        require_no_open_goal(self._places)
+        check_out_for_trial(self._places, commit)
 
     def _apply(self, target: str, *arguments: str) -> str:
         """Returns the tree that comes of it."""
@@ -176,7 +169,12 @@ class BranchWork:
         return "\n\n".join(filter(None, [title, title_of(self._state), checks_paragraph(self._state, label)])) + "\n"
 
 
-def _with_note(message: str, note: str) -> str:
+def require_no_open_goal(places: Places) -> None:
+    if (places.local / "goal").exists():
+        raise UserError(t("next.followed_up"), "goal_paused")
+
+
+def with_note(message: str, note: str) -> str:
     """The trailer stays last."""
-    text, mark, trailers = message.partition(f"\n\n{GOAL_TRAILER}")
-    return f"{text}\n\n{note}{mark}{trailers}" if mark else f"{text}\n\n{note}\n"
+    text, mark, trailers = message.rpartition(f"\n\n{GOAL_TRAILER}")
+    return f"{text}\n\n{note}{mark}{trailers}" if mark else f"{message}\n\n{note}\n"

@@ -90,7 +90,8 @@ def _take_off_branch(goal: StoredGoal) -> str:
     git(places.worktree, "checkout", "--quiet", "--force", "--detach", "--no-recurse-submodules", tip)
     git(places.worktree, "update-ref", "-m", "nexforge", f"refs/heads/{record.branch}", tip)
     goals = tuple(each for each in record.goals if each != goal.id)
-    update_record(places, tip=tip, tip_goal="", parent=tip, goals=goals)
+    base = git_line(places.worktree, "merge-base", record.base, tip)  # the goal may have been moved
+    update_record(places, base=base, tip=tip, tip_goal="", parent=tip, goals=goals)
     return kept
 
 
@@ -115,14 +116,22 @@ def delete_archives(checkout: Places, folders: Iterable[Path]) -> list[str]:
     return list(filter(None, told))
 
 
-def _remove_unless_needed(places: Places) -> tuple[bool, str]:
+def give_up_worktree(goal: StoredGoal) -> str:
+    """Its archive stays. So does all of it, if another goal has gone on there."""
+    places = goal.places
+    if not is_there(places) or GoalFolder(places).has_goal or followers_of(places, goal.id):
+        return ""
+    return _remove_unless_needed(places, with_branch=True)[1]
+
+
+def _remove_unless_needed(places: Places, with_branch: bool = False) -> tuple[bool, str]:
     """Whether it is gone, and what to tell the user."""
     try:
         with locked(places) if is_there(places) else contextlib.nullcontext():
             if names := work_on_no_branch(places):
                 return False, t("worktree.stays", path=places.worktree, names=listed(names, 8))
             kept = set_aside_from(places, ignored_only_here(places))
-            remove_worktree(places)
+            remove_worktree(places, with_branch)
     except UserError as error:
         return False, f"{places.worktree}: {error}"
     return True, kept

@@ -8,12 +8,14 @@ from nexforge.base.wording import t
 from nexforge.commands import Merge
 from nexforge.config.loading import Config
 from nexforge.events import Emit
+from nexforge.goal.machine.facts import Moved
 from nexforge.goal.next_steps.branch_work import BranchWork
 from nexforge.goal.next_steps.labelling import ending_warning, joined_lines
 from nexforge.goal.recovery import locked
 from nexforge.goal.stored import StoredGoal
+from nexforge.goal.worktree.applying import start_of_work
 from nexforge.goal.worktree.commits import tip_of
-from nexforge.goal.worktree.history import Selection, select_commits
+from nexforge.goal.worktree.history import Selection, followers_of, select_commits
 from nexforge.snapshots.git_hooks import fast_forward
 from nexforge.system.git import commit_named, current_branch, git_line, is_ancestor, require_no_operation
 
@@ -39,15 +41,34 @@ async def merge(goal: StoredGoal, step: Merge, config: Config, emit: Emit) -> st
     head = commit_named(checkout, "HEAD") or ""
     with locked(places), locked(places.of_checkout):
         result = await BranchWork(goal, step, config, emit).on_top_of(head, selection, target)
-        require_no_operation(checkout)
-        if (current_branch(checkout), commit_named(checkout, "HEAD")) != (target, head):
-            raise UserError(t("next.checkout_moved"), "git")
-        try:
-            await finish_in_thread(fast_forward, config, emit, result.id)
-        except UserError as error:
-            raise UserError(t("next.not_merged", error=str(error).removeprefix("git merge: ")), "git") from None
+        await finish_in_thread(move_checkout, config, emit, target, head, result.id)
     done = t("next.merged", branch=branch, target=target, commit=git_line(checkout, "rev-parse", "--short", "HEAD"))
     return joined_lines(done, ending_warning(goal.read_state()), *result.warnings)
+
+
+def move_checkout(config: Config, emit: Emit, target: str, head: str, commit: str) -> None:
+    """If it is still on the branch `target`, at `head`. Call it with the checkout's lock held. Blocking."""
+    checkout = config.places.of_checkout.project
+    require_no_operation(checkout)
+    if (current_branch(checkout), commit_named(checkout, "HEAD")) != (target, head):
+        raise UserError(t("next.checkout_moved"), "git")
+    try:
+        fast_forward(config, emit, commit)
+    except UserError as error:
+        raise UserError(t("next.not_merged", error=str(error).removeprefix("git merge: ")), "git") from None
+
+
+def move_onto_checkout(goal: StoredGoal, failure: str) -> Moved:
+    """What hands a merge that has failed to the goal's developer. Blocking."""
+    if followers := followers_of(goal.places, goal.id):
+        raise UserError(t("next.resolve_follower", id=followers[-1][:8]), "git")
+    checkout = goal.places.of_checkout.project
+    branch, target, selection = _what_to_merge(goal)
+    head, work = git_line(checkout, "rev-parse", "HEAD"), tip_of(goal.places, branch)
+    since = start_of_work(goal.places, work, head)
+    if not selection.is_plain:
+        since = git_line(checkout, "rev-parse", f"{selection.commits[0].id}^")
+    return Moved(target, head, since, work, failure=failure)
 
 
 def _what_to_merge(goal: StoredGoal) -> tuple[str, str, Selection]:

@@ -1,15 +1,10 @@
 """Pushes a goal's branch, and opens a draft pull request with GitHub's `gh`. The receipt is its body."""
 
 import asyncio
-import re
 import shlex
-import subprocess
-import tempfile
 from dataclasses import dataclass
-from pathlib import Path
 
 from nexforge.base.errors import UserError
-from nexforge.base.text import clip, decode, last_line
 from nexforge.base.threads import finish_in_thread
 from nexforge.base.wording import t
 from nexforge.commands import OpenPullRequest
@@ -32,17 +27,14 @@ from nexforge.goal.worktree.signing import make_commit, message_of, unsigned_war
 from nexforge.snapshots.git_hooks import git_with_hooks
 from nexforge.system.git import (
     commit_named,
-    complaint_of,
     current_branch,
     git,
     git_line,
     is_ancestor,
     require_no_operation,
 )
+from nexforge.system.github import PullRequest, open_draft, remote_to_push_to
 from nexforge.system.programs import find_program
-
-MAX_BODY_CHARACTERS = 60_000  # GitHub takes 65,536
-GH_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -57,7 +49,7 @@ class _Push:
 
 
 def question(goal: StoredGoal) -> str:
-    state, (remote, _) = goal.read_state(), _remote_and_gh(goal)
+    state, remote = goal.read_state(), _remote(goal)
     if branch := state.start.branch:
         return joined_lines(ending_warning(state), t("next.pr_question", branch=branch.name, remote=remote))
     require_no_operation(goal.places.project)
@@ -69,11 +61,11 @@ def question(goal: StoredGoal) -> str:
 
 async def open_pull_request(goal: StoredGoal, step: OpenPullRequest, config: Config, emit: Emit) -> str:
     state = goal.read_state()
-    remote, gh = await asyncio.to_thread(_remote_and_gh, goal)
+    remote = await asyncio.to_thread(_remote, goal)
     prepare = _from_branch if state.start.branch else _from_checkout
     push = await prepare(goal, step, config, emit)
     await finish_in_thread(_push, config, emit, remote, push)
-    opened = await finish_in_thread(_open, goal, gh, remote, push)
+    opened = await finish_in_thread(_open, goal, remote, push)
     return joined_lines(opened, ending_warning(state), *push.warnings)
 
 
@@ -130,42 +122,25 @@ def _push(config: Config, emit: Emit, remote: str, push: _Push) -> None:
     git_with_hooks(config, emit, "push", "--quiet", "--set-upstream", remote, f"{source}:{ref}")
 
 
-def _open(goal: StoredGoal, gh: str, remote: str, push: _Push) -> str:
-    state, checkout, branch, base = goal.read_state(), goal.places.of_checkout.project, push.branch, push.base
-    is_base_there = base and git_line(checkout, "ls-remote", "--heads", remote, f"refs/heads/{base}")
+def _open(goal: StoredGoal, remote: str, push: _Push) -> str:
+    state = goal.read_state()
     result = result_for(state)
     if push.label.kind == "failing" or (result.status == "achieved" and not push.label.keeps_proof):
         page = commit_message(state, push.label)  # the receipt speaks of other files
     else:
         page = without_chart(goal.export(result.reason)[0]["receipt.md"].decode())
-    with tempfile.TemporaryDirectory(prefix="nf-") as scratch:
-        body = Path(scratch, "receipt.md")
-        body.write_bytes(clip(page, MAX_BODY_CHARACTERS).encode())
-        words = [gh, "pr", "create", "--draft", "--head", branch, *(["--base", base] if is_base_there else [])]
-        words += ["--title", title_of(state, push.label), "--body-file", str(body)]
-        try:
-            done = subprocess.run(words, cwd=checkout, input=b"", capture_output=True, timeout=GH_SECONDS)
-        except subprocess.TimeoutExpired:
-            raise UserError(t("next.gh_failed", branch=branch, error=t("check.timed_out")), "git") from None
-    if not done.returncode:
-        return t("next.pr_opened", branch=branch, address=last_line(decode(done.stdout).strip(), 300)).rstrip()
-    if existing := re.search(r"already exists:?\s*(\S*)", complaint_of(done)):
-        return t("next.pr_updated", branch=branch, address=existing[1]).rstrip()
-    raise UserError(t("next.gh_failed", branch=branch, error=complaint_of(done)), "git")
+    request = PullRequest(push.branch, push.base, title_of(state, push.label), page)
+    return open_draft(goal.places.of_checkout.project, remote, request)
 
 
-def _remote_and_gh(goal: StoredGoal) -> tuple[str, str]:
-    checkout, branch = goal.places.of_checkout.project, goal.read_state().start.branch
-    remotes = git(checkout, "remote").decode(errors="replace").split()
-    wanted = [git_line(checkout, "config", "remote.pushDefault"), "origin", *(remotes if len(remotes) == 1 else [])]
-    remote = next((name for name in wanted if name in remotes), "")
-    if not remote:
-        raise UserError(t("next.no_remote"), "git")
-    if not (gh := find_program("gh")):
+def _remote(goal: StoredGoal) -> str:
+    """It also requires `gh`, so that nothing is pushed without it."""
+    remote, branch = remote_to_push_to(goal.places.of_checkout.project), goal.read_state().start.branch
+    if not find_program("gh"):
         push = shlex.join(["git", "push", "-u", remote, branch.name if branch else "HEAD"])
         push = push if branch else f"nf goal commit && {push}"
         raise UserError(t("next.no_gh", push=push, receipt=f"{goal.status().archive}/receipt.md"), "not_found")
-    return remote, gh
+    return remote
 
 
 def _branch_for(goal: StoredGoal) -> str:

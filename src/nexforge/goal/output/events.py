@@ -105,6 +105,8 @@ def events_of_step(before: State, fact: facts.Fact, after: State) -> Iterator[Ev
                 yield Notice(t("goal.replanning", command=after.unrunnable[0].command), "warning", "cannot_run")
         case facts.Gathered() if after.idle_rounds == after.stall_rounds > before.idle_rounds:
             yield Notice(t("goal.stalling", count=after.idle_rounds), "warning", "stalling")
+        case facts.Moved() if after.move:
+            yield Notice(moved_sentence(fact), "warning", "moved")
         case facts.RolledBack():
             yield Notice(rollback_text(fact, after), "warning")
         case facts.RoundBegan() if after.stage is Stage.DEVELOP:
@@ -134,6 +136,12 @@ def events_of_step(before: State, fact: facts.Fact, after: State) -> Iterator[Ev
         yield from _milestone_events(before, fact, after)
     if after.ending and not before.ending and after.inbox:
         yield Notice(t("goal.undelivered", count=len(after.inbox)), "warning")
+
+
+def moved_sentence(move: facts.Moved) -> str:
+    if move.conflicts:
+        return t("goal.moved_for_conflict", target=move.target, names=listed(move.conflicts, 8))
+    return t("goal.moved", target=move.target)
 
 
 def _sent_back(findings: Findings) -> Notice:

@@ -8,7 +8,7 @@ from nexforge.base.wording import t
 from nexforge.display.metric_text import measured_line
 from nexforge.goal.machine import facts
 from nexforge.goal.machine.state import Stage, State
-from nexforge.goal.output.events import result_for
+from nexforge.goal.output.events import moved_sentence, result_for
 from nexforge.goal.output.metric import round_event
 from nexforge.goal.output.plan_page import PLAN_HEADER, plan_page
 from nexforge.goal.output.rollback import rollback_text
@@ -46,6 +46,8 @@ class PageWriter:
                 self._add(state, t("page.refused"), fact.refusal)
             case facts.RolledBack():
                 self._add(state, t("page.rollback"), rollback_text(fact, state))
+            case facts.Moved():
+                self._add(state, t("page.refused"), moved_sentence(fact))
             case facts.UserSaid():
                 self._add(state, t("page.user"), fact.text)
             case facts.Answered():

@@ -1,5 +1,7 @@
 """A goal's review page."""
 
+from typing import TYPE_CHECKING
+
 import msgspec
 
 from nexforge.base.errors import UserError
@@ -18,12 +20,15 @@ from nexforge.snapshots.placing import PLAIN_FILE
 from nexforge.snapshots.store import Version
 from nexforge.snapshots.taking import Snapshots
 
+if TYPE_CHECKING:
+    from nexforge.proof.review.page import ReviewPart
+
 MAX_GOAL_CHARACTERS = 600
 
 
-def review_page_of(state: State, snapshots: Snapshots, is_running: bool) -> str:
+def review_part_of(state: State, snapshots: Snapshots, is_running: bool) -> "ReviewPart":
     """Only an achieved goal has verdicts, since those of an earlier consent may be of other lines. Blocking."""
-    from nexforge.proof.review.page import Review, review_page
+    from nexforge.proof.review.page import Review, review_part
 
     if not snapshots.has(state.origin.snapshot):
         raise UserError(t("rollback.no_snapshots"), "no_snapshots")
@@ -46,7 +51,7 @@ def review_page_of(state: State, snapshots: Snapshots, is_running: bool) -> str:
     judged = {each.file for each in verdicts}
     own = judged | {each.name for each in snapshots.changes_by_agent(state.origin.snapshot, end)}
     changes = [each for each in snapshots.differences(state.origin.snapshot, end) if each.name in own]
-    return review_page(Review(result.proof, title, summary, details, findings, verdicts), snapshots, changes)
+    return review_part(Review(result.proof, title, summary, details, findings, verdicts), snapshots, changes)
 
 
 def _stored_verdicts(state: State, snapshots: Snapshots) -> list[LineVerdict]:

@@ -57,7 +57,14 @@ def whole_background(state: State, workspace: Workspace, handoff: str = "") -> s
         if borrowed:
             so_far += " " + prompt("borrowed", names=listed(borrowed, MAX_NAMES))
         so_far += "\n\n"
-    return plan_section(state) + so_far + protected_section(state)
+    return ticket_section(state) + plan_section(state) + so_far + protected_section(state)
+
+
+def ticket_section(state: State) -> str:
+    if not (ticket := state.start.ticket):
+        return ""
+    parts = [prompt("ticket/foreign") if ticket.is_foreign else "", ticket.background]
+    return prompt("ticket/background", background="\n\n".join(filter(None, parts))).rstrip() + "\n\n"
 
 
 def previous_goal_section(state: State) -> str:

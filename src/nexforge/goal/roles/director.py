@@ -17,7 +17,7 @@ from nexforge.goal.machine.facts import Exchange, Fact
 from nexforge.goal.machine.rules import MAX_DEVELOPER_FAILURES
 from nexforge.goal.machine.state import State
 from nexforge.goal.measuring.descriptions import last_attempt_section, problem_section
-from nexforge.goal.roles.briefing import named_files, previous_goal_section, protected_section
+from nexforge.goal.roles.briefing import named_files, previous_goal_section, protected_section, ticket_section
 from nexforge.goal.roles.check_scripts import MAX_TERMS, syntax_error_in
 from nexforge.goal.roles.director_history import DirectorHistory, number_rules
 from nexforge.goal.roles.failures import halt_for
@@ -53,7 +53,7 @@ class Director:
         earlier = state.start.earlier if self._history.is_empty else None
         wanted = for_planning(state, self._agent.client.window.is_small)
         if self._history.is_empty:
-            checks = previous_goal_section(state)
+            checks = ticket_section(state) + previous_goal_section(state)
             checks += results and f"# The user's checks, as they stand now\n{results}\n\n"
             checks += state.origin.survey and prompt("survey", results=state.origin.survey) + "\n\n"
             files = await asyncio.to_thread(self._listing)
@@ -163,6 +163,8 @@ class Director:
             if isinstance(outcome, TurnFailure):
                 return halt_for(outcome) or facts.DirectorFailed(outcome.cause)
             exchange, said = Exchange(asked, outcome, len(state.inbox)), read_markers(outcome.text)
+            if state.start.ticket and state.start.ticket.is_foreign:
+                said = self._without_terms(said, state)
             errors = await asyncio.to_thread(_syntax_errors, said.checks)
             if not (errors and may_send_back):
                 break
@@ -175,6 +177,12 @@ class Director:
             )
         said = dataclasses.replace(said, checks=tuple(check for check in said.checks if check not in errors))
         return conclude(exchange, said)
+
+    def _without_terms(self, said: Directive, state: State) -> Directive:
+        if {*said.checks} - {*state.checks} or said.unprotect or said.number.measure:
+            self._agent.toolbox.emit(Notice(t("goal.foreign_terms"), "warning"))
+        number = dataclasses.replace(said.number, measure=None, target=None)
+        return dataclasses.replace(said, checks=(), unprotect=(), number=number)
 
     def _planning_task(self, state: State) -> str:
         if not self._agent.client.window.is_small:

@@ -10,6 +10,7 @@ from nexforge.config.worktrees import record_of, update_record
 from nexforge.goal.evidence.delivery import Label
 from nexforge.goal.machine.state import State
 from nexforge.goal.output.commit_message import commit_message
+from nexforge.goal.worktree.merges import has_open_merge, merged_into
 from nexforge.goal.worktree.signing import make_commit, unsigned_warning
 from nexforge.snapshots.scanning import is_work
 from nexforge.system.git import (
@@ -43,7 +44,7 @@ def take_branch(places: Places, goal_id: str) -> None:
         git(places.worktree, "checkout", "--quiet", "--no-recurse-submodules", record.branch, "--")
     if (record.tip_goal, record.tip) != (goal_id, tip):  # that commit is somebody else's, and stays
         goals = tuple(dict.fromkeys([*record.goals, goal_id]))
-        update_record(places, tip=tip, tip_goal=goal_id, parent=tip, goals=goals)
+        update_record(places, tip=tip, tip_goal=goal_id, parent=tip, moved_onto="", goals=goals)
 
 
 def release_branch(places: Places) -> None:
@@ -59,7 +60,8 @@ def stage_work(places: Places, made_by_goal: set[str] | None) -> list[str]:
     """
     assert places.worktree
     worktree, record = places.worktree, record_of(places)
-    require_no_operation(worktree)
+    if not has_open_merge(worktree):  # which `commit_tree` concludes
+        require_no_operation(worktree)
     (git_folder_of(worktree) / "index.lock").unlink(missing_ok=True)  # of a kill; the worktree's lock is held
     git(worktree, "read-tree", "--reset", commit_named(worktree, f"refs/heads/{record.branch}") or record.tip)
     # From the top, since the developer may have made a repository, with settings of its own, in a project below it.
@@ -89,9 +91,14 @@ def commit_tree(places: Places, state: State, tree: str, label: Label, ends_a_ru
     worktree, record = places.worktree, record_of(places)
     tip = commit_named(worktree, f"refs/heads/{record.branch}") or record.tip
     commit = parent = _parent_for(places, state.start.id, tip, ends_a_run)
-    if tree != tree_of(worktree, parent):
-        commit = make_commit(worktree, tree, [parent], commit_message(state, label))
+    merged = merged_into(places, parent, tip, tree)
+    if record.moved_onto and not any(is_ancestor(worktree, record.moved_onto, each) for each in (parent, *merged)):
+        merged.insert(0, record.moved_onto)
+    if merged or tree != tree_of(worktree, parent):
+        commit = make_commit(worktree, tree, [parent, *merged], commit_message(state, label))
     git(worktree, "update-ref", "-m", "nexforge", f"refs/heads/{record.branch}", commit)
+    if has_open_merge(worktree):
+        git(worktree, "merge", "--quit")
     git(worktree, "symbolic-ref", "HEAD", f"refs/heads/{record.branch}")
     update_record(places, tip=commit, tip_goal=state.start.id, parent=parent)
     note_label(places, state.start.id, tree, label)

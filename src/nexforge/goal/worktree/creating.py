@@ -1,4 +1,4 @@
-"""Makes a worktree on a new branch, at the checkout's last commit."""
+"""Makes a worktree on a new branch, at the last commit of the checkout or of a backlog."""
 
 import os
 import re
@@ -14,6 +14,7 @@ from nexforge.base.text import number_suffixes
 from nexforge.base.wording import t
 from nexforge.config.places import Places
 from nexforge.config.worktrees import WORKTREE_VERSION, WorktreeRecord, beside_worktree, worktrees_folder
+from nexforge.goal.machine.facts import Ticket
 from nexforge.goal.worktree.finding import places_in, this_process
 from nexforge.goal.worktree.submodules import check_out_submodules
 from nexforge.system.git import commit_named, current_branch, git, git_line, git_names, try_git
@@ -36,8 +37,9 @@ def require_repository(project: Path) -> tuple[Path, str]:
     return Path(top).resolve(), head
 
 
-def create_worktree(checkout: Places, goal: str) -> Places:
+def create_worktree(checkout: Places, goal: str, ticket: Ticket | None = None) -> Places:
     top, head = require_repository(checkout.project)
+    base, base_branch = (ticket.base, ticket.branch) if ticket else (head, current_branch(top))
     if checkout.home.is_relative_to(top) or Path.home().resolve().is_relative_to(top):
         raise UserError(t("worktree.holds_home", path=top), "git")
     if checkout.project != top and git_line(checkout.project, "cat-file", "-t", "HEAD:./") != "tree":
@@ -46,14 +48,12 @@ def create_worktree(checkout: Places, goal: str) -> Places:
     folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.mkdir(exist_ok=True)
     with FileLock(folder / ".lock"):  # goals that start at once would take the same name
-        branch = free_branch(checkout, goal)
+        branch = free_branch(checkout, ticket.name if ticket else goal)
         places = places_in(checkout, (folder / branch[len("nf/") :]).resolve(), depth)
-        record = WorktreeRecord(
-            WORKTREE_VERSION, branch, depth, head, current_branch(top), head, starter=this_process()
-        )
+        record = WorktreeRecord(WORKTREE_VERSION, branch, depth, base, base_branch, base, starter=this_process())
         write_json(beside_worktree(places, ".json"), record)
         try:
-            git(top, "worktree", "add", "--quiet", "--no-checkout", "-b", branch, str(places.worktree), head)
+            git(top, "worktree", "add", "--quiet", "--no-checkout", "-b", branch, str(places.worktree), base)
         except UserError:
             beside_worktree(places, ".json").unlink()
             raise

@@ -1,17 +1,18 @@
 """Fills the review page's template. It escapes every text, and the page may load and run nothing."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import jinja2
 
+from nexforge.base.errors import UserError
 from nexforge.base.wording import language, t
 from nexforge.display.blocks import Block, pieces_of
 from nexforge.display.reports.findings import functions_in_words, gap_in_words, stretches_of
 from nexforge.events import Findings, Proof
 from nexforge.proof.line_verdicts import LineVerdict
-from nexforge.proof.review.diff_rows import file_diffs
+from nexforge.proof.review.diff_rows import FileDiff, file_diffs
 from nexforge.snapshots.store import Difference
 from nexforge.snapshots.taking import Snapshots
 
@@ -41,18 +42,46 @@ class _Look:
     text: str
 
 
-def review_page(review: Review, snapshots: Snapshots, changes: Sequence[Difference]) -> str:
+@dataclass(frozen=True)
+class ReviewPart:
+    """All that a page shows of one change."""
+
+    review: Review
+    files: Sequence[FileDiff]
+    looks: Sequence[_Look]
+
+    @property
+    def file_numbers(self) -> dict[str, int]:
+        return {file.name: number for number, file in enumerate(self.files)}
+
+
+def review_part(review: Review, snapshots: Snapshots, changes: Sequence[Difference]) -> ReviewPart:
     """Blocking."""
-    files = file_diffs(snapshots, changes, review.verdicts)
+    looks = _first_looks(review.findings, review.verdicts) if review.findings else []
+    return ReviewPart(review, file_diffs(snapshots, changes, review.verdicts), looks)
+
+
+def page_of(part: ReviewPart) -> str:
+    return _filled(title=part.review.title, only=part)
+
+
+def page_of_several(title: str, overview: Sequence[Block], parts: Mapping[str, Callable[[], ReviewPart]]) -> str:
+    """Each under its heading. One that cannot be read gives its reason instead. Blocking."""
+    readable: dict[str, ReviewPart | str] = {}
+    for heading, read in parts.items():
+        try:
+            readable[heading] = read()
+        except UserError as error:
+            readable[heading] = str(error)
+    return _filled(title=title, overview=overview, parts=readable)
+
+
+def _filled(**values: object) -> str:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     template = environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8"))
-    looks = _first_looks(review.findings, review.verdicts) if review.findings else []
     return template.render(
-        review=review,
-        files=files,
-        file_numbers={file.name: number for number, file in enumerate(files)},
-        looks=looks[:MAX_FIRST_LOOKS],
-        more_looks=looks[MAX_FIRST_LOOKS:],
+        values,
+        first_looks=MAX_FIRST_LOOKS,
         language=language(),
         t=t,
         pieces_of=pieces_of,

@@ -12,7 +12,7 @@ from nexforge.tui.screen_events import EarlierMeasurements
 SHOWN_EVENTS = 24  # each costs a widget, and an attach should feel instant
 
 
-def backlog_of(goal: Goal, with_events: bool = True) -> tuple[list[Event], int]:
+def past_of(goal: Goal, with_events: bool = True) -> tuple[list[Event], int]:
     """Its plan, its last events and its progress. Also the `seq` after which to follow it."""
     recent = goal.recent_events(SHOWN_EVENTS + 1) if with_events else []
     is_cut, recent = len(recent) > SHOWN_EVENTS, recent[-SHOWN_EVENTS:]
