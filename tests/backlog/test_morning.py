@@ -1,5 +1,7 @@
 """What the user sees and does once a backlog has run."""
 
+import re
+
 import pytest
 from bs4 import BeautifulSoup
 from hypothesis import given
@@ -10,6 +12,8 @@ from nexforge.backlog.text import morning_lines
 from nexforge.base.wording import own_language
 from nexforge.display.goal_text import width_of
 from tests.backlog.night import blocked_until, endings, own_file, shared_file
+from tests.scripted_model import say
+from tests.world import ROOT
 
 WORDS = st.text("ab 工单-", min_size=1, max_size=200)
 TICKETS = st.builds(
@@ -45,6 +49,37 @@ def test_a_blocked_ticket_comes_first_and_one_command_answers_it(night):
     assert night.nf("answer", "alpha", "Again").returncode == 2
     assert night.nf("answer", "be", "Use tabs").returncode == 0
     assert set(endings(night.status).values()) == {"landed"}
+
+
+@pytest.mark.parametrize("words", [["answer", "alpha", "Try again"], ["run", "--max-rounds", "3", "--yes"]])
+def test_a_ticket_at_its_round_limit_goes_on_with_an_answer_or_a_higher_limit(night, words):
+    night.work["alpha"] = "echo false > tests/alpha.sh"
+    night.tickets(alpha="")
+    assert night.run() == {"alpha": "limit"}
+    del night.work["alpha"]
+    assert night.nf(*words).returncode == 0 and night.ticket("alpha")["rounds"] == 3
+
+
+def test_a_bare_yes_answers_a_question_that_came_in_place_of_the_plan(night, world):
+    night.plans["alpha"] = "GOAL_BLOCKED: Shall I use tabs?"
+    night.verdicts["alpha"] = lambda request: say(
+        "NEXT: Use tabs." if "The user says" in request.news else "GOAL_ACHIEVED"
+    )
+    night.tickets(alpha="")
+    assert night.run() == {"alpha": "blocked"}
+    assert night.nf("answer", "alpha", "yes").returncode == 0
+    assert "# The user says\nyes" in world.to_director[1].news
+
+
+def test_a_branch_that_was_merged_as_one_squashed_commit_counts_as_merged(night, world):
+    night.tickets(alpha="", beta="")
+    night.run()
+    world.git("merge", "--squash", night.branch)
+    world.git("commit", "--no-edit")
+    assert night.status["merged"]
+    night.put("gamma")
+    night.run()
+    assert night.titles() == ["Add gamma"]
 
 
 def test_the_review_page_has_every_ticket_and_each_landed_diff(night, world):
@@ -136,3 +171,16 @@ def test_a_record_of_a_later_release_is_refused_by_name(night, world):
     (file,) = (world.places.private / "backlogs").glob("*.json")
     file.write_text(file.read_text().replace('"version": 1', '"version": 2'))
     assert file.name in night.nf("status").stderr
+
+
+def test_the_guides_morning_is_drawn_as_it_shows():
+    shown = re.search(r"```text\n(.*?)\n```", (ROOT / "manual/backlog.md").read_text("utf-8"), re.DOTALL)[1]
+    question = "The director needs you: May two codes be combined in one order?"
+    tickets = (
+        TicketView("import-csv", "", "landed", "", "bac85786", "proved", 3, 3, cost_usd=0.25),
+        TicketView("export-csv", "", "landed", "", "c9dbc8b8", "proved", 2, 2, cost_usd=0.17),
+        TicketView("discount-codes", "", "blocked", question, "9f4729fb", "none", 2, cost_usd=0.12, needs_user=True),
+        TicketView("mail-receipts", "", "waiting", "Waits for discount-codes"),
+    )
+    status = BacklogStatus("failed", "", "nf/backlog-tickets", 0.54, 4.46, False, tickets)
+    assert "\n".join(morning_lines(status, "nf backlog")).startswith(shown)

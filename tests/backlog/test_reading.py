@@ -48,6 +48,7 @@ KIRO = """\
 - [ ] 2. Add carts
 - [x] 2.1 Add the model
   - Give it an id
+-
 
 - [ ]* 2.2 Add totals
   - Round to cents
@@ -106,6 +107,8 @@ def test_needs_are_read_however_they_are_typed(world, text):
         "## Dependencies\n\n- httpx\n- the clock",
         "```\nDepends on: nobody-knows\n```",
         "<!--\nDepends on: nobody-knows\n-->",
+        "### Dependency extraction",
+        "- **Dependencies**: a graph of the imports",
         "Before: it crashes\nAfter: it works",
         "依赖注入要改成构造函数的方式",
     ],
@@ -177,6 +180,11 @@ def test_what_cannot_run_is_refused_with_its_place_before_anything_is_made(night
     done = world.nf_in_process(*night.words(source=["tickets"]))
     assert done.returncode == 2 and [each for each in told if each not in done.stderr.replace("\\", "/")] == []
     assert not world.model.requests and "nf/" not in world.git("branch")
+
+
+def test_a_templates_comment_is_no_title(world):
+    (ticket,), _ = of_folder(world, {"pay.md": "<!-- Say what\nyou want -->\n# Take money\n\nBy card."})
+    assert (ticket.title, ticket.text) == ("Take money", "# Take money\n\nBy card.")
 
 
 def test_files_that_are_no_tickets_are_named(world):

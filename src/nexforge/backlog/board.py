@@ -42,12 +42,12 @@ class Board:
     def attempt_at(self, ticket: Ticket) -> Attempt | None:
         """The one for its text as it now stands, unless the work for another text has landed since."""
         digest = ticket.digest
-        for attempt in reversed(self.attempts_at(ticket)):
-            if attempt.digest == digest:
-                return attempt
-            if attempt.goal_id in self.landed_ids:
-                return None
-        return None
+        latest_first = self.attempts_at(ticket)[::-1]
+        landed = next((each for each in latest_first if each.goal_id in self.landed_ids), None)
+        if ticket.is_gone and landed:
+            return landed
+        found = next((each for each in latest_first if each.digest == digest or each is landed), None)
+        return found if found and found.digest == digest else None
 
     def add(self, attempt: Attempt) -> None:
         self.record.attempts.append(attempt)
@@ -66,6 +66,10 @@ class Board:
     def has_landed(self, ticket: Ticket) -> bool:
         attempt = self.attempt_at(ticket)
         return bool(attempt and attempt.goal_id in self.landed_ids)
+
+    def has_commit(self, ticket: Ticket) -> bool:
+        """For this text of it, or for an earlier one."""
+        return any(attempt.goal_id in self.landed_ids for attempt in self.attempts_at(ticket))
 
     def lacking(self, ticket: Ticket) -> list[Ticket]:
         return [self.tickets[key] for key in ticket.needs if not self.has_landed(self.tickets[key])]
@@ -108,8 +112,11 @@ class Board:
 
     def read_branch(self) -> None:
         """Once it has been deleted, the user's own branch tells what they have merged."""
-        ref = self.ref if commit_named(self.project, self.ref) else "HEAD"
-        self.landed_ids = {*self.record.merged, *(each for _, goal_ids in self._log(ref) for each in goal_ids)}
+        if commit_named(self.project, self.ref):
+            found = {commit.goal_id for commit in self.commits() if commit.goal_id}
+        else:
+            found = self._goals_in_checkout()
+        self.landed_ids = found.union(self.record.merged)
 
     def as_it_stands(self, name: str = "", tip: str = "") -> Branch:
         """With all that must pass on it. `name` and `tip` are of another branch that is to take its work."""
@@ -119,9 +126,13 @@ class Board:
 
     @property
     def is_in_checkout(self) -> bool:
-        """Whether the branch that the user is on has all of it."""
-        is_elsewhere = current_branch(self.project) not in ("", self.record.branch)
-        return is_elsewhere and is_ancestor(self.project, self.ref, "HEAD")
+        """Whether the branch that the user is on has all of it, even if squashed or rebased."""
+        if current_branch(self.project) in ("", self.record.branch):
+            return False
+        if is_ancestor(self.project, self.ref, "HEAD"):
+            return True
+        goal_ids = {commit.goal_id for commit in self.commits()}
+        return bool(goal_ids) and goal_ids <= self._goals_in_checkout()
 
     def move_branch(self, new: str, old: str) -> None:
         """In one step, and only from where it was. An empty `old` makes it."""
@@ -148,6 +159,9 @@ class Board:
         record.merged, record.start, record.base_branch = sorted(self.landed_ids), head, current_branch(self.project)
         self.save()
         self.move_branch(head, tip or "")
+
+    def _goals_in_checkout(self) -> set[str]:
+        return {goal_id for _, goal_ids in self._log("HEAD") for goal_id in goal_ids}
 
     def _log(self, ref: str) -> list[tuple[str, list[str]]]:
         """Each commit, with the ids of this backlog's goals that it names. A squashed merge names several."""

@@ -22,7 +22,7 @@ from nexforge.system.programs import find_program
 def merge_question(board: Board) -> str:
     """Empty if it would change nothing. Blocking."""
     target = _target(board)
-    if is_ancestor(board.project, board.tip, "HEAD"):
+    if is_ancestor(board.project, board.tip, "HEAD") or board.is_in_checkout:
         return ""
     moved = "" if is_ancestor(board.project, "HEAD", board.tip) else t("backlog.base_moved", target=target)
     question = t("next.merge_question", branch=board.record.branch, target=target)
@@ -33,7 +33,7 @@ async def merge(board: Board, emit: Emit) -> str:
     """The checkout only fast-forwards. If it has moved, the merge is first made and checked in a ticket's worktree."""
     branch, project, target, commit = board.record.branch, board.project, _target(board), board.tip
     head = git_line(project, "rev-parse", "HEAD")
-    if is_ancestor(project, commit, head):
+    if is_ancestor(project, commit, head) or board.is_in_checkout:
         return t("next.merged_already", branch=branch, target=target)
     on_branch = {each.goal_id for each in board.commits()}
     landed = [attempt for attempt in board.record.attempts if attempt.goal_id in on_branch]
@@ -62,7 +62,8 @@ def open_pull_request(board: Board, config: Config, emit: Emit) -> str:
     """After a drop it replaces what it pushed before, and never what somebody else has pushed. Blocking."""
     record, remote, tip = board.record, _remote(board), board.tip
     is_rewritten = record.pushed and not is_ancestor(board.project, record.pushed, tip)
-    force = [f"--force-with-lease={board.ref}:{record.pushed}"] if is_rewritten else []
+    is_there = is_rewritten and git_line(board.project, "ls-remote", "--heads", remote, board.ref)
+    force = [f"--force-with-lease={board.ref}:{record.pushed}"] if is_there else []
     git_with_hooks(config, emit, "push", "--quiet", "--set-upstream", *force, remote, f"{board.ref}:{board.ref}")
     record.pushed = tip
     board.save()
@@ -77,7 +78,9 @@ def _request_for(board: Board) -> PullRequest:
     landed = [ticket for ticket in status.tickets if ticket.status == "landed" and ticket.id in on_branch]
     closing = "\n".join(f"Closes #{ticket.issue}" for ticket in landed if ticket.issue)
     checks = Items(t("backlog.pass_on_each"), [Code(check) for check in record.terms.checks])
-    page = closing_nothing(as_markdown([*overview_of(status), checks]))
+    page = as_markdown([*overview_of(status), checks])
+    if record.source.label:
+        page = closing_nothing(page)
     title = t("backlog.pr_title", source=record.source.title, count=len(landed))
     return PullRequest(record.branch, record.base_branch, title, f"{closing}\n\n{page}".strip() + "\n")
 

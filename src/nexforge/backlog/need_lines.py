@@ -44,11 +44,14 @@ def needs_in(
 
 
 def _is_sure(found: re.Match[str], names: str) -> bool:
-    """A section on dependencies may be about libraries, and "Depends on the locale" is a sentence."""
-    if found["heading"] and not names:
-        return not found["word"].lower().startswith(("dependenc", "依赖"))
-    is_one_word = names.isascii() and len(names.split()) <= 1
-    return bool(found["colon"]) or names.startswith("#") or is_one_word
+    """Dependencies may be libraries, "Dependency extraction" is a title, and "Depends on the locale" a sentence."""
+    is_noun = found["word"].lower().startswith(("dependenc", "依赖"))
+    has_only_words = names.isascii() and all(len(part.split()) <= 1 for part in names.split(","))
+    if names.startswith("#"):
+        return True
+    if found["colon"]:
+        return has_only_words or not found["word"].lower().startswith("dependenc")
+    return has_only_words and not is_noun
 
 
 def _items_below(lines: Sequence[str], at: int) -> dict[int, str]:

@@ -34,7 +34,7 @@ class Plan(Struct, frozen=True):
 def plan_for(earlier: Board, config: Config, given: Terms, jobs: int) -> Plan:
     """`earlier` is the backlog as its last run has left it. Blocking."""
     goals, source = earlier.goals, earlier.record.source
-    tickets, warnings = read_tickets(source, config, list(filter(earlier.has_landed, earlier.record.tickets)))
+    tickets, warnings = read_tickets(source, config, list(filter(earlier.has_commit, earlier.record.tickets)))
     record = replace(earlier.record, tickets=tickets, terms=_completed(goals, config, given, source), jobs=jobs)
     board = Board(goals, earlier.store, record)
     board.require_not_checked_out()

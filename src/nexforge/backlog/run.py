@@ -39,7 +39,7 @@ class BacklogRun:
 
     def __init__(self, config: Config, board: Board, show: Callable[[EventData], None]) -> None:
         self._config, self._board, self._record, self._show = config, board, board.record, show
-        self._goals = board.goals = Goals.for_face(config, shared_budget=self._reason_not_to_spend)
+        board.goals = self._goals
         self._queue = Queue(board)
         self._to_do = board.unfinished()
         self._tasks: dict[str, asyncio.Task[None]] = {}
@@ -48,6 +48,11 @@ class BacklogRun:
         self._resolving: dict[str, tuple[str, ...]] = {}  # each with the files of its conflict
         self._answered: set[str] = set()  # tickets that are due again for an answer, which is not passed on yet
         self._halt: tuple[Ending, str] | None = None
+
+    @property
+    def _goals(self) -> Goals:
+        """Made anew each time, since one would keep the events of all the goals that it has run."""
+        return Goals.for_face(self._config, shared_budget=self._reason_not_to_spend)
 
     def pause(self, reason: str, ending: Ending = "stopped") -> None:
         self._halt = self._halt or (ending, reason)
@@ -210,7 +215,8 @@ class BacklogRun:
                 goal = await self._goals.resume(id=goal.id, approved=True)
             elif result.status != "achieved" and is_wanted and not self._must_wait:
                 with self._answers_to(ticket.key) as message:
-                    goal = await self._goals.resume(message, changes(attempt.terms, terms), id=goal.id, approved=True)
+                    changed = changes(attempt.terms, terms, goal.progress, has_answer=bool(message))
+                    goal = await self._goals.resume(message, changed, id=goal.id, approved=True)
                 attempt.terms = terms
                 self._board.save()
             else:

@@ -66,6 +66,10 @@ class Backlog:
     def detach(self, config: Config, plan: Plan) -> None:
         start_worker(config.places, WORKER, order_for(config, plan))
 
+    def config_for(self, config: Config, source: Source | None) -> Config:
+        """The last backlog goes on with its own models, unless a flag names others."""
+        return config if source or config.flags.get("models") else self.config_of_last_run()
+
     def config_of_last_run(self) -> Config:
         return load_config(self._goals.places, self._board().record.flags)
 
@@ -126,6 +130,10 @@ class Backlog:
             raise UserError(t("turn.message_too_long", limit=f"{MAX_TEXT_CHARACTERS:,}"))
         if ticket not in board.unfinished():
             raise UserError(t("backlog.nothing_to_answer", name=ticket.name))
+        attempt = board.attempt_at(ticket)
+        goal = board.goal_of(attempt)
+        if attempt and goal and not attempt.trouble and goal.status().status == "achieved":
+            raise UserError(t("backlog.only_to_land", name=ticket.name))
         self._store.add_answer(board.record, Answer(ticket.key, mask(text.strip())))
         return ticket.name
 

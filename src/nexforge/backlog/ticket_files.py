@@ -26,6 +26,7 @@ _ABOUT_ALL = re.compile(
     r"overview|introduction|background|context|summary|notes?|dependencies|概述|简介|背景|说明|备注", re.IGNORECASE
 )
 _KIRO_REFERENCE = re.compile(r"^\s*[-*]\s+(?=[_*]+(?:Requirements|Validates|需求)\s*[:：])")
+_LEADING_COMMENTS = re.compile(r"\A(?:<!--.*?-->\s*)+", re.DOTALL)
 _RULE = re.compile(r"\s*(?:[-*_]\s*){3,}")
 
 
@@ -71,6 +72,7 @@ class Page:
     def as_one_ticket(self, name: str, issue: int = 0, title: str = "") -> Draft:
         needs, _ = needs_in(self._front.split("\n"), 1, is_front_matter=True)
         own_needs, text = self._between(0, len(self._lines))
+        text = _LEADING_COMMENTS.sub("", text)  # the first line is the title
         if title := title or split_front_matter(self._front)[0].get("title", ""):
             text = text if name_from(text.partition("\n")[0]) == name_from(title) else f"# {title}\n\n{text}".strip()
         title = text.partition("\n")[0].strip("# ")
@@ -168,7 +170,8 @@ class Page:
             number = _KIRO_ID.match(inner["title"]) if inner else None
             is_subtask = own and number and not own[2] and number[2] and number[1] == own[1]
             is_label = not inner and self._lines[at - 1].strip() and needs_in([line], at)[0]
-            if line[: box.indent + 1].strip() and not (is_subtask or is_label):
+            is_kiros_text = own and not inner and not line.startswith("#")  # Kiro often loses a line's indent
+            if line[: box.indent + 1].strip() and not (is_subtask or is_label or is_kiros_text):
                 return at
         return len(self._lines)
 

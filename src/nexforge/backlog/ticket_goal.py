@@ -8,10 +8,9 @@ from nexforge.backlog.ticket import Ticket
 from nexforge.base.prompts import prompt
 from nexforge.base.text import fenced
 from nexforge.commands import Terms
-from nexforge.events import GoalResult
+from nexforge.events import GoalResult, Progress
 
 MAX_REPORTS = 8  # of the tickets that it needs. Of more, only the last ones are told
-_NO_TERMS = Terms()
 
 
 def own_terms(record: Record) -> Terms:
@@ -19,10 +18,14 @@ def own_terms(record: Record) -> Terms:
     return replace(record.terms, budget_usd=0, time_limit=None)
 
 
-def changes(old: Terms, new: Terms) -> Terms:
-    """What to resume with."""
+def changes(old: Terms, new: Terms, progress: Progress, has_answer: bool) -> Terms:
+    """What to resume with. An answer brings as many rounds again, since the goal may have none left to act on it."""
     changed = {name: getattr(new, name) for name in Terms.__struct_fields__ if getattr(new, name) != getattr(old, name)}
-    return replace(_NO_TERMS, **changed | {"uncheck": [check for check in old.checks if check not in new.checks]})
+    changed["uncheck"] = [check for check in old.checks if check not in new.checks]
+    if new.max_rounds and (has_answer or "max_rounds" in changed):
+        granted = max(progress.max_rounds - (old.max_rounds or 0), 0)  # for moves and earlier answers
+        changed["max_rounds"] = new.max_rounds + (progress.round if has_answer else granted)
+    return Terms(**changed)
 
 
 def can_go_on(result: GoalResult, has_new_terms: bool) -> bool:

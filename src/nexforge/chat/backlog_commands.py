@@ -53,6 +53,7 @@ class BacklogSession:
         budget = parse_dollars(options["--budget"][-1]) if options["--budget"] else None
         jobs = checked_jobs(parse_count(options["--jobs"][-1])) if options["--jobs"] else None
         terms = Terms(checks=options["--check"], budget_usd=budget)
+        config = await asyncio.to_thread(self.backlog.config_for, config, source)
         plan = await asyncio.to_thread(self.backlog.plan, config, source, terms, jobs)
         if not plan.question:
             return await self.show_status()
@@ -95,8 +96,9 @@ def _options_in(typed: str) -> dict[str, list[str]]:
     """The words that follow no option are under the empty name. A backslash stays, since it is part of a path."""
     options: dict[str, list[str]] = {name: [] for name in ("", "--label", "--check", "--budget", "--jobs")}
     usage = UserError(t("terms.usage", usage="/backlog run [SOURCE | --label L] [--check CMD] [--budget N] [--jobs N]"))
+    words = shlex.shlex(typed, posix=True)
+    words.whitespace_split, words.escape, words.commenters = True, "", ""
     try:
-        words = iter(shlex.split(typed.replace("\\", "\\\\")))
         for word in words:
             if word.startswith("--"):
                 options[word].append(next(words))

@@ -33,6 +33,7 @@ def run_backlog(config: Config, arguments: argparse.Namespace) -> int:
         source = Source(label=arguments.label)
     elif arguments.source:
         source = Source(str(typed_path(arguments.source).resolve()))
+    config = backlog.config_for(config, source)
     plan = backlog.plan(config, source, terms_from(arguments), checked_jobs(arguments.jobs))
     for warning in plan.warnings:
         tell(f"nf: {warning}")

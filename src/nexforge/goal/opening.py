@@ -159,7 +159,7 @@ def resume_goal(
             runner.record(facts.LimitSet(given.max_rounds))
         runner.record(facts.Resumed())
         if message.strip():
-            runner.say(message)
+            runner.say(message, is_answer=bool(state.ending and state.ending.cause == "blocked"))
         return runner
 
 

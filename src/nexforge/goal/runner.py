@@ -116,11 +116,14 @@ class Runner:
                 self.amend(*changes_for(self._config, self.state, command))
         return None
 
-    def say(self, text: str) -> Notice | None:
-        """The user's words: a yes or a no to the plan, or a message for the director."""
+    def say(self, text: str, is_answer: bool = False) -> Notice | None:
+        """The user's words: a yes or a no to the plan, or a message for the director, as an answer to it always is."""
         require_short_enough(text)
         masked = self._config.keys.mask(text.strip())
         self._emit(UserSpoke(masked))
+        if is_answer:
+            self.record(facts.UserSaid(masked, is_question(text)))
+            return None
         if self._is_just_approved and (is_approval(text) or is_refusal(text)):  # from a second terminal, too late
             return self.approve()
         if not self.state.approved and is_approval(text):

@@ -167,7 +167,9 @@ class Trial:
         return Misfit(reason, move, was_tried=self._state.moved_onto == tip and not lacking)
 
     def _commit(self, tree: str, label: Label, note: str) -> str:
-        message = closing_nothing(commit_message(self._state, label))
+        message, ticket = commit_message(self._state, label), self._state.start.ticket
+        if ticket and ticket.is_foreign:
+            message = closing_nothing(message)
         commit = make_commit(self._checkout, tree, [self._branch.tip], with_note(message, note) if note else message)
         if warning := unsigned_warning(self._checkout, commit):
             self._emit(Notice(warning, "warning"))

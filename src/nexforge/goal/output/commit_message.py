@@ -41,6 +41,9 @@ def commit_message(state: State, label: Label) -> str:
     rows = result.requirements if is_as_judged else as_unconfirmed(result.requirements)
     if has_table(rows):  # the points stand in it, each with what became of it
         goal = without_points(goal)
+    heading, _, rest = goal.partition("\n")
+    if state.start.ticket and heading.startswith("#"):
+        goal = rest.strip() if title.endswith(heading.lstrip("# ")) else goal.lstrip("# ")
     parts = [title] if title.endswith(goal.rstrip(":：")) else [title, clip(goal, MAX_GOAL_CHARACTERS)]
     parts.append("\n".join(as_lines(requirements_report(rows, is_brief=False), MAX_TITLE_CHARACTERS)))
     if result.metric and (has_proof or result.status != "achieved"):

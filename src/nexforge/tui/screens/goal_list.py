@@ -25,7 +25,7 @@ _COLOURS = {"running": "$primary", "achieved": "$success", "failed": "$error", "
 
 def _steps_for(goal: GoalSummary) -> list[str]:
     if goal.status == "running":
-        return ["diff", "pause", "stop"]
+        return ["diff", "continue", "pause", "stop"]
     if not goal.archive:
         return ["diff", "resume", "stop"]
     return next_steps(goal) or (["resume"] if goal.status != "achieved" else [])
