@@ -7,6 +7,7 @@ from acp import schema
 
 from nexforge.commands import Approve
 from tests.acp.editor import PNG, open_editor
+from tests.backlog.night import Night
 from tests.scripted_model import Reply, say
 from tests.world import ACHIEVED, CHECK, FIX, GOAL, REPORT, RIGHT, SAMPLE_SERVER, WRONG, until, write
 
@@ -204,3 +205,12 @@ async def test_an_ended_goal_can_be_rolled_back_and_its_archive_deleted(world):
         assert "takes no images" in await editor.say(
             "/goal Do this", schema.ImageContentBlock(data=PNG, mime_type="image/png")
         )
+
+
+async def test_a_backlogs_morning_is_a_table_in_the_thread(world):
+    night = Night(world)
+    night.tickets(alpha="")
+    night.run()
+    async with open_editor(world) as editor:
+        await editor.begin("/backlog")
+        assert "| Add alpha | Landed" in editor.text

@@ -52,6 +52,21 @@ def test_a_conflict_that_stays_unresolved_changes_nothing_and_can_be_taken_furth
     assert goal(world, "merge", "--yes").returncode == 0 and world.read("list.txt") == "first\nmine\nalpha\n"
 
 
+def test_a_goal_with_a_number_is_measured_again_from_the_new_start(night, world):
+    world.put("size.txt", "10\n")
+    world.put("measure.sh", "expr $(cat size.txt) + $(cat extra.txt 2>/dev/null || echo 0)\n")
+    world.commit_all()
+    night.work["alpha"] = f"{shared_file('alpha')}; echo 5 > size.txt"
+    words = ("--check", QUICK, "--minimize", "sh measure.sh", "--unprotect", "size.txt", "--worktree", "--yes")
+    assert goal(world, "run", "The code word is alpha.", *words).returncode == 0
+    world.put("list.txt", "first\nmine\n")
+    world.put("extra.txt", "100\n")
+    world.commit_all()
+    assert goal(world, "merge", "--resolve", "--yes").returncode == 0
+    metric = world.goals.archived().status().metric
+    assert (metric.before, metric.after, world.read("size.txt")) == (110, 105, "5\n")
+
+
 def test_a_rollback_after_a_move_goes_to_the_new_start(night, world):
     conflicting(night, world)
     night.verdicts["alpha"] = blocked_until("an answer that nobody gives")

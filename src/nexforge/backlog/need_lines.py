@@ -5,8 +5,6 @@ from collections.abc import Container, Sequence
 
 from nexforge.backlog.ticket import Need
 
-MAX_LINE_CHARACTERS = 10_000
-
 _WORDS = r"depends[ _-]?on|blocked[ _-]?by|depends|dependenc(?:y|ies)|依赖于?|前置(?:任务|工单)|阻塞于"
 _LEAD = r"\s*(?:[-*+>]\s+|(?P<heading>#{1,6})\s+)?[*_]{0,3}"
 _REST = r"(?![a-z])[*_]{0,3} ?(?P<colon>[:：])?[*_]{0,3}(?P<names>.*)"
@@ -27,7 +25,7 @@ def needs_in(
     needs: list[Need] = []
     taken: set[int] = set()
     for at, line in enumerate(lines):
-        if at in taken or first + at - 1 in code or len(line) > MAX_LINE_CHARACTERS:
+        if at in taken or first + at - 1 in code:
             continue
         found = (_IN_FRONT_MATTER if is_front_matter else _IN_TEXT).fullmatch(line)
         if not found:
@@ -60,7 +58,7 @@ def _items_below(lines: Sequence[str], at: int) -> dict[int, str]:
     items: dict[int, str] = {}
     for place in range(at + 1, len(lines)):
         line = lines[place]
-        item = _ITEM.fullmatch(line[:MAX_LINE_CHARACTERS])
+        item = _ITEM.fullmatch(line)
         if item and not (own and len(item["indent"]) <= len(own["indent"])):
             items[place] = item["text"]
         elif line.strip() and not items and lines[at].startswith("#") and not re.match(r"#+\s", line):

@@ -13,6 +13,8 @@ from nexforge.base.errors import UserError
 from nexforge.base.text import listed, one_line
 from nexforge.base.wording import t
 
+MAX_NEEDS_CHARACTERS = 10_000  # of one ticket
+
 _NOTHING = re.compile(r"\W*(?:(?:none|nothing|n/a|no one|null)\b.*|无|没有)?\W*", re.IGNORECASE)
 _COMMA = re.compile(r"[,;，；、]")
 _AND = re.compile(r"\s(?:and|&|\+)\s|和", re.IGNORECASE)
@@ -69,6 +71,8 @@ def in_order(
     names = Names([*(ticket for ticket in known.values() if not ticket.is_gone), *gone])
     tickets = {ticket.key: replace(ticket, needs=tuple(keys.intersection(ticket.needs))) for ticket in gone}
     for draft in wanted:
+        if sum(len(need.text) for need in draft.needs) > MAX_NEEDS_CHARACTERS:
+            raise UserError(t("backlog.too_many_needs", place=draft.ticket.place, limit=f"{MAX_NEEDS_CHARACTERS:,}"))
         named = [each.key for need in draft.needs for each in _named_by(need, draft.ticket, names, is_closed)]
         needs = tuple(key for key in dict.fromkeys([*draft.after, *named]) if key in keys)
         tickets[draft.ticket.key] = replace(draft.ticket, needs=needs)

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from nexforge.backlog.order import in_order
-from nexforge.backlog.ticket import Draft, Ticket, name_from
+from nexforge.backlog.ticket import MAX_TICKETS, Draft, Ticket, name_from
 from nexforge.backlog.ticket_files import Page
 from nexforge.base.errors import UserError
 from nexforge.base.storage import read_text
@@ -20,7 +20,6 @@ from nexforge.commands import MAX_GOAL_FILE_BYTES
 from nexforge.config.loading import Config
 from nexforge.system.github import run_gh
 
-MAX_TICKETS = 500
 MAX_FILE_BYTES = 2_000_000  # of one file with all the tickets
 MAX_LOOKUPS = 200  # of issues that are needed, and do not have the label
 

@@ -6,6 +6,7 @@ import unicodedata
 
 from msgspec import Struct
 
+MAX_TICKETS = 500
 MAX_NAME_CHARACTERS = 200
 
 # As in "T012 Add", "T-3: Add", "2.1 Add", "07-add" and "PROJ-12 Add".
@@ -38,7 +39,8 @@ class Ticket(Struct, frozen=True, omit_defaults=True):
     @property
     def digest(self) -> str:
         """When it changes, the ticket has been edited."""
-        return hashlib.sha256(" ".join(self.text.split()).encode()).hexdigest()[:16]
+        words = unicodedata.normalize("NFC", self.text).split()
+        return hashlib.sha256(" ".join(words).encode()).hexdigest()[:16]
 
     @property
     def other_names(self) -> set[str]:

@@ -1,5 +1,6 @@
 """Reads tickets from Markdown: a file that is one ticket, or a file with a heading or a box for each."""
 
+import bisect
 import re
 import textwrap
 from collections import Counter
@@ -10,17 +11,21 @@ from msgspec.structs import replace
 
 from nexforge.agent.extensions.front_matter import split_front_matter
 from nexforge.backlog.need_lines import needs_in
-from nexforge.backlog.ticket import Draft, Need, Ticket, name_from
+from nexforge.backlog.ticket import MAX_TICKETS, Draft, Need, Ticket, name_from
+from nexforge.base.errors import UserError
 from nexforge.base.text import clip, unix_lines
+from nexforge.base.wording import t
 
 MAX_BACKGROUND_CHARACTERS = 3000
+MAX_LINES = 50_000
+MAX_HEADINGS_AND_BOXES = 10_000  # ticked ones and requirements too
 
 _FRONT_MATTER = re.compile(r"\s*---+[ \t]*\n(?=[\w-]+ *[:：]).*?\n---+[ \t]*(?:\n|$)", re.DOTALL)
 _BOX = re.compile(r"(?P<indent>\s*)(?:[-*+]|\d+[.)])\s*\[(?P<mark>[ xX✓✔~-]?)\](?!\()\\?\*?(?!\*)\s*(?P<title>\S.*)")
 _SPEC_KIT_ID = re.compile(r"\W*T-?\d+[a-z]?\b")
 _KIRO_ID = re.compile(r"\W*(\d+)(?:\.(?!\d)|(\.\d+)+\.?)\s")
-_TAGS = re.compile(r"\s*\[(?:P|US\d+)\]", re.IGNORECASE)
-_REMARK_ON_NEEDS = re.compile(r"\s*[(（](?:depends on|blocked by|依赖)[^()（）]*[)）]", re.IGNORECASE)
+_TAGS = re.compile(r"\s?\[(?:P|US\d+)\]", re.IGNORECASE)
+_REMARK_ON_NEEDS = re.compile(r"\s?[(（](?:depends on|blocked by|依赖)[^()（）]*[)）]", re.IGNORECASE)
 _DONE_HEADING = re.compile(r"\[[xX✓✔]\]|✅|~~.*~~$")
 _ABOUT_ALL = re.compile(
     r"overview|introduction|background|context|summary|notes?|dependencies|概述|简介|背景|说明|备注", re.IGNORECASE
@@ -51,6 +56,8 @@ class Page:
 
     def __init__(self, text: str, place: str) -> None:
         text = unix_lines(text).removeprefix("\ufeff").replace("\xa0", " ")
+        if text.count("\n") > MAX_LINES:
+            raise UserError(t("backlog.too_many_lines", place=place, limit=f"{MAX_LINES:,}"))
         front = _FRONT_MATTER.match(text)
         self._front = front[0] if front else ""
         body = "\n" * self._front.count("\n") + text[len(self._front) :]
@@ -81,6 +88,8 @@ class Page:
 
     def as_many_tickets(self) -> list[Draft]:
         boxes, headings = self._boxes(), self._ticket_headings()
+        if len(boxes) + len(self._headings) > MAX_HEADINGS_AND_BOXES:
+            raise UserError(t("backlog.too_many", source=self._place, limit=MAX_TICKETS))
         if boxes and not self._are_tickets(headings, boxes):
             return self._from_boxes(boxes)
         return self._from_headings(headings)
@@ -90,6 +99,9 @@ class Page:
         while lines and (not lines[-1].strip() or _RULE.fullmatch(lines[-1][:200])):
             lines.pop()
         return needs, textwrap.dedent("\n".join(lines)).strip()
+
+    def _before(self, end: int) -> str:
+        return clip("\n".join(self._lines[:end]).strip(), MAX_BACKGROUND_CHARACTERS)
 
     def _boxes(self) -> list[_Box]:
         boxes = []
@@ -124,16 +136,16 @@ class Page:
         return bool(at in self._code or _BOX.match(self._lines[at]) or _RULE.fullmatch(self._lines[at][:200]))
 
     def _end_of(self, heading: _Heading) -> int:
-        later = (each.at for each in self._headings if each.at > heading.at and each.level <= heading.level)
-        return next(later, len(self._lines))
+        following = self._headings[bisect.bisect(self._headings, heading.at, key=lambda each: each.at) :]
+        return next((each.at for each in following if each.level <= heading.level), len(self._lines))
 
     def _from_headings(self, headings: list[_Heading]) -> list[Draft]:
-        drafts = []
+        drafts, background = [], self._before(headings[0].at if headings else 0)
         for heading in headings:
             needs, body = self._between(heading.end, self._end_of(heading))
             is_done = bool(_DONE_HEADING.match(heading.title))
             title = re.sub(r"^\[.?\]\s*", "", heading.title)
-            drafts.append(self._draft(heading.at, title, body, needs, headings[0].at, is_done))
+            drafts.append(self._draft(heading.at, title, body, needs, background, is_done))
         return drafts
 
     def _from_boxes(self, boxes: list[_Box]) -> list[Draft]:
@@ -142,16 +154,17 @@ class Page:
         earlier: list[str] = []  # what the present step waits for
         step: list[str] = []
         was_parallel, last_end = False, 0
+        heading_lines, background = {each.at for each in self._headings}, self._before(boxes[0].at)
         for box in boxes:
             if box.at < last_end:
                 continue
-            is_new_phase = any(last_end <= each.at < box.at for each in self._headings)
+            is_new_phase = not heading_lines.isdisjoint(range(last_end, box.at))
             last_end = self._end_of_box(box)
             is_in_turn = _SPEC_KIT_ID.match(box.title) or _KIRO_ID.match(box.title)
             if drafts and not is_in_turn and _SPEC_KIT_ID.match(drafts[0].ticket.title):
                 continue  # a checklist at the end
             needs, body = self._between(box.at + 1, last_end)
-            draft = self._draft(box.at, box.title, _still_to_do(body), needs, boxes[0].at, box.is_ticked)
+            draft = self._draft(box.at, box.title, _still_to_do(body), needs, background, box.is_ticked)
             if is_in_turn and not box.is_ticked:
                 is_parallel = "[p]" in box.title.lower()
                 if step and (is_new_phase or not (is_parallel and was_parallel)):
@@ -175,10 +188,9 @@ class Page:
                 return at
         return len(self._lines)
 
-    def _draft(self, at: int, title: str, body: str, needs: list[Need], first: int, is_done: bool) -> Draft:
+    def _draft(self, at: int, title: str, body: str, needs: list[Need], background: str, is_done: bool) -> Draft:
         in_title, _ = needs_in([f"({title})"], at + 1)
         title = _TAGS.sub("", _REMARK_ON_NEEDS.sub("", title)).replace("**", "").strip()
-        background = clip("\n".join(self._lines[:first]).strip(), MAX_BACKGROUND_CHARACTERS)
         text, place = f"# {title}\n\n{body}".strip(), f"{self._place}:{at + 1}"
         return Draft(
             Ticket(name_from(title), title, text, place, background=background), (*in_title, *needs), (), is_done
