@@ -39,6 +39,7 @@ KINDS = st.sampled_from([None, "docs", "context"])
 REQUIREMENTS = st.lists(st.builds(facts.RequirementMark, NUMBERS, KINDS, TEXT), max_size=2).map(tuple)
 FAILED = st.builds(facts.DirectorFailed, TEXT)
 OUTCOMES = {
+    Action.SET_UP: st.just(facts.SetUp("")),
     Action.TAKE_BASELINE: st.builds(facts.Baselined, RESULTS, st.just(1), st.none()),
     Action.PLAN: st.builds(facts.Planned, EXCHANGE, TEXT, CHECKS, BLOCKED, marks=MARKS, requirements=REQUIREMENTS)
     | FAILED,
@@ -46,6 +47,7 @@ OUTCOMES = {
     Action.DEVELOP: st.builds(facts.Reported, TEXT) | st.builds(facts.DeveloperFailed, TEXT),
     Action.GATHER: st.builds(facts.Gathered, TEXT, RESULTS, st.just(1), idle=st.booleans()),
     Action.FREEZE: st.just(facts.Frozen(1)),
+    Action.APPLY_WORK: st.just(facts.WorkApplied(2, (), "note", "text")),
     Action.ROLL_BACK: st.just(facts.RolledBack("0", 0)),
     Action.REVIEW: st.builds(
         facts.Reviewed, EXCHANGE, TEXT, CHECKS, st.booleans(), BLOCKED, RARELY, GLOBS, st.none() | st.just(0), MARKS
@@ -81,7 +83,7 @@ class AnyOrderOfFacts(RuleBasedStateMachine):
         before, after = self.state, step(self.state, fact)
         self.state = after
         if after.round > before.round:
-            assert after.approved and not before.ending
+            assert after.approved and not before.ending and not before.move
             assert not after.max_rounds or after.round <= after.max_rounds
             assert not before.is_over_budget and (before.round or not before.unrunnable)
             assert not 0 < 2 * before.stall_rounds <= before.idle_rounds
@@ -111,6 +113,16 @@ class AnyOrderOfFacts(RuleBasedStateMachine):
             assert {each.number for each in after.requirements if each.needs_evidence} <= closed
             assert after.require == "guarded" or fact.findings.witnesses
             assert after.rollback is None and all(rule.snapshot is not None for rule in after.rules)
+
+    @rule(checks=CHECKS)
+    def its_work_does_not_fit_a_branch(self, checks):
+        before = self.state
+        self.state = step(before, facts.Moved("main", "onto", "since", "work", checks=checks))
+        if before.ending and before.round:
+            assert self.state.proof == "none" and due(self.state)[0] is Action.SET_UP
+            assert not self.state.max_rounds or self.state.max_rounds > self.state.round
+        else:
+            assert self.state == before
 
     @rule(data=st.data())
     def the_work_goes_on(self, data):
