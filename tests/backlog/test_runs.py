@@ -8,8 +8,9 @@ import threading
 
 import pytest
 
+from nexforge.backlog.service import Backlog
 from tests.backlog.night import QUICK, WITHOUT_MARKERS, blocked_until, endings, function, own_file, shared_file
-from tests.scripted_model import http_error, say
+from tests.scripted_model import hang, http_error, say
 from tests.world import ACHIEVED, PYTEST, ROOT, eventually
 
 
@@ -118,6 +119,25 @@ def test_one_budget_holds_for_all_and_a_higher_one_goes_on_without_repeating(nig
     night.run("--budget", "0.0001")
     assert (night.exit_code, len(world.model.requests)) == (3, 1)
     assert night.nf("run", "--budget", "5", "--yes").returncode == 0 and len(world.model.requests) == 12
+
+
+def test_the_time_limit_pauses_the_whole_run(night):
+    night.verdicts["alpha"] = lambda request: hang()
+    night.tickets(alpha="", beta="")
+    assert night.run("--jobs", "1", "--time-limit", "1s") == {"alpha": "paused", "beta": "waiting"}
+    assert night.exit_code == 3 and "time limit" in night.result["reason"]
+
+
+def test_an_answer_reaches_a_blocked_ticket_while_others_are_at_work(night, world):
+    def answering(request):
+        backlog = Backlog(world.goals)
+        eventually(lambda: backlog.status().tickets[0].status == "blocked")
+        backlog.answer("alpha", "Use tabs", str)
+        return own_file("beta")
+
+    night.verdicts["alpha"], night.work["beta"] = blocked_until("Use tabs"), answering
+    night.tickets(alpha="", beta="")
+    assert set(night.run().values()) == {"landed"}
 
 
 def test_new_and_edited_tickets_are_taken_up(night, world):

@@ -11,10 +11,11 @@ from nexforge.backlog.events import BacklogStatus
 from nexforge.backlog.order import Names
 from nexforge.backlog.planning import Plan, overridden, plan_for
 from nexforge.backlog.record import DEFAULT_JOBS, RECORD_VERSION, Answer, Record, Store
-from nexforge.backlog.run import BacklogRun, EventData
+from nexforge.backlog.run import BacklogRun
 from nexforge.backlog.sources import Source
 from nexforge.backlog.status import status_of
 from nexforge.backlog.text import by_urgency, overview_of
+from nexforge.backlog.ticket_run import EventData
 from nexforge.base.errors import UserError
 from nexforge.base.text import one_line
 from nexforge.base.threads import finish_in_thread

@@ -7,10 +7,10 @@ from collections.abc import Callable
 
 from nexforge.backlog.events import BacklogStatus
 from nexforge.backlog.planning import Plan
-from nexforge.backlog.run import EventData
 from nexforge.backlog.service import Backlog
 from nexforge.backlog.sources import Source
 from nexforge.backlog.text import headline_of
+from nexforge.backlog.ticket_run import EventData
 from nexforge.base.errors import UserError
 from nexforge.base.wording import t
 from nexforge.chat.backlog_commands import BacklogSession
