@@ -67,6 +67,7 @@ class Event(Struct, frozen=True, tag_field="type", kw_only=True):
 
 
 Emit = Callable[[Event], None]
+EventData = dict[str, Any]  # an event as `--json` prints it. Among many goals it has its own one's name as `goal`
 
 
 class Notice(Event, frozen=True, tag="notice"):

@@ -82,6 +82,15 @@ def test_a_branch_that_was_merged_as_one_squashed_commit_counts_as_merged(night,
     assert night.titles() == ["Add gamma"]
 
 
+def test_a_ticket_can_be_attached_to_and_reviewed_as_any_goal(night, world):
+    night.tickets(alpha="")
+    night.run()
+    named = ("--id", night.ticket("alpha")["id"])
+    assert "Done: alpha is there." in world.nf_in_process("goal", "attach", *named).stderr
+    world.nf_in_process("goal", "review", "--html", "../page.html", *named)
+    assert "alpha.txt" in world.read("../page.html")
+
+
 def test_the_review_page_has_every_ticket_and_each_landed_diff(night, world):
     night.verdicts["gamma"] = blocked_until("an answer that nobody gives")
     night.tickets(alpha="", beta="")

@@ -52,6 +52,15 @@ def test_a_conflict_that_stays_unresolved_changes_nothing_and_can_be_taken_furth
     assert goal(world, "merge", "--yes").returncode == 0 and world.read("list.txt") == "first\nmine\nalpha\n"
 
 
+def test_work_that_merges_cleanly_and_then_fails_is_resolved_too(night, world):
+    assert goal(world, "run", "The code word is alpha.", "--check", QUICK, "--worktree", "--yes").returncode == 0
+    world.put("tests/mine.sh", "test ! -f alpha.txt || test -f licence.txt\n")
+    world.commit_all()
+    night.work["alpha"] = lambda request: "touch licence.txt" if "Together they fail" in request.text else "true"
+    assert goal(world, "merge", "--resolve", "--yes").returncode == 0
+    assert world.has("alpha.txt") and world.has("licence.txt")
+
+
 def test_a_goal_with_a_number_is_measured_again_from_the_new_start(night, world):
     world.put("size.txt", "10\n")
     world.put("measure.sh", "expr $(cat size.txt) + $(cat extra.txt 2>/dev/null || echo 0)\n")

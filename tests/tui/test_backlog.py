@@ -1,8 +1,11 @@
 """A backlog, and a goal's conflict, in the app."""
 
+import threading
+
 import pytest
 
 from tests.backlog.night import QUICK, Night, blocked_until, shared_file
+from tests.scripted_model import say
 from tests.tui.user import open_app
 
 pytestmark = pytest.mark.slow
@@ -46,3 +49,16 @@ async def test_a_conflict_is_offered_to_the_developer_and_then_merged(world):
         await user.press("y")
         await user.see("Merged nf/")
     assert world.read("list.txt") == "first\nmine\nalpha\n"
+
+
+async def test_a_follow_up_is_queued_behind_the_goal_on_the_screen(world):
+    night, gate = Night(world), threading.Event()
+    night.verdicts["alpha"] = lambda request: say("GOAL_ACHIEVED", gate=gate)
+    world.nf_in_process("goal", "run", "The code word is alpha.", "--check", QUICK, "--yes", "--detach")
+    async with open_app(world, (130, 40), ready="alpha") as user:
+        await user.send("/goal continue The code word is beta.")
+        await user.see("without asking")
+        await user.press("y")
+        await user.see("is queued")
+        gate.set()
+        await user.until(lambda: "code word is beta" in world.to_director[-1].text)

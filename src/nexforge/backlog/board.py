@@ -9,10 +9,10 @@ from nexforge.backlog.record import Attempt, Record, Store
 from nexforge.backlog.ticket import Ticket
 from nexforge.base.errors import UserError
 from nexforge.base.wording import t
-from nexforge.goal.service import Branch, Goal, Goals
+from nexforge.goal.service import GOAL_TRAILER, Branch, Goal, Goals
 from nexforge.system.git import commit_named, current_branch, git, git_line, is_ancestor
 
-_GOAL_TRAILER = re.compile(r"^ *NexForge-Goal: (\w+)$", re.MULTILINE)
+_GOAL_TRAILER = re.compile(rf"^ *{GOAL_TRAILER}(\w+)$", re.MULTILINE)
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,13 @@ from nexforge.backlog.events import BacklogStatus, TicketView
 from nexforge.backlog.queue import Queue
 from nexforge.backlog.record import Ending
 from nexforge.backlog.status import status_of, view_of
-from nexforge.backlog.ticket_run import POLL_SECONDS, EventData, TicketRun
+from nexforge.backlog.ticket_run import POLL_SECONDS, TicketRun
 from nexforge.base.clock import AwakeClock
 from nexforge.base.wording import t
 from nexforge.commands import Pause, Stop
 from nexforge.config.loading import Config
 from nexforge.display.figures import Meter, duration
+from nexforge.events import EventData
 from nexforge.goal.service import Goals
 from nexforge.system.log import explain
 

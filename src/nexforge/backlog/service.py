@@ -15,14 +15,13 @@ from nexforge.backlog.run import BacklogRun
 from nexforge.backlog.sources import Source
 from nexforge.backlog.status import status_of
 from nexforge.backlog.text import by_urgency, overview_of
-from nexforge.backlog.ticket_run import EventData
 from nexforge.base.errors import UserError
 from nexforge.base.text import one_line
 from nexforge.base.threads import finish_in_thread
 from nexforge.base.wording import t
 from nexforge.commands import MAX_TEXT_CHARACTERS, Terms
 from nexforge.config.loading import Config, load_config
-from nexforge.events import Emit
+from nexforge.events import Emit, EventData
 from nexforge.goal.service import Goals
 from nexforge.system.background import order_for, start_worker
 from nexforge.system.git import current_branch

@@ -5,7 +5,7 @@ import contextlib
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import msgspec
 from msgspec.structs import replace
@@ -19,14 +19,12 @@ from nexforge.base.errors import UserError
 from nexforge.base.wording import t
 from nexforge.commands import Say
 from nexforge.display.figures import short_id
-from nexforge.events import Event, GoalResult, TextPiece, ThinkingPiece, Usage
+from nexforge.events import Event, EventData, GoalResult, TextPiece, ThinkingPiece, Usage
 from nexforge.goal.service import Goal, Goals, Misfit
 from nexforge.goal.service import Ticket as Assignment
 
 POLL_SECONDS = 0.25
 _FOR_EVERY_TICKET = ("key_refused", "balance", "unwritable", "setup_failed")  # so no other is begun
-
-EventData = dict[str, Any]  # an event as `--json` prints it, with its ticket's name as `goal`
 
 
 class WholeRun(Protocol):

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Protocol
 
 import msgspec
 
@@ -15,9 +15,8 @@ from nexforge.batch.job import Job, Outcome, failure, run_job, work_folder
 from nexforge.batch.results import Results
 from nexforge.batch.source import source_of
 from nexforge.config.loading import Config
-from nexforge.events import Event, Notice
+from nexforge.events import Event, EventData, Notice
 
-EventData = dict[str, Any]  # an event as `--json` prints it
 Listener = Callable[[EventData, str], None]  # with the worker that sent it
 
 

@@ -5,7 +5,6 @@ from typing import Any, NoReturn
 
 from nexforge.base.errors import UserError
 from nexforge.base.wording import t
-from nexforge.commands import Terms
 from nexforge.display.figures import parse_count, parse_dollars, parse_duration, parse_threshold
 from nexforge.guard import HOSTS
 from nexforge.version import __version__
@@ -110,12 +109,6 @@ def settings_from(arguments: argparse.Namespace) -> dict[str, Any]:
     names = ("model", "director_model", "provider", "thinking")
     models = {name: given[name] for name in names if given.get(name) is not None}
     return {"models": models, "ui": {"mode": "auto"} if given.get("auto") else {}}
-
-
-def terms_from(arguments: argparse.Namespace, text: str = "") -> Terms:
-    given = vars(arguments)
-    terms = {name: given[name] for name in Terms.__struct_fields__ if name in given and name != "text"}
-    return Terms(text=text, checks=arguments.check, ordered_globs=arguments.globs, budget_usd=arguments.budget, **terms)
 
 
 def _add_model_flags(parser: argparse.ArgumentParser) -> None:

@@ -10,20 +10,20 @@ from nexforge.backlog.planning import Plan
 from nexforge.backlog.service import Backlog
 from nexforge.backlog.sources import Source
 from nexforge.backlog.text import headline_of
-from nexforge.backlog.ticket_run import EventData
 from nexforge.base.errors import UserError
 from nexforge.base.wording import t
 from nexforge.chat.backlog_commands import BacklogSession
 from nexforge.chat.goal_commands.session import GoalSession
-from nexforge.cli.arguments import terms_from
 from nexforge.cli.backlog_morning import COMMAND, show_morning
 from nexforge.cli.console import agrees, on_signals, run_until_signal, show, show_json, tell
 from nexforge.cli.goal_view import ShellGoalView
 from nexforge.cli.live_table import EXIT_CODES, LiveTable
 from nexforge.cli.progress import notify
+from nexforge.cli.terms import terms_from
 from nexforge.config.loading import Config, load_config
 from nexforge.config.places import Places, typed_path
 from nexforge.display.figures import Meter, checked_jobs, dollars
+from nexforge.events import EventData
 from nexforge.goal.service import Goals
 
 

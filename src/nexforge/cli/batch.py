@@ -12,13 +12,14 @@ from nexforge.base.wording import t
 from nexforge.batch.events import BatchEnded
 from nexforge.batch.file import Batch, read_batch, without_login
 from nexforge.batch.results import Results
-from nexforge.batch.run import BatchRun, EventData
+from nexforge.batch.run import BatchRun
 from nexforge.cli.batch_table import BatchTable
 from nexforge.cli.console import agrees, on_signals, show_json, tell
 from nexforge.cli.live_table import EXIT_CODES
 from nexforge.config.loading import Config, load_config
 from nexforge.config.places import Places, typed_path
 from nexforge.display.figures import checked_jobs, dollars
+from nexforge.events import EventData
 from nexforge.goal.service import Goals
 from nexforge.providers.endpoint import director_endpoint, require_usable
 

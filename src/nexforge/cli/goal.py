@@ -9,11 +9,11 @@ from nexforge import events
 from nexforge.base.errors import UserError
 from nexforge.base.storage import read_text
 from nexforge.base.wording import t
-from nexforge.cli.arguments import terms_from
 from nexforge.cli.console import is_terminal, on_signals, run_until_signal, show, show_json, tell
 from nexforge.cli.goal_ending import EXIT_CODES, tell_ending
 from nexforge.cli.goal_replies import ask_for_approval, send_or_tell
 from nexforge.cli.progress import ProgressPrinter, print_json, speak_to_the_end
+from nexforge.cli.terms import terms_from
 from nexforge.commands import MAX_GOAL_FILE_BYTES, Command, Pause, Stop
 from nexforge.config.loading import Config
 from nexforge.display.figures import short_id, spoken_result

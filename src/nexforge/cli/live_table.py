@@ -5,7 +5,6 @@ import contextlib
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from typing import Any
 
 from msgspec import Struct
 from rich.console import Console, Group
@@ -17,6 +16,7 @@ from nexforge.base.text import visible
 from nexforge.base.wording import t
 from nexforge.cli.console import is_terminal, tell
 from nexforge.display.figures import dollars, verdict_phrase
+from nexforge.events import EventData
 
 EXIT_CODES = {"achieved": 0, "failed": 1, "limit": 3, "stopped": 130}
 REDRAW_SECONDS = 0.25
@@ -31,8 +31,6 @@ _STYLES = {
 }
 _WAITING = "waiting"
 _DONE = ("achieved", "landed")
-
-EventData = dict[str, Any]  # an event as `--json` prints it, with the name of its row as `goal`
 
 
 class _Row(Struct):

@@ -34,6 +34,7 @@ from nexforge.goal.limits import SharedBudget
 from nexforge.goal.local_run import LocalRun
 from nexforge.goal.machine.facts import Moved, Ticket
 from nexforge.goal.opening import new_worktree, resume_goal, start_goal
+from nexforge.goal.output.commit_message import GOAL_TRAILER
 from nexforge.goal.output.diff import GoalDiff
 from nexforge.goal.output.goal_hooks import hooks_in_checkout
 from nexforge.goal.output.receipt import bare_receipt
@@ -60,7 +61,19 @@ from nexforge.proof.test_runners import own_test_commands
 from nexforge.snapshots.diffs import FileDiff
 from nexforge.system.background import order_for, start_worker
 
-__all__ = ["Branch", "FileDiff", "Goal", "GoalDiff", "Goals", "Landing", "Misfit", "Moved", "Shown", "Ticket"]
+__all__ = [
+    "GOAL_TRAILER",
+    "Branch",
+    "FileDiff",
+    "Goal",
+    "GoalDiff",
+    "Goals",
+    "Landing",
+    "Misfit",
+    "Moved",
+    "Shown",
+    "Ticket",
+]
 
 MIN_ID_CHARACTERS = 4
 

@@ -1,24 +1,21 @@
 """`/backlog`: each ticket, with what needs the user first, and what can be done about it."""
 
 import asyncio
-import contextlib
 from collections.abc import Callable
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
-from textual.screen import ModalScreen
-from textual.widgets import OptionList, Static
+from textual.widgets import Static
 
 from nexforge.backlog.events import BacklogStatus, TicketView
 from nexforge.backlog.text import by_urgency, headline_of, place_and_cost, table_of
-from nexforge.base.errors import UserError
 from nexforge.base.wording import t
 from nexforge.display.goal_text import cut_to, wrapped
+from nexforge.tui.screens.live_list import LiveList
 from nexforge.tui.widgets.plain import plain
 
-REFRESH_SECONDS = 2
 LINES_AROUND_TABLE = 11
 _KEYS_OF_ALL = {"r": "review", "m": "merge", "p": "pr", "g": "run", "z": "pause"}
 _KEYS_OF_ONE = {"a": "answer", "d": "diff", "x": "drop"}
@@ -31,35 +28,25 @@ def _steps_for(ticket: TicketView) -> list[str]:
     return steps if ticket.status == "dropped" else [*steps, "drop"]
 
 
-class BacklogScreen(ModalScreen[tuple[str, TicketView] | None]):
+class BacklogScreen(LiveList[tuple[str, TicketView] | None]):
     """It gives the word of a command, with the chosen ticket."""
 
-    CSS_PATH = "dialog.tcss"
+    REFRESH_SECONDS = 2
     BINDINGS = [
         Binding("escape,q,ctrl+c", "dismiss(None)", priority=True),
         *(Binding(key, f"step('{word}')") for key, word in (_KEYS_OF_ALL | _KEYS_OF_ONE).items()),
     ]
 
     def __init__(self, status: BacklogStatus, load: Callable[[], BacklogStatus]) -> None:
-        super().__init__(classes="dialog")
+        super().__init__()
         self._status, self._load = status, load
-        self._top, self._options, self._details = Static(id="top"), OptionList(), Static(id="details")
+        self._top = Static()
         self._tickets: list[TicketView] = []
 
     def compose(self) -> ComposeResult:
         with Vertical() as box:
             box.border_title, box.border_subtitle = plain(t("backlog.title")), plain(t("backlog.keys"))
             yield from (self._top, self._options, self._details)
-
-    def on_mount(self) -> None:
-        self._draw()
-        self.run_worker(self._keep_current())
-
-    def on_resize(self) -> None:
-        self._draw()
-
-    def on_option_list_option_highlighted(self) -> None:
-        self._draw_details()
 
     def on_option_list_option_selected(self) -> None:
         self.action_step("attach")
@@ -76,13 +63,10 @@ class BacklogScreen(ModalScreen[tuple[str, TicketView] | None]):
     def _columns(self) -> int:
         return min(96, int(self.app.size.width * 0.96)) - 5
 
-    async def _keep_current(self) -> None:
-        while True:
-            await asyncio.sleep(REFRESH_SECONDS)
-            with contextlib.suppress(UserError, OSError):  # an archive was moved while it was read
-                if (status := await asyncio.to_thread(self._load)) != self._status:
-                    self._status = status
-                    self._draw()
+    async def _read_again(self) -> None:
+        if (status := await asyncio.to_thread(self._load)) != self._status:
+            self._status = status
+            self._draw()
 
     def _draw(self) -> None:
         status, chosen = self._status, self._chosen

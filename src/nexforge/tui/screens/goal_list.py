@@ -1,22 +1,20 @@
 """F9: the project's goals, and what can be done with each."""
 
 import asyncio
-import contextlib
 from collections.abc import Callable
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
-from textual.screen import ModalScreen
-from textual.widgets import OptionList, Static
+from textual.widgets import Static
 
-from nexforge.base.errors import UserError
 from nexforge.base.text import one_line
 from nexforge.base.wording import t
 from nexforge.display.figures import duration, short_id
 from nexforge.display.goal_text import STEP_KEYS, aligned, cells_of, headings, keys_line, next_steps, state_of
 from nexforge.events import GoalSummary
+from nexforge.tui.screens.live_list import LiveList
 from nexforge.tui.widgets.plain import plain
 
 MAX_GOALS, MAX_ROWS = 200, 12
@@ -31,10 +29,9 @@ def _steps_for(goal: GoalSummary) -> list[str]:
     return next_steps(goal) or (["resume"] if goal.status != "achieved" else [])
 
 
-class GoalList(ModalScreen[tuple[str, str] | None]):
+class GoalList(LiveList[tuple[str, str] | None]):
     """It gives what to do, with the goal's id: the word of a goal command, or `new`."""
 
-    CSS_PATH = "dialog.tcss"
     BINDINGS = [
         Binding("escape,f9,q,ctrl+c", "dismiss(None)", priority=True),
         Binding("n", "dismiss(('new', ''))"),
@@ -43,25 +40,15 @@ class GoalList(ModalScreen[tuple[str, str] | None]):
     ]
 
     def __init__(self, goals: list[GoalSummary], load: Callable[[], list[GoalSummary]], chosen_id: str) -> None:
-        super().__init__(classes="dialog")
+        super().__init__()
         self._goals, self._load, self._chosen_id = goals[:MAX_GOALS], load, chosen_id
-        self._heading, self._options, self._details = Static(classes="hint"), OptionList(), Static(id="details")
+        self._heading = Static(classes="hint")
         self._drawn: list[tuple[str, str]] | None = None  # each row with its goal's id
 
     def compose(self) -> ComposeResult:
         with Vertical() as box:
             box.border_title, box.border_subtitle = plain(t("app.goals")), plain(t("app.goals_keys"))
             yield from (self._heading, self._options, self._details)
-
-    def on_mount(self) -> None:
-        self._draw()
-        self.run_worker(self._keep_current())
-
-    def on_resize(self) -> None:
-        self._draw()
-
-    def on_option_list_option_highlighted(self) -> None:
-        self._draw_details()
 
     def on_option_list_option_selected(self) -> None:
         if goal := self._chosen:
@@ -75,12 +62,9 @@ class GoalList(ModalScreen[tuple[str, str] | None]):
     def _chosen(self) -> GoalSummary | None:
         return self._goals[self._options.highlighted or 0] if self._goals else None
 
-    async def _keep_current(self) -> None:
-        while True:
-            await asyncio.sleep(1)
-            with contextlib.suppress(UserError, OSError):  # an archive was moved while it was read
-                self._goals = (await asyncio.to_thread(self._load))[:MAX_GOALS]
-                self._draw()
+    async def _read_again(self) -> None:
+        self._goals = (await asyncio.to_thread(self._load))[:MAX_GOALS]
+        self._draw()
 
     def _draw(self) -> None:
         width = min(96, int(self.app.size.width * 0.96)) - 7
