@@ -68,6 +68,7 @@ def world(tmp_path, shared_folder, monkeypatch, posix_shell):
             ("_KEY", "_PROXY")
         ):
             monkeypatch.delenv(name)
+    monkeypatch.delenv("CLAUDE_CONFIG_DIR", raising=False)
     monkeypatch.delenv("NODE_EXTRA_CA_CERTS", raising=False)  # reading them triples the time of each start of Node
     with ScriptedModel() as model:
         world = World(tmp_path.resolve(), model)

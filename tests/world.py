@@ -35,6 +35,7 @@ from nexforge.goal.opening import resume_goal, start_goal
 from nexforge.goal.runner import RunSetup
 from nexforge.goal.service import Goals
 from nexforge.providers.messages import ToolCall
+from nexforge.system.permissions import Permissions
 from nexforge.tools.builtin import ALL_TOOLS
 from nexforge.tools.workspace import Workspace
 from tests.scripted_model import call, say
@@ -226,7 +227,9 @@ class World:
 
     async def use(self, tool, /, **arguments):
         """What the model is told of this call."""
-        toolbox = Toolbox(ALL_TOOLS, Workspace(self.places, self.config().keys), "developer", self.events.append)
+        config = self.config()
+        workspace = Workspace(self.places, config.keys, permissions=Permissions.of(config))
+        toolbox = Toolbox(ALL_TOOLS, workspace, "developer", self.events.append)
         return (await toolbox.run(ToolCall("1", tool, json.dumps(arguments)))).text
 
     @contextlib.asynccontextmanager

@@ -1,9 +1,14 @@
 """The files that teams have for other agents: rules, commands, skills and `.mcp.json`."""
 
 import json
+import re
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from nexforge.agent.extensions.front_matter import split_front_matter
+from nexforge.base.errors import UserError
 from nexforge.config.places import Places
 from nexforge.config.trust import grant
 from tests.chat.face import open_face
@@ -97,6 +102,148 @@ async def test_a_link_out_of_the_repository_brings_no_file_to_the_model(world):
         await face.type("Hello")
         assert not face.chat.extensions.command_files
     assert "diary" not in json.dumps(world.to_developer[0].body) and "leads out of the repository" in world.notices
+    assert "until you trust this project: .claude/commands/diary.md, .claude/skills/diary." in world.notices
+
+
+async def test_a_trusted_link_is_followed_until_it_leads_elsewhere_and_a_circle_of_links_ends(world):
+    world.put("../shared/money.md", "Whole cents.")
+    world.put("../other/money.md", "Whole euros.")
+    link = world.put(".claude/rules/own.md", "Tabs.").with_name("shared")
+    link.symlink_to(world.root / "shared")
+    link.with_name("again").symlink_to(link.parent)
+    grant(world.places, world.config().untrusted)
+    async with world.chat() as chat:
+        assert [file.text for file in chat.rules.files] == ["Tabs.", "Whole cents."]
+    link.unlink()
+    link.symlink_to(world.root / "other")
+    async with world.chat() as chat:
+        assert [file.text for file in chat.rules.files] == ["Tabs."]
+
+
+async def test_the_users_own_links_are_followed(world):
+    world.put("../dotfiles/mine/standup.md", "Since yesterday.")
+    world.put("../dotfiles/tea/SKILL.md", "Boil water.")
+    world.put("../dotfiles/tea/times.txt", "3 minutes")
+    for name, target in (
+        ("commands/mine", "mine"),
+        ("skills/tea/SKILL.md", "tea/SKILL.md"),
+        ("skills/tea/times.txt", "tea/times.txt"),
+    ):
+        link = world.root / ".claude" / name
+        link.parent.mkdir(parents=True, exist_ok=True)
+        link.symlink_to(world.root / "dotfiles" / target)
+    async with world.chat() as chat:
+        assert [chat.instructions_for(name) for name in ("/mine:standup", "/tea")] == [
+            "Since yesterday.",
+            "Boil water.",
+        ]
+        assert await world.told(chat, call("use_skill", name="tea", file="times.txt")) == ["3 minutes"]
+
+
+@pytest.mark.parametrize(
+    ("body", "filled"),
+    [
+        ("$0 to $1, $ARGUMENTS[1], not $2 or $ARGUMENTS[2]", "a to b c, b c, not $2 or $ARGUMENTS[2]"),
+        ("$1.50, $1,000, $100 and $1. Or $0, $1", "$1.50, $1,000, $100 and b c. Or a, b c"),
+        (r"\$0 \$ARGUMENTS \$1.00 \$HOME $HOME \\$0", r"$0 $ARGUMENTS $1.00 \$HOME $HOME \\a"),
+        ("---\narguments: [file, place, more]\n---\n$file in $place$more, $files", "a in b c, $files"),
+        ("把$ARGUMENTS改好", '把a "b c"改好'),
+        ("${CLAUDE_SKILL_DIR}/run ${CLAUDE_PROJECT_DIR}", "PROJECT/.claude/skills/go/run PROJECT"),
+    ],
+)
+async def test_placeholders_are_filled_as_claude_code_fills_them(world, body, filled):
+    world.put(".claude/skills/go/SKILL.md", body)
+    async with world.chat() as chat:
+        assert chat.instructions_for('/go a "b c"') == filled.replace("PROJECT", world.project.as_posix())
+
+
+@pytest.mark.parametrize(
+    "front",
+    [
+        "allowed-tools:\n- Read\n- Grep\ndescription: Use when: rounding\nargument-hint: [a] [b]",
+        "metadata:\n  description: Not this\ndescription: 'Use when: rounding'\nargument-hint: '[a] [b]'",
+        "# A note\nDescription：>-\n  Use when:\n\n  rounding\nargument_hint: [a] [b]",
+    ],
+)
+async def test_front_matter_is_yaml_and_a_value_that_is_none_is_text(world, front):
+    world.put(".claude/skills/money/SKILL.md", f"---\n{front}\n---\nUse Decimal.")
+    async with world.chat() as chat:
+        skill = chat.extensions.skills["money"]
+    assert (skill.description, skill.instructions.argument) == ("Use when: rounding", "[a] [b]")
+
+
+@given(st.lists(st.sampled_from([*"[]{}:&*!|>'\"#-\n\t\0 ", "a", "name: ", "\n- ", "&x ", "*x"]), max_size=30))
+def test_any_front_matter_leaves_the_body(pieces):
+    fields, body = split_front_matter(f"---\nkey: 1\nx{''.join(pieces)}\n---\nBody")
+    assert body.endswith("Body") and isinstance(fields.text("name"), str) and isinstance(fields.items("name"), list)
+
+
+def test_front_matter_that_nests_without_end_is_refused():
+    with pytest.raises(UserError, match="front matter"):
+        split_front_matter(f"---\na: {'[' * 90_000}\n---\nBody")
+
+
+async def test_a_skill_is_for_the_user_the_model_or_both(world):
+    world.put(".claude/commands/ship.md", "The command, which the skill replaces.")
+    world.put(".claude/skills/ship/SKILL.md", "---\nname: Release\ndisable-model-invocation: Yes\n---\nPublish $0.")
+    world.put(
+        "../.claude/skills/lore/SKILL.md", "---\nuser-invocable: false\nwhen_to_use: For history.\n---\nOld lore."
+    )
+    async with world.chat() as chat:
+        calls = [call("use_skill", name="release", file=file) for file in ("", "SKILL.md")]
+        assert all(each.startswith("Error") for each in await world.told(chat, *calls))
+        assert [chat.instructions_for(f"/{name} it") for name in ("ship", "release", "lore")] == ["Publish it."] * 2 + [
+            ""
+        ]
+    sent = json.dumps(world.to_developer[-1].body)
+    assert "Publish" not in sent and "Old lore. For history." in sent
+
+
+async def test_claude_codes_other_rules_and_imports_in_a_sentence_are_read_and_none_in_code(world):
+    text = "See @README, 以及@docs/money.md。Not `@a.md` or me@a.md.\n\n```\n@a.md\n```\n\n<!-- A note: @a.md -->\n"
+    world.put("CLAUDE.md", text)
+    wanted = [
+        "../.claude/CLAUDE.md",
+        "README",
+        "docs/money.md",
+        ".claude/CLAUDE.md",
+        ".claude/rules/a/b.md",
+        "CLAUDE.local.md",
+    ]
+    for name in (*wanted, "a.md"):
+        world.put(name, f"Text of {name}.")
+    async with world.chat() as chat:
+        assert re.findall(r"Text of (\S+)\.", chat.rules.text) == wanted
+        assert "See @README" in chat.rules.text and "A note" not in chat.rules.text
+
+
+@pytest.mark.parametrize("paths", ['\n  - "billing/**/*.{py,ts}"', " billing/*.{ts,py}, docs/**", " **/tax.py"])
+async def test_a_rule_for_some_paths_comes_with_the_first_such_file(world, paths):
+    world.put("billing/tax.py", "RATE = 19\n")
+    world.put(".claude/rules/money.md", f"---\npaths:{paths}\n---\nWhole cents.")
+    async with world.chat() as chat:
+        await world.told(chat, call("read_file", path="greeting.py"), TAX, TAX)
+    assert [each.text.count("Whole cents.") for each in world.to_developer] == [0, 0, 1, 1]
+
+
+async def test_what_is_not_used_is_named_once_and_always_by_the_doctor(world):
+    settings = {
+        "outputStyle": "terse",
+        "permissions": {"allow": ["Read"], "deny": ["Teleport"]},
+        "hooks": {"PreCompact": [{}]},
+    }
+    world.put(".claude/settings.json", json.dumps(settings))
+    world.put(".claude/agents/critic.md", "Be harsh.")
+    world.put(".claude/skills/go/SKILL.md", "---\ncontext: fork\n---\nOn !`date`, in ${CLAUDE_SESSION_ID}")
+    world.put("AGENTS.md", "Read @gone.md first.")
+    world.put("CLAUDE.md", "More.")
+    names = ["outputStyle", "permissions.allow", "Teleport", "PreCompact", ".claude/agents", "context", "!`command`"]
+    names += ["CLAUDE_SESSION_ID", "gone.md", "CLAUDE.md is not read"]
+    for _ in range(2):
+        async with world.chat():
+            assert [world.notices.count(name) for name in names] == [1] * len(names)
+    report = world.nf_in_process("doctor").stdout
+    assert all(name in report for name in names) and "said once" not in report
 
 
 @pytest.mark.parametrize(
@@ -112,7 +259,7 @@ async def test_a_link_out_of_the_repository_brings_no_file_to_the_model(world):
 )
 async def test_a_markdown_file_is_a_command(world, file, typed):
     text = "---\r\nDescription: For newcomers\r\n---\r\n!touch ran\r\n"
-    text += "Explain $ARGUMENTS, above all $2, not $3. @greeting.py"
+    text += f"Explain $ARGUMENTS, above all ${1 if '.claude' in file else 2}, not $3. @greeting.py"
     world.put(file, b"\xef\xbb\xbf" + text.encode())
     world.script(developer=[REPORT])
     async with open_face(world) as face:

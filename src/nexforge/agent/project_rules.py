@@ -1,49 +1,44 @@
-"""The rules that a user and a team have written for agents: `AGENTS.md`, or else `CLAUDE.md`."""
+"""The rules that a user and a team have written for agents, and when the model gets each."""
 
 import contextlib
-import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from msgspec import Struct
-
+from nexforge.agent.rule_files import AGENTS, CLAUDES, RulesFile, RulesReader
 from nexforge.agent.toolbox import arguments_of
-from nexforge.base.errors import UserError
 from nexforge.base.prompts import prompt
-from nexforge.base.storage import read_text
-from nexforge.base.text import clip
-from nexforge.base.wording import t
-from nexforge.config.places import typed_path
-from nexforge.events import Emit, Notice
+from nexforge.config.claude_settings import MAX_STARS
+from nexforge.config.gaps import Gap, tell_once
+from nexforge.config.loading import Config
+from nexforge.config.team_folders import CLAUDE, shown_name
+from nexforge.events import Emit
 from nexforge.providers.messages import Message, ToolCall, UserMessage
 from nexforge.tools.shell import words_of
 from nexforge.tools.tool import ToolError
 from nexforge.tools.workspace import Workspace
 
-MAX_RULES_CHARACTERS, MAX_RULES_BYTES = 40_000, 50_000_000  # of one file
-MAX_IMPORTS = 20
-_IMPORT = re.compile(r"^(?:[-*] )?@([^\s\0]{1,300}\.md)[ \t]*$", re.MULTILINE | re.IGNORECASE)
-_NAMES = ("agents.md", "claude.md")  # in any letter case. The first that a folder has is the one
 _ONLY_LOOKING = ("list_dir", "search_content", "search_files", "git_diff")
-_NOT_THE_TEAMS = {"node_modules", "site-packages", ".venv", ".git", ".nexforge"}
-
-
-class RulesFile(Struct, frozen=True):
-    name: str  # as seen from the project
-    text: str
+_NOT_THE_TEAMS = {"node_modules", "site-packages", ".venv", ".git", ".nexforge", CLAUDE}
 
 
 class ProjectRules:
     """The rules of one project. Those that hold everywhere in it are read at once, for the system prompt."""
 
-    def __init__(self, workspace: Workspace, emit: Emit) -> None:
+    def __init__(self, workspace: Workspace, config: Config, emit: Emit) -> None:
         self._workspace, self._emit = workspace, emit
-        self._of_subfolder: dict[Path, RulesFile | None] = {}
-        places = workspace.places
-        own = _file_in(places.home)
-        found = [self._read(own, f"~/.nexforge/{own.name}") if own else None, *map(self._of, places.folders_from_top)]
-        self.files = [file for file in found if file]
+        self._reader = RulesReader(workspace, config, emit)
+        of_user = self._reader.of_user()
+        self._of_folder = {folder: self._reader.of_folder(folder) for folder in workspace.places.folders_from_top}
+        self._of_folder[workspace.root] += [file for file in of_user if file.globs]
+        found = [*of_user, *(file for files in self._of_folder.values() for file in files)]
+        self.all_files = list(dict.fromkeys(found))
+        self.files = [file for file in self.all_files if not file.globs]
+        tell_once(self.gaps, workspace.places, emit)
+
+    @property
+    def gaps(self) -> list[Gap]:
+        return self._reader.gaps
 
     @property
     def text(self) -> str:
@@ -51,57 +46,49 @@ class ProjectRules:
         return "\n\n".join([*parts, *([prompt("rules_order")] if len(parts) > 1 else [])])
 
     def news_after(self, calls: Iterable[ToolCall], context: Sequence[Message]) -> Iterator[UserMessage]:
-        """The rules of the subfolders that these calls worked in, unless the context has them.
+        """The rules for the subfolders and files that these calls worked on, unless the context has them.
 
         They go at the end of the conversation, since a change to the system prompt would void the provider's cache.
         """
-        folders = sorted({folder for call in calls for folder in self._folders_of(call)})
-        for folder in folders:
-            if folder not in self._of_subfolder:
-                self._of_subfolder[folder] = self._of(folder)
-            if (file := self._of_subfolder[folder]) and file.name not in subfolder_rules_in(context):
+        paths = sorted({path for call in calls for path in self._paths_of(call)})
+        files = [file for path in paths for file in self._rules_for(path) if file not in self.files]
+        for file in dict.fromkeys(files):
+            if file.name not in subfolder_rules_in(context):
                 yield UserMessage("", prompt("folder_rules", name=file.name, rules=file.text))
 
-    def _folders_of(self, call: ToolCall) -> Iterator[Path]:
-        root = self._workspace.root
+    def _paths_of(self, call: ToolCall) -> Iterator[Path]:
         for name in _paths_named_in(call):
             with contextlib.suppress(ToolError, OSError):
                 path = self._workspace.resolve(name)
-                if path.name.lower() not in _NAMES and _NOT_THE_TEAMS.isdisjoint(path.relative_to(root).parts):
-                    yield from (each for each in (path, *path.parents) if root in each.parents and each.is_dir())
+                is_teams = _NOT_THE_TEAMS.isdisjoint(path.relative_to(self._workspace.root).parent.parts)
+                if path.name.lower() not in (AGENTS, CLAUDES, *_NOT_THE_TEAMS) and is_teams:
+                    yield path
 
-    def _of(self, folder: Path) -> RulesFile | None:
-        if not (path := _file_in(folder) or _file_in(folder / ".claude")):
-            return None
-        name = Path(os.path.relpath(path, self._workspace.root)).as_posix()
-        if not self._workspace.places.is_own_file(path):
-            self._emit(Notice(t("file.unreadable", path=name, error=t("turn.rules_outside")), "warning"))
-            return None
-        return self._read(path, name)
+    def _rules_for(self, path: Path) -> Iterator[RulesFile]:
+        for folder in (*reversed(path.parents), path):
+            if folder not in self._of_folder and self._workspace.root in folder.parents and folder.is_dir():
+                self._read_subfolder(folder)
+            for file in self._of_folder.get(folder, ()):
+                if not file.globs or (path.is_file() and _fits(file.globs, path.relative_to(folder).as_posix())):
+                    yield file
 
-    def _read(self, path: Path, name: str) -> RulesFile | None:
-        try:
-            text = self._workspace.keys.mask(self._with_imports(path, {path.resolve()})).strip()
-        except UserError as error:
-            self._emit(Notice(str(error), "warning"))
-            return None
-        if len(text) > MAX_RULES_CHARACTERS:
-            self._emit(Notice(t("turn.rules_cut", path=name, limit=f"{MAX_RULES_CHARACTERS:,}"), "warning"))
-        return RulesFile(name, clip(text, MAX_RULES_CHARACTERS, f"read them in {name}")) if text else None
-
-    def _with_imports(self, path: Path, included: set[Path]) -> str:
-        """A line such as `@docs/style.md` stands for that file. Only the user's own rules may name any folder."""
+    def _read_subfolder(self, folder: Path) -> None:
         places = self._workspace.places
+        self._of_folder[folder] = self._reader.of_subfolder(folder)
+        for name in ("skills", "commands", "settings.json"):
+            if (folder / CLAUDE / name).exists():
+                self.gaps.append(Gap("in_subfolder", shown_name(folder / CLAUDE / name, places)))
+        tell_once(self.gaps, places, self._emit)
 
-        def imported(line: re.Match[str]) -> str:
-            file = Path(os.path.realpath(path.parent / typed_path(line[1])))
-            is_allowed = places.is_own_file(file) or not places.is_own_file(path)
-            if file in included or len(included) > MAX_IMPORTS or not (is_allowed and os.path.isfile(file)):  # noqa: PTH113
-                return line[0]
-            included.add(file)
-            return self._with_imports(file, included)
 
-        return _IMPORT.sub(imported, read_text(str(path), MAX_RULES_BYTES))
+def _fits(globs: Sequence[str], name: str) -> bool:
+    from nexforge.system.walking import glob_matcher
+
+    for glob in globs:
+        with contextlib.suppress(ValueError, re.error):  # as in Claude Code, such a glob fits nothing
+            if glob.count("*") <= MAX_STARS and not glob.startswith("!") and glob_matcher(glob)(name):
+                return True
+    return False
 
 
 def subfolder_rules_in(context: Sequence[Message]) -> list[str]:
@@ -110,15 +97,6 @@ def subfolder_rules_in(context: Sequence[Message]) -> list[str]:
     heading = re.compile(f"{re.escape(before)}(.+?){re.escape(after)}")
     told = (heading.match(each.attached) for each in context if isinstance(each, UserMessage) and not each.text)
     return [found[1] for found in told if found]
-
-
-def _file_in(folder: Path) -> Path | None:
-    try:
-        names = sorted(os.listdir(folder))  # noqa: PTH208 (a Path for each entry is slow in a large folder)
-    except OSError:
-        return None
-    files = (folder / name for wanted in _NAMES for name in names if name.lower() == wanted)
-    return next((file for file in files if file.is_file()), None)
 
 
 def _paths_named_in(call: ToolCall) -> list[str]:

@@ -14,6 +14,7 @@ from nexforge.base.text import clip
 from nexforge.events import INNER_CALL, Event, Notice, ToolFinished, ToolStarted
 from nexforge.providers.messages import AssistantMessage, UserMessage
 from nexforge.tools.builtin import EXPLORE, READ_ONLY_TOOLS, usable
+from nexforge.tools.git import without_denied_files
 from nexforge.tools.seen_files import SeenFiles
 from nexforge.tools.tool import Access, Tool, ToolError
 from nexforge.tools.workspace import Workspace
@@ -48,8 +49,9 @@ async def ask_in_second_context(
 
 def fitted_to_window(agent: Agent, diff: str, limit: int = MAX_DIFF_CHARACTERS) -> str:
     """It is masked before it is cut, since half a key would not be recognised."""
+    workspace = agent.toolbox.workspace
     room = characters_for(agent.client.window.tokens * DIFF_SHARE, diff[:limit])
-    return clip(agent.toolbox.workspace.keys.mask(diff), min(room, limit))
+    return clip(workspace.keys.mask(without_denied_files(diff, workspace)), min(room, limit))
 
 
 def with_explore(agent: Agent) -> Agent:

@@ -5,10 +5,10 @@ import contextlib
 import hashlib
 import inspect
 import sys
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 from msgspec import Struct
@@ -19,14 +19,17 @@ from nexforge.base.text import characters_in_bytes, clip, one_line
 from nexforge.base.threads import finish_in_thread
 from nexforge.events import Emit, Notice, Role, ToolFinished, ToolStarted
 from nexforge.providers.messages import ToolCall, ToolMessage, ToolSchema
+from nexforge.system.claude_calls import as_claude_calls, as_claude_tool
+from nexforge.system.hook_answers import HookAnswer
 from nexforge.system.hooks import Hooks
 from nexforge.system.log import debug, explain
 from nexforge.tools.builtin import ALL_TOOLS, COMMAND_TOOLS, ESSENTIAL_TOOLS
-from nexforge.tools.chat_sandbox import ChatSandbox
-from nexforge.tools.tool import MAX_RESULT_CHARACTERS, Access, Plan, Subject, Tool, ToolError
-from nexforge.tools.workspace import Workspace
+from nexforge.tools.chat_sandbox import LEAVING, ChatSandbox
+from nexforge.tools.tool import MAX_RESULT_CHARACTERS, Access, Plan, Subject, Tool, ToolError, call_text
+from nexforge.tools.workspace import Workspace, refuse_if_denied
 
 KEPT_OUTPUTS = 50
+NOBODY_TO_ASK = "Refused: a rule or a hook wants the user's approval for this, and nobody can be asked. Tell them."
 running_call = ContextVar("running_call", default="")  # its id, for a tool that makes calls of its own
 _decode_arguments = msgspec.json.Decoder(dict[str, Any]).decode
 _SUBJECTS = (
@@ -46,6 +49,13 @@ class Proposal(Struct, frozen=True):
     detail: str
     always_covers: str  # what an "always" would cover; empty if there can be none
     is_contained: bool = False  # an edit that can be undone, or a command in the sandbox
+    must_ask: bool = False  # a rule or a hook wants the user's answer, whatever the mode
+
+
+class _Asker(Protocol):
+    async def __call__(
+        self, subject: Subject, detail: str, always_covers: str = "", can_be_undone: bool = False
+    ) -> None: ...
 
 
 # Returns None to allow it, or what the model is told instead.
@@ -89,11 +99,12 @@ class Toolbox(Struct, frozen=True):
 
     @property
     def _shown(self) -> list[Tool]:
-        """Tools that the user has added are never left out."""
+        """A small window leaves out only built-in tools. One that a rule denies would cost tokens for nothing."""
         left_out = []
         if self.has_small_window:
             left_out = [tool for tool in ALL_TOOLS if tool not in ESSENTIAL_TOOLS]
-        return [tool for tool in self.tools if tool not in left_out]
+        is_denied = self.workspace.permissions.denial_of_tool
+        return [tool for tool in self.tools if tool not in left_out and not is_denied(as_claude_tool(tool.name))]
 
     def only_reads(self, call: ToolCall) -> bool:
         return any(tool.name == call.name and tool.access.only_reads for tool in self.tools)
@@ -138,33 +149,61 @@ class Toolbox(Struct, frozen=True):
         raise ToolError(f"You have no tool named {one_line(name, 80)!r}. Your tools: {offered}.")
 
     async def _perform(self, tool: Tool, given: dict[str, Any]) -> tuple[str, str]:
-        """The output and the diff. A call that a hook refuses is not put to the user."""
-        details = {"role": self.role, "tool": tool.name, "arguments": dict(given)}
+        """The output and the diff. A call that a rule or a hook refuses is not put to the user."""
+        details: dict[str, Any] = {"role": self.role, "tool": tool.name, "arguments": dict(given)}
         workspace, leaves = self.workspace, False
         if self.chat_sandbox:
             workspace, leaves = self.chat_sandbox.place(tool, given, workspace)
         arguments = tool.parse(given)
-        if self.hooks and (objection := (await self.hooks.run("before_tool", details, tool.name)).objection):
-            raise ToolError(f"A hook of the user's refused this call. Do not try it another way.\n{objection}")
+        must_ask = await self._is_asked_by_rule(tool, given)
+        before = await self.hooks.run("before_tool", details, tool.name) if self.hooks else HookAnswer()
+        if before.objection:
+            raise ToolError(f"A hook of the user's refused this call. Do not try it another way.\n{before.objection}")
+        if before.new_arguments is not None:
+            details["arguments"] = given = {key: value for key, value in before.new_arguments.items() if key != LEAVING}
+            arguments = tool.parse(given)
+            must_ask = await self._is_asked_by_rule(tool, given)
+        ask = self._asker(workspace, leaves, must_ask or before.wants_approval)
+        if (must_ask or before.wants_approval) and not _is_always_proposed(tool):
+            await ask("call", call_text(tool.name, given))
+            ask = self._asker(workspace, leaves, False)
         try:
-            output, diff = await self._approve_and_run(tool, arguments, workspace, leaves)
+            output, diff = await self._approve_and_run(tool, arguments, workspace, ask)
         except Declined:
             raise
         except ToolError as error:
-            raise ToolError(f"{error}{await self._remarks(tool, workspace, details, False, str(error))}") from None
-        return output + await self._remarks(tool, workspace, details, True, output), diff
+            raise ToolError(await self._with_remarks(tool, workspace, details, False, str(error))) from None
+        return await self._with_remarks(tool, workspace, details, True, output) + _said_by_hook(before.printed), diff
 
-    async def _approve_and_run(
-        self, tool: Tool, arguments: dict[str, Any], workspace: Workspace, leaves_sandbox: bool
-    ) -> tuple[str, str]:
+    async def _is_asked_by_rule(self, tool: Tool, given: dict[str, Any]) -> bool:
+        """Raises `ToolError` if a rule denies the call."""
+        permissions = self.workspace.permissions
+        if not permissions.rules:
+            return False
+        calls = as_claude_calls(tool.name, given, self.workspace.root_for_commands)
+        rule = await asyncio.to_thread(permissions.rule_for, calls)
+        if rule and rule.verdict == "deny":
+            refuse_if_denied(rule)
+        return rule is not None
+
+    def _asker(self, workspace: Workspace, leaves_sandbox: bool, must_ask: bool) -> _Asker:
         async def ask(subject: Subject, detail: str, always_covers: str = "", can_be_undone: bool = False) -> None:
-            mask, is_confined = workspace.keys.mask, bool(workspace.sandbox and workspace.sandbox.active)
+            mask, is_confined = workspace.keys.mask, bool(workspace.active_sandbox)
             subject = "outside" if leaves_sandbox and subject == "command" else subject
-            covered = "" if subject == "edit" else mask(always_covers or detail)
-            proposal = Proposal(subject, mask(detail), covered, is_confined if subject == "command" else can_be_undone)
-            if self.approver and (refusal := await self.approver(proposal)):
+            covered = "" if subject == "edit" or must_ask else mask(always_covers or detail)
+            is_contained = is_confined if subject == "command" else can_be_undone
+            if self.approver:
+                refusal = await self.approver(Proposal(subject, mask(detail), covered, is_contained, must_ask))
+            else:
+                refusal = NOBODY_TO_ASK if must_ask else None
+            if refusal:
                 raise Declined(refusal)
 
+        return ask
+
+    async def _approve_and_run(
+        self, tool: Tool, arguments: dict[str, Any], workspace: Workspace, ask: _Asker
+    ) -> tuple[str, str]:
         if tool.asks_itself:
             arguments = {**arguments, "ask": ask}
         elif tool.access is Access.RUN:
@@ -184,16 +223,27 @@ class Toolbox(Struct, frozen=True):
         async with self.writing(result.paths, ""):
             return await finish_in_thread(result.carry_out), result.shown
 
-    async def _remarks(self, tool: Tool, workspace: Workspace, details: dict[str, Any], ok: bool, output: str) -> str:
-        """What is added to the result of a call that has run."""
+    async def _with_remarks(
+        self, tool: Tool, workspace: Workspace, details: dict[str, Any], ok: bool, output: str
+    ) -> str:
+        """The result of a call that has run, with what the sandbox and the hooks say of it."""
         is_confined = self.chat_sandbox and workspace.sandbox and tool in COMMAND_TOOLS
-        remarks = self.chat_sandbox.advice_after(output) if self.chat_sandbox and is_confined else ""
-        if self.hooks and self.hooks.of("after_tool", tool.name):
-            # What a formatter does to an edit belongs to that edit.
-            async with contextlib.nullcontext() if tool.access.only_reads else self.writing((), ""):
-                answer = await self.hooks.run("after_tool", details | {"ok": ok, "output": output}, tool.name)
-            remarks += answer.objection and f"\n\nA hook of the user's says:\n{answer.objection}"
-        return remarks
+        advice = self.chat_sandbox.advice_after(output) if self.chat_sandbox and is_confined else ""
+        if not (self.hooks and self.hooks.of("after_tool", tool.name)):
+            return output + advice
+        async with contextlib.nullcontext() if tool.access.only_reads else self.amending_edits():
+            answer = await self.hooks.run("after_tool", details | {"ok": ok, "output": output}, tool.name)
+        if answer.new_output is not None:
+            output = answer.new_output
+        return output + advice + _said_by_hook(answer.objection or answer.printed)
+
+    @contextlib.asynccontextmanager
+    async def amending_edits(self) -> AsyncIterator[None]:
+        """Around hooks. What a formatter does to an edit belongs to that edit."""
+        undo = self.workspace.undo
+        async with self.writing((), ""):
+            with undo.amending() if undo else contextlib.nullcontext():
+                yield
 
     def _capped(self, output: str, name: str, room: int) -> str:
         limit = min(MAX_RESULT_CHARACTERS, characters_in_bytes(output, room))
@@ -216,6 +266,15 @@ class Toolbox(Struct, frozen=True):
         for old in sorted(folder.glob("*.txt"), key=lambda file: file.stat().st_mtime)[:-KEPT_OUTPUTS]:
             old.unlink()
         return name
+
+
+def _is_always_proposed(tool: Tool) -> bool:
+    """As a diff or a command, which says more than its arguments do."""
+    return tool.access is Access.WRITE or (tool.access is Access.RUN and not tool.asks_itself)
+
+
+def _said_by_hook(text: str) -> str:
+    return text and f"\n\nA hook of the user's says:\n{text}"
 
 
 def subject_of(call: ToolCall) -> str:

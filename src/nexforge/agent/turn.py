@@ -66,12 +66,14 @@ class Agent(Struct, frozen=True):
         hooks, emit = self.toolbox.hooks, self.toolbox.emit
         for sent_back in itertools.count():
             outcome = await self._work_until_answer(history)
-            if not (self.runs_turn_end_hooks and hooks):
+            if not (self.runs_turn_end_hooks and hooks and hooks.of("turn_end")):
                 break
             has_failed = isinstance(outcome, TurnFailure)
             text = outcome.cause if isinstance(outcome, TurnFailure) else outcome.text
             details = {"role": self.toolbox.role, "ok": not has_failed, "text": text, "sent_back": sent_back}
-            if not (objection := (await hooks.run("turn_end", details)).objection) or has_failed:
+            async with self.toolbox.amending_edits():
+                objection = (await hooks.run("turn_end", details)).objection
+            if not objection or has_failed:
                 break
             if sent_back == MAX_SENT_BACK:
                 emit(Notice(t("hooks.still_objects", count=sent_back, why=one_line(objection, 300)), "warning"))

@@ -80,7 +80,7 @@ class Page:
         needs, _ = needs_in(self._front.split("\n"), 1, is_front_matter=True)
         own_needs, text = self._between(0, len(self._lines))
         text = _LEADING_COMMENTS.sub("", text)  # the first line is the title
-        if title := title or split_front_matter(self._front)[0].get("title", ""):
+        if title := title or split_front_matter(self._front)[0].text("title"):
             text = text if name_from(text.partition("\n")[0]) == name_from(title) else f"# {title}\n\n{text}".strip()
         title = text.partition("\n")[0].strip("# ")
         place = self._place if issue else f"{self._place}:1"

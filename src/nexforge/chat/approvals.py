@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from nexforge.agent.toolbox import Proposal
+from nexforge.agent.toolbox import NOBODY_TO_ASK, Proposal
 from nexforge.base.text import clip
 from nexforge.chat.allowed import Allowed, Rule, rule_for
 from nexforge.config.places import Places
@@ -45,11 +45,13 @@ class Approvals:
             if mode() == "safe" and proposal.subject != "address":
                 return "The user switched to a read-only mode. Say what you would do instead."
             is_accepted = mode() == "auto" or (mode() in ("edits", "sandbox") and proposal.is_contained)
-            if is_accepted or self.allowed.covers(proposal):
+            if not proposal.must_ask and (is_accepted or self.allowed.covers(proposal)):
                 return None
             answer = await self._ask_with_hook(hooks, proposal)
         if isinstance(answer, Reason):
             return f"The user declined this, and says: {clip(answer.text, MAX_REASON_CHARACTERS)}"
+        if answer == "nobody" and proposal.must_ask:
+            return NOBODY_TO_ASK
         if isinstance(answer, Rule):
             self.allowed.add(answer)
         elif answer == "always" and proposal.always_covers:

@@ -10,6 +10,8 @@ from msgspec import Struct
 
 from nexforge.agent.shown_files import shown_file
 from nexforge.base.errors import UserError
+from nexforge.base.mentions import MAX_MENTIONS, MENTION, possible_names
+from nexforge.base.spellings import as_on_disk
 from nexforge.base.wording import t
 from nexforge.chat.dropped_images import IMAGE_SUFFIXES
 from nexforge.config.places import typed_path
@@ -20,9 +22,6 @@ from nexforge.tools.tool import ToolError
 from nexforge.tools.workspace import Workspace
 
 MAX_ATTACHED, MAX_TEXT_CHARACTERS, MAX_IMAGE_BYTES = 20, 200_000, 5_000_000
-MAX_MENTIONS = 500  # pasted code is full of decorators
-# Not inside an e-mail address. Chinese runs on without a space, before the name and after it.
-MENTION = re.compile(r'(?<![A-Za-z0-9_.])[@＠](?:"([^"\n]{1,500})"|((?:\\ |\S){1,500}))')
 _SIGNATURES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"RIFF": "webp"}
 
 
@@ -40,7 +39,8 @@ def with_attachments(
     text: str, workspace: Workspace, given: Sequence[Attachment] = ()
 ) -> tuple[UserMessage, list[str]]:
     """The message, and the names of what its mentions attach. A word that names no file stays a word."""
-    found = [_named(match[1], match[2], workspace.root) for match in islice(MENTION.finditer(text), MAX_MENTIONS)]
+    found = [_named(match, workspace.root) for match in islice(MENTION.finditer(text), MAX_MENTIONS)]
+    _refuse_denied(given, found, workspace)
     attached_already = {each.name for each in given}
     names = [name for name in dict.fromkeys(found) if name and name not in attached_already]
     if len(names) + len(given) > MAX_ATTACHED:
@@ -68,16 +68,15 @@ def shown_text(attached: AttachedText) -> str:
     return shown_file(attached.name, attached.text)
 
 
-def _named(quoted: str | None, word: str | None, root: Path) -> str | None:
-    typed = quoted or (word or "").replace("\\ ", " ")
-    ends = [at for at in range(len(typed), 0, -1) if not re.match(r"[A-Za-z0-9_/\\-]|\.[A-Za-z0-9]", typed[at:])]
-    for name in [typed] if quoted else [typed[:at] for at in ends]:
+def _named(mention: re.Match[str], root: Path) -> str | None:
+    names = possible_names(mention)
+    for name in names:
         try:
-            if name.strip("./\\~") and (root / typed_path(name)).exists():
+            if as_on_disk(root / typed_path(name)).exists():
                 return name
         except OSError:  # too long for a name
             continue
-    missing = next((typed[:at] for at in ends if typed[:at].lower().endswith(IMAGE_SUFFIXES)), None)
+    missing = next((name for name in names if name.lower().endswith(IMAGE_SUFFIXES)), None)
     if missing:
         raise UserError(t("attach.no_image", name=missing))
     return None
@@ -85,9 +84,16 @@ def _named(quoted: str | None, word: str | None, root: Path) -> str | None:
 
 def _image(name: str, workspace: Workspace) -> Attachment:
     """From anywhere, since a screenshot is seldom in the project."""
-    path = workspace.root / typed_path(name)
+    path = as_on_disk(workspace.root / typed_path(name))
     _refuse_large_image(name, path.stat().st_size)
     return image_of(name, path.read_bytes() if path.is_file() else b"")
+
+
+def _refuse_denied(given: Sequence[Attachment], mentioned: Sequence[str | None], workspace: Workspace) -> None:
+    names = [*(each.name.partition("#")[0] for each in given), *filter(None, mentioned)]
+    for name in names:
+        if rule := workspace.permissions.denial_of("read", workspace.root / typed_path(name)):
+            raise UserError(t("team.denied", name=name, rule=rule.text, path=rule.file))
 
 
 def _refuse_large_image(name: str, byte_count: int) -> None:

@@ -37,6 +37,7 @@ from nexforge.providers.failures import ModelError
 from nexforge.providers.messages import AssistantMessage, ToolCall, UserMessage
 from nexforge.system.hook_scripts import HookScripts
 from nexforge.system.hooks import Hooks
+from nexforge.system.permissions import Permissions
 from nexforge.system.sandbox import Sandbox, available_sandbox
 from nexforge.tools.builtin import ALL_TOOLS, OPS_TOOLS, usable
 from nexforge.tools.chat_sandbox import ChatSandbox
@@ -108,8 +109,13 @@ class Chat:
     def _configure(self, config: Config) -> None:
         settings = config.settings
         self._context = settings.context
+        self._config = config
         self.workspace = replace(
-            self.workspace, keys=config.keys, web=settings.web, opened=settings.goal.sandbox_readable
+            self.workspace,
+            keys=config.keys,
+            permissions=Permissions.of(config),
+            web=settings.web,
+            opened=settings.goal.sandbox_readable,
         )
         self._sandbox = Sandbox.of(config.places, settings.goal, active=True)
         self.hooks = Hooks(settings.hooks, replace(self.workspace, sandbox=self._sandbox), self._emit)
@@ -117,7 +123,7 @@ class Chat:
 
     def read_rules(self) -> None:
         """Not at each turn, since a change would void the provider's cache of the whole chat."""
-        self.rules = ProjectRules(self.workspace, self._emit)
+        self.rules = ProjectRules(self.workspace, self._config, self._emit)
 
     def switch_to(self, session: Session) -> None:
         self.session.release()
@@ -143,7 +149,7 @@ class Chat:
         name, files = name.lower(), self.extensions.command_files
         command = files.get(name) or files.get(name.replace(custom_name(""), "/"))
         if command:
-            return command.filled_with("".join(arguments))
+            return command.filled_with("".join(arguments), self.workspace.root_for_commands)
         return prompt("init") if name == "/init" else ""
 
     async def _compose(self, text: str, piped: str = "", given: Sequence[Attachment] = ()) -> UserMessage:
@@ -154,7 +160,7 @@ class Chat:
         attach = partial(with_attachments, f"{text}\n{instructions}", self.workspace, given)
         message, names = await asyncio.to_thread(attach) if self.workspace.buffers else attach()
         whole = "\n\n".join(part for part in (text, piped) if part.strip())
-        from_hooks = await self.hooks.check_prompt(whole)
+        from_hooks = await self.hooks.check_prompt(whole, is_first=not self.session.messages)
         if names:
             self._emit(Notice(t("attach.done", names=", ".join(names))))
         attached = "\n\n".join(filter(None, [mask(instructions), message.attached, from_hooks]))
@@ -229,7 +235,7 @@ class Chat:
     async def run_command(self, command: str) -> None:
         """The user's own. The model reads its output with the next message, and is not called now."""
         arguments = msgspec.json.encode({"command": command, "timeout": OWN_COMMAND_SECONDS}).decode()
-        toolbox = Toolbox([run_shell], self.workspace, "assistant", self._emit)
+        toolbox = Toolbox([run_shell], replace(self.workspace, permissions=Permissions()), "assistant", self._emit)
         result = await toolbox.run(ToolCall(OWN_CALL, run_shell.name, arguments))
         told = prompt("own_command", output=fenced(result.text))
         self.add_from_user(UserMessage(self.workspace.keys.mask(f"!{command}"), told))

@@ -7,7 +7,7 @@ from pathlib import Path
 from nexforge.base.text import decode
 from nexforge.system.git import as_input, commit_named, git, git_line, git_names
 
-DIFF = ("diff", "--no-ext-diff", "--no-textconv", "--no-color", "--find-renames")
+DIFF = ("diff", "--no-ext-diff", "--no-textconv", "--no-color", "--find-renames", "--src-prefix=a/", "--dst-prefix=b/")
 
 
 def diff_text(project: Path, *arguments: str, index: Path | None = None) -> str:

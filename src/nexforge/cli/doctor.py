@@ -10,21 +10,25 @@ from dataclasses import dataclass
 from typing import Literal
 
 from nexforge.agent.extensions.registry import Extensions
+from nexforge.agent.project_rules import ProjectRules
 from nexforge.base.errors import UserError
 from nexforge.base.text import listed
 from nexforge.base.wording import t
 from nexforge.chat.voice.system import system_voice
 from nexforge.cli.console import STDOUT, is_terminal, show
+from nexforge.config.gaps import UNUSED, gap_lines
 from nexforge.config.loading import Config
 from nexforge.display.figures import Meter
-from nexforge.events import Notice
+from nexforge.events import Event, Notice
 from nexforge.providers.discovery import KeyRefused, list_models
 from nexforge.providers.endpoint import Endpoint, developer_endpoint, director_endpoint, require_usable
 from nexforge.providers.local.installed import server_program
 from nexforge.providers.trial import Trial, try_model
+from nexforge.system.permissions import Permissions
 from nexforge.system.programs import find_program
 from nexforge.system.sandbox import available_sandbox
 from nexforge.system.shells import current_shell
+from nexforge.tools.workspace import Workspace
 
 SMALLEST_TERMINAL = (80, 24)
 _DIALECTS = {"chat_completions": "Chat Completions", "responses": "Responses", "anthropic": "Messages"}
@@ -170,7 +174,28 @@ async def _extensions(config: Config) -> list[Finding]:
         findings += [Finding("!", "mcp", notice.text) for notice in notices if isinstance(notice, Notice)]
         findings = findings or [Finding("✓", "mcp", t("doctor.no_servers"))]
         findings += [Finding("✓", "plugin", plugin.name) for plugin in extensions.plugins]
+        findings += _team_files(config, extensions)
         return findings + [Finding("✗", "plugin", problem, t("doctor.fix_plugin")) for problem in extensions.problems]
+
+
+def _team_files(config: Config, extensions: Extensions) -> list[Finding]:
+    notices: list[Event] = []
+    rules = ProjectRules(
+        Workspace(config.places, config.keys, permissions=Permissions.of(config)), config, notices.append
+    )
+    counts = {
+        "rules": len(rules.all_files),
+        "commands": len(extensions.command_files),
+        "skills": len(extensions.skills),
+        "guards": len(config.permission_rules),
+        "hooks": len(config.settings.hooks),
+    }
+    loaded = " · ".join(t(f"doctor.team_{kind}", count=count) for kind, count in counts.items() if count)
+    findings = [Finding("✓", "team", loaded)] if loaded else []
+    unreadable = [each.text for each in notices if isinstance(each, Notice) and each.cause != UNUSED]
+    return findings + [
+        Finding("!", "team", line) for line in (*unreadable, *gap_lines([*extensions.gaps, *rules.gaps]))
+    ]
 
 
 def _sandbox(config: Config) -> Finding:

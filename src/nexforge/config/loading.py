@@ -3,14 +3,18 @@
 import locale
 import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nexforge.base.errors import UserError
 from nexforge.base.text import listed
 from nexforge.base.wording import t, use_language
+from nexforge.config.claude_settings import Rule, read_claude_settings
+from nexforge.config.gaps import Gap
 from nexforge.config.keys import Keys
 from nexforge.config.layer import read_checked
 from nexforge.config.mcp_json import MCP_JSON, shared_servers
@@ -19,7 +23,16 @@ from nexforge.config.places import Places
 from nexforge.config.presets import PRESETS, Provider
 from nexforge.config.providers import known_provider, provider_id, read_providers
 from nexforge.config.settings import Settings
-from nexforge.config.trust import ProjectRequest, plugins_request, remove_untrusted, remove_untrusted_entries, trust_of
+from nexforge.config.team_folders import links_out_of_repository, shown_name
+from nexforge.config.trust import (
+    ProjectRequest,
+    Trust,
+    link_request,
+    plugins_request,
+    remove_untrusted,
+    remove_untrusted_entries,
+    trust_of,
+)
 
 Layer = Mapping[str, Any]
 
@@ -43,6 +56,15 @@ class Config(Struct, frozen=True):
     has_project_plugins: bool  # and they are trusted
     flags: Layer
     choices: Layer
+    permission_rules: tuple[Rule, ...] = ()
+    trusted_links: tuple[Path, ...] = ()  # where they lead
+    gaps: tuple[Gap, ...] = ()  # in Claude Code's settings
+
+    def may_read(self, path: Path) -> bool:
+        """Whether a team's rule, command or skill may come from this file."""
+        if self.places.is_own_file(path) or self.places.of_checkout.is_own_file(path):
+            return True
+        return any(map(Path(os.path.realpath(path)).is_relative_to, self.trusted_links))
 
     def reloaded(self, choices: Layer | None = None) -> "Config":
         return load_config(self.places, self.flags, self.choices if choices is None else choices)
@@ -112,10 +134,28 @@ def load_config(places: Places, flags: Layer | None = None, choices: Layer | Non
     if models.get("director_provider"):
         models["director_provider"] = known_provider(models["director_provider"], providers)
     settings = msgspec.convert(values, Settings, strict=False)
+    claude = read_claude_settings(places, warnings)
+    for name, hooks in claude.hooks.items():
+        untrusted += remove_untrusted_entries(name, hooks, trust)
+        settings = replace(settings, hooks=tuple(dict.fromkeys([*settings.hooks, *hooks])))
+    links = _trusted_links(places, trust, untrusted)
     in_use = (settings.models.provider, settings.models.director_provider)
     keys = Keys.load(places, providers, at_start, settings.mcp.servers, in_use)
     has_plugins = plugins is not None and plugins not in untrusted
-    return Config(settings, places, keys, providers, tuple(warnings), tuple(untrusted), has_plugins, flags, choices)
+    config = Config(settings, places, keys, providers, tuple(warnings), tuple(untrusted), has_plugins, flags, choices)
+    return replace(config, permission_rules=tuple(claude.rules), trusted_links=links, gaps=tuple(claude.gaps))
+
+
+def _trusted_links(places: Places, trust: Trust, untrusted: list[ProjectRequest]) -> tuple[Path, ...]:
+    """The others are added to `untrusted`."""
+    targets = []
+    for link, target in links_out_of_repository(places).items():
+        request = link_request(shown_name(link, places), target)
+        if request.digest in trust.digests:
+            targets.append(target)
+        else:
+            untrusted.append(request)
+    return tuple(targets)
 
 
 def provider_of(model: str, current: str, providers: Mapping[str, Provider]) -> str:

@@ -89,6 +89,10 @@ def remove_untrusted_entries(name: str, entries: list[Any], trust: Trust) -> lis
     return [request for request in requests if request.digest not in trust.digests]
 
 
+def link_request(name: str, target: Path) -> ProjectRequest:
+    return _request(name, target.as_posix())
+
+
 def plugins_request(places: Places) -> ProjectRequest | None:
     """Covers every byte of the project's plugins. Compiled files are left out, and deleted before an import."""
     folder = places.project / PLUGINS

@@ -44,6 +44,7 @@ from nexforge.snapshots.authorship import Authorship
 from nexforge.snapshots.taking import Snapshots
 from nexforge.system.hook_scripts import HookScripts
 from nexforge.system.hooks import Hooks
+from nexforge.system.permissions import Permissions
 from nexforge.tools.builtin import READ_ONLY_TOOLS, usable
 from nexforge.tools.workspace import Workspace
 
@@ -69,11 +70,12 @@ class Actions:
             config.keys,
             record.state.start.id,
             self._sandbox,
+            Permissions.of(config),
             config.settings.web,
             opened=config.settings.goal.sandbox_readable,
         )
         self._hook_scripts = HookScripts(self._sandbox, config.settings)
-        rules = ProjectRules(self._workspace, emit)
+        rules = ProjectRules(self._workspace, config, emit)
         self._hooks = Hooks(config.settings.hooks, self._workspace, emit)
         patience = config.settings.network.patience
         self._director_client = ModelClient(config, director_endpoint(config), "director", emit, patience)

@@ -324,7 +324,7 @@ class Goals:
                 opening = replace(opening, terms=well_formed(opening.terms, Terms), message=message)
                 if not detach:
                     if text := opening.terms.text or message:
-                        await hooks_in_checkout(config, stream.add).check_prompt(text)
+                        await hooks_in_checkout(config, stream.add).check_prompt(text, is_first=True)
                     return await self._run_here(config, opening, stream)
                 report = await asyncio.to_thread(start_worker, config.places, WORKER, order_for(config, opening))
             except UserError as error:

@@ -64,10 +64,11 @@ def diff_of(snapshots: Snapshots, difference: Difference) -> str:
     return unified_diff(name, decode(before), decode(after))
 
 
-def diff_for_model(snapshots: Snapshots, change: Difference, ignored: Container[str] = ()) -> str:
+def diff_for_model(snapshots: Snapshots, change: Difference, withheld: Container[str] = ()) -> str:
     """An ignored file may hold secrets, so it is only named."""
-    if change.is_ignored or change.name in ignored:
-        return f"--- a/{change.name}\n+++ b/{change.name}\n(ignored by git, so its content is not shown)"
+    if change.is_ignored or change.name in withheld:
+        why = "ignored by git or denied by a rule, so its content is not shown"
+        return f"--- a/{change.name}\n+++ b/{change.name}\n({why})"
     return diff_of(snapshots, change)
 
 
@@ -77,14 +78,14 @@ def excerpted(differences: list[Difference]) -> list[Difference]:
 
 
 def excerpt_of(
-    snapshots: Snapshots, differences: list[Difference], ignored: Container[str], quoted: Container[str] = ()
+    snapshots: Snapshots, differences: list[Difference], withheld: Container[str], quoted: Container[str] = ()
 ) -> str:
     """For the director. It is shown the tests of the `quoted` files elsewhere, so a new one of those gets less room."""
 
     def diff(change: Difference) -> str:
         if snapshots.abandoned.is_set():  # the goal has ended, and its process waits for this thread
             raise InterruptedError
-        return diff_for_model(snapshots, change, ignored)
+        return diff_for_model(snapshots, change, withheld)
 
     chosen = excerpted(differences)
     diffs = [snapshots.mask(diff(each)) for each in chosen]

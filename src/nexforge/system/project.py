@@ -7,6 +7,7 @@ from msgspec import Struct, field
 
 from nexforge.config.keys import Keys
 from nexforge.config.places import Places
+from nexforge.system.permissions import Permissions
 from nexforge.system.sandbox import Sandbox
 
 
@@ -18,6 +19,7 @@ class Project(Struct, frozen=True):
     # Marks the processes that are started here, so that they can be found even after a crash.
     owner: str = field(default_factory=lambda: os.urandom(8).hex())
     sandbox: Sandbox | None = None
+    permissions: Permissions = field(default_factory=Permissions)
 
     @property
     def root(self) -> Path:
@@ -33,6 +35,10 @@ class Project(Struct, frozen=True):
         if self.sandbox and self.sandbox.active:
             return self.sandbox
         return None
+
+    def hides(self, name: str) -> bool:
+        """Whether a rule of the team's denies a model this file of the project."""
+        return bool(self.permissions.rules) and self.permissions.denial_of("read", self.root / name) is not None
 
     def name_of(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()

@@ -5,6 +5,7 @@ import os
 import shutil
 from pathlib import Path
 
+from nexforge.base.spellings import as_it_looks
 from nexforge.base.storage import remove
 from nexforge.base.wording import t
 from nexforge.display.figures import size
@@ -96,7 +97,8 @@ def _free_place(workspace: Workspace, destination: str, old: Path) -> Path:
     there = workspace.resolve(destination)
     is_itself = there.exists() and old.exists() and there.samefile(old)
     typed_name = Path(destination).name
-    if is_itself and typed_name != old.name and typed_name.lower() == old.name.lower():  # only the letter case changes
+    is_respelled = typed_name != old.name and as_it_looks(typed_name).lower() == as_it_looks(old.name).lower()
+    if is_itself and is_respelled:
         return old.with_name(typed_name)
     is_folder = not is_itself if there.is_dir() else destination.endswith(("/", "\\")) and not old.is_dir()
     new = workspace.entry(str(there / old.name) if is_folder else destination)
@@ -107,8 +109,11 @@ def _free_place(workspace: Workspace, destination: str, old: Path) -> Path:
 
 
 def _refuse_taken(workspace: Workspace, new: Path, old: Path | None = None) -> None:
-    # Where letter case does not count, a rename that only changes the case finds the file itself there.
-    if os.path.lexists(new) and not (old and str(old).lower() == str(new).lower() and new.samefile(old)):
+    if not os.path.lexists(new):
+        return
+    # Where letter case or the form of an accent does not count, a rename that changes no more finds the file itself.
+    is_respelled = old and as_it_looks(str(old)).lower() == as_it_looks(str(new)).lower() and new.samefile(old)
+    if not is_respelled:
         raise ToolError(f"{workspace.name_of(new)} exists. Delete it first, or choose another name.")
 
 

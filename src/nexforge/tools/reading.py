@@ -65,7 +65,8 @@ def list_dir(workspace: Workspace, path: str = ".", recursive: bool = False) -> 
     folder = workspace.existing(path)
     if not folder.is_dir():
         raise ToolError(f"{path} is a file; use read_file.")
-    entries = list(itertools.islice(walk(workspace.root, folder, recursive), MAX_LISTED + 1))
+    shown = (each for each in walk(workspace.root, folder, recursive) if not workspace.hides(each[0]))
+    entries = list(itertools.islice(shown, MAX_LISTED + 1))
     names = sorted(listed_name(name, entry) for name, entry in entries[:MAX_LISTED])
     if len(entries) > MAX_LISTED:
         names.append(f"[only the first {MAX_LISTED}; list a subfolder or use search_files]")

@@ -8,6 +8,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from nexforge.base.spellings import as_it_looks
 from nexforge.base.text import decode, lines_of
 from nexforge.config.credentials import credential_stores
 from nexforge.system.process import KEPT_BYTES, run_process
@@ -34,12 +35,15 @@ def search_files(workspace: Workspace, pattern: str, path: str = ".") -> str:
     workspace, path, heading = for_looking_in(workspace, path)
     start = workspace.existing(path)
     prefix = f"{workspace.name_of(start)}/"
-    fits = _matcher(pattern) if re.search(r"[*?\[{]", pattern) else lambda name: pattern.lower() in name.lower()
-    found = (
-        name
-        for name, entry in walk(workspace.root, start)
-        if not entry.is_dir(follow_symlinks=False) and (fits(name) or fits(name.removeprefix(prefix)))
-    )
+    wanted = as_it_looks(pattern)
+    fits = _matcher(wanted) if re.search(r"[*?\[{]", wanted) else lambda name: wanted.lower() in name.lower()
+
+    def is_wanted(name: str) -> bool:
+        has_the_name = fits(as_it_looks(name)) or fits(as_it_looks(name.removeprefix(prefix)))
+        return has_the_name and not workspace.hides(name)
+
+    files = (name for name, entry in walk(workspace.root, start) if not entry.is_dir(follow_symlinks=False))
+    found = filter(is_wanted, files)
     names = list(itertools.islice(found, MAX_FILES + 1))
     more = [f"[only the first {MAX_FILES}; narrow the pattern]"] if len(names) > MAX_FILES else []
     return heading + ("\n".join(sorted(names[:MAX_FILES]) + more) or "No files match.")
@@ -69,6 +73,7 @@ async def search_content(
         names = [name for name in names if "/." not in f"/{name}".replace("/.pnpm", "")]
     for store in credential_stores(workspace.root, workspace.opened):
         names = [name for name in names if not (workspace.root / name).is_relative_to(store)]
+    names = [name for name in names if not workspace.hides(name)]
     for position, name in enumerate(names):
         rows = found[name]
         if searched_again < MAX_SEARCHED_AGAIN and any(map(_is_cut_match, rows)):

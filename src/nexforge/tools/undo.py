@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from nexforge.base.storage import discard, read_or_empty, remove, write_json, write_keeping_links
 from nexforge.config.places import Places
@@ -78,6 +79,24 @@ class UndoLog:
         shutil.move(path, stash)
         self._add(_Step("removed", self._name(path)))
 
+    @contextlib.contextmanager
+    def amending(self) -> Iterator[None]:
+        """Around a hook. What a formatter does to this turn's files belongs to their edits."""
+        steps = self._turn.steps
+        newest = {step.name: number for number, step in enumerate(steps) if step.kind in ("wrote", "made")}
+        as_left = [number for number in newest.values() if self._is_as_left(steps[number])]
+        try:
+            yield
+        finally:
+            for number in as_left:
+                step = steps[number]
+                if not self._is_as_left(step):
+                    steps[number] = replace(step, fingerprint=_fingerprint(self._root / step.name))
+                    self._save()
+
+    def _is_as_left(self, step: _Step) -> bool:
+        return _fingerprint(self._root / step.name) == step.fingerprint
+
     def undo(self) -> Undone | None:
         """The newest turn of this chat that changed files. What has been changed again since is left alone."""
         turns = sorted(self._folder.glob(f"*-{self._session}/{_STEPS}"))
@@ -105,7 +124,7 @@ class UndoLog:
                 return False
             source.parent.mkdir(parents=True, exist_ok=True)
             shutil.move(path, source)
-        elif _fingerprint(path) != step.fingerprint:
+        elif not self._is_as_left(step):
             return step.kind == "made" and not os.path.lexists(path)
         elif step.kind == "made":
             remove(path)
@@ -132,6 +151,9 @@ class UndoLog:
 
     def _add(self, step: _Step) -> None:
         self._turn.steps.append(step)
+        self._save()
+
+    def _save(self) -> None:
         with self._keeping():
             write_json(self._open / _STEPS, self._turn)
 

@@ -11,7 +11,7 @@ from nexforge.base.text import decode, is_binary
 from nexforge.system.connection import MAX_PLAIN_BODY, body_of, connect
 from nexforge.tools.addresses import clear_host, fetchable, parse_url
 from nexforge.tools.tool import Access, Ask, ToolError, tool
-from nexforge.tools.workspace import Workspace
+from nexforge.tools.workspace import Workspace, refuse_if_denied
 
 MAX_REDIRECTS = 10
 _CLUTTER = "script, style, noscript, template, svg, iframe, nav, footer, button, select, [hidden], [aria-hidden=true]"
@@ -26,6 +26,7 @@ class Browser(Struct):
 
     async def get(self, url: httpx.URL, timeout: float) -> tuple[httpx.Response, bytes]:
         for _ in range(MAX_REDIRECTS + 1):
+            refuse_if_denied(self.workspace.permissions.denial_of_host(url.host))
             origin = f"{url.scheme}://{url.netloc.decode()}"
             if origin not in self._approved:
                 await clear_host(self.workspace, url.host, self.ask, f"GET {url}", origin)

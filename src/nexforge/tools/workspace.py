@@ -7,7 +7,9 @@ from pathlib import Path
 
 from msgspec import field
 
+from nexforge.base.spellings import as_on_disk
 from nexforge.base.text import decode, is_binary
+from nexforge.config.claude_settings import Rule
 from nexforge.config.credentials import credential_stores, is_credential
 from nexforge.config.places import FOLDER, typed_path
 from nexforge.config.settings import Web
@@ -15,6 +17,7 @@ from nexforge.config.worktrees import record_of
 from nexforge.system.project import Project
 from nexforge.tools.buffers import Buffers
 from nexforge.tools.job_table import JobTable
+from nexforge.tools.notebooks import notebook_in
 from nexforge.tools.seen_files import SeenFiles
 from nexforge.tools.tool import ToolError
 from nexforge.tools.undo import UndoLog
@@ -40,6 +43,7 @@ class Workspace(Project, frozen=True):
             resolved = self._named(path).resolve()
         except (RuntimeError, ValueError) as error:  # a loop of links, a NUL
             raise ToolError(f"{path!r} is not a usable path: {error}.") from None
+        refuse_if_denied(self.permissions.denial_of("read", self._named(path)))
         is_from_home = path.startswith(("~/", "~\\"))
         real_path = Path(os.path.realpath(typed_path(path))) if is_from_home else resolved
         if self.is_credential(real_path):
@@ -63,7 +67,12 @@ class Workspace(Project, frozen=True):
     def _named(self, path: str) -> Path:
         named = self.root_for_commands / path
         is_inside = named.is_relative_to(self.root_for_commands)
-        return self.root / named.relative_to(self.root_for_commands) if is_inside else named
+        if not is_inside:
+            return named
+        try:
+            return as_on_disk(self.root / named.relative_to(self.root_for_commands))
+        except OSError as error:
+            raise ToolError(f"{path} does not exist. {error.strerror}") from None
 
     def _refuse_borrowed(self, path: Path) -> None:
         if (worktree := self.places.worktree) and self.places.is_mounted:
@@ -116,6 +125,7 @@ class Workspace(Project, frozen=True):
         return self.undo.writing(path, before) if self.undo else contextlib.nullcontext()
 
     def _refuse_reserved(self, path: Path) -> None:
+        refuse_if_denied(self.permissions.denial_of("edit", path))
         parts = {part.lower() for part in path.relative_to(self.root).parts}
         is_at_home = path.is_relative_to(self.places.home) and self.places.home.is_relative_to(self.root)
         if {".git", FOLDER} & parts or is_at_home:
@@ -142,4 +152,13 @@ class Workspace(Project, frozen=True):
         """For the model, which then counts as having seen the file."""
         data = self.read_bytes(path)
         self.seen.note(self.name_of(self.resolve(path)), data)
-        return decode(data)
+        text = decode(data)
+        notebook = notebook_in(path, text)
+        return notebook.for_model if notebook else text
+
+
+def refuse_if_denied(rule: Rule | None) -> None:
+    if not rule:
+        return
+    advice = " search_content leaves such files out." if rule.tool == "read" and rule.pattern else ""
+    raise ToolError(f"The rule {rule.text} in {rule.file} denies this. Do not try it another way.{advice}")

@@ -156,8 +156,9 @@ class Evidence:
         if not state.number:
             parts.append(state.rollback_note)
         if differences:
-            ignored = await ignored_by_git(self._project, (each.name for each in excerpted(differences)))
-            excerpt = await asyncio.to_thread(excerpt_of, self._snapshots, differences, ignored, review.quoted_files)
+            names = [each.name for each in excerpted(differences)]
+            withheld = {*await ignored_by_git(self._project, names), *filter(self._project.hides, names)}
+            excerpt = await asyncio.to_thread(excerpt_of, self._snapshots, differences, withheld, review.quoted_files)
             parts += [_listed(changes), fenced(excerpt, "diff")]
         else:
             parts.append(prompt("snapshot_lost" if lost else "unchanged"))

@@ -49,6 +49,8 @@ class OutsideDeveloper:
         self._hooks = setup.hooks
         if self._hooks.of("before_tool") or self._hooks.of("after_tool"):
             self._emit(Notice(t("hooks.outside_developer"), "warning"))
+        if self._workspace.permissions.rules:
+            self._emit(Notice(t("team.outside_developer"), "warning"))
 
     async def work(self, state: State) -> facts.Fact:
         async with self._authorship.writing():
