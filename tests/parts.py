@@ -17,6 +17,7 @@ _MAVEN_PLUGINS = [
 ]
 _ALSO_NEEDED = {
     "cargo": ["cc"],
+    "cargo-nextest": ["cargo", "cc"],
     "ctest": ["cmake", "c++", "make"],
     "gradle": ["javac", JARS / "junit4.jar", JARS / "hamcrest.jar"],
     "make": ["cc"],

@@ -88,13 +88,16 @@ async def test_a_cancel_ends_a_reply_a_command_and_a_question_and_the_chat_goes_
         assert editor.text == "One.Two."
 
 
-async def test_a_failed_turn_is_the_prompts_error(world):
-    world.script(developer=[http_error(400, "no such thing"), http_error(401), Reply("Half", finish="length")])
+async def test_a_failed_turn_is_the_prompts_error_or_its_reason_to_stop(world):
+    refusals = [Reply("", finish="content_filter"), http_error(400, "Content Exists Risk")]
+    world.script(
+        developer=[http_error(400, "no such thing"), http_error(401), Reply("Half", finish="length"), *refusals]
+    )
     async with open_editor(world) as editor:
         code, message = await error_of(editor.prompt("Go"))
         assert code == -32603 and "no such thing" in message and "no such thing" in editor.text
         assert (await error_of(editor.prompt("Go")))[0] == -32000
-        assert await editor.prompt("Go") == "max_tokens"
+        assert [await editor.prompt("Go") for _ in range(3)] == ["max_tokens", "refusal", "refusal"]
 
 
 async def test_images_links_and_embedded_texts_reach_the_model_once(world):

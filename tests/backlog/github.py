@@ -75,6 +75,8 @@ class GitHub(ThreadingHTTPServer):
 
     def _as_node(self):
         names = {key: self.pull_request[key] for key in ("baseRefName", "headRefName")}
+        owner, _, names["headRefName"] = names["headRefName"].rpartition(":")
+        names |= {"isCrossRepository": bool(owner), "headRepositoryOwner": {"login": owner or "team"}}
         return {"id": "P1", "number": 900, "url": f"http://{HOST}/team/shop/pull/900", "state": "OPEN", **names}
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from nexforge.backlog.sources import Source, read_tickets
 from nexforge.base.errors import UserError
+from nexforge.system.github import PullRequest, open_draft
 from tests.backlog.github import HOST, GitHub
 from tests.backlog.night import QUICK, blocked_until
 from tests.parts import need
@@ -60,3 +61,21 @@ def test_an_issue_sets_no_term_and_the_pull_request_closes_exactly_those_that_ar
     night.nf("drop", "#1", "--yes")
     assert night.nf("pr", "--yes").returncode == 0 and closed_by(github.pull_request["body"]) == ["2"]
     assert world.git("ls-remote", "origin", night.branch).split()[0] == world.git("rev-parse", night.branch).strip()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("chosen", ["", "base"], ids=["upstream", "set-default"])
+def test_a_pull_request_from_a_fork_names_its_owner_to_the_real_gh(world, monkeypatch, chosen):
+    need("gh")
+    world.make_repository()
+    for remote, owner in (("origin", "me"), ("upstream", "team")):
+        world.git("remote", "add", remote, f"http://{HOST}/{owner}/shop.git")
+    world.git("config", "remote.origin.gh-resolved", chosen)
+    with GitHub() as github:
+        for name, value in github.variables.items():
+            monkeypatch.setenv(name, value)
+        monkeypatch.delenv("GH_REPO")
+        for body in ("First", "Second"):
+            told = open_draft(world.project, "origin", PullRequest("nf/a", "", "Title", body), rewrites_body=True)
+    assert github.pull_request["headRefName"] == ("nf/a" if chosen else "me:nf/a") and "pull/900" in told
+    assert github.pull_request["body"] == "Second"

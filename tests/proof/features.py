@@ -228,6 +228,66 @@ GRADLE = (
 )
 TOX = f"[tox]\nskipsdist = true\n[testenv]\nallowlist_externals = *\ncommands = {PYTEST}\n"
 
+RUBY_ADD = "module Calc\n  def self.add(a, b)\n    a + b\n  end\nend\n"
+RUBY_MUL = RUBY_ADD.replace("  end\n", "  end\n\n  def self.mul(a, b)\n    a * b\n  end\n")
+RUBY_TEST = """require "calc"
+class CalcTest < {base}
+  def test_add; assert_equal 5, Calc.add(2, 3); end
+  def test_legacy; flunk "no csv"; end
+end
+"""
+RAKEFILE = 'require "rake/testtask"\nRake::TestTask.new { |task| task.pattern = "test/*_test.rb" }\n'
+
+
+def _ruby(library, base):
+    test = f'require "{library}"\n{RUBY_TEST.format(base=base)}'
+    longer = test.removesuffix("end\n") + "  def test_mul; assert_equal 6, Calc.mul(2, 3); end\nend\n"
+    start = {"lib/calc.rb": RUBY_ADD, "test/calc_test.rb": test, "Rakefile": RAKEFILE}
+    change = {"lib/calc.rb": RUBY_MUL, "test/calc_test.rb": longer}
+    return Feature("rake test && true", start, change, "CalcTest#test_mul", "CalcTest#test_legacy", "no csv", "rake")
+
+
+SPEC = 'require "calc"\nRSpec.describe Calc do\n  it("is legacy") { expect(1).to eq(2), "no csv" }\n  {more}\nend\n'
+rspec = Feature(
+    "rspec --fail-fast",
+    {"lib/calc.rb": RUBY_ADD, "spec/calc_spec.rb": SPEC.replace("{more}", "it { expect(Calc.add(2, 3)).to eq 5 }")},
+    {
+        "lib/calc.rb": RUBY_MUL,
+        "spec/mul_spec.rb": 'require "calc"\ndescribe "乘法" do\n  it \'is "6"\' do\n    expect(Calc.mul(2, 3)).to eq 6\n  end\nend\n',  # noqa: E501
+    },
+    'spec/mul_spec.rb > 乘法 > is "6"',
+    "spec/calc_spec.rb > Calc > is legacy",
+    "no csv",
+    "rspec",
+)
+
+PHP_ADD = "<?php\nfunction add(int $a, int $b): int { return $a + $b; }\n"
+PHP_TEST = """<?php
+namespace Tests;
+require_once __DIR__ . '/../calc.php';
+class CalcTest extends \\PHPUnit\\Framework\\TestCase {
+    public function testRisky(): void { add(2, 3); }
+    public function testLegacy(): void { $this->fail('no csv'); }
+}
+"""
+PHP_MUL_TEST = """    /** @dataProvider cases */
+    public function testMul($product): void { $this->assertSame($product, mul(2, 3)); }
+    public static function cases(): array { return ['small' => [6]]; }
+}
+"""
+phpunit = Feature(
+    "sh check.sh && true",
+    {"calc.php": PHP_ADD, "tests/CalcTest.php": PHP_TEST, "check.sh": "phpunit --stop-on-failure tests\n"},
+    {
+        "calc.php": PHP_ADD + "function mul(int $a, int $b): int { return $a * $b; }\n?>\n",
+        "tests/CalcTest.php": PHP_TEST.removesuffix("}\n") + PHP_MUL_TEST,
+    },
+    "Tests\\CalcTest::testMul[small]",
+    "Tests\\CalcTest::testLegacy",
+    "no csv",
+    "phpunit",
+)
+
 FEATURES = {
     "pytest": pytest_,
     "pytest with xdist": pytest_.behind(f"{PYTEST} -p xdist -n 2", "sh"),
@@ -252,7 +312,16 @@ FEATURES = {
     "go": go,
     "go behind make": go.behind("make test", "go", Makefile="test:\n\tgo test ./...\n"),
     "cargo": cargo,
+    "cargo nextest": replace(
+        cargo.behind("cargo nextest run --fail-fast && true", "cargo-nextest"),
+        witness="calc::tests::multiplies",
+        old_failure="calc::tests::legacy",
+    ),
     "ctest": ctest,
+    "minitest": _ruby("minitest/autorun", "Minitest::Test"),
+    "test-unit": _ruby("test/unit", "Test::Unit::TestCase"),
+    "rspec": rspec,
+    "phpunit": phpunit,
     # Debian's Surefire waits ten seconds for the JVM that it has forked. Another test takes that way.
     "maven": maven.behind(f"{maven.check} -DforkCount=0", "mvn"),
 }

@@ -11,9 +11,12 @@ from nexforge.commands import Terms
 from nexforge.goal.machine.facts import TestChange as Change
 from nexforge.goal.roles.markers import read_markers
 from nexforge.proof.test_results.files import junit_reader, read_files, read_own_lines
+from nexforge.proof.test_results.orders import Orders
 from nexforge.proof.test_results.report import Report, is_named
+from nexforge.proof.test_runners.go import Go
 from nexforge.proof.test_runners.interface import with_options
 from nexforge.proof.test_runners.node_reports import jest_reader, read_ava
+from nexforge.proof.test_runners.rust_reports import read_rust
 from tests.scripted_model import say
 from tests.world import ACHIEVED
 
@@ -87,7 +90,39 @@ def test_a_javascript_failure_is_a_crash_by_its_type_or_by_where_it_was_thrown(t
 
 def test_an_entity_bomb_is_refused(tmp_path):
     entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(10))
-    assert read(tmp_path, f'<!DOCTYPE a [<!ENTITY e0 "x">{entities}]><a>&e10;</a>'.encode()).problem == "report_cut"
+    report = read(tmp_path, f'<!DOCTYPE a [<!ENTITY e0 "x">{entities}]><a>&e10;</a>'.encode())
+    assert report.problem == "report_unreadable" and "amplification" in report.cause
+
+
+@pytest.mark.parametrize("printed", [b"\x1b[32mok\x1b[0m", b"o\x00\x08k", b"&#27;[1mo&#x7;k", b"ok\xff"])
+def test_what_xml_forbids_in_a_tests_output_spoils_no_report(tmp_path, printed):
+    report = read(tmp_path, b'\n<?xml version="1.0"?><testcase name="a"><failure>%s</failure></testcase>' % printed)
+    assert not report.problem and report.tests["a"].reason.startswith("ok")
+
+
+def test_a_report_is_read_in_the_encoding_that_it_declares(tmp_path):
+    assert read(tmp_path, '<?xml version="1.0" encoding="GBK"?><testcase name="乘法"/>'.encode("gbk")).passes("乘法")
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "test a ... FAILED on purpose\nok\ntest b ... okay so far\n{panic}FAILED\ntest c ... ignored\n",
+        "no line endtest a ... ok\n{panic}test c ... ignored, slow\nmoretest b ... FAILED\n",
+    ],
+)
+def test_what_a_rust_test_prints_with_nocapture_is_no_result(lines):
+    panic = "\nthread 'b' (7) panicked at src/lib.rs:1:2:\nno csv\nnote: run with\n"
+    ending = "\nfailures:\n\nfailures:\n    b\n\ntest result: FAILED. 1 passed; 1 failed; 1 ignored\n"
+    read_rust(f"running 3 tests\n{lines.format(panic=panic)}{ending}", report := Report())
+    told = [(each.outcome, each.reason) for each in report.tests.values()]
+    assert told == [("passed", ""), ("failed", "no csv"), ("skipped", "")]
+
+
+@pytest.mark.parametrize("start", ["go test -C api", "go -C api test", "go test -C='a b'"])
+def test_gos_folder_stays_its_first_flag(tmp_path, start):
+    command = Go().reporting_command(rf"{start} -run A\|B ./...", Orders(tmp_path, tmp_path))
+    assert command == rf"{start} -json -run A\|B ./... "
 
 
 @pytest.mark.parametrize(
@@ -109,6 +144,7 @@ def test_a_name_is_whole_parts_of_an_id(name, is_it):
     [
         ("ctest -j2", "ctest NEW -j2 "),
         ("cd b && X=1 /usr/bin/ctest 'a;b' 2>&1 | tail", "cd b && X=1 /usr/bin/ctest NEW 'a;b'  2>&1 | tail"),
+        (r"ctest -R a\|b#c $(echo x) | tail", r"ctest NEW -R a\|b#c $(echo x) | tail"),
         ("grep ctest log; ctest-all", "grep ctest log; ctest-all"),
     ],
 )

@@ -106,7 +106,8 @@ async def test_each_provider_gets_its_own_fields(world, monkeypatch, provider, m
     world.configure(models={"thinking": False})
     world.model.script("*", say("Hi."))
     await complete(world)
-    common = ("model", "messages", "stream", "stream_options", "tools")
+    common = ("model", "messages", "stream", "stream_options", "tools", "prompt_cache_key")
+    assert ("prompt_cache_key" in world.model.requests[0].body) == (provider in ("openai", "azure", "openrouter"))
     assert {name: value for name, value in world.model.requests[0].body.items() if name not in common} == fields
 
 

@@ -118,7 +118,7 @@ async def test_a_reply_that_breaks_is_retried(world, monkeypatch, first):
     ("answer", "fault"),
     [
         (response(TEXT, status="incomplete", incomplete_details={"reason": "max_output_tokens"}), None),
-        (response(TEXT, status="incomplete", incomplete_details={"reason": "content_filter"}), Fault.REJECTED),
+        (response(TEXT, status="incomplete", incomplete_details={"reason": "content_filter"}), Fault.REFUSED),
         (events({"type": "error", "error": {"code": "insufficient_quota", "message": "Pay"}}), Fault.MONEY),
     ],
     ids=["cap", "filter", "money"],

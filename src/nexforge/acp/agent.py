@@ -172,8 +172,10 @@ class EditorAgent:
             outcome = await chat.answer(prompt)
         if isinstance(outcome, str):
             return schema.PromptResponse(stop_reason=outcome)
-        if outcome.partial:
-            return schema.PromptResponse(stop_reason="max_tokens")
+        if outcome.limit:
+            return schema.PromptResponse(stop_reason="max_tokens" if outcome.limit == "tokens" else "max_turn_requests")
+        if outcome.fault is Fault.REFUSED:
+            return schema.PromptResponse(stop_reason="refusal")
         raise RequestError(AUTH_REQUIRED if outcome.fault is Fault.KEY else INTERNAL_ERROR, outcome.cause)
 
     async def cancel(self, session_id: str, **_: Any) -> None:

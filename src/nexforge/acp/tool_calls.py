@@ -19,7 +19,7 @@ MAX_TITLE_CHARACTERS = 200
 _TOOLS_BY_KIND: dict[schema.ToolKind, str] = {
     "read": "read_file list_dir inspect_text read_csv query_sqlite git_status git_diff job_output list_jobs use_skill",
     "search": "search_content search_files kb_search",
-    "edit": "write_file edit_file multi_edit copy create_dir kb_write",
+    "edit": "write_file edit_file multi_edit apply_patch copy create_dir kb_write",
     "move": "move",
     "delete": "delete",
     "execute": "run_shell run_background run_remote transfer_file service_manage stop_job",

@@ -1,9 +1,11 @@
 """The rules that a user and a team have written for agents, and when the model gets each."""
 
 import contextlib
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from nexforge.agent.rule_files import AGENTS, CLAUDES, RulesFile, RulesReader
 from nexforge.agent.toolbox import arguments_of
@@ -14,6 +16,7 @@ from nexforge.config.loading import Config
 from nexforge.config.team_folders import CLAUDE, shown_name
 from nexforge.events import Emit
 from nexforge.providers.messages import Message, ToolCall, UserMessage
+from nexforge.tools.patching import plain_calls
 from nexforge.tools.shell import words_of
 from nexforge.tools.tool import ToolError
 from nexforge.tools.workspace import Workspace
@@ -66,10 +69,11 @@ class ProjectRules:
 
     def _rules_for(self, path: Path) -> Iterator[RulesFile]:
         for folder in (*reversed(path.parents), path):
-            if folder not in self._of_folder and self._workspace.root in folder.parents and folder.is_dir():
+            if folder not in self._of_folder and self._workspace.root in folder.parents and os.path.isdir(folder):  # noqa: PTH112
                 self._read_subfolder(folder)
             for file in self._of_folder.get(folder, ()):
-                if not file.globs or (path.is_file() and _fits(file.globs, path.relative_to(folder).as_posix())):
+                is_file = os.path.isfile(path)  # noqa: PTH113 (a Path raises for a word that is too long for a name)
+                if not file.globs or (is_file and _fits(file.globs, path.relative_to(folder).as_posix())):
                     yield file
 
     def _read_subfolder(self, folder: Path) -> None:
@@ -101,6 +105,10 @@ def subfolder_rules_in(context: Sequence[Message]) -> list[str]:
 
 def _paths_named_in(call: ToolCall) -> list[str]:
     given = {} if call.name in _ONLY_LOOKING else arguments_of(call) or {}
+    return [name for _, arguments in plain_calls(call.name, given) for name in _paths_among(arguments)]
+
+
+def _paths_among(given: dict[str, Any]) -> list[str]:
     edits = given.get("edits")
     named = [given.get(name) for name in ("path", "source", "destination")]
     if isinstance(edits, list):

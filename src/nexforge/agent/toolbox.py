@@ -13,20 +13,21 @@ from typing import Any, Protocol
 import msgspec
 from msgspec import Struct
 
+from nexforge.agent.call_guards import GuardedCall
 from nexforge.base.errors import UserError
 from nexforge.base.storage import write_atomically
 from nexforge.base.text import characters_in_bytes, clip, one_line
 from nexforge.base.threads import finish_in_thread
 from nexforge.events import Emit, Notice, Role, ToolFinished, ToolStarted
 from nexforge.providers.messages import ToolCall, ToolMessage, ToolSchema
-from nexforge.system.claude_calls import as_claude_calls, as_claude_tool
-from nexforge.system.hook_answers import HookAnswer
+from nexforge.system.claude_calls import as_claude_tool
 from nexforge.system.hooks import Hooks
 from nexforge.system.log import debug, explain
 from nexforge.tools.builtin import ALL_TOOLS, COMMAND_TOOLS, ESSENTIAL_TOOLS
-from nexforge.tools.chat_sandbox import LEAVING, ChatSandbox
+from nexforge.tools.chat_sandbox import ChatSandbox
+from nexforge.tools.patching import apply_patch, plain_calls
 from nexforge.tools.tool import MAX_RESULT_CHARACTERS, Access, Plan, Subject, Tool, ToolError, call_text
-from nexforge.tools.workspace import Workspace, refuse_if_denied
+from nexforge.tools.workspace import Workspace
 
 KEPT_OUTPUTS = 50
 NOBODY_TO_ASK = "Refused: a rule or a hook wants the user's approval for this, and nobody can be asked. Tell them."
@@ -150,41 +151,25 @@ class Toolbox(Struct, frozen=True):
 
     async def _perform(self, tool: Tool, given: dict[str, Any]) -> tuple[str, str]:
         """The output and the diff. A call that a rule or a hook refuses is not put to the user."""
-        details: dict[str, Any] = {"role": self.role, "tool": tool.name, "arguments": dict(given)}
+        call = GuardedCall(tool, dict(given), self.role, self.workspace, self.hooks)
         workspace, leaves = self.workspace, False
         if self.chat_sandbox:
             workspace, leaves = self.chat_sandbox.place(tool, given, workspace)
-        arguments = tool.parse(given)
-        must_ask = await self._is_asked_by_rule(tool, given)
-        before = await self.hooks.run("before_tool", details, tool.name) if self.hooks else HookAnswer()
-        if before.objection:
-            raise ToolError(f"A hook of the user's refused this call. Do not try it another way.\n{before.objection}")
-        if before.new_arguments is not None:
-            details["arguments"] = given = {key: value for key, value in before.new_arguments.items() if key != LEAVING}
-            arguments = tool.parse(given)
-            must_ask = await self._is_asked_by_rule(tool, given)
-        ask = self._asker(workspace, leaves, must_ask or before.wants_approval)
-        if (must_ask or before.wants_approval) and not _is_always_proposed(tool):
-            await ask("call", call_text(tool.name, given))
-            ask = self._asker(workspace, leaves, False)
+        arguments, as_given = tool.parse(given), call.arguments
+        await call.clear()
+        if call.arguments is not as_given:
+            arguments = tool.parse(call.own_arguments)
+        ask = self._asker(workspace, leaves, call.must_ask)
+        if call.must_ask and not _is_always_proposed(tool):
+            await ask("call", call_text(tool.name, call.arguments))
+            ask = self._asker(workspace, leaves, must_ask=False)
         try:
             output, diff = await self._approve_and_run(tool, arguments, workspace, ask)
         except Declined:
             raise
         except ToolError as error:
-            raise ToolError(await self._with_remarks(tool, workspace, details, False, str(error))) from None
-        return await self._with_remarks(tool, workspace, details, True, output) + _said_by_hook(before.printed), diff
-
-    async def _is_asked_by_rule(self, tool: Tool, given: dict[str, Any]) -> bool:
-        """Raises `ToolError` if a rule denies the call."""
-        permissions = self.workspace.permissions
-        if not permissions.rules:
-            return False
-        calls = as_claude_calls(tool.name, given, self.workspace.root_for_commands)
-        rule = await asyncio.to_thread(permissions.rule_for, calls)
-        if rule and rule.verdict == "deny":
-            refuse_if_denied(rule)
-        return rule is not None
+            raise ToolError(await self._with_remarks(call, workspace, False, str(error))) from None
+        return await self._with_remarks(call, workspace, True, output), diff
 
     def _asker(self, workspace: Workspace, leaves_sandbox: bool, must_ask: bool) -> _Asker:
         async def ask(subject: Subject, detail: str, always_covers: str = "", can_be_undone: bool = False) -> None:
@@ -223,19 +208,14 @@ class Toolbox(Struct, frozen=True):
         async with self.writing(result.paths, ""):
             return await finish_in_thread(result.carry_out), result.shown
 
-    async def _with_remarks(
-        self, tool: Tool, workspace: Workspace, details: dict[str, Any], ok: bool, output: str
-    ) -> str:
+    async def _with_remarks(self, call: GuardedCall, workspace: Workspace, ok: bool, output: str) -> str:
         """The result of a call that has run, with what the sandbox and the hooks say of it."""
-        is_confined = self.chat_sandbox and workspace.sandbox and tool in COMMAND_TOOLS
+        is_confined = self.chat_sandbox and workspace.sandbox and call.tool in COMMAND_TOOLS
         advice = self.chat_sandbox.advice_after(output) if self.chat_sandbox and is_confined else ""
-        if not (self.hooks and self.hooks.of("after_tool", tool.name)):
-            return output + advice
-        async with contextlib.nullcontext() if tool.access.only_reads else self.amending_edits():
-            answer = await self.hooks.run("after_tool", details | {"ok": ok, "output": output}, tool.name)
-        if answer.new_output is not None:
-            output = answer.new_output
-        return output + advice + _said_by_hook(answer.objection or answer.printed)
+        if call.has_hooks_after:
+            async with contextlib.nullcontext() if call.tool.access.only_reads else self.amending_edits():
+                output = await call.run_hooks_after(ok, output)
+        return call.with_remarks(output + advice)
 
     @contextlib.asynccontextmanager
     async def amending_edits(self) -> AsyncIterator[None]:
@@ -273,14 +253,12 @@ def _is_always_proposed(tool: Tool) -> bool:
     return tool.access is Access.WRITE or (tool.access is Access.RUN and not tool.asks_itself)
 
 
-def _said_by_hook(text: str) -> str:
-    return text and f"\n\nA hook of the user's says:\n{text}"
-
-
 def subject_of(call: ToolCall) -> str:
     """What a call is about, for its line on the screen."""
     given = arguments_of(call) or {}
     edits = given.get("edits")
+    if call.name == apply_patch.name:
+        edits = [arguments for _, arguments in plain_calls(call.name, given) if "path" in arguments]
     if isinstance(edits, list):
         return ", ".join(dict.fromkeys(str(edit.get("path")) for edit in edits if isinstance(edit, dict)))
     named = [given[name] for name in _SUBJECTS if given.get(name)]

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 from collections.abc import AsyncIterator, Callable, Iterator
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -20,7 +21,10 @@ from nexforge.config.settings import Context
 from nexforge.events import Notice, Replied
 from nexforge.providers.client import ModelClient
 from nexforge.providers.failures import Fault, ModelError
+from nexforge.providers.known_models import writes_patches
 from nexforge.providers.messages import ANY_TEXT, AssistantMessage, Form, ToolCall, UserMessage
+from nexforge.tools.editing import multi_edit
+from nexforge.tools.patching import apply_patch
 
 MAX_STEPS = 500
 MAX_TEXT_TOOL_STEPS = 30  # a model with no tool calling of its own can vary a useless call without end
@@ -34,6 +38,7 @@ class TurnFailure(Struct, frozen=True):
     cause: str
     fault: Fault | None = None  # None when the provider did its part and the model did not
     partial: str = ""
+    limit: Literal["", "tokens", "steps"] = ""  # that it has reached
 
 
 class Agent(Struct, frozen=True):
@@ -55,7 +60,10 @@ class Agent(Struct, frozen=True):
 
     @property
     def fitted_toolbox(self) -> Toolbox:
-        return replace(self.toolbox, has_small_window=self.client.window.is_small)
+        tools = self.toolbox.tools
+        if writes_patches(self.client.endpoint.model):
+            tools = [apply_patch if tool is multi_edit else tool for tool in tools]
+        return replace(self.toolbox, tools=tools, has_small_window=self.client.window.is_small)
 
     def context_guard_for(self, history: History) -> ContextGuard:
         system = self.system(self.client.window.is_small)
@@ -112,7 +120,7 @@ class Agent(Struct, frozen=True):
             if self.rules:
                 for message in self.rules.news_after(reply.calls, history.context):
                     history.add(message)
-        return TurnFailure(t("turn.no_answer", steps=step))
+        return TurnFailure(t("turn.no_answer", steps=step), limit="steps")
 
     async def _run_calls(
         self, reply: AssistantMessage, history: History, repeats: Repeats, room: int
@@ -142,5 +150,5 @@ class Agent(Struct, frozen=True):
 def judged(reply: AssistantMessage) -> AssistantMessage | TurnFailure:
     """Half an answer, or none, is not an answer."""
     if reply.cut_off:
-        return TurnFailure(t("turn.cut_off"), partial=reply.text)
+        return TurnFailure(t("turn.cut_off"), partial=reply.text, limit="tokens")
     return reply if reply.text.strip() else TurnFailure(t("turn.empty"))

@@ -23,6 +23,7 @@ class Traits(Struct, frozen=True):
     # It holds the whole reply cap against a rate limit or the balance, so none is sent unless the user sets one.
     reserves_cap: bool = False
     prefers_responses: bool = False  # for its reasoning models, which think on through tool calls only there
+    takes_cache_key: bool = False  # `prompt_cache_key`, which sends one conversation's requests to one cache
     key_header: str = ""  # in place of a bearer token
     wants_reasoning_field: bool = False  # on every assistant message, even one that had no reasoning
     placeholder_signature: str = ""  # that it takes on a call which it did not make
@@ -125,7 +126,7 @@ PRESETS = {
         "OPENAI_API_KEY",
         "",
         ("gpt-4", "gpt-5", "gpt-6", "o1", "o3", "o4"),
-        Traits(cap_field="max_completion_tokens", reserves_cap=True, prefers_responses=True),
+        Traits(cap_field="max_completion_tokens", reserves_cap=True, prefers_responses=True, takes_cache_key=True),
     ),
     "gemini": Provider(
         "Gemini",
@@ -152,6 +153,7 @@ PRESETS = {
             },
             fields={"anthropic/": {"cache_control": {"type": "ephemeral"}}},  # these cache only when asked to
             reserves_cap=True,
+            takes_cache_key=True,
         ),
     ),
     "kimi": _KIMI,
@@ -176,7 +178,11 @@ PRESETS = {
         "",
         "AZURE_OPENAI_API_KEY",
         traits=Traits(
-            cap_field="max_completion_tokens", reserves_cap=True, prefers_responses=True, key_header="api-key"
+            cap_field="max_completion_tokens",
+            reserves_cap=True,
+            prefers_responses=True,
+            takes_cache_key=True,
+            key_header="api-key",
         ),
         address_variable="AZURE_OPENAI_ENDPOINT",
         domains=(".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com"),

@@ -36,6 +36,7 @@ class Objection(Struct, frozen=True):
         "made_flaky",
         "report_missing",
         "report_cut",
+        "report_unreadable",
         "report_huge",
     ]
     detail: str = ""

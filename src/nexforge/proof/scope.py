@@ -12,11 +12,18 @@ TEST_SCRIPT_NAME = re.compile(
     r"(?:^|[-_./]|run)(?:test|(?:checks?|verify|validate|specs?|ci|smoke|acceptance|grade|lint|e2e)(?![a-z]))", re.I
 )
 _INTERPRETERS = re.compile(r"(?:ba|da|z)?sh|python[\d.]*|py|node|tsx|ruby|perl|php|pwsh|powershell|bats")
-_PREFIXES = re.compile(r"\w+=.*|!|\{|env|time|exec|if|then|else|do|npx|bunx|timeout|[\d.]+[smh]?|uv|poetry|pipenv|run")
-_MENTIONS_TESTS = re.compile(r"test|spec|jest|mocha|check|verify|\b(?:make|tox|nox|mvn|gradlew?)\b", re.IGNORECASE)
+_PREFIXES = re.compile(
+    r"\w+=.*|!|\{|env|time|exec|if|then|else|do|npx|bunx|timeout|[\d.]+[smh]?|uv|poetry|pipenv|bundle|run"
+)
+_MENTIONS_TESTS = re.compile(
+    r"test|spec|jest|mocha|check|verify|\b(?:make|rake|tox|nox|mvn|gradlew?|phpunit)\b", re.IGNORECASE
+)
 _PREPARING = {"cd", "rm", "mkdir", "cp", "export", ".", "source", "cmake", "cc", "gcc", "g++", "javac", "ruff", "echo"}
 _WITH_SUBCOMMANDS = ("cargo", "go")
+_DEFAULT = r"""\bNAME\s*(?:\?=|\|\|=?\s*["']\w)  |  \$\{NAME:?[-=][^}]  |  (?:ifndef|-z)\W+NAME\b
+    | ^NAME(?:\ +=|\ *:=)(?!.*\bNAME\b)  |  setdefault\(["']NAME\b"""
 _SEPARATORS = "();|&\n`"
+_QUOTED = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|(?<!\S)#[^\n]*""", re.DOTALL)
 
 Read = Callable[[str], str | None]  # a project file's text as approved; None if there was none
 
@@ -43,9 +50,10 @@ class SimpleCommand:
             is_inline = {"-c", "-p", "--eval", "--test"} & set(self.words) or self.words[:2] == ("node", "-e")
             if is_inline:
                 return None
-            return next((word for word in self.words[1:] if word[:1] not in "-<"), None)
+            script = next((word for word in self.words[1:] if word[:1] not in "-<"), None)
+            return None if "vendor/bin/" in (script or "") else script
         is_installed = "-m" in self.words[1:3] or re.search(
-            r"env\w*/(?:bin|Scripts)/|node_modules/|^/.*/bin/", self.words[0]
+            r"env\w*/(?:bin|Scripts)/|node_modules/|vendor/bin/|^/.*/bin/", self.words[0]
         )
         return self.words[0] if "/" in self.words[0] and not is_installed else None
 
@@ -72,6 +80,10 @@ class CheckScope:
 
     def runs(self, phrase: str) -> bool:
         return bool(re.search(rf"(?<![\w.-]){phrase}(?![\w.-])", self.text))
+
+    def has_default_for(self, variable: str) -> bool:
+        """Whether a script or a makefile gives it a value that depends on its not being set."""
+        return variable in self.text and bool(re.search(_DEFAULT.replace("NAME", variable), self.text, re.M | re.X))
 
     def may_run_as_test(self, name: str) -> bool:
         """To a linter a test is one more file to inspect."""
@@ -104,6 +116,11 @@ def simple_commands(line: str, is_captured: bool = False) -> Iterator[SimpleComm
             words.append(token)
         if "$(" in token:
             yield from simple_commands(token.partition("$(")[2], is_captured=True)
+
+
+def without_quoted(command: str) -> str:
+    """As long as the command, with all that the shell takes for plain text or a comment blanked out."""
+    return _QUOTED.sub(lambda match: (" " if match[0][0] == "#" else "_") * len(match[0]), command)
 
 
 def _tokens(line: str) -> list[str]:

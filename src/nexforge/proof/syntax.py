@@ -21,13 +21,20 @@ _LANGUAGES = {
     "c": "c",
     **dict.fromkeys(("h", "cc", "cpp", "cxx", "hh", "hpp"), "cpp"),
     "java": "java",
+    "rb": "ruby",
+    "php": "php",
 }
-_FUNCTIONS = {"function_definition", "function_declaration", "function_item", "method_declaration"}
+_FUNCTIONS = {"function_definition", "function_declaration", "function_item", "method_declaration", "method"}
 _TABLES = {"var_spec", "const_spec", "const_item", "static_item"}  # of cases, where a file is built as a whole
-_GROUPS = {"class_definition", "class_declaration", "mod_item"}
+_GROUPS = {"class_definition", "class_declaration", "mod_item", "class", "module"}
 _TEST_CALL, _GROUP_CALL = (re.compile(rf"(?:{names})\b") for names in ("it|test|specify", "describe|suite|context"))
 _LINE_COMMENT = re.compile(r"\s*(?:#|//|--|;|<!--|$)")
-_ASSERTION = re.compile(r"assert|expect|should|raises|\brequire\.|\bt\.(?!Run|Parallel|Helper|Log|test|log)\w+\(", re.I)
+_ONLY_PHP = re.compile(
+    r"\ufeff?(?:#!.*\n)?\s*<\?php\b(?!(?s:.*)^\s*\?>\s*\S|(?s:.*)<\?(?:php|=)\s)(?s:.*)", re.MULTILINE
+)
+_ASSERTION = re.compile(
+    r"assert|expect|should|raises|refute|must_|wont_|\brequire\.|\bt\.(?!Run|Parallel|Helper|Log|test|log)\w+\(", re.I
+)
 
 
 @dataclass(frozen=True)
@@ -49,7 +56,9 @@ def language_of(name: str) -> str:
 
 
 def tree_of(name: str, text: str) -> "SgNode | None":
-    """None for another language, and for a file that is too long or no UTF-8."""
+    """None for another language, and a file that is too long or no text. A page with PHP in it has none either."""
+    if language_of(name) == "php" and not _ONLY_PHP.fullmatch(text):
+        return None
     if not language_of(name) or len(text) > MAX_PARSED_CHARACTERS or re.search("[\ud800-\udfff]", text):
         return None
     from ast_grep_py import SgRoot
@@ -101,7 +110,7 @@ def definitions_in(name: str, text: str) -> dict[str, list[Definition]]:
 
 def definition_of(test_id: str, definitions: dict[str, list[Definition]]) -> Definition | None:
     """The one that the last possible part of the id names, in the most groups that the id names too."""
-    parts = [*re.split(r"::|[./#]", re.split(r"[\[(]", test_id)[0]), *test_id.split(" > ")]
+    parts = [*re.split(r"::|[./#\\]", re.split(r"[\[(]", test_id)[0]), *test_id.split(" > ")]
     same_name: Sequence[Definition] = next((definitions[part] for part in reversed(parts) if part in definitions), ())
     return max(same_name, key=lambda each: sum(group in parts for group in each.groups), default=None)
 
@@ -115,10 +124,15 @@ def _name_of(node: "SgNode") -> str:
 
 
 def _title_of(node: "SgNode", callee: re.Pattern[str]) -> str:
-    if node.kind() != "call_expression" or not callee.match(field_text(node, "function")):
+    is_rubys = node.kind() == "call" and node.field("block")
+    if not (node.kind() == "call_expression" or is_rubys):
         return ""
-    title = re.match(r"""\(\s*(['"`])((?:\\.|(?!\1).)*)\1""", field_text(node, "arguments"))
-    return re.sub(r"\\(.)", r"\1", title[2]) if title else ""
+    called = field_text(node, "method" if is_rubys else "function")
+    found = callee.match(called) and re.match(r"""\(?\s*(['"`])((?:\\.|(?!\1).)*)\1""", field_text(node, "arguments"))
+    title = re.sub(r"\\(.)", r"\1", found[2]) if found else ""
+    if is_rubys and title and called == "test":  # the method that Rails makes of it
+        return "test_" + re.sub(r"\s+", "_", title)
+    return title
 
 
 def _with_indentation(node: "SgNode") -> str:

@@ -15,6 +15,7 @@ from nexforge.base.wording import t
 from nexforge.config.loading import Config
 from nexforge.config.presets import DialectName
 from nexforge.events import Balance, Emit, Event, Notice, Retrying, Role, TextPiece, ThinkingPiece, Usage
+from nexforge.providers.caching import CacheLife
 from nexforge.providers.endpoint import Endpoint, require_usable
 from nexforge.providers.failures import Fault, ModelError, ServerError
 from nexforge.providers.held_calls import HeldCalls
@@ -44,6 +45,7 @@ class ModelClient:
         self._http = connect(endpoint.base_url, config.settings.network.idle_timeout)
         self.window = Window(config.places.home, endpoint)
         self._adapter = RequestAdapter(endpoint, config.settings.models, config.places.home, self.window, self.say_once)
+        self._cache_life = CacheLife(role)
         self._said: set[str] = set()
         self.counted = 0  # the last request's tokens, if the provider told them
         is_unknown_and_local = self.window.source in ("assumed", "learned") and is_on_this_machine(endpoint.base_url)
@@ -74,6 +76,7 @@ class ModelClient:
 
         client = ModelClient(self._config, self.endpoint, self._role, emit, self._patience)
         client.objection, client._said = self.objection, self._said
+        client._cache_life = CacheLife("assistant")  # it waits for nobody
         return client
 
     async def close(self) -> None:
@@ -89,6 +92,8 @@ class ModelClient:
     async def complete(self, request: Request, quiet: bool = False) -> AssistantMessage:
         """Returns a reply that the model finished, or raises `ModelError`. A `quiet` one is not shown as it streams."""
         deadline, doubtful_tries = None, 0
+        if "claude" in self.endpoint.model.lower() or self.dialect == "anthropic":
+            self._adapter.wants_long_cache = self._cache_life.is_long_for(request, time.time())
         for attempt in itertools.count(1):
             if objection := self.objection():
                 raise ModelError(Fault.MONEY, objection)
@@ -212,7 +217,7 @@ class ModelClient:
             async with contextlib.aclosing(EventSource(_with_event_limit(response)).aiter_sse()) as events:
                 async for event in events:
                     if event.data.strip() == "[DONE]":
-                        reply.note_end_mark()
+                        reply.note_end_mark(self._adapter.reply_tokens_sent)
                         # Reading on to the end keeps the connection for the next request, if the end comes at once.
                         gap.reschedule(loop.time() + 1)
                     elif event.data.strip():
@@ -234,6 +239,8 @@ class ModelClient:
         counts = reply.counts or TokenCounts(
             self._adapter.estimated_tokens, 0, round(reply.bytes_written / BYTES_PER_TOKEN)
         )
+        if counts.long_cache_writes is None and self._adapter.has_long_cache:
+            counts = replace(counts, long_cache_writes=counts.cache_writes)
         self.counted = counts.prompt if reply.counts else 0
         self.window.note_passed(self.counted)
         self._adapter.note_count(self.counted)

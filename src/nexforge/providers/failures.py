@@ -10,6 +10,7 @@ class Fault(enum.Enum):
 
     PASSING = enum.auto()  # waiting may cure it
     REJECTED = enum.auto()  # the same request would fail again
+    REFUSED = enum.auto()  # by the model or its provider's filter, for what it says
     TOO_LONG = enum.auto()  # for the model's context window
     CAP_TOO_HIGH = enum.auto()  # the request allowed a longer reply than the server does
     KEY = enum.auto()

@@ -50,6 +50,11 @@ def is_blind(model: str) -> bool:
     return model.startswith(_BLIND)
 
 
+def writes_patches(model: str) -> bool:
+    """Whether its maker advises the tool `apply_patch` for it."""
+    return "codex" in model.lower()
+
+
 def binds_thinking(endpoint: Endpoint) -> bool:
     """Whether a thinking block holds only after exactly what came before it, as from Claude 5.5 on."""
     return endpoint.dialect == "anthropic" and bool(re.search(r"claude-(?!3|[a-z]+-4)", endpoint.model))

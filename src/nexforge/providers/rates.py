@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from nexforge.providers.caching import LONG_WRITE_PRICE
 from nexforge.providers.token_counts import TokenCounts
 
 
@@ -21,7 +22,9 @@ class Rates(Struct, frozen=True):
         hit = miss if self.input_cache_hit is None else self.input_cache_hit
         write = miss if self.input_cache_write is None else self.input_cache_write
         missed = counts.prompt - counts.cached - counts.cache_writes
-        return (missed * miss + counts.cached * hit + counts.cache_writes * write + counts.output * self.output) / 1e6
+        long_writes = counts.long_cache_writes or 0
+        writing = (counts.cache_writes - long_writes) * write + long_writes * miss * LONG_WRITE_PRICE
+        return (missed * miss + counts.cached * hit + writing + counts.output * self.output) / 1e6
 
 
 def tier_for(prompt_tokens: int, tiers: Sequence[Rates]) -> Rates | None:

@@ -74,7 +74,7 @@ class ReplyBuilder(ABC):
         if self.bytes_written + self._bytes_kept > MAX_REPLY_BYTES:
             raise ModelError(Fault.REJECTED, t("provider.endless", limit=f"{MAX_REPLY_BYTES:,}"))
 
-    def note_end_mark(self) -> None:
+    def note_end_mark(self, reply_cap: int) -> None:
         """The stream said `[DONE]`, which by itself does not show that the model finished."""
         return
 
@@ -86,7 +86,7 @@ class ReplyBuilder(ABC):
         if reason not in _FINISHED | _CUT_OFF:
             cause = t("provider.stopped_early", reason=one_line(self.finish_reason, 80))
             most_tries = 0 if reason in _BROKEN else TRIES_FOR_AN_UNKNOWN_ENDING
-            raise ModelError(Fault.REJECTED if reason in _FILTERED else Fault.PASSING, cause, most_tries=most_tries)
+            raise ModelError(Fault.REFUSED if reason in _FILTERED else Fault.PASSING, cause, most_tries=most_tries)
         calls: dict[str, ToolCall] = {}
         for call in self._calls:
             call.id = call.id if call.id and call.id not in calls else new_call_id()

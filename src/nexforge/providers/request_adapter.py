@@ -42,12 +42,12 @@ class RequestAdapter:
         self._returned = ReturnedData()
         self._is_blind = is_blind(endpoint.model)
         self.has_tools_as_text = models.tools_as_text
-        self.takes_grammar = False
+        self.takes_grammar = self.wants_long_cache = False
         self._margin = MARGIN
         # All these are of the last body.
         self._request = Request("", ())
         self._sent: Body = {}
-        self._reply_tokens_sent = 0
+        self.reply_tokens_sent = 0
         self.estimated_tokens = 0
 
     @property
@@ -62,6 +62,10 @@ class RequestAdapter:
     def dialect(self) -> Dialect:
         return dialect_named(self.endpoint.dialect)
 
+    @property
+    def has_long_cache(self) -> bool:
+        return self.wants_long_cache and "ttl" not in self._refused.parts
+
     def body(self, request: Request) -> bytes:
         endpoint = self.endpoint
         if self._is_blind:
@@ -71,7 +75,7 @@ class RequestAdapter:
         request = self._returned.only_own(request, endpoint, binds_thinking(endpoint))
         body = self._encoded(request, self._reply_cap)
         self.estimated_tokens = _estimate(request, len(body))
-        if self._reply_tokens == self._reply_tokens_sent:
+        if self._reply_tokens == self.reply_tokens_sent:
             return body
         return self._encoded(request, self._reply_tokens)
 
@@ -111,20 +115,30 @@ class RequestAdapter:
                 self._say(t("provider.low_balance", tokens=f"{refusal.tokens:,}"))
                 return True
             case Fault.REJECTED | Fault.CAP_TOO_HIGH if refusal.status:
-                return self._gives_up_something(refusal)
+                return self._gives_up_something(refusal) or self._tries_lower_cap(refusal)
         return False
 
+    def _tries_lower_cap(self, refusal: Refusal) -> bool:
+        """The last resort, for words that are not known. A guess that does not help is not remembered."""
+        from nexforge.providers.server_errors import round_numbers_in
+
+        lower = [number for number in round_numbers_in(refusal.words) if number < self.reply_tokens_sent]
+        if not lower or refusal.status not in (400, 422):
+            return False
+        self._refused = replace(self._refused, reply_cap=max(lower))
+        return True
+
     def _is_below_cap_sent(self, tokens: int) -> bool:
-        return tokens < self._reply_tokens_sent or not self._reply_tokens_sent
+        return tokens < self.reply_tokens_sent or not self.reply_tokens_sent
 
     def _makes_room(self, refusal: Refusal) -> bool:
         """Whether asking for a shorter reply may help, since servers count that too."""
         self._window.note_refused(refusal.tokens, self.estimated_tokens, refusal.is_lasting)
         if self.estimated_tokens >= refusal.tokens:
             return False
-        if self._reply_tokens >= self._reply_tokens_sent > SMALLEST_REPLY_TOKENS:
+        if self._reply_tokens >= self.reply_tokens_sent > SMALLEST_REPLY_TOKENS:
             self._margin *= 1.5  # the estimate was too low
-        return self._reply_tokens < self._reply_tokens_sent
+        return self._reply_tokens < self.reply_tokens_sent
 
     def _gives_up_something(self, refusal: Refusal) -> bool:
         from nexforge.providers.server_errors import NO_TOOLS
@@ -181,8 +195,9 @@ class RequestAdapter:
 
     def _encoded(self, request: Request, reply_tokens: int) -> bytes:
         thinking = self._models.reasoning_effort if self._models.thinking else "off"
-        self._sent = self.dialect.body(request, self.endpoint, Options(thinking, reply_tokens, self._refused.parts))
-        self._reply_tokens_sent = reply_tokens
+        options = Options(thinking, reply_tokens, self._refused.parts, self.wants_long_cache)
+        self._sent = self.dialect.body(request, self.endpoint, options)
+        self.reply_tokens_sent = reply_tokens
         return msgspec.json.encode(self._sent)
 
     def _with_tools_as_taken(self, request: Request) -> Request:

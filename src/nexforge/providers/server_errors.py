@@ -70,13 +70,20 @@ _TOO_LONG = _any_of(
     "(prompt|input|conversation) (is )?too long|request_too_large",
     "prompt exceeds max length|(prompt|输入|上下文).{0,3}(超长|过长)",  # GLM
     "reduce the length of the messages",  # Groq
-    "too many (input )?tokens",
+    "too.many.(input.|prompt.)?tokens",
+    "length of (all |the )?messages is too long",  # Perplexity
+    "input tokens exceed(s|ed)",
 )
 # One request is more than the account may send in a minute, so no wait helps.
 _OVER_THE_RATE = re.compile(rf"request too large.*\(TPM\): limit {_NUMBER}", re.IGNORECASE)
 _AFFORDABLE = re.compile(rf"can only afford {_NUMBER}")  # OpenRouter
 _CAP = _any_of("max[ _]?(output|completion|new)?[ _]?tokens")
-_FREE_NUMBER = re.compile(r"(?<![\w.-])(\d{1,3}(?:,\d{3})+|\d{4,9})(?![\w-])( \(exclusive\))?")
+# Chinese has no space around a number, and a range may be written `1-8192`.
+_FREE_NUMBER = re.compile(
+    r"(?:(?<![\w.-])|(?<=\b[01]-))(\d{1,3}(?:,\d{3})+|\d{4,9}|\d{1,4}[kK])(?![\w-])( \(exclusive\))?", re.ASCII
+)
+_FILTER_CODES = {"content_filter", "content_policy_violation", "data_inspection_failed", "DataInspectionFailed", "1301"}
+_FILTER = _any_of("Content Exists Risk", "flagged as potentially violating", "considered high risk")
 
 
 def sorted_error(error: ServerError, traits: Traits) -> ModelError:
@@ -93,6 +100,8 @@ def sorted_error(error: ServerError, traits: Traits) -> ModelError:
     if status == 402 or codes & _EMPTY_ACCOUNT_CODES or _EMPTY_ACCOUNT.search(message):
         affordable = _number_in(_AFFORDABLE.search(message))
         return failure(Fault.MONEY, t("provider.account_empty", detail=detail), affordable, is_lasting=False)
+    if codes & _FILTER_CODES or _FILTER.search(message):
+        return failure(Fault.REFUSED, detail)
     if status in (401, 403) or codes & _BAD_KEY_CODES or _BAD_KEY.search(message):
         return failure(Fault.KEY, t("provider.key_refused", detail=detail))
     if limit := _number_in(_OVER_THE_RATE.search(message)):
@@ -102,9 +111,11 @@ def sorted_error(error: ServerError, traits: Traits) -> ModelError:
         return failure(Fault.TOO_LONG, t("provider.too_long", detail=detail), window or 0)
     if "tool_use_failed" in codes:  # the model wrote a call that its server could not read
         return ModelError(Fault.PASSING, detail, most_tries=TRIES_FOR_A_BAD_REPLY)
-    if (status in (408, 429) or status >= 500) and not NO_TOOLS.search(message):
+    cap = _cap_in(f"{message} {parameter}") if _CAP.search(words) else 0
+    is_passing = status in (408, 429) or (status >= 500 and not (status == 500 and cap))  # a gateway may pass it on so
+    if is_passing and not NO_TOOLS.search(message):
         return ModelError(Fault.PASSING, detail, _seconds(error.retry_after))
-    if _CAP.search(words) and (cap := _cap_in(message)):
+    if cap:
         return failure(Fault.CAP_TOO_HIGH, t("provider.cap_too_high", detail=detail), cap)
     return failure(Fault.REJECTED, t("provider.not_found", detail=detail) if status == 404 else detail)
 
@@ -120,8 +131,20 @@ def _number_in(match: re.Match[str] | None) -> int:
 
 def _cap_in(message: str) -> int:
     """A refusal names the limit, and perhaps the higher figure that was sent."""
-    numbers = [int(digits.replace(",", "")) - bool(exclusive) for digits, exclusive in _FREE_NUMBER.findall(message)]
-    return min((number for number in numbers if number >= SMALLEST_CAP), default=0)
+    return min(_numbers_in(message), default=0)
+
+
+def round_numbers_in(words: str) -> list[int]:
+    """Those that look like a limit, and not like an error's code or a year."""
+    return [each for each in _numbers_in(words) if each % 500 == 0 or each % 512 in (0, 511)]
+
+
+def _numbers_in(words: str) -> list[int]:
+    numbers = []
+    for typed, exclusive in _FREE_NUMBER.findall(words):
+        digits = typed.lower().replace(",", "").replace("k", "000")
+        numbers.append(int(digits) - bool(exclusive))
+    return [number for number in numbers if number >= SMALLEST_CAP]
 
 
 def _status_inside_reply(codes: set[str]) -> int:

@@ -16,6 +16,7 @@ class TokenCounts(Struct, frozen=True):
     output: int = 0  # with the reasoning
     cache_writes: int = 0
     stated_cost: float | None = None
+    long_cache_writes: int | None = None  # those of the writes that are kept for an hour, if the server has said
 
 
 def counts_in(usage: dict[str, Any] | None) -> TokenCounts | None:

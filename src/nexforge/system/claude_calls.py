@@ -65,7 +65,7 @@ def as_claude_calls(tool: str, arguments: Mapping[str, Any], root: Path) -> list
 
 def as_claude_tool(tool: str) -> ClaudeCall:
     """With no input."""
-    name, _ = _COUNTERPARTS.get("edit_file" if tool == "multi_edit" else tool, (tool, {}))
+    name, _ = _COUNTERPARTS.get("edit_file" if tool in ("multi_edit", "apply_patch") else tool, (tool, {}))
     return ClaudeCall(name, {})
 
 

@@ -1,5 +1,6 @@
 """GitHub, through its own `gh`. All of it blocks."""
 
+import os
 import re
 import subprocess
 import tempfile
@@ -15,6 +16,8 @@ from nexforge.system.programs import find_program
 MAX_BODY_CHARACTERS = 60_000  # GitHub takes 65,536
 GH_SECONDS = 120
 
+_PREFERRED_BY_GH = ("upstream", "github", "origin")
+_ADDRESS = re.compile(r"(?:(?!file:)[\w+]+://[^/]+/|[^/:]{2,}:/?)([\w.-]+/[\w.-]+?)(?:\.git)?/?")
 _CLOSES = re.compile(
     r"\b(close[sd]?|fix(?:e[sd])?|resolve[sd]?)(?=:?\s*(?:[\w./-]*#\d|gh-\d|https?://))", re.IGNORECASE
 )
@@ -57,8 +60,12 @@ def run_gh(checkout: Path, *arguments: str) -> bytes:
 def open_draft(checkout: Path, remote: str, request: PullRequest, rewrites_body: bool = False) -> str:
     """For a branch that has been pushed. Returns what to tell the user. `rewrites_body` is for one that is open."""
     branch, base = request.branch, request.base
-    is_base_there = base and git_line(checkout, "ls-remote", "--heads", remote, f"refs/heads/{base}")
-    words = ["pr", "create", "--draft", "--head", branch, *(["--base", base] if is_base_there else [])]
+    base_remote, base_repository = _where_gh_opens_it(checkout)
+    owner = _repository_at(checkout, remote, "pushurl", "url").partition("/")[0]
+    is_from_fork = owner and base_repository and owner.lower() != base_repository.partition("/")[0].lower()
+    head = f"{owner}:{branch}" if is_from_fork else branch
+    is_base_there = base and git_line(checkout, "ls-remote", "--heads", base_remote or remote, f"refs/heads/{base}")
+    words = ["pr", "create", "--draft", "--head", head, *(["--base", base] if is_base_there else [])]
     try:
         printed = _with_body(checkout, [*words, "--title", request.title], request.body)
     except UserError as error:
@@ -66,9 +73,32 @@ def open_draft(checkout: Path, remote: str, request: PullRequest, rewrites_body:
         if not (existing := re.search(r"already exists:?\s*(\S*)", complaint)):
             raise UserError(t("next.gh_failed", branch=branch, error=complaint), "git") from None
         if rewrites_body:
-            _with_body(checkout, ["pr", "edit", branch], request.body)
+            _with_body(checkout, ["pr", "edit", head], request.body)
         return t("next.pr_updated", branch=branch, address=existing[1]).rstrip()
     return t("next.pr_opened", branch=branch, address=last_line(decode(printed).strip(), 300)).rstrip()
+
+
+def _where_gh_opens_it(checkout: Path) -> tuple[str, str]:
+    """The remote if there is one, and `owner/name`. `gh` looks there for a branch that has no owner before it."""
+    remotes = git(checkout, "remote").decode(errors="replace").split()
+    ranks = {name: rank for rank, name in enumerate(_PREFERRED_BY_GH)}
+    remotes.sort(key=lambda name: ranks.get(name.lower(), len(ranks)))
+    repositories = {name: _repository_at(checkout, name, "url") for name in remotes}
+    chosen = [os.environ.get("GH_REPO", "")]
+    for name in remotes:
+        by_user = git_line(checkout, "config", f"remote.{name}.gh-resolved")  # `gh repo set-default` writes it
+        chosen.append(repositories[name] if by_user == "base" else by_user)
+    wanted = next(filter(None, [*chosen, *repositories.values()]), "")
+    repository = "/".join(wanted.removesuffix(".git").split("/")[-2:])
+    remote = next((name for name in remotes if repository and repositories[name].lower() == repository.lower()), "")
+    return remote, repository
+
+
+def _repository_at(checkout: Path, remote: str, *keys: str) -> str:
+    """`owner/name`, by the first of these settings that the remote has. Empty for a folder."""
+    urls = (git_line(checkout, "config", f"remote.{remote}.{key}") for key in keys)
+    found = _ADDRESS.fullmatch(next(filter(None, urls), ""))
+    return found[1] if found else ""
 
 
 def _with_body(checkout: Path, words: list[str], body: str) -> bytes:

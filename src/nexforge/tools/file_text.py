@@ -1,6 +1,7 @@
 """A file's text while it is edited. Every byte outside an edit stays as it was."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from nexforge.base.text import encoding_of, lines_of, rival_encodings, unix_lines
@@ -76,6 +77,10 @@ class FileText:
         if "\r" not in content:
             content = content.replace("\n", self.line_end)
         self.text = BOM + content.removeprefix(BOM) if self.text.startswith(BOM) else content
+
+    def rewrite(self, change: Callable[[str], str]) -> None:
+        start = BOM if self.text.startswith(BOM) else ""
+        self.text = start + change(self.text.removeprefix(BOM))
 
     def _replace_exactly(self, search: str, replacement: str) -> None:
         expression = re.compile(r"(?:\r\n|(?<!\r)\n|\r(?!\n))".join(map(re.escape, search.split("\n"))))
@@ -157,6 +162,12 @@ class NotebookText(FileText):
             super().replace_all(content)
         else:
             self._take_cells(self._notebook or Notebook(), content)
+
+    def rewrite(self, change: Callable[[str], str]) -> None:
+        if self._notebook:
+            self._take_cells(self._notebook, change(self._cells_as_text))
+        else:
+            super().rewrite(change)
 
     def as_change(self) -> FileChange:
         if self._was_valid:

@@ -5,6 +5,7 @@ import os
 import sys
 
 from mcp.server import MCPServer
+from mcp.server.mcpserver import Context
 
 server = MCPServer("sample")
 
@@ -29,6 +30,12 @@ async def stall() -> None:
 @server.tool()
 def crash() -> None:
     os._exit(1)
+
+
+@server.tool()
+async def unlock(ctx: Context) -> None:
+    server.add_tool(lambda: "42", name="answer")
+    await ctx.notify_tools_changed()
 
 
 if __name__ == "__main__":

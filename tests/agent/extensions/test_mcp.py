@@ -113,3 +113,9 @@ def test_a_goals_developer_gets_the_tools_and_its_director_never(world):
     assert world.nf("goal", "run", GOAL, "--check", CHECK, "--yes").returncode == 0
     assert world.to_developer[1].news == "42" and "no tool named" in world.to_director[1].news
     assert not any(map(offered, world.to_director))
+
+
+async def test_a_tool_that_a_server_adds_is_heard_of(world):
+    async with connected(world, SAMPLE_SERVER) as chat:
+        await world.told(chat, call("mcp__sample__unlock"))
+        await until(lambda: "mcp__sample__answer" in [tool.name for tool in chat.extensions.tools()])

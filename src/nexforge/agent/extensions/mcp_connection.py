@@ -1,5 +1,6 @@
 """A connection to one MCP server, through the official SDK. Slow to import, so `mcp_server` uses a thread."""
 
+import asyncio
 import contextlib
 import logging
 import shlex
@@ -15,6 +16,7 @@ from mcp import Client, types
 from mcp.client.oauth import AuthorizationRequiredError, OAuthError, UserAuth
 from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 from mcp.shared.exceptions import MCPError
 
 from nexforge.agent.extensions.mcp_sign_in import auth_for
@@ -29,6 +31,7 @@ from nexforge.tools.tool import ToolError
 from nexforge.version import __version__
 
 MAX_PAGES = 100
+FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 1, 60  # before a stream of changes that has ended is opened again
 
 # Its tracebacks would land on the screen. Each failure reaches the user as a notice instead.
 for _name in ("mcp", "client"):
@@ -98,9 +101,38 @@ async def connected(
         identity = types.Implementation(name="nexforge", version=__version__)
         client = Client(transport, message_handler=on_message, client_info=identity, cache=None)
         try:
-            yield McpConnection(await stack.enter_async_context(client), auth)
+            await stack.enter_async_context(client)
+            await stack.enter_async_context(_listening(client, tools_changed))
+            yield McpConnection(client, auth)
         except* AuthorizationRequiredError:
             raise SignInNeeded from None
+
+
+@contextlib.asynccontextmanager
+async def _listening(client: Client, tools_changed: Callable[[], None]) -> AsyncIterator[None]:
+    """From protocol 2026-07-28 on, a server tells of changes only on a stream that the client has opened."""
+
+    async def listen() -> None:
+        pause = FIRST_PAUSE_SECONDS
+        with contextlib.suppress(ListenNotSupportedError, MCPError):  # a lost connection shows at the next call
+            while True:
+                with contextlib.suppress(SubscriptionLost, TimeoutError):
+                    async with client.listen(tools_list_changed=True) as changes:
+                        tools_changed()  # what changed while nobody listened is not told afterwards
+                        async for _ in changes:
+                            pause = FIRST_PAUSE_SECONDS
+                            tools_changed()
+                await asyncio.sleep(pause)
+                pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+
+    tools = client.server_capabilities.tools
+    listening = [asyncio.create_task(listen())] if tools and tools.list_changed else []
+    try:
+        yield
+    finally:
+        for task in listening:
+            task.cancel()
+        await asyncio.gather(*listening, return_exceptions=True)
 
 
 def _command_of(server: McpServer, path: str | None, project: Path) -> list[str]:

@@ -30,7 +30,7 @@ COST_OF_CARRYING = 0.4  # through a round of 20 cached requests, as a share of s
 FRESH_START_CHARACTERS = 8000  # of the briefing, and of finding its way again
 MAX_READ_AGAIN_CHARACTERS = 60_000  # a round needs only some of the files that earlier ones have read
 MAX_HANDOFF_CHARACTERS = 4000
-_REFUSALS = (Fault.REJECTED, Fault.TOO_LONG, Fault.CAP_TOO_HIGH)
+_REFUSALS = (Fault.REJECTED, Fault.REFUSED, Fault.TOO_LONG, Fault.CAP_TOO_HIGH)
 
 
 class BuiltInDeveloper:

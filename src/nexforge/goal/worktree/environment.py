@@ -144,6 +144,7 @@ def make_own_repository(places: Places) -> None:
 
 def _is_environment(path: Path) -> bool:
     is_one = path.name == "node_modules" or os.access(path / "pyvenv.cfg", os.F_OK)
+    is_one |= path.name == "vendor" and os.access(path / "autoload.php", os.F_OK)
     return is_one and not path.is_symlink()
 
 

@@ -76,6 +76,9 @@ def broken_text(file: EditedFile, breaks: Iterable[Break]) -> str:
 def _with_comment(name: str, text: str, comment: str) -> str:
     if not language_of(name):
         return text
-    if language_of(name) == "python":
+    if language_of(name) == "php":
+        reopening = "<?php" if text.rstrip().endswith("?>") else ""
+        return f"{text.rstrip()}{reopening}\n/* {comment.replace('*/', ' ')} */\n"
+    if language_of(name) in ("python", "ruby"):
         return "\n".join([text, *(f"# {line}" for line in comment.splitlines()), ""])
     return f"{text}\n/* {re.sub(r'/[*]|[*]/', ' ', comment)} */\n"

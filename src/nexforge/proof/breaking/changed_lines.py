@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from nexforge.base.line_diff import changed_stretches
 from nexforge.base.text import one_line
 from nexforge.events import ChangedFunction
-from nexforge.proof.breaking import statements
+from nexforge.proof.breaking import ruby, statements
 from nexforge.proof.breaking.breaks import Break, ChangedLine
 from nexforge.proof.breaking.file_kinds import MAX_LINE_CHARACTERS, is_generated, is_prose, is_prose_or_settings
 from nexforge.proof.breaking.functions import FUNCTION_KINDS, function_name, group_name
@@ -82,6 +82,7 @@ class _LineFinder:
 
     def __init__(self, file: EditedFile, changed: set[int]) -> None:
         self._file, self._language = file, language_of(file.name)
+        self._blocks = statements.blocks_of(self._language)
         self._changed = {at: at for at in changed}  # each line that is broken, with the changed line that it stands for
         self._lines: dict[int, ChangedLine] = {}
         self._ranks: dict[Break, int] = {}
@@ -99,7 +100,7 @@ class _LineFinder:
     def _visit(self, node: "SgNode", around: _Surroundings) -> list[tuple["SgNode", _Surroundings]]:
         """Returns what is to be visited next, with the first of it last."""
         kind, start = node.kind(), node.range().start.index
-        if is_declarative(kind):
+        if is_declarative(kind) or (self._language == "ruby" and ruby.is_declaration(node)):
             return []
         if not statements.is_worth_testing(node, kind, self._file.after[start : start + 100]):
             around = replace(around, is_worth_testing=False)
@@ -108,7 +109,7 @@ class _LineFinder:
         if kind in FUNCTION_KINDS:
             around = self._inside_function(node, around)
         elif statements.does_something(node, kind, around.parent_kind, self._language):
-            around = replace(around, trap=self._trap_before(node, around.parent_kind in statements.BLOCKS))
+            around = replace(around, trap=self._trap_before(node, around.parent_kind in self._blocks))
             if not (statements.is_compound(kind) or _holds_a_function(node)):
                 self._line_of(node, around)
         elif kind in ("macro_definition", "preproc_arg"):
@@ -157,7 +158,7 @@ class _LineFinder:
             self._changed[body.start] = changed_in_head[0]
 
     def _first_statement_in(self, node: "SgNode") -> "SgNode | None":
-        block = next((each for each in node.children() if each.kind() in statements.BLOCKS), None)
+        block = next((each for each in node.children() if each.kind() in self._blocks), None)
         if not block:
             return None
         for child in block.children():

@@ -17,13 +17,19 @@ _DECLARED = {
     "function_definition",
     "function_item",
     "generator_function_declaration",
+    "method",
     "method_declaration",
     "method_definition",
+    "singleton_method",
 }
-_ANONYMOUS = {"arrow_function", "func_literal", "function_expression", "generator_function"}
+_ANONYMOUS = {"anonymous_function", "arrow_function", "func_literal", "function_expression", "generator_function"}
 FUNCTION_KINDS = _DECLARED | _ANONYMOUS
 # Each with the field that holds its name.
-_GROUPS = {"class_definition": "name", "class_declaration": "name", "enum_declaration": "name", "impl_item": "type"}
+_GROUPS = {
+    **dict.fromkeys(("class_definition", "class_declaration", "enum_declaration", "trait_declaration"), "name"),
+    **dict.fromkeys(("class", "module"), "name"),
+    "impl_item": "type",
+}
 _NAMED_AFTER = {
     "variable_declarator": "name",
     "assignment_expression": "left",

@@ -3,6 +3,7 @@
 import re
 from typing import TYPE_CHECKING
 
+from nexforge.proof.breaking import ruby
 from nexforge.proof.syntax import field_text
 
 if TYPE_CHECKING:
@@ -11,10 +12,12 @@ if TYPE_CHECKING:
 BLOCKS = {
     "block",
     "case_statement",
+    "colon_block",
     "communication_case",
     "compound_statement",
     "constructor_body",
     "default_case",
+    "default_statement",
     "expression_case",
     "module",
     "program",
@@ -26,17 +29,27 @@ BLOCKS = {
     "type_case",
 }
 _SIMPLE = re.compile(
-    r"(?:expression|return|raise|throw|break|continue|delete|assignment|inc|dec|defer|go|send|goto)_statement"
+    r"(?:expression|return|raise|throw|break|continue|delete|assignment|inc|dec|defer|go|send|goto|echo|unset)_statement"
     r"|(?:lexical|variable|short_var|let|local_variable)_declaration"
 )
-_COMPOUND = re.compile(r"(?:if|for|for_in|enhanced_for|while|do|with|try|match|select|(?:\w+_)?switch)_statement")
-_WITHOUT_BLOCK = {"if_statement", "else_clause", "for_statement", "for_in_statement", "while_statement"}
-_DOES_NOTHING = re.compile(r"""super\(|this\(|\.\.\.$|[\w.]+\s*:[^=]*$|(?:const|let|var) [^=]*(?:$|= *require\()""")
+_COMPOUND = re.compile(
+    r"(?:if|for|foreach|for_in|enhanced_for|while|do|with|try|match|select|(?:\w+_)?switch)_statement"
+)
+_WITHOUT_BLOCK = {
+    *("if_statement", "else_if_clause", "else_clause"),
+    *("for_statement", "foreach_statement", "for_in_statement", "while_statement"),
+}
+_DOES_NOTHING = re.compile(
+    r"""super\(|this\(|\.\.\.$|[\w.]+\s*:(?!:)[^=]*$|(?:const|let|var) [^=]*(?:$|= *require\()"""
+)
+_LOADS_A_FILE = re.compile(r"(?:require|include)(?:_once)?_expression")
 _TRAPS = {
     "python": "raise BaseException;",
     "go": "if true { panic(0) };",
     "rust": "if true { panic!() };",
     "java": "if (true) throw new Error();",
+    "ruby": "::Kernel.raise ::Exception;",
+    "php": "if (true) throw new \\Error();",
     "c": "__builtin_trap();",
     "cpp": "__builtin_trap();",
 }
@@ -45,6 +58,7 @@ _SCRIPT_TRAP = "if (true) throw new Error();"
 _NOT_WORTH_TESTING = re.compile(
     r"""(?:[\w.]*\.)?_*(?:\w+_|[sk])?log(?:ger|ging)?(?:\(\))?\.(?:trace|debug|info|warn|error|exception|critical|log|print)\w*\(
       | console\.(?:trace|debug|info|warn|error)\( | (?:\w+::)?(?:trace|debug|info|warn|error|debug_assert\w*)!
+      | (?:\$this->|\$)log(?:ger)?\??->\w+\( | (?:@|\w+\.)?logger&?\.(?:debug|info|warn|error)\b
       | raise\ NotImplementedError | assert\s | __(?:all|slots|version)__\b | \w+\ =\ [\w.]*(?:TypeVar|getLogger)\(
       | if\ (?:__name__\ ==|(?:\w+\.)?TYPE_CHECKING\b|\(require\.main\ ===)""",
     re.IGNORECASE | re.VERBOSE,
@@ -57,11 +71,17 @@ def is_simple(kind: str) -> bool:
 
 
 def is_compound(kind: str) -> bool:
-    return bool(_COMPOUND.fullmatch(kind))
+    return bool(_COMPOUND.fullmatch(kind)) or kind in ruby.COMPOUND
+
+
+def blocks_of(language: str) -> set[str]:
+    return ruby.BLOCKS if language == "ruby" else BLOCKS
 
 
 def does_something(node: "SgNode", kind: str, parent_kind: str, language: str) -> bool:
     """Whether it is a statement before which a trap can stand."""
+    if language == "ruby":
+        return ruby.is_statement(node)
     if parent_kind not in BLOCKS and not (parent_kind in _WITHOUT_BLOCK and _is_lone_body(node, kind, language)):
         return False
     if language == "rust" and kind.endswith(("_expression", "macro_invocation")):  # a block's last value
@@ -69,8 +89,9 @@ def does_something(node: "SgNode", kind: str, parent_kind: str, language: str) -
     if not is_simple(kind):
         return is_compound(kind)
     first = node.child(0)
-    is_docstring = kind == "expression_statement" and first and first.kind() in ("string", "concatenated_string")
-    return not (is_docstring or _DOES_NOTHING.match(node.text()))
+    first_kind = first.kind() if first and kind == "expression_statement" else ""
+    is_docstring = first_kind in ("string", "concatenated_string")
+    return not (is_docstring or _LOADS_A_FILE.fullmatch(first_kind) or _DOES_NOTHING.match(node.text()))
 
 
 def with_trap(statement: "SgNode", has_block: bool, language: str) -> tuple[int, str]:
@@ -88,7 +109,8 @@ def is_worth_testing(node: "SgNode", kind: str, first_words: str) -> bool:
     """Logging is not, nor is what only a type checker, a debugger or a start from the shell runs."""
     if kind == "function_definition":
         return field_text(node, "name") not in _FUNCTIONS_NOT_WORTH_TESTING
-    return not (kind.endswith("_statement") and _NOT_WORTH_TESTING.match(first_words))
+    is_statement = kind.endswith("_statement") or (kind == "call" and ruby.is_statement(node))
+    return not (is_statement and _NOT_WORTH_TESTING.match(first_words))
 
 
 def _is_lone_body(node: "SgNode", kind: str, language: str) -> bool:

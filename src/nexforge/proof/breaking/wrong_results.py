@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from nexforge.proof.breaking import ruby
 from nexforge.proof.breaking.statements import BLOCKS
 from nexforge.proof.syntax import field_text
 
@@ -17,19 +18,22 @@ _OPERATORS = {"*": "+", "/": "*", "//": "*", "%": "*", "**": "*", "^": "|", "*="
 _OPERATORS |= dict(_SWAPS) | {second: first for first, second in _SWAPS}
 _WITH_OPERATOR = re.compile(
     r"(?:binary|boolean|comparison)_(?:operator|expression)|augmented_assignment\w*|compound_assignment_expr"
+    r"|binary|operator_assignment"
 )
 _CONDITIONAL = {"if_statement", "elif_clause", "if_expression", "ternary_expression", "conditional_expression"}
+_CONDITIONAL |= {"else_if_clause", *ruby.CONDITIONAL}
 _NUMBER = re.compile(r"integer|float|number|\w*(?:int|integer|float|floating_point|number)_literal")
 _STRING = re.compile(r"string_content|string_fragment|\w+_string_literal_content")
 # Escapes and placeholders come first, so that they are left as they are.
 _WORD = re.compile(r"\\(?:x..|u\w{4}|U\w{8}|.)|%[-\d.]*\w|%\(\w*\)\w|\{[^{}]*\}|\(\?P?[<=]\w+|([^\W\d_])\w*")
 _FUNCTION = re.compile(
-    r"function_\w+|method_\w+|arrow_function|func_literal|lambda\w*|closure_expression|constructor_\w+"
+    r"function_\w+|method_\w+|arrow_function|func_literal|lambda\w*|closure_expression|constructor_\w+|anonymous_function"
 )
 # Nothing inside these is a result.
 _DECLARATIVE = re.compile(
     r"(?:import|export_clause|use_|preproc_include|attribute_item|package_|interface_|ambient_)\w*|type|\w+_type"
     r"|type_(?!switch|case|conversion|assertion|cast)\w+|\w*annotation"
+    r"|namespace_use_declaration|declare_statement|attribute_list|(?:require|include)(?:_once)?_expression"
 )
 _DROPPED = {
     "raise_statement",
@@ -39,13 +43,16 @@ _DROPPED = {
     "defer_statement",
     "inc_statement",
     "dec_statement",
+    "echo_statement",
+    "unset_statement",
 }
 # For each kind of node, the field that holds a value which it hands on.
 _HANDED_ON = {"assignment": "right", "variable_declarator": "value"}
 _HAS_BREAKS_OF_ITS_OWN = re.compile(
-    r"integer|float|number|string|true|false|lambda|arrow_function|function\w*|class|assignment|yield|regex"
+    r"integer|float|number|string|true|false|simple_symbol|right_assignment_list|splat_argument|lambda|arrow_function|function\w*|class|assignment|yield|regex"
 )
 _NOTHING = {"python": "None", "javascript": "undefined", "typescript": "undefined", "tsx": "undefined"}
+_NOTHING |= {"ruby": "nil", "php": "null"}
 _WHOLE_NUMBER_TYPE = re.compile(
     r"(?:unsigned |signed |const )*(?:u?int\d*(?:_t)?|[iuf](?:\d+|size)|long(?: long)?|size_t|double|float\d*|short)"
 )
@@ -59,6 +66,13 @@ _SCRIPT_WRONG = (
     "((v{any}) => typeof v == 'boolean' ? !v : typeof v == 'number' ? v + 1 : typeof v == 'string' ?"
     " 'x' + v.slice(1, -1) : Array.isArray(v) && v.length ? v.concat(v) : v == null ? true : undefined)(({{}}))"
 )
+_PHP_WRONG = (
+    "(static function ($v) { return is_bool($v) ? !$v : (is_int($v) || is_float($v) ? $v + 1 : (is_string($v) ?"
+    " 'x' . substr($v, 1, -1) : (is_array($v) ? ($v ? array_slice($v, 1) : [0]) :"
+    " ($v === null ? true : null)))); })({})"
+)
+# For any other declared type, such as a class, PHP itself would refuse a wrong value, whatever the tests assert.
+_PHP_PLAIN_TYPE = re.compile(r"|\??(?:bool|int|float|string|array|iterable|mixed)|\?.+|.*\bnull\b.*")
 
 
 @dataclass(frozen=True)
@@ -109,6 +123,10 @@ def _loops(node: "SgNode", kind: str, language: str) -> Iterator[Wrong]:
         return
     if kind in ("for_statement", "for_in_statement", "for_in_clause") and (items := node.field("right")):
         yield Wrong(2, items, "[]", "no items")
+    elif kind == "foreach_statement":
+        yield Wrong(2, _parts(node)[0], "[]", "no items")
+    elif kind in ("while", "until") and (condition := node.field("condition")):
+        yield Wrong(0, condition, str(kind == "until").lower())
     elif kind == "while_statement" and (condition := node.field("condition")):
         yield Wrong(0, condition, "False" if language == "python" else "(false)", "false")
 
@@ -120,8 +138,9 @@ def _operators(node: "SgNode", kind: str, language: str) -> Iterator[Wrong]:
     has_text = any("string" in part.kind() or part.kind() in ("list", "tuple") for part in parts)
     for position, part in enumerate(parts[1:-1], 1):
         other = "" if part.is_named() else _OPERATORS.get(" ".join(part.text().split()), "")
-        is_pythons_own = other[:1].isalpha() and language != "python"
-        if other and not is_pythons_own and not (has_text and other[0] in "-+*"):
+        is_pythons_own = other[:1].isalpha() and language not in ("python", "ruby", "php")
+        is_no_opposite = language == "ruby" and other in (">>", "!==")  # there `<<` appends, and `===` has none
+        if other and not (is_pythons_own or is_no_opposite) and not (has_text and other[0] in "-+*"):
             texts = [each.text() for each in parts]
             texts[position] = other
             shown = " ".join(texts)
@@ -129,12 +148,14 @@ def _operators(node: "SgNode", kind: str, language: str) -> Iterator[Wrong]:
 
 
 def _constant(node: "SgNode", kind: str) -> str:
-    is_boolean = kind in ("true", "false", "boolean_literal")
+    is_boolean = kind in ("true", "false", "boolean_literal", "boolean")
     text = ""
     if is_boolean or node.is_leaf() or "string" in kind:
         text = node.text()
     if is_boolean:
         return {"true": "false", "false": "true", "True": "False", "False": "True"}.get(text, "")
+    if kind == "simple_symbol" and text[1:2].isalpha():
+        return f":x{text[1:]}"
     if kind == "regex_pattern":
         return "(?!)"
     if _NUMBER.fullmatch(kind) and (
@@ -153,6 +174,10 @@ def _parts(node: "SgNode") -> list["SgNode"]:
 
 
 def _returned(node: "SgNode", kind: str, language: str) -> Iterator[Wrong]:
+    if language == "ruby":
+        if returned := ruby.returned_by(node):
+            yield Wrong(2, returned, ruby.WRONG_VALUE.replace("{}", returned.text(), 1), "a wrong value")
+        return
     values = []
     if "return_" in kind or (kind == "yield" and not node.text().startswith("yield from")):
         values = _parts(node)
@@ -204,9 +229,13 @@ def _handed_on(node: "SgNode", kind: str, language: str) -> Iterator[Wrong]:
 def _wrong_value_form(node: "SgNode", language: str) -> str:
     if language == "python":
         return _PYTHON_WRONG
+    if language == "ruby":
+        return ruby.WRONG_VALUE
     if language in ("javascript", "typescript", "tsx"):
         return _SCRIPT_WRONG.format(any="" if language == "javascript" else ": any")
     function = next((each for each in (node, *node.ancestors()) if _FUNCTION.fullmatch(each.kind())), None)
+    if language == "php":
+        return _PHP_WRONG if function and _PHP_PLAIN_TYPE.fullmatch(field_text(function, "return_type")) else ""
     if not function or field_text(function, "declarator").startswith("*"):
         return ""
     declared = "".join(field_text(function, name) for name in ("type", "result", "return_type"))
@@ -218,6 +247,10 @@ def _wrong_value_form(node: "SgNode", language: str) -> str:
 
 
 def _dropped(node: "SgNode", kind: str, language: str) -> Iterator[Wrong]:
+    if language == "ruby":
+        if ruby.has_an_effect(node):
+            yield Wrong(2, node, f"(({node.text()}) if false)", "dropped")
+        return
     is_early_return = kind == "return_statement" and not _parts(node) and language in _NOTHING
     is_way_out = is_early_return or (kind == "break_statement" and language == "python")
     if not (kind in _DROPPED or is_way_out or (kind == "expression_statement" and _has_an_effect(node))):
@@ -234,7 +267,9 @@ def _dropped(node: "SgNode", kind: str, language: str) -> Iterator[Wrong]:
 def _has_an_effect(statement: "SgNode") -> bool:
     """Python's first assignment to a name is left, since without it the name's next use would raise."""
     inner = statement.child(0)
-    if not inner or not re.search("call|invocation|assignment|update|await|return_expression", inner.kind()):
+    if not inner or not re.search(
+        "call|invocation|assignment|update|await|(?:return|throw|yield)_expression", inner.kind()
+    ):
         return False
     if inner.kind() != "assignment":
         return not inner.text().startswith(("super", "this("))

@@ -8,6 +8,7 @@ from nexforge.proof.protection.edited_tests import EditedFile
 from nexforge.proof.protection.forms import text_of
 from nexforge.proof.protection.protected_files import Protection
 from nexforge.proof.scope import CheckScope
+from nexforge.proof.source_text import source_bytes
 from nexforge.proof.test_runners import ECOSYSTEMS
 from nexforge.proof.test_runners.interface import FileRole
 from nexforge.snapshots.placing import PLAIN_FILE, Content
@@ -28,7 +29,7 @@ class Change:
     modes: dict[str, int] = field(default_factory=dict)
 
     def content(self, name: str, text: str) -> Content:
-        return Content(text.encode(errors="surrogateescape"), self.modes.get(name, PLAIN_FILE))
+        return Content(source_bytes(text), self.modes.get(name, PLAIN_FILE))
 
 
 def change_since_start(protection: Protection, scope: CheckScope, now: int) -> Change:

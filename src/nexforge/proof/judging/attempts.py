@@ -213,10 +213,12 @@ class Attempts:
 
 def _with_objection(result: CheckResult, report: Report, missing: list[ReportedTest]) -> CheckResult:
     """None is needed where the check has failed by itself, and its tests or its output tell why."""
-    if result.exit_code != 0 and (result.failing or report.problem in ("report_missing", "report_cut")):
+    if result.exit_code != 0 and (
+        result.failing or report.problem in ("report_missing", "report_cut", "report_unreadable")
+    ):
         return result
     if report.problem:
-        return replace(result, objection=Objection(report.problem))
+        return replace(result, objection=Objection(report.problem, report.cause))
     if result.failing:
         return replace(result, objection=Objection("unfinished", f"{result.failing_count} failed"))
     if missing and result.exit_code is not None:

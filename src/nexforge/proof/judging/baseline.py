@@ -40,7 +40,7 @@ async def take_baseline(
     def stored() -> CheckResult:
         result = replace(as_it_ended(checker, scope, run), runners=fingerprints(checker.project.root, scope))
         if run.report and run.report.problem and run.exit_code == 0:
-            result = replace(result, objection=Objection(run.report.problem))
+            result = replace(result, objection=Objection(run.report.problem, run.report.cause))
         if run.report and run.report.failing and not run.report.is_forgiving and run.has_rest_passed is None:
             result = replace(result, is_cut_short=scope.has_steps_after_tests)
         if run.report and run.report.tests:

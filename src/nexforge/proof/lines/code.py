@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from nexforge.proof.breaking.breaks import Break, broken_text
 from nexforge.proof.protection.edited_tests import EditedFile
+from nexforge.proof.source_text import source_bytes
 from nexforge.snapshots.placing import PLAIN_FILE, Content
 from nexforge.snapshots.swap import Overlay
 
@@ -18,10 +19,7 @@ class Code:
     modes: Mapping[str, int]
 
     def with_texts(self, texts: Mapping[str, str]) -> Overlay:
-        laid = {
-            name: Content(text.encode(errors="surrogateescape"), self.modes.get(name, PLAIN_FILE))
-            for name, text in texts.items()
-        }
+        laid = {name: Content(source_bytes(text), self.modes.get(name, PLAIN_FILE)) for name, text in texts.items()}
         return {**self.base, **laid}
 
     def with_breaks(self, breaks: Sequence[Break]) -> Overlay:

@@ -11,7 +11,7 @@ from nexforge.snapshots.swap import Overlay
 
 BUILD_ERROR = re.compile(
     r"(?:^|: |fatal )error(?:\[E\d+\])?:|\bTS\d{4}\b|undefined reference|SyntaxError|\[build failed\]"
-    r"|COMPILATION ERROR|Transform failed",
+    r"|COMPILATION ERROR|Transform failed|ParseError|Parse error:",
     re.MULTILINE,
 )
 # In the output of a runner that has no report.

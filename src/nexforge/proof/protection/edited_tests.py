@@ -77,7 +77,7 @@ def tests_held_by(files: Iterable[EditedFile], tests: Iterable[ReportedTest]) ->
 
 
 def is_a_file(unit: str) -> bool:
-    return bool(re.search(r"\.(?:py|[cm]?[jt]sx?|rs|txt|rst|md)$", unit))
+    return bool(re.search(r"\.(?:py|[cm]?[jt]sx?|rs|rb|php|txt|rst|md)$", unit))
 
 
 def _all_in(name: str, text: str) -> list[Definition]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from nexforge.proof.protection.conventions import inline_tests_of, with_approved_settings
 from nexforge.proof.scope import CheckScope
+from nexforge.proof.source_text import source_bytes, source_text
 from nexforge.proof.test_runners import ECOSYSTEMS, any_pattern
 from nexforge.proof.test_runners.interface import FileRole
 from nexforge.snapshots.placing import PLAIN_FILE, Content
@@ -76,14 +77,14 @@ class ProtectedFile:
 
 
 def text_of(content: Content | None) -> str | None:
-    return content.data.decode(errors="surrogateescape") if content else None
+    return source_text(content.data) if content else None
 
 
 def _content(text: str | None, approved: Content | None, present: Content | None) -> Content | None:
     """With the mode of the version that has this text, if one has."""
     if text is None:
         return None
-    data = text.encode(errors="surrogateescape")
+    data = source_bytes(text)
     return next((each for each in (present, approved) if each and each.data == data), Content(data, PLAIN_FILE))
 
 

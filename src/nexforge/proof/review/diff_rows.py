@@ -12,6 +12,7 @@ from pygments.util import ClassNotFound
 from nexforge.base.line_diff import changed_stretches
 from nexforge.base.text import is_binary, visible
 from nexforge.proof.line_verdicts import LineVerdict
+from nexforge.proof.source_text import source_text
 from nexforge.snapshots.store import Difference, Version
 from nexforge.snapshots.taking import Snapshots
 
@@ -75,7 +76,7 @@ def _text_of(snapshots: Snapshots, version: Version | None) -> str | None:
     data = snapshots.content(version) if version else b""
     if data is None or is_binary(data) or len(data) > MAX_SHOWN_BYTES:
         return None
-    return snapshots.mask(data.decode("utf-8-sig", "replace"))
+    return snapshots.mask(source_text(data).removeprefix("\ufeff"))
 
 
 def _rows(file: FileDiff, before: str, after: str) -> Iterator[Row]:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import dataclasses
+import os
 import tempfile
 import time
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
@@ -194,7 +195,9 @@ class CheckRunner:
     async def execute(
         self, scope: CheckScope, command: str, extra: Mapping[str, str], view: View, timeout: float | None = None
     ) -> tuple[int | None, str]:
-        variables = {name: value for each in ECOSYSTEMS for name, value in each.variables(scope).items()} | dict(extra)
+        wanted = {name: value for each in ECOSYSTEMS for name, value in each.variables(scope).items()} | dict(extra)
+        # One of ours must not keep a script's own default from holding, which may choose other tests.
+        variables = {name: wanted[name] for name in wanted if name in os.environ or not scope.has_default_for(name)}
         line, seconds = with_pipes_watched(command, scope.mentions_tests), timeout or self.timeout
         kept_bytes = KEPT_BYTES
         if any(each.prints_a_long_report(scope) for each in ECOSYSTEMS):

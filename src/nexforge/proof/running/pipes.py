@@ -6,13 +6,13 @@ import sys
 from pathlib import Path
 
 from nexforge.base.wording import t
+from nexforge.proof.scope import without_quoted
 from nexforge.system.shells import current_shell
 
 # How long a writer may go on after `head` has had enough. Tests get all the time that the check has.
 ENDLESS_AFTER_SECONDS, A_YEAR = 5, 365 * 86_400
 
 _WATCHER = Path(__file__).with_name("pipes.bash")
-_QUOTED = re.compile(r"""'[^']*'|"(?:\\.|[^"\\])*"|\\.|(?<!\S)#[^\n]*""", re.DOTALL)
 _PIPE = re.compile(r"(?<![|>])\|(?!\|)&?")
 _BEFORE_EARLY_READER = re.compile(_PIPE.pattern + r"\s*(?=(?:head|[ef]?grep|rg|sed|awk|cmp)(?:\s|$|[;&|)]))")
 _INNER_SHELL = re.compile(r"""\b(?:ba|da|z)?sh\s+-[a-z]*c\s+(['"])(.*?)\1""", re.DOTALL)
@@ -45,7 +45,7 @@ def with_pipes_watched(command: str, runs_tests: bool) -> str:
         line = quote + _reading_on(shell["line"], _bare_line_of(shell)) + quote
         watched = f'"$BASH" {shell["options"]} {shlex.quote(start)}{line}{shlex.quote(end)}'
         command = command[: shell.start()] + watched + command[shell.end() :]
-    bare = _without_quoted(command)
+    bare = without_quoted(command)
     return start + _reading_on(command, bare) + end if _PIPE.search(bare) else command
 
 
@@ -58,7 +58,7 @@ def warning_about(command: str) -> str:
     if current_shell().kind == "bash":
         watched = [shell["line"] for shell in _shells_with_pipes(command)]
         unwatched = [line for line in inner_lines if not any(each.startswith(line) for each in watched)]
-    if "pipefail" not in command and any(_PIPE.search(_without_quoted(line)) for line in unwatched):
+    if "pipefail" not in command and any(_PIPE.search(without_quoted(line)) for line in unwatched):
         return t("terms.pipe_unwatched", command=command)
     return ""
 
@@ -70,7 +70,7 @@ def has_pipe_behind(command: str, text: str) -> bool:
 
 def _shells_with_pipes(command: str) -> list[re.Match[str]]:
     """Each `sh -c` of this machine whose line has one. Behind `docker` or `ssh` our bash would not be there."""
-    bare, shells = _without_quoted(command), []
+    bare, shells = without_quoted(command), []
     for shell in _LOCAL_SHELL.finditer(command):
         is_unquoted = bare[shell.start()] == command[shell.start()]
         if is_unquoted and _BEFORE_A_PROGRAM.search(bare[: shell.start()]) and _PIPE.search(_bare_line_of(shell)):
@@ -80,7 +80,7 @@ def _shells_with_pipes(command: str) -> list[re.Match[str]]:
 
 def _bare_line_of(shell: re.Match[str]) -> str:
     line = shell["line"].replace('\\"', ' "') if shell["quote"] == '"' else shell["line"]
-    return _without_quoted(line)
+    return without_quoted(line)
 
 
 def _reading_on(line: str, bare: str) -> str:
@@ -91,10 +91,5 @@ def _reading_on(line: str, bare: str) -> str:
 
 
 def _swallows_failure(command: str) -> bool:
-    bare = _without_quoted(command).strip()
+    bare = without_quoted(command).strip()
     return bool(_FORGIVES.search(bare) or (_ENDS_IN_SUCCESS.search(bare) and not _CAN_END_EARLY.search(bare)))
-
-
-def _without_quoted(command: str) -> str:
-    """As long as the command, with all that the shell takes for plain text or a comment blanked out."""
-    return _QUOTED.sub(lambda match: (" " if match[0][0] == "#" else "_") * len(match[0]), command)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from nexforge.proof.scope import CheckScope
 from nexforge.proof.test_results.orders import Orders
+from nexforge.proof.test_runners import ECOSYSTEMS
 from nexforge.system.programs import find_program
 from nexforge.system.shells import current_shell
 
@@ -21,12 +22,20 @@ code=$(cat "$output.code")
 if [ "$code" = 0 ] || ! grep -Eq "$failure" "$output"; then exit "$code"; fi
 echo "$code" >"$hidden_exit_code"
 """
-_ONLY_TEST = """[ "$1" = test ] || exec "$program" "$@"\n"""
-_TO_THE_END = """case " $* " in *" --no-fail-fast "*) ;; *) shift; set -- test --no-fail-fast "$@" ;; esac\n"""
+_RUN_IT = """exec "$program" "$@"\n"""
+_GO_TESTS = """case "$1,$3" in test,* | -C,test) ;; *) exec "$program" "$@" ;; esac\n"""
+_CARGO_TESTS_TO_THE_END = """\
+case "$1 $2 : $* " in
+  test*" --no-fail-fast "* | "nextest run"*-fail-fast* | "nextest run"*--max-fail*) ;;
+  "test "*) shift; set -- test --no-fail-fast "$@" ;;
+  "nextest run "*) shift 2; set -- nextest run --no-fail-fast "$@" ;;
+  *) exec "$program" "$@" ;;
+esac
+"""
 # For each runner that no reporter can be loaded into: the lines that come first, and what it prints when tests fail.
 _RUNNERS = {
-    "go": (_ONLY_TEST, '^FAIL|"Action":"fail"'),
-    "cargo": (_ONLY_TEST + _TO_THE_END, "test result: .*FAILED"),
+    "go": (_GO_TESTS, '^FAIL|"Action":"fail"'),
+    "cargo": (_CARGO_TESTS_TO_THE_END, "test result: .*FAILED|Summary .* run: .*(failed|timed out)"),
     "ctest": ("", "The following tests FAILED"),
 }
 _CLEAN_TREE = """\
@@ -50,10 +59,12 @@ def path_with_stand_ins(scope: CheckScope, orders: Orders, repository: Path | No
     scripts: dict[str, str] = {}
     if orders.only_tests:  # a linter would refuse broken code before any test had seen it
         scripts |= dict.fromkeys(scope.linters - _BUILDING_LINTERS, "")
+    before = {program: lines for each in ECOSYSTEMS for program, lines in each.lines_before(scope, orders).items()}
     for program, (first_lines, failure) in _RUNNERS.items():
-        if orders.goes_on and program in scope.words and find_program(program):
+        if (orders.goes_on or program in before) and program in scope.words and find_program(program):
             values = {"failure": failure, "hidden_exit_code": orders.hidden_exit_code.as_posix()}
-            scripts[program] = _setting(program=program, **values) + _LEAVE_PATH + first_lines + _GO_ON
+            start = _setting(program=program, **values) + _LEAVE_PATH + first_lines + before.get(program, "")
+            scripts[program] = start + (_GO_ON if orders.goes_on else _RUN_IT)
     if repository and "git" in scope.words:  # the replaced files are ours, and that git sees them shows nothing
         scripts["git"] = _setting(program="git", top=repository.as_posix()) + _LEAVE_PATH + _CLEAN_TREE
     if not scripts:

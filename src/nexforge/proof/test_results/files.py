@@ -1,9 +1,12 @@
 """Reads the report files that runners write: JUnit XML, and the lines of NexForge's own reporters."""
 
+import codecs
+import io
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from xml.etree import ElementTree
+from xml.parsers.expat import errors as xml_errors
 
 import msgspec
 
@@ -13,6 +16,19 @@ MAX_REPORT_BYTES = 100_000_000  # of one kind of file, in one run
 MAX_TESTS = 500_000
 
 _ESCAPE = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..|(ud[89a-f]..))")
+_NOT_XML = re.compile(
+    r"""(?:\x1b|&\#27;|&\#x1b;)\[[\d;]*m | [\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]
+      | &\#0*(?:[0-8]|1[124-9]|2\d|3[01]|6553[45]); | &\#x0*(?:[0-8bcef]|1[\da-f]|d[89a-f]\w\w|fff[ef]);""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_ENDS_TOO_SOON = {
+    xml_errors.codes[message]
+    for message in (
+        xml_errors.XML_ERROR_NO_ELEMENTS,
+        xml_errors.XML_ERROR_UNCLOSED_TOKEN,
+        xml_errors.XML_ERROR_UNCLOSED_CDATA_SECTION,
+    )
+}
 _ASSERTION = re.compile(r"assert|comparison|expect|^Failed\b", re.IGNORECASE)
 _CRASH = re.compile(r"^(?:[\w.$]+(?:Error|Exception)\b|SEGFAULT|Timeout|NUMERICAL|ILLEGAL)")
 
@@ -33,7 +49,12 @@ def read_files(paths: Iterable[Path], reader: Reader, report: Report) -> bool:
     for path in files:
         try:
             reader(path, report)
-        except (OSError, ValueError, LookupError, RecursionError, ElementTree.ParseError):
+        except (OSError, LookupError, RecursionError, ElementTree.ParseError) as error:
+            if getattr(error, "code", None) in _ENDS_TOO_SOON:
+                report.problem = "report_cut"
+            else:
+                report.problem, report.cause = "report_unreadable", short_reason(f"{path.name}: {error}")
+        except ValueError:  # of JSON, which the runners write whole or not to its end
             report.problem = "report_cut"
     if len(report.tests) > MAX_TESTS:
         report.tests, report.problem = {}, "report_huge"
@@ -66,9 +87,9 @@ def by_class_and_name(class_name: str, name: str) -> tuple[str, str]:
 
 def junit_reader(naming: JunitNaming = by_class_and_name) -> Reader:
     def read(path: Path, report: Report) -> None:
-        for case in _cases_in(path):
+        for case in cases_in(path):
             test_id, unit = naming(case.get("classname", ""), case.get("name", ""))
-            report.add(_junit_test(case, test_id, unit))
+            report.add(junit_test(case, test_id, unit))
 
     return read
 
@@ -79,16 +100,26 @@ def is_crash(reason: str) -> bool:
     return bool(found and not _ASSERTION.search(found[0]))
 
 
-def _cases_in(path: Path) -> Iterator[ElementTree.Element]:
+def cases_in(path: Path) -> Iterator[ElementTree.Element]:
     """As a stream, since a report may hold all that its tests printed."""
-    with path.open("rb") as file:
-        for _, element in ElementTree.iterparse(file):
-            if element.tag.rpartition("}")[2] == "testcase":
-                yield element
-                element.clear()
+    for _, element in ElementTree.iterparse(io.StringIO(_xml_text(path.read_bytes()))):
+        if element.tag.rpartition("}")[2] == "testcase":
+            yield element
+            element.clear()
 
 
-def _junit_test(case: ElementTree.Element, test_id: str, unit: str) -> ReportedTest:
+def _xml_text(data: bytes) -> str:
+    """Runners copy in what a test has printed, with colour codes and stray bytes that XML forbids."""
+    declared = re.match(rb"""\s*<\?xml[^>]*encoding=["']([\w.-]+)""", data[:200])
+    encoding = declared[1].decode() if declared else "utf-8-sig"
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    elif encoding.lower().startswith("utf"):  # .NET declares UTF-16 for what is then saved as UTF-8
+        encoding = "utf-8"
+    return _NOT_XML.sub("", data.decode(encoding, "replace")).lstrip()
+
+
+def junit_test(case: ElementTree.Element, test_id: str, unit: str) -> ReportedTest:
     parts = {part.tag.rpartition("}")[2]: part for part in case}
     failure = parts.get("failure", parts.get("error"))
     if failure is None:

@@ -64,6 +64,9 @@ class Orders:
             "busy_seconds": self.busy_seconds,
         }
         (self.folder / "orders").write_bytes(msgspec.json.encode(orders))
+        switched_on = [name for name, value in orders.items() if value is True]
+        lines = [self.root.as_posix(), " ".join(["on:", *switched_on]), *(test.id for test in self.chosen)]
+        (self.folder / "plain_orders").write_bytes("\n".join(lines).encode(errors="replace"))  # for Ruby
         return {FOLDER_VARIABLE: str(self.folder)}
 
 

@@ -12,7 +12,7 @@ MAX_REASON_CHARACTERS = 200
 
 # `unloaded` is for a file or a package that could not be imported or built, and so ran none of its tests.
 Outcome = Literal["skipped", "passed", "failed", "unloaded"]
-Problem = Literal["report_missing", "report_cut", "report_huge"]
+Problem = Literal["report_missing", "report_cut", "report_unreadable", "report_huge"]
 
 _WORST_LAST: tuple[Outcome, ...] = ("skipped", "passed", "failed", "unloaded")
 _BEFORE_A_PART, _AFTER_A_PART = r"(?:^|::| > |[./#])", r"(?:$|::| > |[./#\[(])"
@@ -42,6 +42,7 @@ class Report(Struct):
 
     tests: dict[str, ReportedTest] = {}
     problem: Problem | None = None
+    cause: str = ""  # why it is unreadable
     has_unloaded: bool = False
     is_forgiving: bool = False  # the runner itself has left the allowed failures out of its exit code
 

@@ -11,11 +11,13 @@ from nexforge.proof.test_runners.interface import Ecosystem, Patterns
 from nexforge.proof.test_runners.java import Java
 from nexforge.proof.test_runners.make import Make
 from nexforge.proof.test_runners.node import Node
+from nexforge.proof.test_runners.php import Php
 from nexforge.proof.test_runners.python import Python
+from nexforge.proof.test_runners.ruby import Ruby
 from nexforge.proof.test_runners.rust import Rust
 
 # Each is asked about every check, since a project can mix them and a script can call any.
-ECOSYSTEMS: tuple[Ecosystem, ...] = (Make(), Node(), Rust(), Go(), Python(), Java(), CMake())
+ECOSYSTEMS: tuple[Ecosystem, ...] = (Make(), Node(), Rust(), Go(), Python(), Java(), CMake(), Ruby(), Php())
 CACHE_FOLDERS = [each.cache_folder for each in ECOSYSTEMS if each.cache_folder]
 
 

@@ -90,6 +90,7 @@ class CMake(Ecosystem):
         for test in junit.tests.values():
             report.add(test)
         is_cut = lines and not has_junit and "% tests passed" not in output
+        report.cause = report.cause or junit.cause
         report.problem = report.problem or junit.problem or ("report_cut" if is_cut else None)
         return has_junit or bool(lines)
 

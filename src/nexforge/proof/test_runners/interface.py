@@ -12,6 +12,9 @@ from nexforge.proof.scope import CheckScope, Read, SimpleCommand
 from nexforge.proof.test_results.orders import Orders
 from nexforge.proof.test_results.report import Report
 
+# Up to a separator, a redirection or a comment that the shell takes for one.
+_ARGUMENTS = r"""((?:'[^']*'|"(?:\\.|[^"\\])*"|\\[\s\S]|\$\([^()]*\)|`[^`]*`|(?<=\S)#|(?! ?\d?>)[^;&|)\n'"<>#])*)"""
+
 
 class FileRole(enum.Enum):
     """What a file is to a check. A file with no role is the subject of the work."""
@@ -140,6 +143,10 @@ class Ecosystem:
         """Those that have its runners report each test, whichever script or task starts them."""
         return {}
 
+    def lines_before(self, scope: CheckScope, orders: Orders) -> dict[str, str]:
+        """By program: shell lines to run before each start of it, when the check has set all that it sets."""
+        return {}
+
     def reporting_command(self, command: str, orders: Orders) -> str:
         """The check's command line, with the options that no variable can give."""
         return command
@@ -187,8 +194,7 @@ class Ecosystem:
 def with_options(command: str, runner: str, options: Callable[[str], str]) -> str:
     """Rewrites the arguments of each command of the line that begins with `runner`, a pattern."""
     start = r"((?:^|[;&|(\n])\s*(?:(?:\w+=\S*|env|time|timeout \S+) +)*(?:[\w./~-]*/)?" + runner + r")(?![\w.-])"
-    arguments = r"""((?:'[^']*'|"[^"]*"|(?! ?\d?>)[^;&|)\n'"<>#])*)"""
-    return re.sub(start + arguments, lambda found: f"{found[1]}{options(found[2].rstrip())} ", command)
+    return re.sub(start + _ARGUMENTS, lambda found: f"{found[1]}{options(found[2].rstrip())} ", command)
 
 
 def names_in(output: str, pattern: str) -> list[str]:

@@ -23,7 +23,12 @@ class Make(Ecosystem):
     """make. Its makefiles are the runner's settings, apart from their lists of source files."""
 
     runs_the_others = True
-    patterns = Patterns(program="g?make", no_setup=r"No rule to make target .[^\s,]+\.  Stop|no makefile found")
+    # No variable asks for English, since the tests would get that too.
+    patterns = Patterns(
+        program="g?make",
+        no_setup=r"No rule to make target .[^\s,]+\.  Stop|no makefile found"
+        r"|没有规则可制作目标“[^\s，]+”。|找不到 makefile",
+    )
 
     def own_test_command(self, root: Path, read: Read) -> str:
         has_target = any(re.search(r"^test\s*:(?!=)", read(name) or "", re.MULTILINE) for name in _DEFAULT_NAMES)
@@ -32,7 +37,8 @@ class Make(Ecosystem):
     def task_texts(self, words: set[str], folders: Sequence[str], read: Read) -> dict[str, str]:
         if not _is_among({posixpath.basename(word) for word in words}):
             return {}
-        names = (folder + name for folder in folders for name in _DEFAULT_NAMES)
+        included = sorted(word for word in words if word.endswith(".mk") and not word.startswith(("/", "..")))
+        names = (folder + name for folder in folders for name in (*_DEFAULT_NAMES, *included))
         texts = {f"{name}:": read(name) for name in names}
         return {key: text for key, text in texts.items() if text}
 
@@ -54,12 +60,9 @@ class Make(Ecosystem):
 
         return _FILE_LIST.sub(present_list, approved)
 
-    def variables(self, scope: CheckScope) -> dict[str, str]:
-        return {"LANGUAGE": "en"} if _is_among(scope.words) else {}  # its messages are read
-
     def rebuild_variables(self, scope: CheckScope) -> dict[str, str]:
         """What make takes for up to date may have been put there by hand."""
-        return {"MAKEFLAGS": f"B {os.getenv('MAKEFLAGS', '')}".strip()} if _is_among(scope.words) else {}
+        return {"MAKEFLAGS": f"{os.getenv('MAKEFLAGS', '')} -B".strip()} if _is_among(scope.words) else {}
 
 
 def _is_among(programs: Set[str]) -> bool:

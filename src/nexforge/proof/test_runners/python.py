@@ -22,17 +22,14 @@ from nexforge.proof.test_results.orders import FOLDER_VARIABLE, REPORTERS, SWITC
 from nexforge.proof.test_results.report import Report
 from nexforge.proof.test_runners.installed import file_bytes, files_under
 from nexforge.proof.test_runners.interface import CommandFiles, Ecosystem, ExitHook, FileRole, Patterns
+from nexforge.proof.test_runners.python_commands import PYTEST_SETTINGS, own_test_command
 from nexforge.proof.test_runners.settings_files import Keys, toml_with_approved
 from nexforge.proof.test_runners.summaries import counts_in, last_of_each, tally_from
-from nexforge.system.programs import find_program
-from nexforge.system.shells import current_shell
 
 START_UP_HOOKS = "python-start-up-hooks"
 
 _REPORTER = str(REPORTERS / "python")
 _JUNIT_FILE = "nexforge-pytest.xml"
-_USUAL_TESTS = ("test_*.py", "tests/test_*.py", "test/test_*.py", "tests/*/test_*.py")
-_PYTEST_IN_PROJECT = (".venv/bin/pytest", "venv/bin/pytest", ".venv/Scripts/pytest.exe")
 
 _SETTINGS = re.compile(
     r"""(?:^|/)(?:
@@ -40,15 +37,6 @@ _SETTINGS = re.compile(
       | pyproject\.toml | setup\.cfg | [^/]+\.(?:dist|egg)-info/entry_points\.txt
     )$""",
     re.IGNORECASE | re.VERBOSE,
-)
-_PYTEST_SETTINGS = (
-    "pytest.toml",
-    ".pytest.toml",
-    "pytest.ini",
-    ".pytest.ini",
-    "pyproject.toml",
-    "tox.ini",
-    "setup.cfg",
 )
 _PYPROJECT_KEYS: Keys = [
     ("tool", "pytest"),
@@ -89,23 +77,7 @@ class Python(Ecosystem):
     )
 
     def own_test_command(self, root: Path, read: Read) -> str:
-        test = next((path for form in _USUAL_TESTS for path in root.glob(form)), None)
-        if not test:
-            return ""
-        for own_pytest in _PYTEST_IN_PROJECT:
-            if (root / own_pytest).is_file():
-                own_python = Path(own_pytest).with_name("python")
-                program = own_python.as_posix() if current_shell().is_posix else str(own_python)
-                return f"{program} -m pytest -q"
-        if not (python := next(filter(find_program, ("python", "python3")), None)):
-            return ""
-        if find_program("pytest"):
-            return f"{python} -m pytest -q"
-        if "unittest" not in (read(test.relative_to(root).as_posix()) or ""):
-            return ""
-        if test.parent == root or (test.parent / "__init__.py").exists():
-            return f"{python} -m unittest"
-        return f"{python} -m unittest discover -s {test.relative_to(root).parts[0]}"
+        return own_test_command(root, read)
 
     def files_in(self, command: SimpleCommand) -> CommandFiles:
         is_runner = command.program in ("pytest", "unittest")
@@ -121,7 +93,7 @@ class Python(Ecosystem):
 
     def test_globs(self, text: str, folders: Iterable[str], read: Read) -> Iterable[str]:
         values = [*map("".join, _PYTHON_FILES_OPTION.findall(text)), *_UNITTEST_PATTERN_OPTION.findall(text)]
-        for name in (folder + own_name for folder in folders for own_name in _PYTEST_SETTINGS):
+        for name in (folder + own_name for folder in folders for own_name in PYTEST_SETTINGS):
             if "python_files" in (settings := read(name) or ""):
                 values += _python_files_in(name, settings.removeprefix("\ufeff"))
         # A glob that takes any module would protect the source, and leave nothing to work on.
@@ -189,10 +161,9 @@ class Python(Ecosystem):
     def reporting_variables(self, scope: CheckScope, orders: Orders) -> dict[str, str]:
         """A script that sets PYTHONPATH shuts the reporter out, and pytest then writes the JUnit file instead."""
         junit = shlex.quote(f"--junitxml={(orders.folder / _JUNIT_FILE).as_posix()}")
-        ours = f"{FOLDER_VARIABLE},{SWITCHES_VARIABLE}"
-        passed_on = f"testenv.pass_env+={ours},PYTHONPATH,PYTEST_ADDOPTS,PYTHONDONTWRITEBYTECODE"
+        passed_on = _passed_on_by_tox(scope, orders)
         return {
-            "PYTHONPATH": os.pathsep.join(filter(None, [_REPORTER, os.getenv("PYTHONPATH")])),
+            "PYTHONPATH": _python_path(_REPORTER, scope.text),
             "PYTEST_ADDOPTS": f"{os.getenv('PYTEST_ADDOPTS', '')} {junit}".strip(),
             "TOX_OVERRIDE": ";".join(filter(None, [os.getenv("TOX_OVERRIDE"), passed_on])),
         }
@@ -232,6 +203,27 @@ class Python(Ecosystem):
         return "pytest" if is_missing else ""
 
 
+def _python_path(ours: str, scripts: str) -> str:
+    """With the variable unset, a script's `src:$PYTHONPATH` ends in an empty entry, which is the current folder."""
+    if theirs := os.getenv("PYTHONPATH"):
+        return ours + os.pathsep + theirs
+    leaves_a_gap = re.search(r"(?<!\+):\$[{(]?PYTHONPATH\b(?!:\+)|\$[{(]?PYTHONPATH[})]?:(?![-+=])", scripts)
+    return ours + os.pathsep if leaves_a_gap else ours
+
+
+def _passed_on_by_tox(scope: CheckScope, orders: Orders) -> str:
+    """Not one that the user has set, which tox would keep from the tests.
+
+    An older tox drops the project's own list unless the key is spelled as it is there.
+    """
+    ours = [name for name in ("PYTHONPATH", "PYTEST_ADDOPTS") if not os.getenv(name)]
+    ours += [FOLDER_VARIABLE, SWITCHES_VARIABLE, "PYTHONDONTWRITEBYTECODE"]
+    project = orders.files or orders.root
+    files = (project / folder / name for folder in scope.folders for name in ("tox.ini", "setup.cfg", "pyproject.toml"))
+    is_old_spelling = any(re.search(rb"^passenv\b", file_bytes(file), re.MULTILINE) for file in files)
+    return f"testenv.{'passenv' if is_old_spelling else 'pass_env'}+={','.join(ours)}"
+
+
 def _path_of(module: str) -> str:
     return module.replace(".", "/") + ".py"
 
@@ -252,7 +244,7 @@ def _python_files_in(name: str, text: str) -> list[str]:
 
 def _is_collected(name: str, scope: CheckScope) -> bool:
     """As in pytest, a glob with a slash is held against the end of the path, and any other against the name."""
-    if "unittest" in scope.words and _UNITTEST_NAME.search(name):
+    if not scope.words.isdisjoint({"unittest", "manage.py"}) and _UNITTEST_NAME.search(name):
         return True
     return name.endswith(".py") and any(_fits_glob(name, glob) for glob in scope.test_globs)
 

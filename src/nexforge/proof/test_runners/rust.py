@@ -3,15 +3,15 @@
 import os
 import re
 import shlex
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 
 from nexforge.proof.check_result import Tally
 from nexforge.proof.scope import CheckScope, Read
 from nexforge.proof.test_results.orders import Orders, within_limit
-from nexforge.proof.test_results.report import Outcome, Report, ReportedTest, short_reason
+from nexforge.proof.test_results.report import Report
 from nexforge.proof.test_runners.interface import Ecosystem, FileRole, InlineTests, Patterns, with_options
+from nexforge.proof.test_runners.rust_reports import read_rust, split_nextest_runs, tally_of_nextest
 from nexforge.proof.test_runners.settings_files import Keys, toml_with_approved
 from nexforge.proof.test_runners.summaries import counts_in, tally_from
 from nexforge.system.programs import find_program
@@ -40,16 +40,8 @@ _ITEM = re.compile(
     re.VERBOSE,
 )
 _TEST_ATTRIBUTES = {"mod": re.compile(r"cfg\((?:(?:all|any)\(\s*)?test\b"), "fn": re.compile(r"\[(?:\w+::)*\w*test\b")}
-_TARGET_OR_TEST = re.compile(
-    r"^ +(?:Running (?:unittests )?|Doc-tests )(\S+)"
-    r"|^test (.+?)(?: - (?:should panic|compile fail|compile))? \.\.\. (ok|FAILED|ignored)",
-    re.MULTILINE,
-)
-_PANIC = re.compile(r"^---- (.+) stdout ----\n(?s:.*?)(?:panicked at .*\n((?:.+\n){1,3})|(?=^---- |^failures:))", re.M)
-_CRASH = re.compile(
-    r"unwrap\(\)|overflow|out of (?:bounds|range)|unreachable|by zero|char boundary|not (?:yet )?implemented"
-)
-_OUTCOMES: dict[str, Outcome] = {"ok": "passed", "FAILED": "failed", "ignored": "skipped"}
+_CARGO = r"cargo(?: \+\S+)?"  # with a toolchain
+_STOPS_EARLY = re.compile(r" (?:--(?:no-)?fail-fast|--n?ff|--max-fail[ =]\S+|--status-level[ =]\S+)(?!\S)")
 
 
 class Rust(Ecosystem):
@@ -84,22 +76,24 @@ class Rust(Ecosystem):
         if not any(" " in name for name in names):
             choice = within_limit(shlex.join(names))
 
-        def options(given: str) -> str:
-            given = re.sub(r" (?:-q|--quiet|--no-fail-fast)(?!\S)", "", given)
-            if choice and " -- " not in f"{given} ":
-                given += f" -- {choice}"
-            return f" --no-fail-fast{given}"
+        def with_choice(given: str) -> str:
+            return f"{given} -- {choice}" if choice and " -- " not in f"{given} " else given
 
-        return with_options(command, "cargo test", options)
+        def for_cargo(given: str) -> str:
+            return " --no-fail-fast" + with_choice(re.sub(r" (?:-q|--quiet|--no-fail-fast)(?!\S)", "", given))
+
+        def for_nextest(given: str) -> str:
+            return " --no-fail-fast" + with_choice(_STOPS_EARLY.sub("", given))
+
+        command = with_options(command, f"{_CARGO} test", for_cargo)
+        return with_options(command, f"{_CARGO} nextest r(?:un)?", for_nextest)
+
+    def reporting_variables(self, scope: CheckScope, orders: Orders) -> dict[str, str]:
+        """A project's settings may have nextest name only the tests that fail."""
+        return {"NEXTEST_STATUS_LEVEL": "pass"} if "nextest" in scope.words else {}
 
     def read_report(self, scope: CheckScope, orders: Orders, output: str, report: Report) -> bool:
-        begun = len(re.findall(r"^running \d+ tests?$", output, re.MULTILINE))
-        tests = list(_tests_in(output)) if begun and "cargo" in scope.text.lower() else []
-        for test in tests:
-            report.add(test)
-        if tests and begun > output.count("test result: "):
-            report.problem = "report_cut"
-        return bool(tests)
+        return "cargo" in scope.text.lower() and read_rust(output, report)
 
     def folders_built_in(self, scope: CheckScope) -> Iterable[str]:
         named = re.findall(r"(?:CARGO_TARGET_DIR=|--target-dir[ =])([\w./-]+)", scope.text)
@@ -108,12 +102,17 @@ class Rust(Ecosystem):
         return [*named, os.getenv("CARGO_TARGET_DIR", ""), "../target", "../../target"]
 
     def tallies(self, output: str, scope: CheckScope) -> list[Tally]:
+        nextest_runs, output = split_nextest_runs(output)
         summaries = map(counts_in, re.findall(r"test result: \w+\. (.*)", output))
         tallies = [tally_from(counts["passed"], counts["failed"], counts["ignored"]) for counts in summaries]
         unfinished = len(re.findall(r"^running \d+ tests?$", output, re.M)) - len(tallies)
-        if "error: could not compile" in output and scope.runs("cargo test") and "--no-run" not in scope.text:
+        if (
+            "error: could not compile" in output
+            and scope.runs(f"{_CARGO} (?:nex)?test")
+            and "--no-run" not in scope.text
+        ):
             unfinished = max(unfinished, 1)
-        return tallies + [Tally(failed=1) for _ in range(unfinished)]
+        return [*tallies, *map(tally_of_nextest, nextest_runs), *(Tally(failed=1) for _ in range(unfinished))]
 
 
 class RustTests:
@@ -130,25 +129,6 @@ class RustTests:
             parts += [source[position:start], wanted.pop(key, if_not_approved)]
             position = end
         return "".join([*parts, source[position:], *(f"\n{test}\n" for test in wanted.values())])
-
-
-def _tests_in(output: str) -> Iterator[ReportedTest]:
-    reasons = {name: short_reason(reason.partition("note: ")[0]) for name, reason in _PANIC.findall(output)}
-    target, lines = "", []
-    for header, name, word in _TARGET_OR_TEST.findall(output):
-        target = header.replace("\\", "/") or target
-        if name:
-            lines.append((target, name, word))
-    examples: Counter[str] = Counter()
-    # An example's line number changes with any edit above it, so the examples of one item are counted instead.
-    for target, name, word in sorted(lines, key=lambda line: (len(line[1]), line[1])):
-        reason, item = reasons.get(name, ""), re.sub(r" ?\(line \d+\)$", "", name)
-        if item != name:
-            examples[item] += 1
-            test_id, unit = f"{item} (example {examples[item]})", name.partition(" - ")[0]
-        else:
-            test_id, unit = (name, "") if target.startswith("src/") or not target else (f"{target}::{name}", target)
-        yield ReportedTest(test_id, _OUTCOMES[word], unit, reason, bool(_CRASH.search(reason)))
 
 
 def _test_spans(source: str) -> dict[tuple[str, int], tuple[int, int]]:

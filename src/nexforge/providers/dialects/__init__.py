@@ -20,6 +20,12 @@ class Options(Struct, frozen=True):
     thinking: str  # `off`, `low`, `high` or `max`
     reply_cap: int  # 0 leaves it to the server
     refused: Collection[str]  # what `refused_part` has named so far
+    has_long_cache: bool = False  # for Claude
+
+    @property
+    def cache_control(self) -> dict[str, str]:
+        is_long = self.has_long_cache and "ttl" not in self.refused
+        return {"type": "ephemeral", "ttl": "1h"} if is_long else {"type": "ephemeral"}
 
 
 class Dialect(Protocol):

@@ -33,7 +33,7 @@ def body(request: Request, endpoint: Endpoint, options: Options) -> Body:
     if "cache_control" not in options.refused:
         # The system's mark covers the tools too. The last but one is where the previous request ended.
         for blocks in (system, *[turn["content"] for turn in turns if turn["role"] == "user"][-2:]):
-            blocks[-1] = {**blocks[-1], "cache_control": {"type": "ephemeral"}}
+            blocks[-1] = {**blocks[-1], "cache_control": options.cache_control}
     fields = {"model": endpoint.model, "system": system, "messages": turns, "stream": True}
     fields |= {"max_tokens": options.reply_cap, **_thinking(endpoint.model, options)}
     if request.tools:
@@ -54,6 +54,8 @@ def refused_part(words: str, sent: Body) -> str:
         return f"thinking.type={thinking['type']}"
     if "output_config" in sent and ("effort" in words or "output_config" in words):
         return "output_config"
+    if "ttl" in sent["system"][-1].get("cache_control", {}) and re.search("ttl|cache_control", words):
+        return "ttl"
     return "cache_control" if "cache_control" in words else ""
 
 
@@ -199,7 +201,12 @@ class Builder(ReplyBuilder):
 
     def _count(self, usage: dict[str, Any]) -> None:
         """`input_tokens` leaves out what was read from the cache or written to it."""
+        by_life = usage.get("cache_creation")
+        usage = usage | by_life if isinstance(by_life, dict) else usage
         self._tokens |= {name: count for name, count in usage.items() if isinstance(count, int) and count > 0}
         cached, written = (self._tokens.get(f"cache_{kind}_input_tokens", 0) for kind in ("read", "creation"))
         if prompt := cached + written + self._tokens.get("input_tokens", 0):
             self.counts = TokenCounts(prompt, cached, self._tokens.get("output_tokens", 0), written)
+        if self.counts and any(name.startswith("ephemeral_") for name in self._tokens):
+            for_an_hour = min(self._tokens.get("ephemeral_1h_input_tokens", 0), written)
+            self.counts = replace(self.counts, long_cache_writes=for_an_hour)

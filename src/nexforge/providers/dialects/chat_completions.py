@@ -9,6 +9,7 @@ from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
 from nexforge.events import Emit, Role
+from nexforge.providers.caching import cache_key_of
 from nexforge.providers.dialects import Body, Options, field_named_in
 from nexforge.providers.endpoint import Endpoint
 from nexforge.providers.failures import ServerError
@@ -46,6 +47,10 @@ def body(request: Request, endpoint: Endpoint, options: Options) -> Body:
     for start, more in traits.fields.items():
         if endpoint.model.startswith(start):
             fields |= more
+    if "cache_control" in fields:
+        fields["cache_control"] = options.cache_control
+    if traits.takes_cache_key:
+        fields["prompt_cache_key"] = cache_key_of(request)
     return {name: value for name, value in fields.items() if name not in options.refused}
 
 
@@ -164,10 +169,12 @@ class Builder(ReplyBuilder):
         self._has_finish_field = False
         self._ends_with_usage = False
 
-    def note_end_mark(self) -> None:
-        """A server that has no such field at all, as Snowflake, shows the end by its closing counts."""
-        if self._ends_with_usage and not self._has_finish_field:
-            self.finish_reason = "stop"
+    def note_end_mark(self, reply_cap: int) -> None:
+        """Snowflake, and OpenRouter for some hosts, give no reason. They show the end by their closing counts."""
+        if self.finish_reason or not (self.counts and self._ends_with_usage):
+            return
+        if self.counts.output or not self._has_finish_field:
+            self.finish_reason = "length" if 0 < reply_cap <= self.counts.output else "stop"
 
     def message(self) -> AssistantMessage:
         if self.finish_reason:
@@ -192,12 +199,15 @@ class Builder(ReplyBuilder):
         chunk = _decode_chunk(data)
         choice = chunk.choices[0] if chunk.choices else _Choice()
         counts = counts_in(chunk.usage or choice.usage or (chunk.x_groq or {}).get("usage"))
-        self.counts, self._ends_with_usage = counts or self.counts, bool(counts and not chunk.choices)
+        had_counts, written_before = bool(self.counts), self.bytes_written
+        self.counts = counts or self.counts
         if chunk.error or (chunk.base_resp or {}).get("status_code"):
             raise ServerError(200, data)
         if choice.error:
             raise ServerError(200, msgspec.json.encode({"error": choice.error}))
         self._add_delta(choice.delta or choice.message or _Delta())
+        # Some servers count in every chunk, and then only counts that come by themselves are the closing ones.
+        self._ends_with_usage = bool(counts) and not (had_counts and self.bytes_written > written_before)
         self._has_finish_field |= choice.finish_reason is not UNSET
         self.finish_reason = choice.finish_reason or self.finish_reason
         if choice.message and not choice.delta and not self.finish_reason:  # it came whole

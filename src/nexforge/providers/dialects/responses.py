@@ -1,6 +1,7 @@
 """OpenAI's Responses. The server stores nothing, so the reasoning comes encrypted and goes back in each request."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -8,25 +9,47 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from nexforge.events import Emit, Role
+from nexforge.providers.caching import cache_key_of
 from nexforge.providers.dialects import Body, Options, field_named_in
+from nexforge.providers.dialects.patch_calls import (
+    AS_BUILT_IN,
+    PATCH_ITEM,
+    PATCH_TOOL,
+    Operation,
+    arguments_for,
+    as_patch_item,
+)
 from nexforge.providers.endpoint import Endpoint
 from nexforge.providers.failures import ServerError
-from nexforge.providers.messages import AssistantMessage, Block, Message, Request, ToolCall, ToolMessage, UserMessage
+from nexforge.providers.messages import (
+    AssistantMessage,
+    Block,
+    Message,
+    Request,
+    ToolCall,
+    ToolMessage,
+    ToolSchema,
+    UserMessage,
+)
 from nexforge.providers.reply_builder import OpenCall, ReplyBuilder
 from nexforge.providers.token_counts import counts_in
 
 PATH = "/responses"
 # For each of our levels, the efforts to try in turn. Each model takes only some.
 _EFFORTS = {"off": ("none", "low"), "low": ("low",), "high": ("high",), "max": ("max", "xhigh", "high")}
-_OPTIONAL_FIELDS = {"include", "max_output_tokens", "tool_choice", "reasoning"}
+_OPTIONAL_FIELDS = {"include", "max_output_tokens", "tool_choice", "reasoning", "prompt_cache_key"}
+_CALL_ITEMS = ("function_call", PATCH_ITEM)
 _ENDS = ("response.completed", "response.incomplete", "response.failed")
 
 
 def body(request: Request, endpoint: Endpoint, options: Options) -> Body:
+    has_patch_items = AS_BUILT_IN not in options.refused and any(tool.name == PATCH_TOOL for tool in request.tools)
     # The system prompt is a message, since JSON mode looks for the word "json" in the messages alone.
-    items = [{"role": "system", "content": request.system}, *(i for each in request.messages for i in _items(each))]
+    items = [{"role": "system", "content": request.system}, *_all_items(request.messages, has_patch_items)]
     fields: Body = {"model": endpoint.model, "input": items, "stream": True, "store": False}
     fields["include"] = ["reasoning.encrypted_content"]
+    if endpoint.traits.takes_cache_key:
+        fields["prompt_cache_key"] = cache_key_of(request)
     efforts = [each for each in _EFFORTS[options.thinking] if f"reasoning.effort={each}" not in options.refused]
     reasoning = {"effort": efforts[0]} if efforts else {}
     if options.thinking != "off" and "reasoning.summary" not in options.refused:
@@ -36,10 +59,7 @@ def body(request: Request, endpoint: Endpoint, options: Options) -> Body:
     if options.reply_cap:
         fields["max_output_tokens"] = options.reply_cap
     if request.tools:
-        # Strict, which is the default here, would make every optional argument a required one.
-        fields["tools"] = [
-            {"type": "function", **msgspec.structs.asdict(tool), "strict": False} for tool in request.tools
-        ]
+        fields["tools"] = [_tool(tool, has_patch_items) for tool in request.tools]
         if request.must_answer:
             fields["tool_choice"] = "none"
     if request.json_reply:
@@ -49,6 +69,8 @@ def body(request: Request, endpoint: Endpoint, options: Options) -> Body:
 
 def refused_part(words: str, sent: Body) -> str:
     reasoning = sent.get("reasoning", {})
+    if {"type": PATCH_TOOL} in sent.get("tools", ()) and re.search(r"apply_patch|\btools?\b", words):
+        return AS_BUILT_IN
     if "summary" in reasoning and "summar" in words:
         return "reasoning.summary"
     if "effort" in reasoning and "effort" in words:
@@ -58,33 +80,50 @@ def refused_part(words: str, sent: Body) -> str:
     return field_named_in(words, _OPTIONAL_FIELDS & set(sent))
 
 
-def _items(message: Message) -> Iterator[Block]:
-    match message:
-        case UserMessage():
-            urls = [f"data:{image.media_type};base64,{image.data}" for image in message.images]
-            images = [{"type": "input_image", "image_url": url, "detail": "auto"} for url in urls]
-            content = [{"type": "input_text", "text": message.text}, *images] if images else message.text
-            yield {"role": "user", "content": content}
-        case ToolMessage():
-            yield {"type": "function_call_output", "call_id": message.call_id, "output": message.text}
-        case AssistantMessage():
-            calls = iter(message.calls)
-            # The calls differ where they were read out of the text, or turned into it.
-            if message.blocks and sum(each["type"] == "function_call" for each in message.blocks) == len(message.calls):
-                for item in message.blocks:
-                    if item["type"] == "function_call":
-                        yield item | _function_call(next(calls))
-                    else:
-                        yield item
-                return
-            yield from (_without(item, "id") for item in message.blocks if item["type"] == "reasoning")
-            if message.text.strip():
-                yield {"role": "assistant", "content": message.text}
-            yield from map(_function_call, calls)
+def _all_items(messages: Sequence[Message], has_patch_items: bool) -> Iterator[Block]:
+    calls: dict[str, Block] = {}  # of the newest reply, by id
+    for message in messages:
+        match message:
+            case UserMessage():
+                urls = [f"data:{image.media_type};base64,{image.data}" for image in message.images]
+                images = [{"type": "input_image", "image_url": url, "detail": "auto"} for url in urls]
+                content = [{"type": "input_text", "text": message.text}, *images] if images else message.text
+                yield {"role": "user", "content": content}
+            case ToolMessage() if calls.get(message.call_id, {}).get("type") == PATCH_ITEM:
+                result = {"status": "failed" if message.has_failed else "completed", "output": message.text}
+                yield {"type": f"{PATCH_ITEM}_output", "call_id": message.call_id, **result}
+            case ToolMessage():
+                yield {"type": "function_call_output", "call_id": message.call_id, "output": message.text}
+            case AssistantMessage():
+                calls = {call.id: _call_item(call, has_patch_items) for call in message.calls}
+                yield from _items_of_reply(message, list(calls.values()))
 
 
-def _function_call(call: ToolCall) -> Block:
+def _items_of_reply(message: AssistantMessage, calls: list[Block]) -> Iterator[Block]:
+    # The calls differ where they were read out of the text, or turned into it.
+    kinds = [each["type"] for each in message.blocks if each["type"] in _CALL_ITEMS]
+    if message.blocks and kinds == [call["type"] for call in calls]:
+        waiting = iter(calls)
+        for item in message.blocks:
+            yield item | next(waiting) if item["type"] in _CALL_ITEMS else item
+        return
+    yield from (_without(item, "id") for item in message.blocks if item["type"] == "reasoning")
+    if message.text.strip():
+        yield {"role": "assistant", "content": message.text}
+    yield from calls
+
+
+def _call_item(call: ToolCall, has_patch_items: bool) -> Block:
+    if has_patch_items and (item := as_patch_item(call)):
+        return item
     return {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": call.arguments}
+
+
+def _tool(tool: ToolSchema, has_patch_items: bool) -> Block:
+    if has_patch_items and tool.name == PATCH_TOOL:
+        return {"type": PATCH_TOOL}
+    # Strict, which is the default here, would make every optional argument a required one.
+    return {"type": "function", **msgspec.structs.asdict(tool), "strict": False}
 
 
 def _without(item: Block, *names: str) -> Block:
@@ -105,6 +144,7 @@ class _Item(Struct):
     content: list[_Part] | None = None
     summary: list[_Part] | None = None
     encrypted_content: str | None = None
+    operation: Operation | None = None
 
 
 class _Response(Struct):
@@ -168,6 +208,9 @@ class Builder(ReplyBuilder):
                 self._streamed.add(index)
                 self._call_at(index).arguments.append(piece)
                 self._note_written(piece)
+            case "apply_patch_call_operation_diff.delta":
+                self._streamed.add(index)
+                self._note_written(piece)
             case "output_item.added" if event.item and event.item.get("type") == "function_call":
                 item, call = msgspec.convert(event.item, _Item), self._call_at(index)
                 call.id, call.name = item.call_id or "", item.name
@@ -191,12 +234,14 @@ class Builder(ReplyBuilder):
 
     def _finish_item(self, index: int, whole: Block) -> None:
         kind = whole.get("type")
-        if kind not in ("message", "reasoning", "function_call") or index in self._items:
+        if kind not in ("message", "reasoning", *_CALL_ITEMS) or index in self._items:
             return
         item, was_streamed = msgspec.convert(whole, _Item), index in self._streamed
-        self._items[index] = _without(whole, "arguments")  # the message's own call has those
+        self._items[index] = _without(whole, "arguments", "operation")  # the message's own call has those
         self._bytes_kept += len(item.encrypted_content or "")
-        if kind == "function_call":
+        if kind == PATCH_ITEM:
+            item.name, item.arguments = PATCH_TOOL, arguments_for(item.operation or Operation())
+        if kind in _CALL_ITEMS:
             call = self._call_at(index)
             call.id, call.name, call.arguments = item.call_id or "", item.name, [item.arguments]
             self._note_written("" if was_streamed else item.arguments)
