@@ -30,11 +30,14 @@ module NexforgeReporter
       CHOSEN.empty? || CHOSEN.key?(plain(id))
     end
 
+    # The error is an exception, or the message of a failed assertion.
     def add(id, outcome, file, error = nil)
       return unless @lines
       @has_failures = true if %w[failed unloaded].include?(outcome)
       fields = { id: json(id), outcome: json(outcome), unit: json(unit(file)) }
-      if error
+      if error.is_a?(String)
+        fields[:reason] = json(error[0, 1000])
+      elsif error
         fields[:reason] = json("#{error.class}: #{error.message}"[0, 1000])
         fields[:crashed] = error.class.name !~ ASSERTION
       end
@@ -127,13 +130,11 @@ module NexforgeReporter
       fault = faults.find { |each| %w[Failure Error].include?(each.label) }
       outcome = faults.empty? ? "passed" : "skipped"
       outcome = "failed" if fault
-      error = fault.respond_to?(:exception) ? fault.exception : fault && AssertionFailed.new(fault.message)
+      error = fault.respond_to?(:exception) ? fault.exception : fault&.message
       file = respond_to?(method_name) ? method(method_name).source_location&.first : nil
       NexforgeReporter.add(id, outcome, file, error)
     end
   end
-
-  AssertionFailed = Class.new(StandardError)
 
   # An example with no title gets one only as it runs, so it is known by its place among those of its group.
   def self.rspec_id(example)
