@@ -24,6 +24,7 @@ from nexforge.providers.discovery import KeyRefused, list_models
 from nexforge.providers.endpoint import Endpoint, developer_endpoint, director_endpoint, require_usable
 from nexforge.providers.local.installed import server_program
 from nexforge.providers.trial import Trial, try_model
+from nexforge.system.git import require_recent_git
 from nexforge.system.permissions import Permissions
 from nexforge.system.programs import find_program
 from nexforge.system.sandbox import available_sandbox
@@ -58,6 +59,7 @@ def doctor(load: Callable[[], Config], is_live: bool) -> int:
             *asyncio.run(_servers(config, is_live)),
             _sandbox(config),
             *_shell(),
+            *_git(),
             *_voice(config),
             *_terminal(),
         ]
@@ -221,6 +223,14 @@ def _shell() -> Iterator[Finding]:
         else:
             mark: Mark = "✓" if shell.kind in ("bash", "pwsh") else "!"
             yield Finding(mark, "shell", f"{shell.title} · {shell.path}", t("doctor.fix_shell") if mark == "!" else "")
+
+
+def _git() -> Iterator[Finding]:
+    """Chat and goals do without it, so its lack breaks nothing."""
+    try:
+        require_recent_git()
+    except UserError as error:
+        yield Finding("!", "git", str(error), t("doctor.fix_git"))
 
 
 def _voice(config: Config) -> Iterator[Finding]:

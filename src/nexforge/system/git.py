@@ -4,7 +4,9 @@
 """
 
 import contextlib
+import functools
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -18,6 +20,7 @@ from nexforge.base.wording import t
 from nexforge.system.programs import find_program
 
 MAX_SECONDS = 1800  # enough to clone a large repository, or for a hook that runs the tests
+OLDEST_VERSION = (2, 31)  # an older git passes over settings in the environment, and says nothing
 
 _SETTINGS = {
     "core.fsmonitor": "false",  # it names a program to run
@@ -83,8 +86,23 @@ def git(
 ) -> bytes:
     done = try_git(folder, *arguments, variables=variables, stdin=stdin, hooks=hooks)
     if done.returncode:
+        require_recent_git()
         raise UserError(f"git {arguments[0]}: {complaint_of(done)}", "git")
     return done.stdout
+
+
+def require_recent_git() -> None:
+    version = _version_of(git_command().words[0])
+    if version and version < OLDEST_VERSION:
+        found, needed = (".".join(map(str, each)) for each in (version, OLDEST_VERSION))
+        raise UserError(t("worktree.old_git", found=found, needed=needed), "git")
+
+
+@functools.cache
+def _version_of(program: str) -> tuple[int, int] | None:
+    printed = subprocess.run([program, "--version"], stdin=subprocess.DEVNULL, capture_output=True).stdout
+    found = re.search(rb"(\d+)\.(\d+)", printed)
+    return (int(found[1]), int(found[2])) if found else None
 
 
 def complaint_of(done: subprocess.CompletedProcess[bytes]) -> str:
@@ -106,6 +124,7 @@ def as_input(names: Iterable[str]) -> bytes:
 
 
 def commit_named(folder: Path, name: str) -> str | None:
+    require_recent_git()  # all work with commits begins here
     found = try_git(folder, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
     if b"dubious ownership" in found.stderr:
         raise UserError(complaint_of(found), "git")

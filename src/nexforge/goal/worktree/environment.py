@@ -21,6 +21,7 @@ from nexforge.goal.worktree.creating import GIT_CRYPT
 from nexforge.goal.worktree.submodules import checked_out_submodules, submodules_of
 from nexforge.snapshots.placing import obstacle_to, parents_of
 from nexforge.system.git import git, git_line, git_names
+from nexforge.system.git_files import git_settings_as_variables
 from nexforge.system.worktree_mount import OWN_GIT, OWN_GIT_POINTER, SHARED_GIT, git_folder_of
 
 MAX_COPIED_FILES, MAX_COPIED_BYTES = 20_000, 200_000_000
@@ -108,18 +109,9 @@ def make_own_repository(places: Places) -> None:
     beside_worktree(places, OWN_GIT_POINTER).unlink(missing_ok=True)
     remove(own)
     shared.mkdir(exist_ok=True)
-    git(
-        places.worktree,
-        "clone",
-        "--quiet",
-        "--bare",
-        "--shared",
-        "--template=",
-        "-o",
-        "origin",
-        str(real.parents[1]),
-        str(own),
-    )
+    options = ("--quiet", "--bare", "--shared", "--template=")
+    remote_name = git_settings_as_variables({"clone.defaultRemoteName": "origin"})  # older gits refuse `--origin` here
+    git(places.worktree, "clone", *options, str(real.parents[1]), str(own), variables=remote_name)
     settings = [
         ("--remove-section", "remote.origin"),
         ("--remove-section", "core"),  # so that it is written again below the include, and wins
