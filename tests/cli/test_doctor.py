@@ -15,7 +15,7 @@ def test_a_sound_set_up_passes_without_a_token(world):
     world.configure(mcp={"servers": [SAMPLE_SERVER]})
     run = world.nf("doctor")
     assert run.returncode == 0 and not world.model.requests and KEY not in run.stdout
-    for line in ("✓ Key: DeepSeek", "· deepseek-v4-pro", "✓ MCP: sample · 4 of 4", "Sandbox: ", "Terminal: "):
+    for line in ("✓ Key: DeepSeek", "· deepseek-v4-pro", "✓ MCP: sample · 5 of 5", "Sandbox: ", "Terminal: "):
         assert line in run.stdout
 
 

@@ -287,7 +287,7 @@ class Till
   rescue KeyError
     return :lost, 1
   end
-  def rate = fetch :rate, 2
+  def rate = fetch(:rate, 2)
 end
 __END__
 data
@@ -324,6 +324,11 @@ def test_the_real_parser_takes_every_break_and_trap_of_ruby_and_php(name, text):
     parsed = subprocess.run(PARSERS[name], input="\0".join(map(text_with, made)), text=True, capture_output=True)
     assert parsed.returncode == 0 and len(made) > 25, parsed
     assert lines[0].number > 2 and "Till.total" in {line.function.name for line in lines if line.function}
+
+
+def test_ruby_that_the_grammar_does_not_know_leaves_the_other_lines_judged():
+    lines = lines_of("a.rb", RUBY.replace("fetch(:rate, 2)", "fetch :rate, 2"))
+    assert [line.number for line in lines][:3] == [3, 4, 5]
 
 
 @pytest.mark.parametrize(

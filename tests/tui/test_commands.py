@@ -151,7 +151,7 @@ async def test_trust_starts_the_projects_servers_and_mcp_shows_each_state(world)
             lambda: [each.state for each in user.app.context.chat.extensions.servers] == ["ready", "failed"]
         )
         await user.send("/mcp")
-        for text in ("✓ sample · ready · 4 of 4", "✗ gone · failed", "no-such-server was not found"):
+        for text in ("✓ sample · ready · 5 of 5", "✗ gone · failed", "no-such-server was not found"):
             await user.see(text)
         await user.send("Add")
         await user.see("Call this tool?")

@@ -21,6 +21,7 @@ WRONG_VALUE = (
 _NO_STATEMENTS = {
     *("alias", "class", "comment", "else", "empty_statement", "ensure", "heredoc_body"),
     *("method", "module", "rescue", "singleton_class", "singleton_method", "uninterpreted"),
+    "ERROR",  # syntax that is newer than the grammar. What it holds is still read
 }
 _DECLARING = re.compile(r"(?:require(?:_relative)?|autoload|private\w*|protected|public|module_function)\b(?![.?!])")
 _BRANCHES = {"then", "else", "elsif", "when", "in_clause", "rescue"}
