@@ -18,9 +18,10 @@ AskLine = Callable[[str, str, str], Awaitable[str]]  # takes a title, a question
 def choices_for(proposal: Proposal) -> dict[str, Choice]:
     """By their keys."""
     choices: dict[str, Choice] = {"y": "yes"}
-    if proposal.always_covers or proposal.is_contained:
+    can_last = not proposal.must_ask
+    if can_last and (proposal.always_covers or proposal.is_contained):
         choices["a"] = "always"
-    if proposal.subject in COMMAND_SUBJECTS:
+    if can_last and proposal.subject in COMMAND_SUBJECTS:
         choices["e"] = "edit_rule"
     return choices | {"n": "no", "r": "give_reason"}
 
@@ -28,6 +29,8 @@ def choices_for(proposal: Proposal) -> dict[str, Choice]:
 def choice_lines(proposal: Proposal) -> dict[str, str]:
     """What each key does, in words."""
     lines = {key: t(f"approval.{choice}") for key, choice in choices_for(proposal).items() if choice != "always"}
+    if proposal.must_ask:
+        return lines | {"y": t("approval.yes_once")}
     if proposal.subject == "edit":
         always = t("approval.always_edit")
     elif proposal.subject in COMMAND_SUBJECTS and not rule_for(proposal).is_prefix:

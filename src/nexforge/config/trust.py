@@ -14,6 +14,7 @@ from nexforge.base.errors import UserError
 from nexforge.base.storage import read_or_empty, write_json
 from nexforge.base.text import listed
 from nexforge.base.wording import t
+from nexforge.config.claude_settings import ClaudeHook
 from nexforge.config.places import FOLDER, Places
 
 MAX_PLUGIN_FILES, MAX_PLUGIN_BYTES = 2000, 50_000_000
@@ -116,8 +117,16 @@ def trust_question(places: Places, requests: Iterable[ProjectRequest]) -> str:
 
 
 def _request(name: str, value: object) -> ProjectRequest:
-    shown = msgspec.json.encode(value, order="sorted").decode()
-    return ProjectRequest(name, shown, hashlib.sha256(f"{name}={shown}".encode()).hexdigest())
+    whole = msgspec.json.encode(value, order="sorted").decode()
+    shown = _as_it_was_typed(value) if isinstance(value, ClaudeHook) else whole
+    return ProjectRequest(name, shown, hashlib.sha256(f"{name}={whole}".encode()).hexdigest())
+
+
+def _as_it_was_typed(hook: ClaudeHook) -> str:
+    """Such a command is often a whole script. No control character may hide a part of it."""
+    lines = [f"{hook.claude_event} {hook.matcher}".strip(), *hook.command.split("\n")]
+    visible = ["".join(each if each.isprintable() else ascii(each)[1:-1] for each in line) for line in lines]
+    return "\n      ".join(visible)
 
 
 def _file(places: Places) -> Path:
