@@ -106,10 +106,10 @@ async def test_a_link_out_of_the_repository_brings_no_file_to_the_model(world):
 
 
 async def test_a_trusted_link_is_followed_until_it_leads_elsewhere_and_a_circle_of_links_ends(world):
-    world.put("../shared/money.md", "Whole cents.")
+    world.put("../team/money.md", "Whole cents.")
     world.put("../other/money.md", "Whole euros.")
     link = world.put(".claude/rules/own.md", "Tabs.").with_name("shared")
-    link.symlink_to(world.root / "shared")
+    link.symlink_to(world.root / "team")
     link.with_name("again").symlink_to(link.parent)
     grant(world.places, world.config().untrusted)
     async with world.chat() as chat:

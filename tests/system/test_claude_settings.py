@@ -154,11 +154,20 @@ async def test_a_rule_or_a_hook_that_asks_does_so_in_every_mode(world, by_hook):
         '{"permissions": {"deny": ["Read",]}}',
         '{"permissions": {"deny": "Read"}}',
         '{"permissions": {"deny": ["Read(a"]}}',
-        "[" * 9999,
+        '{"hooks": {"PreToolUse": [{"hooks": "guard.sh"}]}}',
     ],
     ids=range(4),
 )
-def test_a_guard_that_cannot_be_read_is_a_warning_at_every_run(world, text):
+def test_a_guard_that_cannot_be_read_stops_the_start(world, text):
+    world.put(".claude/settings.json", text)
+    with pytest.raises(UserError, match=r"\.claude/settings\.json has guards"):
+        world.config()
+
+
+@pytest.mark.parametrize(
+    "text", ['{"permissions": {"deny": ["# secrets"], "ask": null}}', '{"model": "a",}', "[" * 9999], ids=range(3)
+)
+def test_another_slip_is_a_warning_at_every_run(world, text):
     world.put(".claude/settings.json", text)
     for _ in range(2):
         [warning] = world.config().warnings

@@ -39,6 +39,7 @@ _FILE_TOOLS = {
     **dict.fromkeys(("edit", "write", "multiedit", "notebookedit"), "edit"),
 }
 _OTHER_TOOLS = ("bash", "powershell", "webfetch", "websearch", "agent", "task", "skill")
+_KEY_OF_A_GUARD = re.compile(r"\b(?:deny|ask|hooks)\b", re.IGNORECASE)
 _OUR_OWN_COMMAND = re.compile(r" guard (?:hook claude|statusline)\b")  # as `nf guard install` writes it
 
 
@@ -89,7 +90,10 @@ class _Group(Struct):
 
 
 def read_claude_settings(places: Places, warnings: list[str]) -> ClaudeSettings:
-    """The user's, and then the team's from the repository's top down. What cannot be read is a warning at each run."""
+    """The user's, and then the team's from the repository's top down.
+
+    A guard that cannot be read raises `UserError`, since work must not go on without it. Other slips are warnings.
+    """
     found = ClaudeSettings()
     users_file = claude_home() / "settings.json"
     folders = {users_file: users_file.parent.as_posix()}
@@ -115,7 +119,7 @@ def read_claude_settings(places: Places, warnings: list[str]) -> ClaudeSettings:
 
 
 class _File(Struct):
-    """One settings file. Each part is read by itself, so that a slip in one leaves the other guards on."""
+    """One settings file."""
 
     name: str
     folder: str
@@ -123,9 +127,12 @@ class _File(Struct):
     warnings: list[str]
 
     def read(self, path: Path) -> dict[str, Any]:
+        text = read_text(str(path), MAX_BYTES)
         try:
-            return msgspec.json.decode(read_text(str(path), MAX_BYTES).strip() or "{}", type=dict[str, Any])
-        except (UserError, ValueError, RecursionError) as error:
+            return msgspec.json.decode(text.strip() or "{}", type=dict[str, Any])
+        except (ValueError, RecursionError) as error:
+            if _KEY_OF_A_GUARD.search(text):
+                raise self._unreadable_guard(str(error)) from None
             self.warnings.append(t("team.bad_settings", path=self.name, error=error))
             return {}
 
@@ -164,10 +171,15 @@ class _File(Struct):
 
     def _checked(self, key: str, value: object, kind: Any) -> Any:
         try:
-            return msgspec.convert(value, kind, strict=False)
+            return msgspec.convert(value, kind | None, strict=False)
         except msgspec.ValidationError as error:
+            if key.startswith("permissions") or key in ("hooks", "hooks.PreToolUse"):
+                raise self._unreadable_guard(f"{key}: {error}") from None
             self._warn(key, str(error))
             return None
+
+    def _unreadable_guard(self, error: str) -> UserError:
+        return UserError(t("team.unreadable_guard", path=self.name, error=error))
 
     def _warn(self, part: str, error: str) -> None:
         self.warnings.append(t("team.bad_guard", path=self.name, part=part[:200], error=error))
@@ -175,7 +187,10 @@ class _File(Struct):
     def _rule(self, verdict: Verdict, text: str) -> Rule | None:
         found = _RULE.fullmatch(text[: MAX_RULE_CHARACTERS + 1])
         if not found or len(text) > MAX_RULE_CHARACTERS or text.count("*") > MAX_STARS:
-            self._warn(text, t("team.not_a_rule", characters=f"{MAX_RULE_CHARACTERS:,}", stars=MAX_STARS))
+            error = t("team.not_a_rule", characters=f"{MAX_RULE_CHARACTERS:,}", stars=MAX_STARS)
+            if re.match(r"\s*[\w*.-]+\s*\(", text):  # else it is a remark, such as a heading in the list
+                raise self._unreadable_guard(f"{text[:200]}: {error}")
+            self._warn(text, error)
             return None
         tool, pattern = found["tool"].lower(), (found["pattern"] or "").strip()
         if pattern == "*":
