@@ -2,8 +2,9 @@
 
 import re
 
+from nexforge.base.syntax_trees import language_of
 from nexforge.proof.breaking.changed_lines import changed_code
-from nexforge.proof.syntax import definitions_in, language_of
+from nexforge.proof.syntax import definitions_in
 
 # No test can take these branches. The second line of each is the bug.
 _RARE_BRANCH = {

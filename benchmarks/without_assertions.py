@@ -2,7 +2,7 @@
 
 import re
 
-from nexforge.proof.syntax import language_of, nodes_under, tree_of
+from nexforge.base.syntax_trees import language_of, nodes_under, tree_of
 
 _RUST_MACRO = "macro_rules! unasserted { ($($e:expr),* $(,)?) => {{ $(let _ = &$e;)* }} }\n"
 _SCRIPT = [

@@ -82,6 +82,7 @@ def world(tmp_path, shared_folder, monkeypatch, posix_shell):
             "NEXFORGE_BASE_URL": model.url,
             "NEXFORGE_API_KEY": KEY,
             "NEXFORGE_MODEL": DEVELOPER,
+            "NEXFORGE_BROWSER": "off",  # as without the extra
             "NEXFORGE_DIRECTOR_MODEL": DIRECTOR,
             # The set-up screen looks for local servers here, rather than on their usual ports.
             "OLLAMA_HOST": model.url,

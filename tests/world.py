@@ -65,6 +65,14 @@ FIX = call("edit_file", path="greeting.py", search='"Hello"', replace='f"Hello, 
 REPORT = say("Done: it greets by name.")
 
 
+def picture(size=(40, 30), colour="red", kind="PNG"):
+    import PIL.Image
+
+    file = io.BytesIO()
+    PIL.Image.new("RGB", size, colour).save(file, kind)
+    return file.getvalue()
+
+
 def shell(command, **more):
     return call("run_shell", command=command, **more)
 

@@ -51,6 +51,7 @@ EndCause = Literal[
 TOKENS_PER_DOLLAR = 200_000
 VISIBLE_DEVIATIONS = 2  # in a goal with a number, a gain of so many standard deviations is kept nine times in ten
 GAIN_WITNESS = "measure: "  # with the measure's command, the id of the witness that a confirmed gain is
+SYNTAX_ERROR = "now has a syntax error"  # in that line of an edit's output which tells of one
 INNER_CALL = " in "  # in the id of a call that is made in a second context, before the id of the call that asked
 _LEFT_OUT: Any = msgspec.UNSET  # of the JSON
 
@@ -121,6 +122,13 @@ class ToolStarted(RoleEvent, frozen=True, tag="tool_started"):
     call_id: str
     tool: str
     subject: str
+
+
+class ToolPrinted(RoleEvent, frozen=True, tag="tool_printed"):
+    """The last lines of a call's command, which is still running. They take the place of those before."""
+
+    call_id: str
+    text: str
 
 
 class ToolFinished(RoleEvent, frozen=True, tag="tool_finished"):
@@ -412,6 +420,13 @@ class CheckStarted(Event, frozen=True, tag="check_started"):
     run: Literal["plain", "protected", "deciding", "base", "setup"] = "plain"
 
 
+class CheckPrinted(Event, frozen=True, tag="check_printed"):
+    """The last lines of a check that is still running. They take the place of those before."""
+
+    command: str
+    text: str
+
+
 class CheckFinished(Event, frozen=True, tag="check"):
     command: str
     passed: bool
@@ -590,6 +605,7 @@ GoalEvent = (
     | Output
     | Retrying
     | ToolStarted
+    | ToolPrinted
     | ToolFinished
     | Usage
     | ContextFilled
@@ -605,6 +621,7 @@ GoalEvent = (
     | OffPeakWait
     | RoundStarted
     | CheckStarted
+    | CheckPrinted
     | CheckFinished
     | ProofStep
     | ProofProgress
@@ -618,6 +635,9 @@ GoalEvent = (
     | ProofTried
     | ChangeTried
 )
+
+# What only a face that is watching has a use for: a later event says all of it again.
+Passing = TextPiece | ThinkingPiece | ToolPrinted | CheckPrinted
 
 
 def encode(event: Event) -> bytes:

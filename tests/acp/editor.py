@@ -8,10 +8,10 @@ from pathlib import Path
 
 from acp import PROTOCOL_VERSION, RequestError, connect_to_agent, schema
 
-from tests.world import until
+from tests.world import picture, until
 
 COMMAND = [sys.executable, "-P", "-m", "nexforge", "acp"]
-PNG = base64.b64encode(b"\x89PNG\r\n\x1a\n" + bytes(20)).decode()
+PNG = base64.b64encode(picture()).decode()
 
 
 def blocks(*parts):

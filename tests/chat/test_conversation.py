@@ -9,9 +9,9 @@ from nexforge.base.errors import UserError
 from nexforge.chat.completion import FileNames, open_mention
 from nexforge.events import ToolFinished, ToolStarted
 from tests.scripted_model import Reply, call, http_error, say
-from tests.world import FIX, KEY, REPORT, RIGHT, TEST, WRONG, shell, write
+from tests.world import FIX, KEY, REPORT, RIGHT, TEST, WRONG, picture, shell, write
 
-PNG = b"\x89PNG\r\n\x1a\n" + bytes(20)
+PNG = picture()
 
 
 def files_of(world):

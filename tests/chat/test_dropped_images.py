@@ -6,6 +6,7 @@ from nexforge.chat.attachments import with_attachments
 from nexforge.chat.dropped_images import with_images_mentioned
 from nexforge.config.keys import Keys
 from nexforge.tools.workspace import Workspace
+from tests.world import picture
 
 FORMS = {
     "plain": str,
@@ -19,7 +20,7 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_a_dropped_image_is_attached_in_each_terminals_form(world, form):
-    image = world.put(world.root / "登录 page\u202fPM.PNG", b"\x89PNG")
+    image = world.put(world.root / "登录 page\u202fPM.PNG", picture())
     text = "Why" + with_images_mentioned(FORMS[form](image), before="Why")
     message, _ = with_attachments(text, Workspace(world.places, Keys()))
     assert [each.name for each in message.images] == [image.name]

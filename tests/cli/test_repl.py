@@ -5,7 +5,7 @@ import pexpect
 import pytest
 
 from tests.scripted_model import say
-from tests.world import FIX, KEY, REPORT, TEST, WRONG, eventually, shell
+from tests.world import FIX, KEY, REPORT, TEST, WRONG, eventually, picture, shell
 
 pytestmark = pytest.mark.slow
 
@@ -47,7 +47,7 @@ def test_at_a_terminal_it_completes_asks_and_is_interrupted(world, repl):
 
 
 def test_at_a_terminal_a_line_steers_the_turn_and_shift_tab_and_a_dropped_image_work(world, repl):
-    image = world.put(world.root / "a.png", b"\x89PNG")
+    image = world.put(world.root / "a.png", picture())
     world.script(developer=[FIX, shell("touch began; until test -e go; do sleep 0.05; done"), REPORT])
     repl.send(f"\x1b[Z\x1b[200~{image}\x1b[201~\r")
     repl.expect("y/a/e/n/r")
@@ -69,7 +69,7 @@ def test_a_key_is_not_echoed(world, repl):
 
 
 def test_work_is_paused_into_a_file_and_resumed_in_a_new_chat(world):
-    world.put("../private.png", b"\x89PNG")
+    world.put("../private.png", picture())
     world.script(developer=[say("An answer."), say("Next: see @../private.png."), say("Resumed.")])
     run = world.nf("--repl", stdin="Port it, 逐字.\n/pause-work\n".encode())
     [file] = world.places.local.glob("handoffs/*.md")

@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nexforge.base.syntax_trees import tree_of
 from nexforge.proof.breaking.breaks import broken_text
 from nexforge.proof.breaking.changed_lines import changed_code
 from nexforge.proof.breaking.switched_code import switched
 from nexforge.proof.protection.edited_tests import EditedFile
 from nexforge.proof.source_text import source_bytes, source_text
-from nexforge.proof.syntax import tree_of
 from nexforge.proof.test_results.report import ReportedTest
 from tests.parts import need
 

@@ -9,7 +9,7 @@ from nexforge.providers.messages import ToolMessage, UserMessage
 from tests.loopback import serving
 from tests.providers.servers import HELLO, complete, send
 from tests.scripted_model import call
-from tests.world import KEY, REPORT
+from tests.world import KEY, REPORT, picture
 
 THINKING = {"type": "thinking", "thinking": "Let me look.", "signature": "c2ln"}
 USE = {"type": "tool_use", "id": "toolu_1", "name": "read_file", "input": {"path": "greeting.py"}}
@@ -57,7 +57,7 @@ def anthropic(world, monkeypatch):
 
 async def test_a_turn_with_thinking_a_tool_an_image_and_the_cache(world, anthropic):
     server = anthropic(message(THINKING, USE, stop="tool_use"), message(TEXT))
-    world.put("a.png", b"\x89PNG")
+    world.put("a.png", picture())
     assert (await send(world, "See @a.png")).text == TEXT["text"]
     asked, body = server.asked[1], json.loads(server.asked[1].body)
     assert asked.path == "/v1/messages" and asked.headers["x-api-key"] == KEY and "Authorization" not in asked.headers

@@ -7,7 +7,7 @@ from nexforge.events import Retrying, TextPiece, ThinkingPiece, Usage
 from nexforge.providers.failures import Fault
 from tests.providers.servers import answering, complete, events, refusal, send, use
 from tests.scripted_model import delta
-from tests.world import ACHIEVED, PLAN, RIGHT
+from tests.world import ACHIEVED, PLAN, RIGHT, picture
 
 THOUGHT = {
     "type": "reasoning",
@@ -54,7 +54,7 @@ def response(*items, status="completed", **more):
 
 async def test_a_turn_sends_its_encrypted_reasoning_back_and_has_nothing_stored(world, monkeypatch):
     read = function_call("read_file", path="greeting.py")
-    world.put("a.png", b"\x89PNG")
+    world.put("a.png", picture())
     with answering(world, monkeypatch, "openai", "gpt-6-sol", response(THOUGHT, read), response(TEXT)) as server:
         assert (await send(world, "See @a.png")).text == ANSWER
     body = server.bodies[1]

@@ -36,9 +36,9 @@ async def test_a_long_file_is_read_in_whole_lines_and_says_where_to_go_on(world)
 
 
 async def test_what_is_not_text_is_named_as_such(world):
-    world.put("image.png", b"\x89PNG\0\0")
+    world.put("data.bin", b"\x89\0\0")
     getattr(os, "mkfifo", os.mkdir)(world.project / "pipe")
-    told = [await world.use("read_file", path=path) for path in ("image.png", "pipe", ".", "absent", "a\0b")]
+    told = [await world.use("read_file", path=path) for path in ("data.bin", "pipe", ".", "absent", "a\0b")]
     for cause, text in zip(
         ["binary", "not a file" if os.name != "nt" else "folder", "folder", "does not exist", "not a usable"],
         told,

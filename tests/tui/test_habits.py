@@ -7,7 +7,7 @@ import pytest
 from nexforge.tui.widgets.tool_card import ToolCard
 from tests.scripted_model import Reply, call, say
 from tests.tui.user import open_app
-from tests.world import CHECK, FIX, GOAL, REPORT, RIGHT, WRONG, meanwhile, shell
+from tests.world import CHECK, FIX, GOAL, REPORT, RIGHT, WRONG, meanwhile, picture, shell
 
 pytestmark = pytest.mark.slow
 
@@ -77,7 +77,7 @@ async def test_a_helpers_calls_stand_beneath_its_question(world):
 
 
 async def test_a_pasted_image_becomes_an_attachment(world):
-    image = world.put(world.root / "a shot.png", b"\x89PNG").as_posix()
+    image = world.put(world.root / "a shot.png", picture()).as_posix()
     async with open_app(world) as user:
         await user.paste(f"'{image}'")
         assert user.app.context.screen.prompt.text == f'@"{image}" '

@@ -25,6 +25,7 @@ from nexforge.display.blocks import Block, Paragraph
 from nexforge.display.figures import short_id
 from nexforge.display.goal_text import goal_table, state_of
 from nexforge.display.markdown import as_markdown
+from nexforge.events import GoalSummary
 from nexforge.goal.service import Goal, GoalDiff, Goals
 from nexforge.providers.messages import UserMessage
 
@@ -184,18 +185,32 @@ class ThreadGoalView(ChatGoalView):
         """Where the goals stand that are open, that ended while no window watched, and the one of this id."""
         goals = self.goals
         unseen = goals.unseen_ids()
+        ended: list[tuple[Goal, GoalSummary]] = []
         for goal_id in dict.fromkeys([*filter(None, [own_id]), *unseen, *(goal.id for goal in goals.open_goals())]):
             with contextlib.suppress(UserError):  # it is deleted, or damaged, which `/goal list` tells
                 goal = goals.get(goal_id)
                 summary = await asyncio.to_thread(goal.summary)
-                self._context.tell(t("away.goal_line", id=short_id(goal_id), text=one_line(goal.text, 200)))
                 if goal.is_open:
+                    self._context.tell(t("away.goal_line", id=short_id(goal_id), text=one_line(goal.text, 200)))
                     self._context.tell(t("editor.open_goal", state=state_of(summary), id=short_id(goal_id)))
                     continue
                 self.session.goal = self.session.goal or goal
-                self._messages.show_result(goal, summary)
+                ended.append((goal, summary))
                 if goal_id in unseen:
                     await self._tell_model_once(goal, summary)
+        await self._tell_of_endings(ended)
+
+    async def _tell_of_endings(self, ended: list[tuple[Goal, GoalSummary]]) -> None:
+        """Several are one list."""
+        if len(ended) == 1:
+            [(goal, summary)] = ended
+            self._context.tell(t("away.goal_line", id=short_id(goal.id), text=one_line(goal.text, 200)))
+            self._messages.show_result(goal, summary)
+        elif ended:
+            self._context.tell(t("app.ended_while_away", count=len(ended)))
+            await self.show_goals([summary for _, summary in ended])
+            for goal, _ in ended:
+                goal.mark_as_seen()
 
     def _attach(self, goal: Goal) -> None:
         """One that has ended is followed too, which gives its result."""

@@ -14,7 +14,7 @@ from nexforge.base.errors import UserError
 from nexforge.base.text import decode, is_binary, one_line
 from nexforge.base.wording import t
 from nexforge.base.wording.replies import is_approval, is_refusal
-from nexforge.chat.attachments import AttachedText, Attachment, image_of, shown_text
+from nexforge.chat.attachments import AttachedText, Attachment, attached_image, shown_text
 from nexforge.chat.typed import own_command_in
 
 Block = (
@@ -90,7 +90,7 @@ def _joined(before: str, after: str, gap: str) -> str:
 def _attachment(block: Block, project: Path) -> Attachment:
     if isinstance(block, schema.ImageContentBlock):
         name = Path(_named(block.uri or "", project)[0]).name if (block.uri or "").startswith("file:") else ""
-        return image_of(name or t("editor.image"), _bytes_of(block.data, name or t("editor.image")))
+        return attached_image(name or t("editor.image"), _bytes_of(block.data, name or t("editor.image")))
     if not isinstance(block, schema.EmbeddedResourceContentBlock):
         raise UserError(t("editor.no_audio"))
     resource = block.resource
@@ -99,7 +99,7 @@ def _attachment(block: Block, project: Path) -> Attachment:
         return AttachedText(name, resource.text)
     data = _bytes_of(resource.blob, name)
     if (resource.mime_type or "").startswith("image/") and "svg" not in (resource.mime_type or ""):
-        return image_of(name, data)
+        return attached_image(name, data)
     if is_binary(data) or data.startswith(b"%PDF"):
         raise UserError(t("editor.not_text", name=name))
     return AttachedText(name, decode(data))

@@ -66,6 +66,9 @@ class ThreadView:
                 self.say(f"**{t(f'role.{role}')}**\n\n{worded.strip()}")
             case events.Notice(text, level):
                 self.say(_MARKS[level] + text_as_markdown(text))
+            case events.ToolPrinted(_, key, text) | events.CheckPrinted(key, text):
+                if call := self.calls.get(key):
+                    call.show_output(text)
             case events.ToolFinished(_, call_id, _, ok, output, diff):
                 self._finish(call_id, ok, output, diff)
             case events.CheckStarted(command, run):

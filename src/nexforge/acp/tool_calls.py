@@ -23,7 +23,7 @@ _TOOLS_BY_KIND: dict[schema.ToolKind, str] = {
     "move": "move",
     "delete": "delete",
     "execute": "run_shell run_background run_remote transfer_file service_manage stop_job",
-    "fetch": "web_fetch search_web health_check",
+    "fetch": "web_fetch search_web health_check browser",
     "think": "explore",
 }
 _KINDS = {tool: kind for kind, tools in _TOOLS_BY_KIND.items() for tool in tools.split()}
@@ -92,6 +92,9 @@ class Call:
 
     def go_on(self) -> None:
         self._editor.update(schema.ToolCallProgress(tool_call_id=self.id, status="in_progress"))
+
+    def show_output(self, last_lines: str) -> None:
+        self._editor.update(schema.ToolCallProgress(tool_call_id=self.id, content=as_content(fenced(last_lines))))
 
     def finish(self, ok: bool, output: str, diff: str = "") -> None:
         if ok and (self.diffs or diff):

@@ -19,6 +19,8 @@ from nexforge.tools.job_table import JobTable
 MAX_HANDOFF_WORDS = 600
 TOKENS_PER_WORD = 3  # with room to spare for paths and commands
 LISTED_CALLS = 30
+# Providers limit a request's bytes and pictures. Many go at once, since each change voids the cache from there on.
+MAX_OLD_PICTURES, KEPT_OLD_PICTURES = 16, 4
 
 
 class ContextGuard:
@@ -85,6 +87,7 @@ class ContextGuard:
     async def _request(self, must_answer: bool, refusals: int) -> Request:
         history, usage = self._history, self.usage
         history.trim()
+        self._thin_out_pictures(is_full=bool(refusals) or usage.is_past or usage.fill.level != CALM)
         if isinstance(history, Restartable):
             if refusals or usage.is_full:
                 needs_handoff = usage.can_shrink
@@ -102,6 +105,17 @@ class ContextGuard:
         else:
             messages = usage.fitting(refusals, first_whole=True)
         return replace(self._blank, messages=messages, must_answer=must_answer)
+
+    def _thin_out_pictures(self, is_full: bool) -> None:
+        """Old pictures go before anything else does."""
+        old = self._history.old_pictures
+        if is_full:
+            self._history.stop_showing(old)
+            return
+        pictures = [message for message in old if isinstance(message, ToolMessage) for _ in message.images]
+        if len(pictures) > MAX_OLD_PICTURES:
+            leaving = {id(message): message for message in pictures[:-KEPT_OLD_PICTURES]}
+            self._history.stop_showing(list(leaving.values()))
 
     def _after_refusal(self, error: ModelError, refusals: int) -> None:
         window = f"{self._client.window.tokens:,}"

@@ -26,7 +26,7 @@ MIN_TEXT_BYTES = 1000  # of a tool's result or a handoff
 
 def context_event(role: Role, history: History, window: Window, base: int = 0) -> ContextFilled:
     """The provider's count where there is one, and else an estimate on top of `base`."""
-    tokens = history.counted[0] if history.counted else base + estimated_tokens(history.context)
+    tokens = history.counted[0] if history.counted else base + estimated_tokens(history.as_sent(history.context))
     return ContextFilled(role, tokens, window.tokens, window.source, estimated=not history.counted)
 
 
@@ -46,7 +46,8 @@ class ContextUsage:
     def fill(self) -> Fill:
         """The provider's last count, and an estimate of what has been added since."""
         tokens, covered = self._history.counted or (self.base, 0)
-        return Fill(tokens + estimated_tokens(self._history.context[covered:]), self._window.tokens)
+        added = self._history.as_sent(self._history.context[covered:])
+        return Fill(tokens + estimated_tokens(added), self._window.tokens)
 
     @property
     def least(self) -> int:

@@ -1,18 +1,28 @@
 """A conversation's messages, and the one function that makes them fit to send."""
 
+import itertools
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
 from nexforge.agent.shown_files import without_known_files
-from nexforge.agent.toolbox import arguments_of
+from nexforge.agent.toolbox import INTERRUPTED, arguments_of
 from nexforge.base.context_policy import Warner
-from nexforge.providers.messages import AssistantMessage, Message, ToolCall, ToolMessage, UserMessage
+from nexforge.providers.messages import (
+    AssistantMessage,
+    Message,
+    ToolCall,
+    ToolMessage,
+    UserMessage,
+    images_of,
+    without_images,
+)
+from nexforge.providers.request_adapter import TOKENS_PER_IMAGE
 from nexforge.tools.seen_files import SeenFiles
 
-INTERRUPTED = "Error: this call was interrupted. It may or may not have taken effect; check before you repeat it."
+NO_ROOM = "No longer shown, to save space"
 LOST = "[The start of this conversation was lost.]"
 _ODD_IN_A_NAME = re.compile(r"[^A-Za-z0-9_-]")
 
@@ -24,6 +34,7 @@ class History:
         self.messages: list[Message] = []
         self.counted: tuple[int, int] | None = None  # the provider's tokens, for so many messages of the context
         self.warner = Warner()
+        self._unpictured: dict[int, Message] = {}  # by `id`: those whose pictures are no longer sent
 
     @property
     def context(self) -> list[Message]:
@@ -38,7 +49,24 @@ class History:
         self.messages.append(message)
 
     def to_send(self) -> list[Message]:
-        return made_valid(self.context)
+        return made_valid(self.as_sent(self.context))
+
+    def as_sent(self, messages: Iterable[Message]) -> list[Message]:
+        return [without_images(each, NO_ROOM) if id(each) in self._unpictured else each for each in messages]
+
+    @property
+    def old_pictures(self) -> list[Message]:
+        """The messages whose pictures are still sent, though the model has seen them. The oldest is first."""
+        seen = itertools.dropwhile(lambda each: not isinstance(each, AssistantMessage), reversed(self.context))
+        return [each for each in seen if images_of(each) and id(each) not in self._unpictured][::-1]
+
+    def stop_showing(self, messages: Sequence[Message]) -> None:
+        """Their pictures stay in what is stored."""
+        self._unpictured |= {id(each): each for each in messages}
+        if self.counted:
+            tokens, covered = self.counted
+            freed = TOKENS_PER_IMAGE * sum(len(images_of(each)) for each in messages)
+            self.counted = max(tokens - freed, 1), covered
 
     def trim(self) -> None:
         """Before each request, for a history with limits of its own."""
@@ -51,6 +79,7 @@ class History:
     def forget_count(self) -> None:
         """When the context has changed other than at its end."""
         self.counted, self.warner = None, Warner()
+        self._unpictured = {}
 
 
 class Restartable(History, ABC):

@@ -41,7 +41,7 @@ class Repeats:
             self._note_success(call, result, access)
             return 0
         text = _TIMES_AND_ADDRESSES.sub("", result.text) if has_failed else result.text
-        outcome = hash((call.name, call.arguments, text))
+        outcome = hash((call.name, call.arguments, text, result.images))
         self._seen[outcome] += 1
         is_repeat = self._seen[outcome] > 1 or wrote_nothing
         self.is_stuck |= self._seen[outcome] >= MAX_CIRCLES

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from nexforge.agent.history import made_valid
+from nexforge.agent.history import NO_ROOM, made_valid
 from nexforge.base.text import characters_in_bytes, clip
-from nexforge.providers.messages import Message, ToolMessage, UserMessage, texts_of
+from nexforge.providers.messages import AssistantMessage, Message, UserMessage, images_of, texts_of, without_images
 from nexforge.providers.request_adapter import BYTES_PER_TOKEN, TOKENS_PER_IMAGE
 
 FRAMING_TOKENS = 10  # a message's role and ids
@@ -18,9 +18,7 @@ def estimated_tokens(messages: Iterable[Message]) -> int:
     size = extra = 0
     for message in messages:
         size += sum(len(text.encode(errors="replace")) for text in texts_of(message))
-        extra += FRAMING_TOKENS
-        if isinstance(message, UserMessage):
-            extra += TOKENS_PER_IMAGE * len(message.images)
+        extra += FRAMING_TOKENS + TOKENS_PER_IMAGE * len(images_of(message))
     return round(size / BYTES_PER_TOKEN) + extra
 
 
@@ -48,6 +46,6 @@ def shortened_to(messages: list[Message], tokens: float, first_whole: bool) -> l
 
 
 def _clipped(message: Message, limit: int) -> Message:
-    if isinstance(message, ToolMessage):
-        return replace(message, text=clip(message.text, limit))
-    return UserMessage(clip(message.text, limit)) if isinstance(message, UserMessage) else message
+    if isinstance(message, AssistantMessage):
+        return message
+    return without_images(replace(message, text=clip(message.text, limit)), NO_ROOM)

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import hashlib
 import inspect
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
@@ -12,24 +11,27 @@ from typing import Any, Protocol
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from nexforge.agent.call_guards import GuardedCall
 from nexforge.base.errors import UserError
-from nexforge.base.storage import write_atomically
 from nexforge.base.text import characters_in_bytes, clip, one_line
 from nexforge.base.threads import finish_in_thread
-from nexforge.events import Emit, Notice, Role, ToolFinished, ToolStarted
+from nexforge.events import Emit, Notice, Role, ToolFinished, ToolPrinted, ToolStarted
 from nexforge.providers.messages import ToolCall, ToolMessage, ToolSchema
 from nexforge.system.claude_calls import as_claude_tool
 from nexforge.system.hooks import Hooks
+from nexforge.system.live_output import watching
 from nexforge.system.log import debug, explain
+from nexforge.tools.browsing import browser
 from nexforge.tools.builtin import ALL_TOOLS, COMMAND_TOOLS, ESSENTIAL_TOOLS
 from nexforge.tools.chat_sandbox import ChatSandbox
+from nexforge.tools.kept_files import OUTPUTS, keep_file
 from nexforge.tools.patching import apply_patch, plain_calls
-from nexforge.tools.tool import MAX_RESULT_CHARACTERS, Access, Plan, Subject, Tool, ToolError, call_text
+from nexforge.tools.tool import MAX_RESULT_CHARACTERS, Access, Plan, Result, Subject, Tool, ToolError, call_text
 from nexforge.tools.workspace import Workspace
 
-KEPT_OUTPUTS = 50
+INTERRUPTED = "Error: this call was interrupted. It may or may not have taken effect; check before you repeat it."
 NOBODY_TO_ASK = "Refused: a rule or a hook wants the user's approval for this, and nobody can be asked. Tell them."
 running_call = ContextVar("running_call", default="")  # its id, for a tool that makes calls of its own
 _decode_arguments = msgspec.json.Decoder(dict[str, Any]).decode
@@ -110,36 +112,51 @@ class Toolbox(Struct, frozen=True):
     def only_reads(self, call: ToolCall) -> bool:
         return any(tool.name == call.name and tool.access.only_reads for tool in self.tools)
 
-    async def run(self, call: ToolCall, cut_off: bool = False, room: int = sys.maxsize) -> ToolMessage:
-        """`room` is how many bytes of result the model's window can take."""
-        mask = self.workspace.keys.mask
-        given = arguments_of(call)
-        self.emit(ToolStarted(self.role, call.id, call.name, mask(subject_of(call))))
-        ok, diff = False, ""
+    async def run(
+        self,
+        call: ToolCall,
+        cut_off: bool = False,
+        room: int = sys.maxsize,
+        if_interrupted: Callable[[ToolMessage], None] | None = None,
+    ) -> ToolMessage:
+        """`room` is how many bytes of result the model's window can take.
+
+        If it is cancelled when a command has printed something, `if_interrupted` gets that as the call's result.
+        """
+        keys = self.workspace.keys
+        self.emit(ToolStarted(self.role, call.id, call.name, keys.mask(subject_of(call))))
         running_call.set(call.id)  # each call is a task of its own
+        with watching(keys, lambda lines: self.emit(ToolPrinted(self.role, call.id, lines))) as live:
+            try:
+                ok, result = await self._try(call, cut_off)
+            except asyncio.CancelledError:
+                printed = self._capped(live.so_far, call.name, room)
+                self.emit(ToolFinished(self.role, call.id, call.name, False, printed))
+                if printed and if_interrupted:
+                    if_interrupted(ToolMessage(call.id, f"{INTERRUPTED} It had printed:\n{printed}", is_error=True))
+                raise
+        output = self._capped(keys.mask(result.text), call.name, room)
+        diff = clip(keys.mask(result.diff), MAX_RESULT_CHARACTERS)
+        self.emit(ToolFinished(self.role, call.id, call.name, ok, output, diff))
+        outcome = f"{self.role}: {call.name} {'succeeded' if ok else 'failed'}"
+        debug(self.workspace.places, keys, outcome, output.partition("\n")[0])
+        return ToolMessage(call.id, output, is_error=not ok, seen=self.workspace.seen.take_news(), images=result.images)
+
+    async def _try(self, call: ToolCall, cut_off: bool) -> tuple[bool, Result]:
+        """Whether it succeeded, and its result or its error."""
+        given = arguments_of(call)
         try:
+            if given is None and cut_off:
+                raise ToolError("The call was cut off at the output limit and did not run. Do it in smaller pieces.")
             if given is None:
-                if cut_off:
-                    raise ToolError(
-                        "The call was cut off at the output limit and did not run. Do it in smaller pieces."
-                    )
                 raise ToolError("The arguments are not one JSON object, so the call did not run. Send it again.")
-            output, diff = await self._perform(self._find(call.name), given)
-            ok = True
+            return True, await self._perform(self._find(call.name), given)
         except ToolError as error:
-            output = f"Error: {error}"
-        except asyncio.CancelledError:
-            self.emit(ToolFinished(self.role, call.id, call.name, False, ""))
-            raise
+            return False, Result(f"Error: {error}")
         except Exception as error:  # one tool's failure must not end the turn
-            output = f"Error: {type(error).__name__}: {error}"
             if not isinstance(error, OSError | UserError):
                 self.emit(Notice(explain(error, self.workspace.places, self.workspace.keys), "warning"))
-        output = self._capped(mask(output), call.name, room)
-        self.emit(ToolFinished(self.role, call.id, call.name, ok, output, clip(mask(diff), MAX_RESULT_CHARACTERS)))
-        outcome = f"{self.role}: {call.name} {'succeeded' if ok else 'failed'}"
-        debug(self.workspace.places, self.workspace.keys, outcome, output.partition("\n")[0])
-        return ToolMessage(call.id, output, is_error=not ok, seen=self.workspace.seen.take_news())
+            return False, Result(f"Error: {type(error).__name__}: {error}")
 
     def _find(self, name: str) -> Tool:
         """The only way to a tool, so a role cannot run what it was not offered."""
@@ -149,8 +166,8 @@ class Toolbox(Struct, frozen=True):
         offered = ", ".join(tool.name for tool in self._shown) or "none"
         raise ToolError(f"You have no tool named {one_line(name, 80)!r}. Your tools: {offered}.")
 
-    async def _perform(self, tool: Tool, given: dict[str, Any]) -> tuple[str, str]:
-        """The output and the diff. A call that a rule or a hook refuses is not put to the user."""
+    async def _perform(self, tool: Tool, given: dict[str, Any]) -> Result:
+        """A call that a rule or a hook refuses is not put to the user."""
         call = GuardedCall(tool, dict(given), self.role, self.workspace, self.hooks)
         workspace, leaves = self.workspace, False
         if self.chat_sandbox:
@@ -164,19 +181,19 @@ class Toolbox(Struct, frozen=True):
             await ask("call", call_text(tool.name, call.arguments))
             ask = self._asker(workspace, leaves, must_ask=False)
         try:
-            output, diff = await self._approve_and_run(tool, arguments, workspace, ask)
+            result = await self._approve_and_run(tool, arguments, workspace, ask)
         except Declined:
             raise
         except ToolError as error:
             raise ToolError(await self._with_remarks(call, workspace, False, str(error))) from None
-        return await self._with_remarks(call, workspace, True, output), diff
+        return replace(result, text=await self._with_remarks(call, workspace, True, result.text))
 
     def _asker(self, workspace: Workspace, leaves_sandbox: bool, must_ask: bool) -> _Asker:
         async def ask(subject: Subject, detail: str, always_covers: str = "", can_be_undone: bool = False) -> None:
             mask, is_confined = workspace.keys.mask, bool(workspace.active_sandbox)
             subject = "outside" if leaves_sandbox and subject == "command" else subject
             covered = "" if subject == "edit" or must_ask else mask(always_covers or detail)
-            is_contained = is_confined if subject == "command" else can_be_undone
+            is_contained = is_confined if subject in ("command", "browser") else can_be_undone
             if self.approver:
                 refusal = await self.approver(Proposal(subject, mask(detail), covered, is_contained, must_ask))
             else:
@@ -188,25 +205,26 @@ class Toolbox(Struct, frozen=True):
 
     async def _approve_and_run(
         self, tool: Tool, arguments: dict[str, Any], workspace: Workspace, ask: _Asker
-    ) -> tuple[str, str]:
+    ) -> Result:
         if tool.asks_itself:
             arguments = {**arguments, "ask": ask}
         elif tool.access is Access.RUN:
             await ask("command", arguments["command"])
-        may_write = tool.access is Access.RUN or tool in COMMAND_TOOLS
-        words = "" if tool in COMMAND_TOOLS else f"{tool.name} {arguments}"  # a command is accounted for as it starts
+        starts_process = tool in (*COMMAND_TOOLS, browser)  # which is accounted for as it starts
+        may_write = tool.access is Access.RUN or starts_process
+        words = "" if starts_process else f"{tool.name} {arguments}"
         async with self.writing((), words) if may_write else contextlib.nullcontext():
             if inspect.iscoroutinefunction(tool.function):
                 result = await tool.function(workspace, **arguments)
             else:
                 result = await asyncio.to_thread(tool.function, workspace, **arguments)
         if not isinstance(result, Plan):
-            return result, ""
+            return result if isinstance(result, Result) else Result(result)
         if self.show_plan:
             self.show_plan(result)
         await ask("edit", result.shown, can_be_undone=result.can_be_undone)
         async with self.writing(result.paths, ""):
-            return await finish_in_thread(result.carry_out), result.shown
+            return Result(await finish_in_thread(result.carry_out), diff=result.shown)
 
     async def _with_remarks(self, call: GuardedCall, workspace: Workspace, ok: bool, output: str) -> str:
         """The result of a call that has run, with what the sandbox and the hooks say of it."""
@@ -233,19 +251,9 @@ class Toolbox(Struct, frozen=True):
         # A read can be repeated for another part; a command may not be safe to run twice.
         if any(tool.name == name and tool.access is not Access.READ for tool in self.tools):
             with contextlib.suppress(OSError):
-                hint = f"read or search them in {self._keep(output)}"
+                name_of_file = keep_file(self.workspace, OUTPUTS, output.encode(), ".txt")
+                hint = f"read or search them in {name_of_file}"
         return clip(output, limit, hint)
-
-    def _keep(self, output: str) -> str:
-        folder = self.workspace.places.make_local() / "output"
-        file = folder / f"{hashlib.sha256(output.encode()).hexdigest()[:12]}.txt"
-        name = self.workspace.name_of(file)
-        if file.resolve() != file:
-            raise OSError(f"{name} is behind a link")
-        write_atomically(file, output.encode())
-        for old in sorted(folder.glob("*.txt"), key=lambda file: file.stat().st_mtime)[:-KEPT_OUTPUTS]:
-            old.unlink()
-        return name
 
 
 def _is_always_proposed(tool: Tool) -> bool:

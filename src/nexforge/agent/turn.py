@@ -126,7 +126,8 @@ class Agent(Struct, frozen=True):
         self, reply: AssistantMessage, history: History, repeats: Repeats, room: int
     ) -> TurnFailure | None:
         for batch in self._batches(reply.calls):
-            results = await asyncio.gather(*(self.fitted_toolbox.run(call, reply.cut_off, room) for call in batch))
+            runs = [self.fitted_toolbox.run(call, reply.cut_off, room, if_interrupted=history.add) for call in batch]
+            results = await asyncio.gather(*runs)
             for call, result in zip(batch, results, strict=True):
                 count, has_failed = repeats.count(call, result), result.has_failed
                 advice = "repeating" if has_failed else "circling"

@@ -16,7 +16,7 @@ _NOTES = ("same_result", "as_written", "as_attached")
 
 def unless_known(call: ToolCall, result: ToolMessage, context: Sequence[Message]) -> ToolMessage:
     """Only the newest earlier result counts, so that the note can mean but one thing."""
-    if len(result.text) < SHORTEST:
+    if len(result.text) < SHORTEST or result.images:
         return result
     known, note = next(_earlier_results(call, context[-LOOKED_BACK:]), ("", ""))
     if known != result.text:

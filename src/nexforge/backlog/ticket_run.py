@@ -19,7 +19,7 @@ from nexforge.base.errors import UserError
 from nexforge.base.wording import t
 from nexforge.commands import Say
 from nexforge.display.figures import short_id
-from nexforge.events import Event, EventData, GoalResult, TextPiece, ThinkingPiece, Usage
+from nexforge.events import Event, EventData, GoalResult, Passing, Usage
 from nexforge.goal.service import Goal, Goals, Misfit
 from nexforge.goal.service import Ticket as Assignment
 
@@ -172,5 +172,5 @@ class TicketRun:
         return self._whole.is_pausing or bool(self._whole.reason_not_to_spend())
 
     def _tell(self, event: Event) -> None:
-        if not isinstance(event, TextPiece | ThinkingPiece | GoalResult):
+        if not isinstance(event, Passing | GoalResult):
             self._whole.show({**msgspec.to_builtins(event), "goal": self.ticket.name})

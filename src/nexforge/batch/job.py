@@ -22,7 +22,7 @@ from nexforge.commands import Pause
 from nexforge.config.keys import Keys
 from nexforge.config.loading import Config, load_config
 from nexforge.config.places import Places
-from nexforge.events import Event, GoalResult, Notice, TextPiece, ThinkingPiece, Usage
+from nexforge.events import Event, GoalResult, Notice, Passing, Usage
 from nexforge.goal.service import Goal, Goals
 from nexforge.system.log import explain
 from nexforge.system.project import Project
@@ -231,7 +231,7 @@ class _JobRun:
         return t("batch.budget_spent", budget=f"{budget:g}") if is_spent else ""
 
     def _tell(self, event: Event) -> None:
-        if not isinstance(event, TextPiece | ThinkingPiece | GoalResult):
+        if not isinstance(event, Passing | GoalResult):
             self._connection.tell(event)
 
     def _charge(self, goal: Goal) -> None:

@@ -1,6 +1,5 @@
 """`@name` in a message attaches that file, folder or image. An editor can also hand over their content."""
 
-import base64
 import re
 from collections.abc import Sequence
 from itertools import islice
@@ -10,19 +9,18 @@ from msgspec import Struct
 
 from nexforge.agent.shown_files import shown_file
 from nexforge.base.errors import UserError
+from nexforge.base.images import MAX_IMAGE_BYTES, MAX_PIXELS, BadImage, HugeImage, Image, image_of, is_image_name
 from nexforge.base.mentions import MAX_MENTIONS, MENTION, possible_names
 from nexforge.base.spellings import as_on_disk
 from nexforge.base.wording import t
-from nexforge.chat.dropped_images import IMAGE_SUFFIXES
 from nexforge.config.places import typed_path
 from nexforge.display.figures import size
-from nexforge.providers.messages import Image, UserMessage
+from nexforge.providers.messages import UserMessage
 from nexforge.tools.reading import list_dir
 from nexforge.tools.tool import ToolError
 from nexforge.tools.workspace import Workspace
 
-MAX_ATTACHED, MAX_TEXT_CHARACTERS, MAX_IMAGE_BYTES = 20, 200_000, 5_000_000
-_SIGNATURES = {b"\x89PNG": "png", b"\xff\xd8\xff": "jpeg", b"GIF8": "gif", b"RIFF": "webp"}
+MAX_ATTACHED, MAX_TEXT_CHARACTERS = 20, 200_000
 
 
 class AttachedText(Struct, frozen=True):
@@ -47,19 +45,21 @@ def with_attachments(
         raise UserError(t("attach.too_many", limit=MAX_ATTACHED))
     mentioned = []
     for name in names:
-        read = _image if name.lower().endswith(IMAGE_SUFFIXES) else _text
+        read = _image if is_image_name(name) else _text
         mentioned.append(read(name, workspace))
     images = tuple(each for each in (*given, *mentioned) if isinstance(each, Image))
     texts = [shown_text(each) for each in (*given, *mentioned) if isinstance(each, AttachedText)]
     return UserMessage(text, workspace.keys.mask("\n\n".join(texts)), images), names
 
 
-def image_of(name: str, data: bytes) -> Image:
-    _refuse_large_image(name, len(data))
-    kind = next((kind for start, kind in _SIGNATURES.items() if data.startswith(start)), None)
-    if not kind:
-        raise UserError(t("attach.not_an_image", name=name))
-    return Image(Path(name).name, f"image/{kind}", base64.b64encode(data).decode())
+def attached_image(name: str, data: bytes) -> Image:
+    try:
+        return image_of(Path(name).name, data)
+    except HugeImage:
+        limit, pixels = size(MAX_IMAGE_BYTES), f"{MAX_PIXELS:,}"
+        raise UserError(t("attach.image_too_large", name=name, limit=limit, pixels=pixels)) from None
+    except BadImage:
+        raise UserError(t("attach.not_an_image", name=name)) from None
 
 
 def shown_text(attached: AttachedText) -> str:
@@ -76,7 +76,7 @@ def _named(mention: re.Match[str], root: Path) -> str | None:
                 return name
         except OSError:  # too long for a name
             continue
-    missing = next((name for name in names if name.lower().endswith(IMAGE_SUFFIXES)), None)
+    missing = next(filter(is_image_name, names), None)
     if missing:
         raise UserError(t("attach.no_image", name=missing))
     return None
@@ -85,8 +85,10 @@ def _named(mention: re.Match[str], root: Path) -> str | None:
 def _image(name: str, workspace: Workspace) -> Attachment:
     """From anywhere, since a screenshot is seldom in the project."""
     path = as_on_disk(workspace.root / typed_path(name))
-    _refuse_large_image(name, path.stat().st_size)
-    return image_of(name, path.read_bytes() if path.is_file() else b"")
+    if not path.is_file():
+        raise UserError(t("attach.not_an_image", name=name))
+    with path.open("rb") as file:
+        return attached_image(name, file.read(MAX_IMAGE_BYTES + 1))
 
 
 def _refuse_denied(given: Sequence[Attachment], mentioned: Sequence[str | None], workspace: Workspace) -> None:
@@ -94,11 +96,6 @@ def _refuse_denied(given: Sequence[Attachment], mentioned: Sequence[str | None],
     for name in names:
         if rule := workspace.permissions.denial_of("read", workspace.root / typed_path(name)):
             raise UserError(t("team.denied", name=name, rule=rule.text, path=rule.file))
-
-
-def _refuse_large_image(name: str, byte_count: int) -> None:
-    if byte_count > MAX_IMAGE_BYTES:
-        raise UserError(t("attach.image_too_large", name=name, limit=size(MAX_IMAGE_BYTES)))
 
 
 def _text(name: str, workspace: Workspace) -> Attachment:

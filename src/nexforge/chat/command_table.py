@@ -54,6 +54,8 @@ def find_command(commands: Sequence[Command[AnyContext]], text: str) -> tuple[Co
     The longest name that fits wins, and a name of several words takes one more at most, or a TEXT.
     So `/goal stop the flicker` is a goal, and `/goal stop` is not.
     """
+    if "\0" in text:  # no name of a file, a branch or a program can hold one
+        raise UserError(t("app.nul_in_command"))
     known = sorted(commands, key=lambda each: -len(each.name))
     for each in known:
         if match := re.fullmatch(_pattern_of(each), text.strip(), re.IGNORECASE | re.DOTALL):

@@ -34,7 +34,7 @@ from nexforge.events import ContextFilled, Emit, Event, HandedOff, Notice, Usage
 from nexforge.providers.client import ModelClient
 from nexforge.providers.endpoint import developer_endpoint
 from nexforge.providers.failures import ModelError
-from nexforge.providers.messages import AssistantMessage, ToolCall, UserMessage
+from nexforge.providers.messages import AssistantMessage, ToolCall, ToolMessage, UserMessage
 from nexforge.system.hook_scripts import HookScripts
 from nexforge.system.hooks import Hooks
 from nexforge.system.permissions import Permissions
@@ -158,7 +158,7 @@ class Chat:
             raise UserError(t("turn.message_too_long", limit=f"{MAX_MESSAGE_CHARACTERS:,}"))
         instructions, mask = self.instructions_for(text), self.workspace.keys.mask
         attach = partial(with_attachments, f"{text}\n{instructions}", self.workspace, given)
-        message, names = await asyncio.to_thread(attach) if self.workspace.buffers else attach()
+        message, names = await asyncio.to_thread(attach) if self.workspace.buffers or "@" in text else attach()
         whole = "\n\n".join(part for part in (text, piped) if part.strip())
         from_hooks = await self.hooks.check_prompt(whole, is_first=not self.session.messages)
         if names:
@@ -236,9 +236,12 @@ class Chat:
         """The user's own. The model reads its output with the next message, and is not called now."""
         arguments = msgspec.json.encode({"command": command, "timeout": OWN_COMMAND_SECONDS}).decode()
         toolbox = Toolbox([run_shell], replace(self.workspace, permissions=Permissions()), "assistant", self._emit)
-        result = await toolbox.run(ToolCall(OWN_CALL, run_shell.name, arguments))
-        told = prompt("own_command", output=fenced(result.text))
-        self.add_from_user(UserMessage(self.workspace.keys.mask(f"!{command}"), told))
+
+        def keep(result: ToolMessage) -> None:
+            told = prompt("own_command", output=fenced(result.text))
+            self.add_from_user(UserMessage(self.workspace.keys.mask(f"!{command}"), told))
+
+        keep(await toolbox.run(ToolCall(OWN_CALL, run_shell.name, arguments), if_interrupted=keep))
 
     def undo(self) -> Undone | None:
         undone = UndoLog(self.workspace.places, self.session.id).undo()

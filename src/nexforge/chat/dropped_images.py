@@ -7,10 +7,10 @@ import shlex
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
+from nexforge.base.images import is_image_name
 from nexforge.chat.typed import own_command_in
 from nexforge.config.places import typed_path
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 MAX_PASTED_CHARACTERS = 10_000
 
 
@@ -38,5 +38,5 @@ def _readings(text: str) -> Iterator[list[str]]:
 
 def _is_image(path: str) -> bool:
     is_absolute = typed_path(path).is_absolute()  # a bare name is more likely a word of the message
-    is_named_so = path.lower().endswith(IMAGE_SUFFIXES) and '"' not in path
+    is_named_so = is_image_name(path) and '"' not in path
     return is_absolute and is_named_so and os.path.isfile(typed_path(path))  # noqa: PTH113 (Path raises for a long name)

@@ -9,7 +9,16 @@ from nexforge.commands import Terms
 from nexforge.display.event_text import line_for
 from nexforge.display.markdown import as_markdown
 from nexforge.display.reports.branch import branch_report
-from nexforge.events import CheckFinished, CheckStarted, Event, Notice, ToolFinished, ToolStarted
+from nexforge.events import (
+    CheckFinished,
+    CheckPrinted,
+    CheckStarted,
+    Event,
+    Notice,
+    ToolFinished,
+    ToolPrinted,
+    ToolStarted,
+)
 from nexforge.goal.service import Goals
 
 
@@ -18,6 +27,8 @@ async def prove(context: CommandContext, typed: str) -> None:
         match event:
             case CheckStarted(command, run):
                 context.emit(ToolStarted("assistant", command, t(f"check.run_{run}"), command))
+            case CheckPrinted(command, text):
+                context.emit(ToolPrinted("assistant", command, text))
             case CheckFinished(command, passed, _, output, objection):
                 context.emit(ToolFinished("assistant", command, "", passed, f"{output}\n{objection}".strip()))
             case Notice():

@@ -32,6 +32,19 @@ class _WayBack:
     def names(self) -> list[str]:
         return [*(each.name for each in self.changes), *self.rescue.file_names, *_in_git(self.rescue.git_names)]
 
+    @property
+    def deleted(self) -> set[str]:
+        return {each.name for each in self.changes if not each.after}
+
+
+def _in_words(names: list[str], deleted: set[str], wording: str) -> list[str]:
+    """A line for those that go back to how they were, and one for those that did not exist then."""
+    groups = {
+        "restore": [name for name in names if name not in deleted],
+        "delete": [name for name in names if name in deleted],
+    }
+    return [t(f"{wording}_{verb}", names=listed(group, MAX_NAMED)) for verb, group in groups.items() if group]
+
 
 def _in_git(names: list[str]) -> list[str]:
     return [f"git: {name}" for name in names]
@@ -96,7 +109,7 @@ async def _confirm(context: CommandContext, way: _WayBack, since: int) -> bool:
     """It takes out of `way` the files that the user says are their own."""
     snapshots = context.chat.changes.snapshots
     by_others = await asyncio.to_thread(snapshots.changed_by_others_after_agent, since)
-    question = [listed(way.names, MAX_NAMED)]
+    question = _in_words(way.names, way.deleted, "rewind.will")
     if also_edited := sorted({*way.names} & {*by_others, *way.rescue.edited_since}):
         question.append(t("rewind.also_edited", names=listed(also_edited, MAX_NAMED)))
     if not await context.confirm(t("rewind.confirm"), "\n\n".join([*question, t("rewind.how_to_undo")])):
@@ -130,7 +143,7 @@ async def _put_back(context: CommandContext, way: _WayBack, tells_model: bool) -
     restored = await finish_in_thread(restore_as_agent, snapshots, watch_nothing, way.changes, way.rescue)
     restored.names += _in_git(restored.git)
     if restored.names:
-        context.tell(t("undo.done", names=listed(restored.names, MAX_NAMED)))
+        context.tell("\n".join(_in_words(restored.names, way.deleted, "rewind.has")))
     if restored.names and tells_model:
         chat.learn(prompt("files_rewound", names=listed(restored.names, 50)), is_busy=False)
     failed = [f"{name} ({why})" for name, why in restored.failed.items()]

@@ -29,6 +29,7 @@ from nexforge.system.permissions import Permissions
 from nexforge.system.programs import find_program
 from nexforge.system.sandbox import available_sandbox
 from nexforge.system.shells import current_shell
+from nexforge.tools.browser_session import find_browser, has_playwright
 from nexforge.tools.workspace import Workspace
 
 SMALLEST_TERMINAL = (80, 24)
@@ -60,6 +61,7 @@ def doctor(load: Callable[[], Config], is_live: bool) -> int:
             _sandbox(config),
             *_shell(),
             *_git(),
+            *_browser(config),
             *_voice(config),
             *_terminal(),
         ]
@@ -231,6 +233,18 @@ def _git() -> Iterator[Finding]:
         require_recent_git()
     except UserError as error:
         yield Finding("!", "git", str(error), t("doctor.fix_git"))
+
+
+def _browser(config: Config) -> list[Finding]:
+    """Nothing where nobody has asked for one."""
+    setting = config.settings.web.browser
+    if program := find_browser(setting):
+        return [Finding("✓", "browser", program)]
+    if setting.lower() == "off" or not (setting or has_playwright()):
+        return []
+    if not has_playwright():
+        return [Finding("!", "browser", t("doctor.no_playwright"), t("doctor.fix_playwright"))]
+    return [Finding("!", "browser", t("doctor.no_browser"), t("doctor.fix_browser"))]
 
 
 def _voice(config: Config) -> Iterator[Finding]:

@@ -52,7 +52,13 @@ def wait(goal: Goal, as_json: bool, names_id: bool) -> int:
         return INTERRUPTED
     if as_json:
         print_json(result)
-    return tell_ending(result, as_json, names_id)
+    return tell_ending(_as_it_stands(goal, result), as_json, names_id)
+
+
+def _as_it_stands(goal: Goal, result: events.GoalResult) -> events.GoalResult:
+    """It may have ended long ago, and have been merged since."""
+    summary = goal.summary() if result.branch and result.archive else None
+    return summary if summary and summary.merged else result
 
 
 async def attach(goal: Goal, names_id: bool) -> int:
@@ -60,7 +66,7 @@ async def attach(goal: Goal, names_id: bool) -> int:
     if goal.has_worker and is_terminal(sys.stdin):
         tell(t("away.attached"))
     try:
-        return tell_ending(await _follow(goal), False, names_id)
+        return tell_ending(_as_it_stands(goal, await _follow(goal)), False, names_id)
     except asyncio.CancelledError:
         tell_left_running(goal)
         raise

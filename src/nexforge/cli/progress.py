@@ -2,21 +2,24 @@
 
 import asyncio
 import contextlib
+import shutil
 import sys
 import time
 
 from nexforge import events
+from nexforge.base.text import last_line, visible
 from nexforge.cli.console import is_terminal, on_signals, show, show_json, tell, write
 from nexforge.config.loading import Config
 from nexforge.display.event_text import line_for
 from nexforge.display.figures import countdown_line, proof_progress_line
+from nexforge.display.goal_text import cut_to
 from nexforge.display.notification import notification_codes
 from nexforge.events import Event
 
 
 def print_json(event: Event) -> None:
     """Whole messages only: their pieces would be most of the output and say nothing more."""
-    if not isinstance(event, events.TextPiece | events.ThinkingPiece):
+    if not isinstance(event, events.Passing):
         show_json(event)
 
 
@@ -34,8 +37,8 @@ class ProgressPrinter:
 
     def __call__(self, event: Event) -> None:
         self.clear_countdown()
-        if isinstance(event, events.ProofProgress) and is_terminal(sys.stderr):
-            tell(f"    {proof_progress_line(event)}", end="")
+        if is_terminal(sys.stderr) and (passing := _passing_line(event)):
+            tell(passing, end="")
             self._has_bar = True
         elif (line := line_for(event)) is not None:
             tell(line)
@@ -54,6 +57,16 @@ class ProgressPrinter:
         if (seconds := until - time.time()) > 0:
             tell(f"  {countdown_line(seconds, is_retry)}", end="")
             self._countdown = asyncio.get_running_loop().call_later(1, self._count_down, until, is_retry)
+
+
+def _passing_line(event: Event) -> str:
+    """One that the next line takes the place of, so it must not wrap."""
+    if isinstance(event, events.ProofProgress):
+        return f"    {proof_progress_line(event)}"
+    if isinstance(event, events.ToolPrinted | events.CheckPrinted):
+        room = max(shutil.get_terminal_size().columns - 8, 10)
+        return "    │ " + cut_to(visible(last_line(event.text, room)), room)
+    return ""
 
 
 class AnswerPrinter:

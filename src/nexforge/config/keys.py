@@ -25,6 +25,7 @@ KEY_FILE_VERSION = 1
 GENERIC_VARIABLE = "NEXFORGE_API_KEY"
 SEARCH_VARIABLES = {"tavily": "TAVILY_API_KEY", "brave": "BRAVE_API_KEY", "bocha": "BOCHA_API_KEY"}
 # Shorter values are placeholders for local servers ("ollama", "none"); masking them would garble ordinary text.
+HARMLESS_START = 5  # characters. Less of a secret says nothing, and may be the end of any word
 SHORTEST_SECRET = 12
 # No command gets these variables. Any other provider's is withheld only while NexForge uses that provider,
 # since the project may need it.
@@ -120,6 +121,17 @@ class Keys(Struct, frozen=True, dict=True):
             if secret in uncoloured:
                 text = re.sub(f"(?:{ESCAPE_CODE.pattern})*".join(map(re.escape, secret)), MASK, text)
         return text.encode(errors="replace").decode()
+
+    def mask_unfinished(self, text: str) -> str:
+        """For a text that may break off inside a secret. An ending that begins one is left out."""
+        text = self.mask(text)
+        for secret in self._all_secrets:
+            start = text.find(secret[:HARMLESS_START], max(len(text) - len(secret), 0))
+            while start >= 0 and not secret.startswith(text[start:]):
+                start = text.find(secret[:HARMLESS_START], start + 1)
+            if start >= 0:
+                text = text[:start]
+        return text
 
     def mask_json(self, data: bytes) -> bytes:
         """The last step for each request to a model and each stored record, whatever was done to its texts before."""

@@ -41,6 +41,7 @@ _VARIABLES = {
     "NEXFORGE_MODEL": ("models", "model"),
     "NEXFORGE_DIRECTOR_MODEL": ("models", "director_model"),
     "NEXFORGE_LANG": ("ui", "lang"),
+    "NEXFORGE_BROWSER": ("web", "browser"),
 }
 
 

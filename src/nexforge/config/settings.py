@@ -108,6 +108,7 @@ class Hook(Struct, frozen=True):
 class Web(Struct, frozen=True):
     search_provider: Literal["none", "searxng", "tavily", "brave", "bocha"] = "none"
     search_url: str = ""
+    browser: str = ""  # its program, or "off"
 
 
 class Voice(Struct, frozen=True):

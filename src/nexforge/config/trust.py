@@ -37,6 +37,7 @@ _RISKY: dict[tuple[str, str], tuple[str, ...]] = {
     ("voice", "cosyvoice_url"): (),
     ("web", "search_provider"): ("none",),
     ("web", "search_url"): (),
+    ("web", "browser"): ("", "off"),
 }
 
 

@@ -74,6 +74,8 @@ def in_short(event: Event) -> str:
             return t("away.writing", role=t(f"role.{role}"))
         case events.ProofProgress():
             return proof_progress_line(event)
+        case events.ToolPrinted(text=text) | events.CheckPrinted(text=text):
+            return last_line(text, 160)
         case events.AwaitingApproval():
             return t("stage.approval")
         case events.GoalResult():

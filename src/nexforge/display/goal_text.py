@@ -54,6 +54,8 @@ def next_steps(result: GoalResult) -> list[str]:
     """The commands that make sense for an archived goal, by the word after `nf goal`."""
     if not (result.archive and result.rounds):
         return ["resume", "discard"] if result.archive and result.branch else []
+    if isinstance(result, GoalSummary) and result.merged:
+        return ["diff", "continue" if result.status == "achieved" else "resume", "discard"]
     if result.status != "achieved":
         return ["diff", "resume", *(["merge", "pr"] if result.branch else []), "discard"]
     return ["diff", "merge" if result.branch else "commit", "pr", "continue", "discard"]

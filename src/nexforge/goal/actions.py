@@ -6,8 +6,6 @@ import sys
 from collections.abc import Callable
 from functools import partial
 
-from msgspec.structs import replace
-
 from nexforge.agent.extensions.registry import Extensions
 from nexforge.agent.project_rules import ProjectRules
 from nexforge.agent.system_prompt import system_prompt
@@ -15,7 +13,6 @@ from nexforge.agent.toolbox import Toolbox
 from nexforge.agent.turn import Agent
 from nexforge.base.errors import UserError
 from nexforge.base.prompts import prompt
-from nexforge.base.text import unix_lines
 from nexforge.base.threads import finish_in_thread
 from nexforge.base.wording import t
 from nexforge.config.loading import Config
@@ -34,7 +31,7 @@ from nexforge.goal.roles.developer_history import TRANSCRIPT, DeveloperHistory
 from nexforge.goal.roles.director import MAX_STEPS, Director
 from nexforge.goal.roles.director_history import KEPT_OF_THRESHOLD
 from nexforge.goal.roles.off_peak import wait_for_off_peak
-from nexforge.goal.roles.requirement_markers import evidence_in
+from nexforge.goal.roles.screenshots import with_evidence
 from nexforge.goal.rollback import plan_rollback, roll_back, target_named
 from nexforge.goal.setting_up import set_up
 from nexforge.proof.running.sandbox import confine, sandbox_for
@@ -219,8 +216,8 @@ class Actions:
         self._authorship.watch = await self._evidence.watch(state)
         try:
             fact = await self._developer_for(state).work(state)
-            if isinstance(fact, facts.Reported) and state.requirements:
-                return replace(fact, met=evidence_in(unix_lines(fact.report).split("\n"), by_director=False))
+            if isinstance(fact, facts.Reported):
+                return await asyncio.to_thread(with_evidence, fact, state, self._workspace, self._snapshots)
             return fact
         finally:
             self._authorship.end_turn()

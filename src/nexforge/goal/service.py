@@ -263,6 +263,7 @@ class Goals:
             raise UserError(t("next.follow_up_of_ticket"), "goal_running")
         if not terms.text.strip():
             raise UserError(t("goal.empty"))
+        _require_same_place(terms, goal.is_in_worktree)
         self.check_terms(self._read_config(lambda event: None), terms)
 
     def move_checkout(self, target: str, head: str, commit: str, on_event: Emit) -> None:
@@ -368,8 +369,7 @@ class Goals:
             raise UserError(t("next.still_running"), "goal_running")
         elif opening.kind == "follow_up":
             raise UserError(t("next.still_paused"), "goal_paused")
-        if opening.terms.worktree not in (None, bool(earlier.places.worktree)):
-            raise UserError(t("worktree.too_late"))
+        _require_same_place(opening.terms, is_in_worktree=bool(earlier.places.worktree))
         return earlier
 
     def _goal(self, stored: StoredGoal) -> Goal:
@@ -431,6 +431,12 @@ class Goals:
             advice = t("away.name_one" if self._command_name == SHELL_COMMAND else "away.pick_one")
             raise UserError(f"{advice}\n{table}", "ambiguous")
         return goals[0]
+
+
+def _require_same_place(terms: Terms, is_in_worktree: bool) -> None:
+    """For a goal that is resumed, or followed up."""
+    if terms.worktree not in (None, is_in_worktree):
+        raise UserError(t("worktree.stays_in_worktree" if is_in_worktree else "worktree.stays_in_checkout"))
 
 
 def _runner_for(setup: RunSetup, opening: Opening, earlier: StoredGoal | None) -> Runner:

@@ -4,10 +4,12 @@ from nexforge.base.text import ESCAPE_CODE, clip, last_line, listed
 from nexforge.base.threads import finish_in_thread
 from nexforge.base.wording import t
 from nexforge.config.worktrees import update_record
-from nexforge.events import CheckFinished, CheckStarted, Emit, Notice
+from nexforge.events import CheckFinished, CheckPrinted, CheckStarted, Emit, Notice
 from nexforge.goal.machine import facts
 from nexforge.goal.worktree.environment import borrow, copy_ignored_files, make_own_repository
-from nexforge.system.process import run_process
+from nexforge.system.live_output import watching
+from nexforge.system.output import Collector
+from nexforge.system.process import KEPT_BYTES, run_process
 from nexforge.system.project import Project
 
 MAX_OUTPUT_CHARACTERS = 4000
@@ -31,7 +33,8 @@ async def set_up(project: Project, command: str, timeout: float, emit: Emit) -> 
 async def _run(project: Project, command: str, timeout: float, emit: Emit) -> str:
     """Returns how it failed, if it did."""
     emit(CheckStarted(command, "setup"))
-    finished = await run_process(project, command, timeout)
+    with watching(project.keys, lambda lines: emit(CheckPrinted(command, lines))) as live:
+        finished = await run_process(project, command, timeout, collector=live.watch(Collector(KEPT_BYTES)))
     code = finished.exit_code
     output = clip(project.keys.mask(ESCAPE_CODE.sub("", finished.output)).strip(), MAX_OUTPUT_CHARACTERS)
     emit(CheckFinished(command, code == 0, code, output, cause={0: "", None: "timed_out"}.get(code, "exit_code")))

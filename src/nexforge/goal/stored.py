@@ -23,10 +23,11 @@ from nexforge.goal.machine.state import State
 from nexforge.goal.output.diff import GoalDiff, diff_between
 from nexforge.goal.output.events import result_for, with_worktree
 from nexforge.goal.output.metric import metric_of
-from nexforge.goal.output.receipt import Receipt, bare_receipt, receipt_of
+from nexforge.goal.output.receipt import Receipt, bare_receipt, receipt_of, screenshots_of
 from nexforge.goal.output.receipt_files import receipt_files, write_receipt
 from nexforge.goal.output.review import review_part_of
 from nexforge.goal.output.rollback import nothing_to_roll_back, rollback_question, rollback_text
+from nexforge.goal.output.screenshots import SCREENSHOT_FOLDER
 from nexforge.goal.record import Record
 from nexforge.goal.recovery import LOCK_SECONDS, locked, recover
 from nexforge.goal.requirement_rows import as_unconfirmed
@@ -221,13 +222,13 @@ class StoredGoal:
         """Its receipt with this reason and its pages, by name. Also the files that it added or changed, if known."""
         folder = self.folder
         if self.is_kept:
-            write_receipt(folder, _receipt_in(self.places, folder, "paused"))
+            _write_receipt_in(self.places, folder, "paused")
         receipt = msgspec.json.decode((folder / "receipt.json").read_bytes(), type=Receipt)
         if has_failed:
             receipt = replace(receipt, status="failed", proof="none", **msgspec.structs.asdict(Findings()))
             receipt = replace(receipt, requirements=as_unconfirmed(receipt.requirements))
         files = receipt_files(replace(receipt, reason=reason), in_project=False)
-        for page in [*folder.glob("plan.md"), *folder.glob("rounds/*.md")]:
+        for page in [*folder.glob("plan.md"), *folder.glob("rounds/*.md"), *folder.glob(f"{SCREENSHOT_FOLDER}/*")]:
             files[page.relative_to(folder).as_posix()] = page.read_bytes()
         if receipt.changes is None:
             return files, None
@@ -283,7 +284,7 @@ def archive_kept_goal(places: Places, label: str) -> str:
     recover(places)  # in case its record could not be closed
     folder = GoalFolder(places).path
     if not folder.is_symlink():
-        write_receipt(folder, _receipt_in(places, folder, label))
+        _write_receipt_in(places, folder, label)
     if places.worktree:
         release_branch(places)
     return _as_typed(places, move_to_archive(places, folder, label))
@@ -293,12 +294,13 @@ def _as_typed(places: Places, archive: Path) -> str:
     return archive.relative_to(places.of_checkout.project).as_posix()
 
 
-def _receipt_in(places: Places, folder: Path, label: str) -> Receipt:
+def _write_receipt_in(places: Places, folder: Path, label: str) -> None:
     try:
         state = replay(folder)
-        return receipt_of(places, state, outside_name(state.developer))
+        receipt, screenshots = receipt_of(places, state, outside_name(state.developer)), screenshots_of(places, state)
     except UserError as error:
-        return bare_receipt(label, str(error))
+        receipt, screenshots = bare_receipt(label, str(error)), {}
+    write_receipt(folder, receipt, screenshots)
 
 
 def _watch_of(state: State, snapshots: Snapshots) -> Watch:

@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
+
+from nexforge.base.images import Image
 
 ANY_TEXT = r"[^<\[ \n] .*"
 # In a call written as text, a file's content follows in a code block. Inside a JSON string a small model only copies.
@@ -16,12 +19,6 @@ class ToolCall(Struct, frozen=True):
     id: str
     name: str
     arguments: str
-
-
-class Image(Struct, frozen=True):
-    name: str
-    media_type: str
-    data: str  # base64
 
 
 class UserMessage(Struct, frozen=True, omit_defaults=True, tag="user"):
@@ -50,6 +47,7 @@ class ToolMessage(Struct, frozen=True, omit_defaults=True, tag="tool"):
     text: str
     is_error: bool | None = None  # None in a record from before this field
     seen: tuple[tuple[str, str], ...] = ()  # each file that the call showed or wrote, with a digest of its content
+    images: tuple[Image, ...] = ()
 
     @property
     def has_failed(self) -> bool:
@@ -93,3 +91,15 @@ def texts_of(message: Message) -> tuple[str, ...]:
 
 def characters_in(message: Message) -> int:
     return sum(map(len, texts_of(message)))
+
+
+def images_of(message: Message) -> tuple[Image, ...]:
+    return () if isinstance(message, AssistantMessage) else message.images
+
+
+def without_images(message: Message, why: str) -> Message:
+    """Their names stay, after the reason."""
+    if isinstance(message, AssistantMessage) or not message.images:
+        return message
+    names = ", ".join(image.name for image in message.images)
+    return replace(message, text=f"{message.text}\n\n[{why}: {names}]", images=())

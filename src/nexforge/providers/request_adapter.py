@@ -13,7 +13,7 @@ from nexforge.providers.dialects import Body, Dialect, Options, dialect_named
 from nexforge.providers.endpoint import Endpoint
 from nexforge.providers.failures import Fault, ModelError, Refusal
 from nexforge.providers.known_models import binds_thinking, is_blind, reply_cap_of
-from nexforge.providers.messages import AssistantMessage, Message, Request, UserMessage
+from nexforge.providers.messages import AssistantMessage, Request, images_of, without_images
 from nexforge.providers.refusals import remember, remembered
 from nexforge.providers.returned_data import ReturnedData
 from nexforge.providers.window import Window
@@ -40,13 +40,14 @@ class RequestAdapter:
         self._refused = self._proven = remembered(home, endpoint.name)
         self._afforded = 0  # the longest reply that the balance allows, if the server has said
         self._returned = ReturnedData()
-        self._is_blind = is_blind(endpoint.model)
+        self._is_blind = self._is_proven_blind = is_blind(endpoint.model)
         self.has_tools_as_text = models.tools_as_text
         self.takes_grammar = self.wants_long_cache = False
         self._margin = MARGIN
         # All these are of the last body.
         self._request = Request("", ())
         self._sent: Body = {}
+        self._unshown = False  # it had pictures, which were left out
         self.reply_tokens_sent = 0
         self.estimated_tokens = 0
 
@@ -69,7 +70,7 @@ class RequestAdapter:
     def body(self, request: Request) -> bytes:
         endpoint = self.endpoint
         if self._is_blind:
-            request = replace(request, messages=[self._without_images(message) for message in request.messages])
+            request = self._without_images(request)
         self._request = request
         request = self._with_tools_as_taken(request)
         request = self._returned.only_own(request, endpoint, binds_thinking(endpoint))
@@ -85,11 +86,14 @@ class RequestAdapter:
             self._tell_given_up()
             self._proven = self._refused
             remember(self._home, self._endpoint.name, self._refused)
+        if self._is_blind and self._unshown:
+            self._is_proven_blind = True
+            self._say(t("provider.blind", model=self._endpoint.model))
         return self._returned.signed(reply, self.endpoint)
 
     def forget_unproven(self) -> None:
         """After a request that failed whatever was given up for it."""
-        self._refused = self._proven
+        self._refused, self._is_blind = self._proven, self._is_proven_blind
 
     def use_tools_as_text(self) -> None:
         if not self.has_tools_as_text:
@@ -115,7 +119,9 @@ class RequestAdapter:
                 self._say(t("provider.low_balance", tokens=f"{refusal.tokens:,}"))
                 return True
             case Fault.REJECTED | Fault.CAP_TOO_HIGH if refusal.status:
-                return self._gives_up_something(refusal) or self._tries_lower_cap(refusal)
+                return (
+                    self._gives_up_something(refusal) or self._tries_lower_cap(refusal) or self._tries_without_images()
+                )
         return False
 
     def _tries_lower_cap(self, refusal: Refusal) -> bool:
@@ -127,6 +133,12 @@ class RequestAdapter:
             return False
         self._refused = replace(self._refused, reply_cap=max(lower))
         return True
+
+    def _tries_without_images(self) -> bool:
+        """A picture stays in the history, so a refusal of it in unknown words would come again and again."""
+        has_images = bool(_images_in(self._request))
+        self._is_blind |= has_images
+        return has_images
 
     def _is_below_cap_sent(self, tokens: int) -> bool:
         return tokens < self.reply_tokens_sent or not self.reply_tokens_sent
@@ -145,8 +157,7 @@ class RequestAdapter:
         from nexforge.providers.tool_schemas import refused_schemas
 
         words, refused = refusal.words, self._refused.parts
-        if _images_in(self._request) and re.search("image|multimodal|vision", words, re.IGNORECASE):
-            self._is_blind = True
+        if re.search("image|multimodal|vision", words, re.IGNORECASE) and self._tries_without_images():
             return True
         if "tools" in self._sent and NO_TOOLS.search(words):
             self.use_tools_as_text()
@@ -213,16 +224,14 @@ class RequestAdapter:
             self._say(t("provider.tools_left_out", names=", ".join(names)))
         return replace(request, tools=as_taken(request.tools, self._refused.parts))
 
-    def _without_images(self, message: Message) -> Message:
-        if not (isinstance(message, UserMessage) and message.images):
-            return message
-        self._say(t("provider.blind", model=self._endpoint.model))
-        names = ", ".join(image.name for image in message.images)
-        return UserMessage(f"{message.text}\n\n[Not shown, since you cannot be sent images: {names}]")
+    def _without_images(self, request: Request) -> Request:
+        self._unshown = bool(_images_in(request))
+        why = "Not shown, since you cannot be sent images"
+        return replace(request, messages=[without_images(message, why) for message in request.messages])
 
 
 def _images_in(request: Request) -> list[str]:
-    return [image.data for each in request.messages if isinstance(each, UserMessage) for image in each.images]
+    return [image.data for each in request.messages for image in images_of(each)]
 
 
 def _estimate(request: Request, body_bytes: int) -> int:

@@ -29,6 +29,10 @@ NO_TOOLS = _any_of(
     "requires --enable-auto-tool-choice",  # vLLM
     "support tool use",  # OpenRouter
 )
+_NO_IMAGES = _any_of(
+    "image input is not supported",  # llama.cpp, with a 500
+    "missing data required for image input",  # Ollama, with a 500
+)
 _EMPTY_ACCOUNT_CODES = {
     *("insufficient_quota", "credit_balance_exhausted", "billing_hard_limit_reached", "billing_not_active"),  # OpenAI
     *("Arrearage", "AllocationQuota.FreeTierOnly"),  # Qwen
@@ -113,7 +117,7 @@ def sorted_error(error: ServerError, traits: Traits) -> ModelError:
         return ModelError(Fault.PASSING, detail, most_tries=TRIES_FOR_A_BAD_REPLY)
     cap = _cap_in(f"{message} {parameter}") if _CAP.search(words) else 0
     is_passing = status in (408, 429) or (status >= 500 and not (status == 500 and cap))  # a gateway may pass it on so
-    if is_passing and not NO_TOOLS.search(message):
+    if is_passing and not (NO_TOOLS.search(message) or _NO_IMAGES.search(message)):
         return ModelError(Fault.PASSING, detail, _seconds(error.retry_after))
     if cap:
         return failure(Fault.CAP_TOO_HIGH, t("provider.cap_too_high", detail=detail), cap)

@@ -18,6 +18,7 @@ from nexforge.providers.messages import (
     ToolCall,
     ToolMessage,
     UserMessage,
+    images_of,
 )
 
 
@@ -65,5 +66,5 @@ def _as_one(messages: list[Message]) -> UserMessage:
             texts.append(f"<tool_response>\n{message.text}\n</tool_response>")
         else:
             texts.append(message.text)
-    images = tuple(image for each in messages if isinstance(each, UserMessage) for image in each.images)
+    images = tuple(image for each in messages for image in images_of(each))
     return UserMessage("\n".join(texts), images=images)

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from nexforge.base.spellings import as_on_disk
+from nexforge.system.connection import is_on_this_machine
 
 # For each tool: Claude Code's name, and its names for those arguments that it calls otherwise.
 _COUNTERPARTS: dict[str, tuple[str, dict[str, str]]] = {
@@ -54,6 +55,8 @@ def as_claude_calls(tool: str, arguments: Mapping[str, Any], root: Path) -> list
     """`arguments` have been checked against the tool. `root` is the project as commands see it."""
     if tool == "multi_edit":
         return [call for edit in arguments["edits"] for call in as_claude_calls("edit_file", edit, root)]
+    if tool == "browser":
+        return _as_browsing(arguments)
     if command := _as_command(tool, arguments, root):
         return [ClaudeCall("Bash", {"command": command})]
     name, renamed = _COUNTERPARTS.get(tool, (tool, {}))
@@ -77,6 +80,18 @@ def as_own_arguments(tool: str, claude_input: Mapping[str, Any], old: Mapping[st
         return None
     renamed = _COUNTERPARTS[tool][1]
     return {key: claude_input.get(renamed.get(key, key), value) for key, value in old.items()}
+
+
+def _as_browsing(arguments: Mapping[str, Any]) -> list[ClaudeCall]:
+    """It may also start a server, and fetch from another machine."""
+    calls = [ClaudeCall("browser", dict(arguments))]
+    if server := arguments.get("server"):
+        calls.append(ClaudeCall("Bash", {"command": server, "run_in_background": True}))
+    url = str(arguments.get("url") or "").strip()
+    url = url if "://" in url else f"https://{url}"
+    if arguments.get("url") and not is_on_this_machine(url):
+        calls.append(ClaudeCall("WebFetch", {"url": url}))
+    return calls
 
 
 def _spelled(path: Path) -> Path:

@@ -23,14 +23,14 @@ class Finished(Struct, frozen=True):
 
     @property
     def output(self) -> str:
-        return unix_lines(self._text)
+        return unix_lines(self.as_printed)
 
     @property
     def for_model(self) -> str:
-        return terse(self._text)
+        return terse(self.as_printed)
 
     @property
-    def _text(self) -> str:
+    def as_printed(self) -> str:
         """On Windows some programs write UTF-8 and others the old code page."""
         encoding = encoding_of(self.data) if sys.platform == "win32" else locale.getpreferredencoding(False)
         return self.data.decode(encoding, errors="replace")
@@ -61,6 +61,9 @@ class Collector(asyncio.SubprocessProtocol):
 
     def process_exited(self) -> None:
         self.exited.set()
+
+    def last_bytes(self, count: int) -> bytes:
+        return bytes(self._head[-count:] + self._tail[-count:])[-count:]
 
     @property
     def data(self) -> bytes:

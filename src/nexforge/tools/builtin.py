@@ -1,9 +1,11 @@
 """The built-in tools, in the fixed order that keeps the provider's cache warm."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 
 from nexforge.system.programs import find_program
 from nexforge.tools.arranging import copy, create_dir, delete, move
+from nexforge.tools.browser_session import find_browser
+from nexforge.tools.browsing import browser
 from nexforge.tools.editing import edit_file, multi_edit, write_file
 from nexforge.tools.git import git_diff, git_status
 from nexforge.tools.notes import kb_search, kb_write
@@ -27,7 +29,7 @@ ALL_TOOLS = (
     *READ_ONLY_TOOLS,
     *(write_file, edit_file, multi_edit, move, copy, delete, create_dir),
     *(run_shell, run_background, job_output, wait_for_job, stop_job, list_jobs, wait, wait_until),
-    *(web_fetch, search_web, kb_search, kb_write),
+    *(web_fetch, search_web, kb_search, kb_write, browser),
 )
 # A small window has no room to describe the others, and its model does better with few.
 ESSENTIAL_TOOLS = (read_file, list_dir, search_content, write_file, edit_file, run_shell)
@@ -36,13 +38,15 @@ COMMAND_TOOLS = (run_shell, run_background, wait_until)  # each can run a comman
 EXPLORE = "explore"  # the name of a tool that `agent/` makes for each model
 
 
-def usable(tools: Iterable[Tool], workspace: Workspace) -> list[Tool]:
+def usable(tools: Sequence[Tool], workspace: Workspace) -> list[Tool]:
     """Without those that cannot work here, which would cost tokens in each request and a step when they are tried."""
     sandbox, useless = workspace.sandbox, []
     if not (workspace.places.repository and find_program("git")):
         useless += [git_status, git_diff]
     if not has_search_service(workspace):
         useless.append(search_web)
+    if browser in tools and not find_browser(workspace.web.browser):
+        useless.append(browser)
     if sandbox and sandbox.active and not sandbox.network:
         useless += [search_web, web_fetch]
     return [tool for tool in tools if tool not in useless]

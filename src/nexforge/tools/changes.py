@@ -17,8 +17,17 @@ NO_CHANGE = "Nothing changed:"
 
 def plan_of(workspace: Workspace, changes: Sequence[FileChange]) -> Plan:
     paths = tuple(change.path for change in changes)
-    diffs = (unified_diff(each.name, decode(each.before or b""), decode(each.after)) for each in changes)
-    return Plan("\n".join(diffs), lambda: _apply(workspace, changes), paths, changes=changes)
+    texts = [(each.name, decode(each.before or b""), decode(each.after)) for each in changes]
+    shown = "\n".join(unified_diff(*each) for each in texts)
+
+    def carry_out() -> str:
+        from nexforge.tools.syntax_errors import new_syntax_error
+
+        told = _apply(workspace, changes)
+        errors = (new_syntax_error(*each, workspace.keys.mask) for each in texts)
+        return "\n".join([told, *filter(None, errors)])
+
+    return Plan(shown, carry_out, paths, changes=changes)
 
 
 def _apply(workspace: Workspace, changes: Sequence[FileChange]) -> str:

@@ -3,11 +3,11 @@
 import asyncio
 import subprocess
 import sys
-from collections.abc import Callable
 
 from msgspec import Struct
 
-from nexforge.system.output import Finished
+from nexforge.system.output import Collector, Finished
+from nexforge.tools.browser_session import BrowserSession
 from nexforge.tools.tool import ToolError
 
 # Its input closes when this program dies, even by `kill -9`.
@@ -22,7 +22,10 @@ class Job(Struct):
 
     command: str
     task: asyncio.Task[Finished]
-    so_far: Callable[[], Finished]
+    output: Collector
+
+    def so_far(self) -> Finished:
+        return Finished(None, self.output.data, 0)
 
     @property
     def state(self) -> str:
@@ -44,6 +47,7 @@ class JobTable:
 
     def __init__(self) -> None:
         self.jobs: dict[int, Job] = {}
+        self.browser: BrowserSession | None = None  # it ends with the jobs, but writes no file, so it is none
         self._watchdog: subprocess.Popen[bytes] | None = None
 
     @property
@@ -70,6 +74,8 @@ class JobTable:
 
     async def end_all(self) -> None:
         await asyncio.gather(*(job.stop() for job in self.running))
+        if self.browser:
+            await self.browser.stop()
         if watchdog := self._watchdog:
             self._watchdog = None
             watchdog.kill()

@@ -10,8 +10,9 @@ from pathlib import PurePosixPath
 import httpx
 
 from nexforge.config.places import typed_path
-from nexforge.system.output import Finished
-from nexforge.system.process import run_process
+from nexforge.system.live_output import watched
+from nexforge.system.output import Collector, Finished
+from nexforge.system.process import KEPT_BYTES, run_process
 from nexforge.system.programs import find_program
 from nexforge.tools.addresses import parse_url
 from nexforge.tools.editing import refuse_mask
@@ -34,7 +35,7 @@ async def run_remote(workspace: Workspace, host: str, command: str, key_path: st
     refuse_mask(command, "")
     words = _ssh(host, key_path, command)
     await ask("command", f"ssh {_login(host, key_path)} {shlex.quote(command)}")
-    return _told(await run_process(workspace, words, TIMEOUT))
+    return _told(await run_process(workspace, words, TIMEOUT, collector=watched(Collector(KEPT_BYTES))))
 
 
 @tool(Access.RUN)

@@ -7,9 +7,10 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from nexforge.base.images import MAX_IMAGE_BYTES, BadImage, Image, image_of, is_image_name
 from nexforge.base.text import decode, encoding_of, lines_of
 from nexforge.tools.libraries import for_looking_in, in_library, where_installed
-from nexforge.tools.tool import MAX_RESULT_CHARACTERS, Access, ToolError, tool
+from nexforge.tools.tool import MAX_RESULT_CHARACTERS, Access, Result, ToolError, tool
 from nexforge.tools.workspace import Workspace
 
 MAX_LINE_CHARACTERS = 4000
@@ -19,8 +20,11 @@ Count = Annotated[int, Meta(ge=0, le=1000)]
 
 
 @tool(Access.READ)
-def read_file(workspace: Workspace, path: str, start_line: int = 0, end_line: int = 0) -> str:
-    """Read a text file, also an installed library's. A range (from 1, inclusive) has line numbers."""
+def read_file(workspace: Workspace, path: str, start_line: int = 0, end_line: int = 0) -> str | Result:
+    """Read a file or image, also an installed library's. A range (from 1, inclusive) has line numbers."""
+    if is_image_name(path):
+        image = image_in(workspace, path)
+        return Result(f"{path}: a picture of {image.size}.", (image,))
     lines = lines_of(_text_of(workspace, path))
     if not lines:
         return "(empty file)"
@@ -43,6 +47,16 @@ def read_file(workspace: Workspace, path: str, start_line: int = 0, end_line: in
         more = f"; go on with start_line={reached + 1}" if reached < last else ""
         shown.append(f"[lines {first}-{reached} of {len(lines)}{more}]")
     return "\n".join(shown)
+
+
+def image_in(workspace: Workspace, path: str) -> Image:
+    file = workspace.file(path)
+    with file.open("rb") as opened:
+        data = opened.read(MAX_IMAGE_BYTES + 1)
+    try:
+        return image_of(workspace.keys.mask(workspace.name_of(file)), data)
+    except BadImage as error:
+        raise ToolError(f"{path} cannot be shown: {error}.") from None
 
 
 def _text_of(workspace: Workspace, path: str) -> str:

@@ -8,8 +8,9 @@ from typing import Annotated
 from msgspec import Meta
 
 from nexforge.base.text import decode, lines_of, one_line
+from nexforge.system.live_output import watched
 from nexforge.system.output import Collector, Finished
-from nexforge.system.process import run_process
+from nexforge.system.process import KEPT_BYTES, run_process
 from nexforge.tools.editing import refuse_mask
 from nexforge.tools.job_table import Job
 from nexforge.tools.tool import MAX_RESULT_CHARACTERS, Access, ToolError, tool
@@ -18,9 +19,10 @@ from nexforge.tools.workspace import Workspace
 Timeout = Annotated[float, Meta(gt=0, le=86_400)]
 MAX_WORDS_LOOKED_AT = 20
 MAX_RUNNING = 32
-KEPT_BYTES = 200_000
+KEPT_BYTES_OF_JOB = 200_000
 TAIL_LINES = 40
 FIRST_LOOK_SECONDS = 0.3  # a command that fails at once is told at once, which saves a request
+UNBUFFERED = {"PYTHONUNBUFFERED": "1"}  # into a pipe, Python would hold back the line that somebody waits for
 
 
 @tool(Access.RUN)
@@ -28,7 +30,8 @@ async def run_shell(workspace: Workspace, command: str, timeout: Timeout = 60) -
     """Run a shell command in the project's root, with no terminal or input. timeout is in seconds.
     It needs no `2>&1` or `| tail`: you get both streams, capped. Its background processes end with it."""
     refuse_mask(command, "")
-    finished = await run_process(workspace, command, timeout)
+    collector = watched(Collector(KEPT_BYTES))
+    finished = await run_process(workspace, command, timeout, UNBUFFERED, collector=collector)
     output = await asyncio.to_thread(_read_output, workspace, command, finished)
     if finished.exit_code is None:
         raise ToolError(f"Killed after {timeout:g} s. Pass a longer timeout if it needs one.\n{output}".rstrip())
@@ -63,10 +66,9 @@ async def run_background(workspace: Workspace, command: str) -> str:
     refuse_mask(command, "")
     if len(workspace.jobs.running) >= MAX_RUNNING:
         raise ToolError(f"{MAX_RUNNING} jobs are running. Stop one first.")
-    collector = Collector(KEPT_BYTES)
-    # Into a pipe, Python would hold back the line that the model waits for.
-    task = asyncio.create_task(run_process(workspace, command, None, {"PYTHONUNBUFFERED": "1"}, collector=collector))
-    job = Job(command, task, lambda: Finished(None, collector.data, 0))
+    collector = Collector(KEPT_BYTES_OF_JOB)
+    task = asyncio.create_task(run_process(workspace, command, None, UNBUFFERED, collector=collector))
+    job = Job(command, task, collector)
     job_id = workspace.jobs.add(job, workspace.owner, workspace.keys.environment())
     await asyncio.wait([task], timeout=FIRST_LOOK_SECONDS)
     return report(job_id, job)
@@ -82,6 +84,7 @@ async def job_output(workspace: Workspace, job_id: int, tail_lines: Annotated[in
 async def wait_for_job(workspace: Workspace, job_id: int, timeout: Timeout = 600) -> str:
     """Wait until a job ends."""
     job = workspace.jobs.find(job_id)
+    watched(job.output)
     await asyncio.wait([job.task], timeout=timeout)
     return report(job_id, job)
 

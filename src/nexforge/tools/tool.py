@@ -10,10 +10,12 @@ from typing import Any, Literal, Protocol
 import msgspec
 from msgspec import Struct
 
+from nexforge.base.images import Image
+
 MAX_RESULT_CHARACTERS = 24_000
 
 # `outside` is a command that would leave a chat's sandbox.
-Subject = Literal["edit", "command", "outside", "address", "call"]
+Subject = Literal["edit", "command", "outside", "address", "browser", "call"]
 
 
 class Access(enum.Enum):
@@ -39,6 +41,14 @@ class Ask(Protocol):
 
     async def __call__(self, subject: Subject, detail: str, always_covers: str = "") -> None:
         """Raises `ToolError` if the user declines. An "always" covers the detail, or `always_covers` if given."""
+
+
+class Result(Struct, frozen=True):
+    """What a tool gives that has more than text."""
+
+    text: str
+    images: tuple[Image, ...] = ()
+    diff: str = ""  # for the user
 
 
 class FileChange(Struct, frozen=True):

@@ -9,6 +9,7 @@ import httpx
 from msgspec import Meta
 
 from nexforge.base.text import clip, decode
+from nexforge.system.live_output import watched
 from nexforge.system.process import run_process
 from nexforge.tools.addresses import clear_host, parse_url, require_network
 from nexforge.tools.shell import Timeout, report
@@ -111,6 +112,7 @@ async def _job(workspace: Workspace, target: str, expect: str, ask: Ask) -> Prob
     if not target.isdecimal():
         raise ToolError("target must be a job's number.")
     job = workspace.jobs.find(int(target))
+    watched(job.output)
 
     async def probe(left: float) -> tuple[bool, str]:
         output = job.so_far().output

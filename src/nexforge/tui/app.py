@@ -152,7 +152,7 @@ class NexForgeApp(App[UserError]):
     def action_edit_large(self) -> None:
         async def edit(context: AppContext) -> None:
             prompt = context.screen.prompt
-            text, send = await self.push_screen_wait(LargeEditor(prompt.text))
+            text, send = await self.push_screen_wait(LargeEditor(prompt.whole_text))
             prompt.fill(text)
             if send and text.strip():
                 prompt.submit()
@@ -163,7 +163,7 @@ class NexForgeApp(App[UserError]):
         async def edit(context: AppContext) -> None:
             from nexforge.tui.outside_editor import edited_outside
 
-            context.screen.prompt.fill(await edited_outside(self, context.screen.prompt.text))
+            context.screen.prompt.fill(await edited_outside(self, context.screen.prompt.whole_text))
 
         self._act(edit)
 

@@ -32,6 +32,8 @@ from nexforge.tui.theme import THEMES
 class AppContext(CommandContext):
     """The app's `CommandContext`: the open chat, goal mode, and the main screen that shows both."""
 
+    _plan_before_goal = ""  # the chat's
+
     def __init__(self, config: Config, screen: MainScreen, commands: "Table[AppContext]") -> None:
         self.screen, self._app = screen, screen.app
         super().__init__(config, commands)
@@ -64,8 +66,18 @@ class AppContext(CommandContext):
         modes = ["auto"] if in_goal else chat.modes
         self.screen.status_bar.set_modes(chat.client.endpoint.model, modes, in_goal, chat.ops_mode and not in_goal)
         self.screen.status_bar.show(chat.filled)
-        self.screen.plan_panel.show(self.goal.plan if in_goal else chat.session.plan)
+        self.screen.plan_panel.show(self._plan_to_show())
         self._app.theme = THEMES[self.config.settings.ui.theme].name
+
+    def _plan_to_show(self) -> str:
+        """A goal's stays after its ending, until plan mode gives a newer one."""
+        own = self.chat.session.plan
+        if self.goal.is_on:
+            self._plan_before_goal = own
+            return self.goal.plan
+        if own and own != self._plan_before_goal:
+            return own
+        return self.goal.plan or own
 
     async def confirm(self, title: str, question: str, is_wide: bool = False) -> bool:
         dialog = Confirm(title, question).set_class(not is_wide, "brief").set_class(is_wide, "wide")

@@ -250,6 +250,7 @@ class GoalMode(ChatGoalView):
         notify(self._screen.app, f"{ending_title(result.status, result.proof)}: {goal.text}")
         if not self.is_on:
             self.session.goal = goal
+            self._context.refresh()
         await self.tell_model_of_ending(goal, result)
 
     def _goal_in_checkout(self) -> Goal | None:
@@ -302,7 +303,7 @@ class GoalMode(ChatGoalView):
             self._screen.emit(events.Usage("director", "", 0, 0, 0, missed_cost))
             self._follow(goal, after, counted_up_to)
         else:
-            self._screen.emit(goal.status())
+            self._screen.emit(goal.summary())
             goal.mark_as_seen()
 
     def _follow(self, goal: Goal, after: int, counted_up_to: int = 0) -> None:

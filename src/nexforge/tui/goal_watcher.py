@@ -7,10 +7,10 @@ from typing import Literal
 from nexforge.base.errors import UserError
 from nexforge.base.text import one_line
 from nexforge.base.wording import t
-from nexforge.events import Notice
+from nexforge.events import GoalSummary, Notice
 from nexforge.goal.service import Goal
 from nexforge.tui.goal_mode import GoalMode
-from nexforge.tui.screen_events import GoalEndedElsewhere
+from nexforge.tui.screen_events import GoalsEndedElsewhere
 from nexforge.tui.screens.main import MainScreen
 from nexforge.tui.terminal import notify
 
@@ -28,11 +28,18 @@ class GoalWatcher:
 
     async def watch(self) -> None:
         while True:
-            for goal_id in {*self._goals.unseen_ids(), *self._watched}:
+            ended: list[GoalSummary] = []
+            for goal_id in dict.fromkeys([*self._goals.unseen_ids(), *self._watched]):
                 with contextlib.suppress(UserError, OSError):  # it has been deleted
                     known = self._watched.pop(goal_id, None)
                     if not self._mode.is_showing(goal_id):
-                        await self._look_at(known or self._goals.get(goal_id))
+                        goal = known or self._goals.get(goal_id)
+                        if goal.has_worker:
+                            self._look_at(goal)
+                        else:
+                            ended.append(await self._ending_of(goal))
+            if ended:
+                self._screen.emit(GoalsEndedElsewhere(tuple(ended)))
             if self._goals.places.unseen_backlog.exists():
                 with contextlib.suppress(UserError, OSError):
                     await self._look_at_backlog()
@@ -54,11 +61,12 @@ class GoalWatcher:
             if not self._is_backlog_running:
                 notify(self._screen.app, headline_of(status))
 
-    async def _look_at(self, goal: Goal) -> None:
-        if not goal.has_worker:
-            await self._mode.note_ending(goal, goal.status())  # first, so the model knows of it when the user asks
-            self._screen.emit(GoalEndedElsewhere(goal.text, await goal.wait()))
-            return
+    async def _ending_of(self, goal: Goal) -> GoalSummary:
+        await self._mode.note_ending(goal, goal.status())  # first, so the model knows of it when the user asks
+        await goal.wait()  # which marks it as seen
+        return await asyncio.to_thread(goal.summary)
+
+    def _look_at(self, goal: Goal) -> None:
         self._watched[goal.id] = goal
         if not goal.needs_approval:
             self._asking.discard(goal.id)

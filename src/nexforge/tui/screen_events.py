@@ -1,6 +1,6 @@
 """Events of the app's own. They share a queue with the program's, so that all is shown in order."""
 
-from nexforge.events import Event, GoalResult, Measured
+from nexforge.events import Event, GoalSummary, Measured
 from nexforge.providers.messages import Message
 
 
@@ -18,11 +18,10 @@ class EarlierMeasurements(Event, frozen=True):
     points: tuple[Measured, ...]
 
 
-class GoalEndedElsewhere(Event, frozen=True):
-    """The ending of a goal that is not in the panes."""
+class GoalsEndedElsewhere(Event, frozen=True):
+    """The endings of goals that are not in the panes."""
 
-    text: str
-    result: GoalResult
+    goals: tuple[GoalSummary, ...]
 
 
 class ChatOpened(Event, frozen=True):

@@ -1,12 +1,13 @@
 """A connection to one MCP server, through the official SDK. Slow to import, so `mcp_server` uses a thread."""
 
 import asyncio
+import base64
 import contextlib
 import logging
 import shlex
 import shutil
 import sys
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -21,16 +22,18 @@ from mcp.shared.exceptions import MCPError
 
 from nexforge.agent.extensions.mcp_sign_in import auth_for
 from nexforge.base.errors import SignInNeeded
+from nexforge.base.images import Image, image_of
 from nexforge.base.wording import t
 from nexforge.config.keys import MASK, expanded
 from nexforge.config.places import Places
 from nexforge.config.settings import McpServer
 from nexforge.system.connection import route_to
 from nexforge.system.programs import find_program
-from nexforge.tools.tool import ToolError
+from nexforge.tools.tool import Result, ToolError
 from nexforge.version import __version__
 
 MAX_PAGES = 100
+MAX_IMAGES = 8  # of one result
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 1, 60  # before a stream of changes that has ended is opened again
 
 # Its tracebacks would land on the screen. Each failure reaches the user as a notice instead.
@@ -55,7 +58,7 @@ class McpConnection:
                 break
         return [(tool.name, tool.description or "", tool.input_schema) for tool in found]
 
-    async def call(self, name: str, arguments: dict[str, Any]) -> str:
+    async def call(self, name: str, arguments: dict[str, Any]) -> Result:
         """Raises `ConnectionError` when the server is gone, and `SignInNeeded` when the sign-in has run out."""
         try:
             result = await self._client.call_tool(name, arguments)
@@ -67,14 +70,14 @@ class McpConnection:
             if error.code == types.CONNECTION_CLOSED or "session terminated" in str(error).lower():
                 raise ConnectionError(str(error)) from None
             raise ToolError(str(error)) from None
-        text = "\n".join(map(_text_of, result.content))
+        text, images = await asyncio.to_thread(_read, result.content, name)
         if not text.strip() and result.structured_content is not None:
             text = msgspec.json.encode(result.structured_content).decode()
         if self._auth and (tokens := await self._auth.get_tokens()):
             text = text.replace(tokens.access_token, MASK)
         if result.is_error:
             raise ToolError(text)
-        return text if text.strip() else "Done, with no output."
+        return Result(text if text.strip() else "Done, with no output.", images)
 
 
 @contextlib.asynccontextmanager
@@ -149,6 +152,34 @@ def _command_of(server: McpServer, path: str | None, project: Path) -> list[str]
     if not (program := found(words[0])):
         raise FileNotFoundError(t("mcp.no_program", program=words[0]))
     return [program, *map(expanded, words[1:])]
+
+
+def _read(blocks: Sequence[types.ContentBlock], tool: str) -> tuple[str, tuple[Image, ...]]:
+    """The text says where each picture stands. Blocking."""
+    texts: list[str] = []
+    images: list[Image] = []
+    for block in blocks:
+        encoded = _picture_in(block)
+        if not encoded or len(images) == MAX_IMAGES:
+            texts.append(_text_of(block))
+            continue
+        try:
+            image = image_of(f"picture {len(images) + 1} of {tool}", base64.b64decode(encoded))
+        except ValueError as error:
+            texts.append(f"[A picture that cannot be shown: {error}]")
+        else:
+            images.append(image)
+            texts.append(f"[{image.name}: {image.size}]")
+    return "\n".join(texts), tuple(images)
+
+
+def _picture_in(block: types.ContentBlock) -> str:
+    match block:
+        case types.ImageContent(data=data):
+            return data
+        case types.EmbeddedResource(resource=types.BlobResourceContents(blob=data, mime_type=str(kind))):
+            return data if kind.startswith("image/") else ""
+    return ""
 
 
 def _text_of(block: types.ContentBlock) -> str:

@@ -21,7 +21,7 @@ from nexforge.base.wording import t
 from nexforge.config.loading import Config
 from nexforge.config.settings import McpServer
 from nexforge.system.process_tree import MARK_VARIABLE, kill_leftover_processes
-from nexforge.tools.tool import ToolError
+from nexforge.tools.tool import Result, ToolError
 
 if TYPE_CHECKING:
     from nexforge.agent.extensions.mcp_connection import McpConnection
@@ -82,7 +82,7 @@ class Server:
         if self.state == "connecting":
             await self._after_automatic_moves.wait()
 
-    async def call(self, name: str, arguments: dict[str, Any]) -> str:
+    async def call(self, name: str, arguments: dict[str, Any]) -> Result:
         if self.state == "crashed":
             self.start()
         await self.settle()

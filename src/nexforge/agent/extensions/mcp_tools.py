@@ -7,7 +7,7 @@ from typing import Any
 from nexforge.agent.extensions.mcp_server import Listed, Server
 from nexforge.base.text import clip
 from nexforge.providers.tool_schemas import OUTSIDE_PREFIX, as_one_object
-from nexforge.tools.tool import Access, Ask, Tool, call_text
+from nexforge.tools.tool import Access, Ask, Result, Tool, call_text
 from nexforge.tools.workspace import Workspace
 
 MAX_NAME, MAX_DESCRIPTION = 64, 2000
@@ -49,7 +49,7 @@ def _tool(server: Server, listed: Listed, taken: set[str]) -> Tool:
         name = f"{name[: MAX_NAME - 7]}_{hashlib.sha256(f'{whole}{name in taken}'.encode()).hexdigest()[:6]}"
     taken.add(name)
 
-    async def call(workspace: Workspace, arguments: dict[str, Any], *, ask: Ask) -> str:
+    async def call(workspace: Workspace, arguments: dict[str, Any], *, ask: Ask) -> Result:
         if server.settings.require_approval:
             await ask("call", call_text(whole, arguments), whole)
         return await server.call(listed.name, arguments)

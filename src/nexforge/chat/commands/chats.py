@@ -98,10 +98,10 @@ def export(context: CommandContext, session: Session, name: str = "") -> None:
         raise UserError(t("session.empty"))
     project = context.config.places.project
     path = project / typed_path(name.strip("\"'"))
-    if path.is_dir():
-        names = (path / f"chat-{session.id[:15]}{suffix}.md" for suffix in number_suffixes("-"))
-        path = next(each for each in names if not each.exists())
     try:
+        if path.is_dir():
+            names = (path / f"chat-{session.id[:15]}{suffix}.md" for suffix in number_suffixes("-"))
+            path = next(each for each in names if not each.exists())
         with path.open("x", encoding="utf-8", errors="replace") as file:
             file.write(markdown_of_chat(session))
     except OSError as error:

@@ -190,10 +190,10 @@ class GoalSession:
         if goal:
             summary = await asyncio.to_thread(goal.summary)
         else:
-            self.view.tell(t("goal.none"))
             try:
                 summary = await asyncio.to_thread(self.goals.archived().summary)
             except UserError:  # there is no archive, or it is damaged
+                self.view.tell(t("goal.none"))
                 return
             self.view.tell(t("away.newest"))
         self.view.show_report(status_report(summary, self.view.command_name))

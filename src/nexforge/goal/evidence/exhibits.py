@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from nexforge.base.prompts import prompt
+from nexforge.base.syntax_trees import language_of
 from nexforge.base.text import clip, listed
 from nexforge.goal.evidence.checker import GoalChecker
 from nexforge.goal.machine.facts import Exhibit
@@ -13,7 +14,6 @@ from nexforge.proof.judging.check_round import CheckRound
 from nexforge.proof.protection.edited_tests import EditedFile, is_a_file
 from nexforge.proof.requirements.judging import Shown
 from nexforge.proof.requirements.naming import function_of
-from nexforge.proof.syntax import language_of
 from nexforge.proof.terms import Judged
 from nexforge.proof.test_results.report import ReportedTest
 

@@ -71,6 +71,15 @@ class Met(Struct, frozen=True, omit_defaults=True):
     no_test: str = ""
 
 
+class Screenshot(Struct, frozen=True):
+    """A picture that a report names. It is for whoever reviews the work, and no evidence."""
+
+    requirement: int  # 0 for the goal as a whole
+    round: int
+    digest: str  # under which the snapshots' store has it
+    media_type: str
+
+
 class Exhibit(Struct, frozen=True, omit_defaults=True):
     """One requirement's evidence, as the director is shown it."""
 
@@ -277,6 +286,7 @@ class RoundBegan(Struct, frozen=True, tag="round_began"):
 class Reported(Struct, frozen=True, tag="reported"):
     report: str
     met: tuple[Met, ...] = ()
+    screenshots: tuple[Screenshot, ...] = ()
 
 
 class HandedOver(Struct, frozen=True, tag="handed_over"):

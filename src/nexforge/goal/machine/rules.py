@@ -44,6 +44,7 @@ from nexforge.proof.terms import MeasureFiles, Rule
 
 MAX_DEVELOPER_FAILURES = 3
 MAX_DIRECTOR_FAILURES = 2
+KEPT_SCREENSHOTS = 200
 KEPT_REPORTS = 4  # besides the first
 _HURRIED_ENDINGS = ("user_stopped", "user_paused", "asked_to_pause", "terminated", "error", "unwritable")
 
@@ -219,7 +220,7 @@ def _in_stage(state: State, fact: Fact) -> State:
             return replace(state, stage=Stage.DEVELOP, round=state.round + 1, spans=spans)
 
         case Stage.DEVELOP, facts.Reported():
-            state = _with_report(requirements.with_evidence(state, fact.met), fact.report)
+            state = _with_report(requirements.with_evidence(state, fact.met), fact)
             return replace(
                 state, stage=Stage.GATHER, outcome=fact, report=fact.report, developer_failures=0, handoff=""
             )
@@ -397,9 +398,10 @@ def _gathered(state: State, fact: facts.Gathered) -> State:
     )
 
 
-def _with_report(state: State, report: str) -> State:
-    reports = [*state.reports.items(), (state.round, report)]
-    return replace(state, reports=dict(reports[:1] + reports[-KEPT_REPORTS:]))
+def _with_report(state: State, fact: facts.Reported) -> State:
+    reports = [*state.reports.items(), (state.round, fact.report)]
+    screenshots = (*state.screenshots, *fact.screenshots)[-KEPT_SCREENSHOTS:]
+    return replace(state, reports=dict(reports[:1] + reports[-KEPT_REPORTS:]), screenshots=screenshots)
 
 
 def _without_undone(state: State, target: str) -> State:
@@ -408,7 +410,8 @@ def _without_undone(state: State, target: str) -> State:
         return state
     last_round = int(target) if target.isdecimal() else state.round
     reports = {number: report for number, report in state.reports.items() if number <= last_round}
-    return replace(state, reports=reports, judged=())
+    screenshots = tuple(each for each in state.screenshots if each.round <= last_round)
+    return replace(state, reports=reports, screenshots=screenshots, judged=())
 
 
 def _with_flaky(state: State, results: tuple[CheckResult, ...]) -> tuple[str, ...]:

@@ -13,6 +13,7 @@ from nexforge.goal.machine.facts import (
     Moved,
     Reported,
     Requirement,
+    Screenshot,
     Started,
     UserSaid,
 )
@@ -74,6 +75,7 @@ class State(Struct, frozen=True):
     outcome: Reported | DeveloperFailed | None = None
     report: str = ""  # the developer's last
     reports: dict[int, str] = {}  # the first and the last few, by round, while their work stands
+    screenshots: tuple[Screenshot, ...] = ()  # that the last reports name, while their work stands
     evidence: str = ""
     snapshot: int = 0  # the tree after the checks last ran
     proved_snapshot: int = 0  # the tree of the last consent

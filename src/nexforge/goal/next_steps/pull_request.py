@@ -17,7 +17,7 @@ from nexforge.goal.next_steps.checkout_work import checked_tree, uncommitted_wor
 from nexforge.goal.next_steps.labelling import checker_of, ending_warning, joined_lines, label_warning
 from nexforge.goal.output.commit_message import GOAL_TRAILER, commit_message, title_of
 from nexforge.goal.output.events import result_for
-from nexforge.goal.output.receipt_files import without_chart
+from nexforge.goal.output.receipt_files import without_pictures
 from nexforge.goal.recovery import locked
 from nexforge.goal.stored import StoredGoal
 from nexforge.goal.worktree.commits import tip_of, tree_of
@@ -128,7 +128,7 @@ def _open(goal: StoredGoal, remote: str, push: _Push) -> str:
     if push.label.kind == "failing" or (result.status == "achieved" and not push.label.keeps_proof):
         page = commit_message(state, push.label)  # the receipt speaks of other files
     else:
-        page = without_chart(goal.export(result.reason)[0]["receipt.md"].decode())
+        page = without_pictures(goal.export(result.reason)[0]["receipt.md"].decode())
     request = PullRequest(push.branch, push.base, title_of(state, push.label), page)
     return open_draft(goal.places.of_checkout.project, remote, request)
 

@@ -1,11 +1,12 @@
 """A commit's message, written from the goal and its proof with no model."""
 
+import re
 import textwrap
 from collections.abc import Container
 
 from msgspec.structs import replace
 
-from nexforge.base.text import ESCAPE_CODE, clip, command_in_one_line, one_line, visible
+from nexforge.base.text import ESCAPE_CODE, clip, command_in_one_line, visible
 from nexforge.base.wording import t
 from nexforge.display.blocks import as_lines
 from nexforge.display.metric_text import metric_lines
@@ -18,33 +19,45 @@ from nexforge.goal.output.events import result_for
 from nexforge.goal.requirement_rows import as_unconfirmed
 from nexforge.goal.ticket import without_points
 
-MAX_TITLE_CHARACTERS = 72
+MIN_TITLE_CHARACTERS, MAX_TITLE_CHARACTERS = 20, 72
 MAX_GOAL_CHARACTERS = 4000
 GOAL_TRAILER = "NexForge-Goal: "
+_SENTENCE_END = re.compile(r"(?<![ .][a-z])\. |。")
 
 
 def title_of(state: State, label: Label = AS_ENDED) -> str:
-    title = ESCAPE_CODE.sub("", state.start.goal).strip().partition("\n")[0].lstrip("# ")
-    if state.requirements:
-        title = title.rstrip(":：")  # before the list
+    return _title_and_rest(state, label)[0]
+
+
+def _title_and_rest(state: State, label: Label, goal: str = "") -> tuple[str, str]:
+    """The goal's first line, or its first sentence, or as many words as fit. The rest does not repeat them."""
+    prefix = ""
     if label.kind == "failing":
-        title = f"FAILING: {title}"
+        prefix = "FAILING: "
     elif not (state.ending and state.ending.status == "achieved"):
-        title = f"WIP: {title}"
-    return visible(one_line(title, MAX_TITLE_CHARACTERS))
+        prefix = "WIP: "
+    first_line, _, _ = ESCAPE_CODE.sub("", state.start.goal).strip().partition("\n")
+    rest = goal.removeprefix(first_line.rstrip())
+    line, room = " ".join(first_line.lstrip("# ").split()), MAX_TITLE_CHARACTERS - len(prefix)
+    if state.requirements:
+        line = line.rstrip(":：")  # before the list
+    if len(line) <= room:
+        return visible(prefix + line), rest.strip()
+    if sentence := _SENTENCE_END.search(line, MIN_TITLE_CHARACTERS, room + 1):
+        return visible(prefix + line[: sentence.start()]), f"{line[sentence.end() :]}{rest}".strip()
+    cut = max(line.rfind(" ", MIN_TITLE_CHARACTERS, room), 0) or room - 1
+    return visible(f"{prefix}{line[:cut]}…"), f"…{line[cut:].lstrip()}{rest}".strip()
 
 
 def commit_message(state: State, label: Label) -> str:
-    result, goal, title = result_for(state), ESCAPE_CODE.sub("", state.start.goal).strip(), title_of(state, label)
+    result, goal = result_for(state), ESCAPE_CODE.sub("", state.start.goal).strip()
     has_proof = label.keeps_proof and label.kind != "unchecked"
     is_as_judged = has_proof or (result.status != "achieved" and label.kind != "failing")
     rows = result.requirements if is_as_judged else as_unconfirmed(result.requirements)
     if has_table(rows):  # the points stand in it, each with what became of it
         goal = without_points(goal)
-    heading, _, rest = goal.partition("\n")
-    if state.start.ticket and heading.startswith("#"):
-        goal = rest.strip() if title.endswith(heading.lstrip("# ")) else goal.lstrip("# ")
-    parts = [title] if title.endswith(goal.rstrip(":：")) else [title, clip(goal, MAX_GOAL_CHARACTERS)]
+    title, rest = _title_and_rest(state, label, goal)
+    parts = [title, clip(rest, MAX_GOAL_CHARACTERS)]
     parts.append("\n".join(as_lines(requirements_report(rows, is_brief=False), MAX_TITLE_CHARACTERS)))
     if result.metric and (has_proof or result.status != "achieved"):
         parts.append("\n".join(metric_lines(result.metric)))

@@ -30,6 +30,7 @@ from nexforge.events import (
 from nexforge.goal.machine.state import State, Tokens
 from nexforge.goal.output.events import result_for
 from nexforge.goal.output.metric import measurements_of, metric_of
+from nexforge.goal.output.screenshots import ShownScreenshot, shown_screenshots
 from nexforge.proof.check_result import CheckResult, result_of
 from nexforge.proof.descriptions import objection_text
 from nexforge.snapshots.diffs import FileSummary, summary_of
@@ -110,6 +111,7 @@ class Receipt(Struct):
     branch: str = ""
     metric: Metric | None = None  # these two, of a goal with a number
     measurements: list[Measured] = []
+    screenshots: tuple[ShownScreenshot, ...] = ()
 
 
 def bare_receipt(status: str, reason: str, goal: str = "", checks: Sequence[str] = ()) -> Receipt:
@@ -182,6 +184,14 @@ def receipt_of(places: Places, state: State, developer: str) -> Receipt:
         measurements=measurements_of(state.number),
         **msgspec.structs.asdict(result.findings or Findings()),
     )
+
+
+def screenshots_of(places: Places, state: State) -> dict[ShownScreenshot, bytes]:
+    with contextlib.suppress(UserError):
+        snapshots = Snapshots(Project(places, Keys.to_mask(places), state.start.id))
+        if state.screenshots and snapshots.exists:
+            return shown_screenshots(state, snapshots)
+    return {}
 
 
 def _now() -> str:

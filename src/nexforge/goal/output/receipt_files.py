@@ -1,12 +1,14 @@
 """A receipt's files: `receipt.json` for programs, and `receipt.md` with its chart for people."""
 
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
-from nexforge.base.storage import write_atomically
+from nexforge.base.storage import remove, write_atomically
 from nexforge.base.text import ESCAPE_CODE, visible
 from nexforge.base.wording import t
 from nexforge.display.blocks import Block, CodeBlock, Heading, Items, Paragraph, Picture
@@ -19,6 +21,7 @@ from nexforge.display.reports.findings import proof_report
 from nexforge.display.reports.requirements import requirements_report
 from nexforge.events import Findings
 from nexforge.goal.output.receipt import Check, Outcome, Receipt
+from nexforge.goal.output.screenshots import SCREENSHOT_FOLDER, ShownScreenshot
 from nexforge.snapshots.diffs import FileSummary
 
 CHART = "chart.svg"
@@ -26,8 +29,11 @@ RECEIPT_FILES = ("receipt.json", "receipt.md", CHART)
 MAX_ROWS = 200  # of each list on the page
 
 
-def write_receipt(folder: Path, receipt: Receipt) -> None:
-    for name, data in receipt_files(receipt).items():
+def write_receipt(folder: Path, receipt: Receipt, screenshots: Mapping[ShownScreenshot, bytes]) -> None:
+    remove(folder / SCREENSHOT_FOLDER)  # of an earlier ending
+    files = {each.file: data for each, data in screenshots.items()}
+    files |= receipt_files(replace(receipt, screenshots=tuple(screenshots)))
+    for name, data in files.items():
         (folder / name).unlink(missing_ok=True)  # it may be a link
         write_atomically(folder / name, data)
 
@@ -49,9 +55,11 @@ def receipt_files(receipt: Receipt, in_project: bool = True) -> dict[str, bytes]
     return files
 
 
-def without_chart(page: str) -> str:
+def without_pictures(page: str) -> str:
     """For a place where the page stands without its files."""
-    return re.sub(rf"^!\[.*\]\({re.escape(CHART)}\)\n\n", "", page, count=1, flags=re.MULTILINE)
+    page = re.sub(rf"^!\[.*\]\({re.escape(CHART)}\)\n\n", "", page, count=1, flags=re.MULTILINE)
+    section = rf"^## .*\n\n.*\n\n(?:.*\n\n!\[.*\]\({SCREENSHOT_FOLDER}/.*\)\n\n)+"
+    return re.sub(section, "", page, count=1, flags=re.MULTILINE)
 
 
 def _without_colours(value: Any) -> Any:
@@ -70,6 +78,7 @@ def _report(receipt: Receipt, in_project: bool) -> list[Block]:
     blocks += open_milestones_report(receipt.open_milestones, MAX_ROWS)
     blocks += _proof_section(receipt)
     blocks += _number_section(receipt)
+    blocks += _screenshots_section(receipt)
     blocks += [Heading(t("page.goal")), CodeBlock(receipt.goal)]
     if receipt.not_done:
         blocks += [Heading(t("receipt.not_done")), CodeBlock(receipt.not_done)]
@@ -100,6 +109,15 @@ def _number_section(receipt: Receipt) -> list[Block]:
         blocks.append(Picture(t("number.heading"), CHART))
     rows = [f"{each.round:>3}  {measured_line(each)}\n     {each.idea}".rstrip() for each in receipt.measurements]
     return [*blocks, CodeBlock("\n".join(rows))]
+
+
+def _screenshots_section(receipt: Receipt) -> list[Block]:
+    if not receipt.screenshots:
+        return []
+    blocks: list[Block] = [Heading(t("review.screenshots")), Paragraph(t("review.screenshots_prove_nothing"))]
+    for each in receipt.screenshots:
+        blocks += [Paragraph(each.caption), Picture(t("review.screenshots"), each.file)]
+    return blocks
 
 
 def _checks_section(receipt: Receipt) -> list[Block]:

@@ -14,6 +14,7 @@ from nexforge.display.reports.findings import SHOWN_ON_PAGE, tests_report, verdi
 from nexforge.display.reports.requirements import has_table, requirements_report
 from nexforge.goal.machine.state import State
 from nexforge.goal.output.events import result_for
+from nexforge.goal.output.screenshots import shown_screenshots
 from nexforge.goal.ticket import without_points
 from nexforge.proof.line_verdicts import VERDICTS_VERSION, LineVerdict, StoredVerdicts
 from nexforge.snapshots.placing import PLAIN_FILE
@@ -28,7 +29,7 @@ MAX_GOAL_CHARACTERS = 600
 
 def review_part_of(state: State, snapshots: Snapshots, is_running: bool) -> "ReviewPart":
     """Only an achieved goal has verdicts, since those of an earlier consent may be of other lines. Blocking."""
-    from nexforge.proof.review.page import Review, review_part
+    from nexforge.proof.review.page import Figure, Review, review_part
 
     if not snapshots.has(state.origin.snapshot):
         raise UserError(t("rollback.no_snapshots"), "no_snapshots")
@@ -51,7 +52,9 @@ def review_part_of(state: State, snapshots: Snapshots, is_running: bool) -> "Rev
     judged = {each.file for each in verdicts}
     own = judged | {each.name for each in snapshots.changes_by_agent(state.origin.snapshot, end)}
     changes = [each for each in snapshots.differences(state.origin.snapshot, end) if each.name in own]
-    return review_part(Review(result.proof, title, summary, details, findings, verdicts), snapshots, changes)
+    screenshots = [Figure(each.caption, each.file, data) for each, data in shown_screenshots(state, snapshots).items()]
+    review = Review(result.proof, title, summary, details, findings, verdicts, screenshots)
+    return review_part(review, snapshots, changes)
 
 
 def _stored_verdicts(state: State, snapshots: Snapshots) -> list[LineVerdict]:

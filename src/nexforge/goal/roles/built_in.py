@@ -1,7 +1,6 @@
 """NexForge's own developer: a model with all the tools."""
 
 from collections.abc import AsyncIterator
-from functools import partial
 
 from msgspec.structs import replace
 
@@ -23,6 +22,7 @@ from nexforge.providers.client import ModelClient
 from nexforge.providers.endpoint import developer_endpoint
 from nexforge.providers.failures import Fault
 from nexforge.providers.messages import AssistantMessage, UserMessage
+from nexforge.tools.browsing import browser
 from nexforge.tools.builtin import ALL_TOOLS, usable
 
 # A history is carried while that costs less than a fresh start, which must read the briefing and the files again.
@@ -47,13 +47,17 @@ class BuiltInDeveloper:
         toolbox = Toolbox(
             ALL_TOOLS, workspace, "developer", setup.emit, writing=setup.authorship.writing, hooks=setup.hooks
         )
-        system = partial(system_prompt, setup.workspace, setup.rules.text, ["developer", "working"])
+
+        def system(is_small: bool) -> str:
+            can_browse = browser in self._agent.toolbox.tools and not is_small
+            parts = ["developer", "working", *(["screenshots"] if can_browse else [])]
+            return system_prompt(setup.workspace, setup.rules.text, parts, is_small)
 
         async def guidance() -> AsyncIterator[UserMessage]:
             if text := setup.take_guidance():
                 yield UserMessage(text)
 
-        self._agent = Agent(
+        self._agent: Agent = Agent(
             self.client,
             toolbox,
             system,

@@ -24,7 +24,7 @@ from nexforge.config.places import Places
 from nexforge.events import Event
 
 EVENTS_VERSION = 1
-MAX_BYTES_WITH_THINKING = 100_000_000  # past this the pieces of a model's reasoning are no longer stored
+MAX_BYTES_WITH_THINKING = 100_000_000  # past this a model's reasoning and a command's live lines are not stored
 POLL_SECONDS = 0.04
 QUIET_SECONDS = 1  # after which a reader asks whether the writer is still there
 _BYTES_AT_ONCE = 1 << 16
@@ -136,7 +136,8 @@ class EventWriter:
             self._file.write(msgspec.json.encode(_Header(EVENTS_VERSION)) + b"\n")
 
     def append(self, event: Event) -> None:
-        if isinstance(event, events.ThinkingPiece) and self._size > MAX_BYTES_WITH_THINKING:
+        is_spare = isinstance(event, events.ThinkingPiece | events.ToolPrinted | events.CheckPrinted)
+        if is_spare and self._size > MAX_BYTES_WITH_THINKING:
             return
         line = b"\n" * self._may_be_torn + self._keys.mask_json(events.encode(event)) + b"\n"
         self._may_be_torn = True

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from nexforge.base.syntax_trees import language_of
 from nexforge.events import ChangedFunction
 from nexforge.proof.protection.edited_tests import EditedFile
-from nexforge.proof.syntax import language_of
 
 
 class Form(enum.IntEnum):

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from nexforge.base.line_diff import changed_stretches
+from nexforge.base.syntax_trees import language_of, lines_of_node, tree_of
 from nexforge.base.text import one_line
 from nexforge.events import ChangedFunction
 from nexforge.proof.breaking import ruby, statements
@@ -16,7 +17,7 @@ from nexforge.proof.breaking.functions import FUNCTION_KINDS, function_name, gro
 from nexforge.proof.breaking.sites import site_of_break, site_of_trap
 from nexforge.proof.breaking.wrong_results import is_declarative, wrong_macro_lines, wrong_results
 from nexforge.proof.protection.edited_tests import EditedFile
-from nexforge.proof.syntax import code_by_line, definitions_in, language_of, lines_of_node, tree_of
+from nexforge.proof.syntax import code_by_line, definitions_in
 from nexforge.proof.test_runners import any_pattern
 
 if TYPE_CHECKING:

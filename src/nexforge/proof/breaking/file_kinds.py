@@ -2,8 +2,8 @@
 
 import re
 
+from nexforge.base.syntax_trees import MAX_PARSED_CHARACTERS, language_of
 from nexforge.proof.protection.edited_tests import EditedFile
-from nexforge.proof.syntax import MAX_PARSED_CHARACTERS, language_of
 
 MAX_LINE_CHARACTERS = 2000  # a longer line was not written by hand
 HEAD_CHARACTERS = 1000  # in which a generator leaves its mark

@@ -3,8 +3,8 @@
 import re
 from typing import TYPE_CHECKING
 
+from nexforge.base.syntax_trees import field_text
 from nexforge.base.text import one_line
-from nexforge.proof.syntax import field_text
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from nexforge.base.syntax_trees import field_text
 from nexforge.proof.breaking.breaks import Form, Site
 from nexforge.proof.breaking.statements import BLOCKS, is_simple
-from nexforge.proof.syntax import field_text
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode

@@ -10,9 +10,9 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
+from nexforge.base.syntax_trees import language_of, tree_of
 from nexforge.proof.breaking.breaks import Break, Form, Site
 from nexforge.proof.protection.edited_tests import EditedFile
-from nexforge.proof.syntax import language_of, tree_of
 from nexforge.proof.test_results.orders import REPORTERS
 
 GO_SWITCHES_FILE = "nexforge_switches.go"

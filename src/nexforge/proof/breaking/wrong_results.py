@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from nexforge.base.syntax_trees import field_text
 from nexforge.proof.breaking import ruby
 from nexforge.proof.breaking.statements import BLOCKS
-from nexforge.proof.syntax import field_text
 
 if TYPE_CHECKING:
     from ast_grep_py import SgNode

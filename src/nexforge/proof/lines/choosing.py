@@ -4,12 +4,12 @@ import functools
 import posixpath
 from collections.abc import Iterable, Sequence
 
+from nexforge.base.syntax_trees import language_of
 from nexforge.proof.breaking.breaks import Break
 from nexforge.proof.breaking.sites import SCRIPT_LANGUAGES
 from nexforge.proof.lines.runners import BreakRunner, ColdRunner, built_runners
 from nexforge.proof.lines.served_runner import CAN_SERVE, ServedRunner
 from nexforge.proof.lines.survey import Survey
-from nexforge.proof.syntax import language_of
 from nexforge.proof.test_results.orders import Task
 from nexforge.proof.test_results.report import ReportedTest
 

@@ -1,5 +1,6 @@
 """Fills the review page's template. It escapes every text, and the page may load and run nothing."""
 
+import base64
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,19 @@ MAX_FIRST_LOOKS = 12
 
 
 @dataclass(frozen=True)
+class Figure:
+    """A picture that the page holds in itself."""
+
+    caption: str
+    file: str
+    data: bytes
+
+    @property
+    def url(self) -> str:
+        return f"data:image/{self.file.rpartition('.')[2]};base64,{base64.b64encode(self.data).decode()}"
+
+
+@dataclass(frozen=True)
 class Review:
     """All that the page tells besides the diff."""
 
@@ -29,6 +43,7 @@ class Review:
     details: Sequence[Block]  # below it
     findings: Findings | None
     verdicts: Sequence[LineVerdict]
+    screenshots: Sequence[Figure] = ()
 
 
 @dataclass(frozen=True)

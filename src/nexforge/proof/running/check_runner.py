@@ -14,7 +14,7 @@ import msgspec
 
 from nexforge.base.text import ESCAPE_CODE, listed
 from nexforge.base.wording import t
-from nexforge.events import CheckFinished, Emit, Notice
+from nexforge.events import CheckFinished, CheckPrinted, Emit, Notice
 from nexforge.proof.check_result import CheckResult
 from nexforge.proof.descriptions import failure_cause, objection_text
 from nexforge.proof.protection.overlays import Overlays, overlays_by_check
@@ -36,6 +36,8 @@ from nexforge.snapshots.store import Version
 from nexforge.snapshots.swap import Overlay
 from nexforge.snapshots.taking import Snapshots
 from nexforge.snapshots.view import View, private_view
+from nexforge.system.live_output import watched, watching
+from nexforge.system.output import Collector
 from nexforge.system.process import run_process
 from nexforge.system.project import Project
 from nexforge.system.sandbox import available_sandbox
@@ -163,9 +165,10 @@ class CheckRunner:
             runner = await asyncio.to_thread(self._sealed, orders.folder, seal) if seal else self
             async with self.viewing(scope, overlay, is_sealed=bool(seal)) as view:
                 began = time.monotonic()
-                exit_code, output = await runner.execute(
-                    scope, command, reporting | dict(variables or {}), view, timeout
-                )
+                with self._shown_live(scope, overlay, seal):
+                    exit_code, output = await runner.execute(
+                        scope, command, reporting | dict(variables or {}), view, timeout
+                    )
                 seconds = time.monotonic() - began
                 written = await asyncio.to_thread(_write_times, junit_files(scope, view.files, named))
                 junit = [path for path, at in written.items() if earlier.get(root / path.relative_to(view.files)) != at]
@@ -204,8 +207,9 @@ class CheckRunner:
             kept_bytes = MAX_REPORT_BYTES // 2
         try:
             for _ in range(2):
+                collector = watched(Collector(kept_bytes))
                 finished = await run_process(
-                    self.project, line, seconds, variables, kept_bytes=kept_bytes, view=view.mounts
+                    self.project, line, seconds, variables, collector=collector, view=view.mounts
                 )
                 if finished.exit_code == 0 or not finished.has_slept:  # in a sleep its own timers may have run out
                     break
@@ -214,6 +218,14 @@ class CheckRunner:
         return finished.exit_code, await asyncio.to_thread(
             lambda: self.project.keys.mask(ESCAPE_CODE.sub("", finished.output))
         )
+
+    def _shown_live(
+        self, scope: CheckScope, overlay: Overlay | None, seal: Seal | None
+    ) -> contextlib.AbstractContextManager[object]:
+        """Not of code that is broken on purpose, nor of a view that may hold the held-out tests."""
+        if seal or (overlay and self.terms.holdout):
+            return contextlib.nullcontext()
+        return watching(self.project.keys, lambda lines: self.emit(CheckPrinted(scope.command, lines)))
 
     def told(self, result: CheckResult) -> CheckResult:
         outcome = (result.passed, result.exit_code, result.output, objection_text(result), failure_cause(result))

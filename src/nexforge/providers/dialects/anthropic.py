@@ -84,10 +84,10 @@ def _first_taken(kinds: list[str], refused: Collection[str]) -> str:
 def _blocks(message: Message) -> list[Block]:
     match message:
         case UserMessage():
-            sources = [{"type": "base64", "media_type": each.media_type, "data": each.data} for each in message.images]
-            return [*({"type": "image", "source": each} for each in sources), {"type": "text", "text": message.text}]
+            return _text_with_images(message)
         case ToolMessage():
-            result = {"type": "tool_result", "tool_use_id": _plain_id(message.call_id), "content": message.text}
+            content = _text_with_images(message) if message.images else message.text
+            result = {"type": "tool_result", "tool_use_id": _plain_id(message.call_id), "content": content}
             return [{**result, "is_error": True} if message.has_failed else result]
         case AssistantMessage():
             # The calls differ where they were read out of the text, or turned into it.
@@ -96,6 +96,11 @@ def _blocks(message: Message) -> list[Block]:
             thoughts = [block for block in message.blocks if "thinking" in block["type"]]
             text = [{"type": "text", "text": message.text}] if message.text.strip() else []
             return [*thoughts, *text, *map(_tool_use, message.calls)]
+
+
+def _text_with_images(message: UserMessage | ToolMessage) -> list[Block]:
+    sources = [{"type": "base64", "media_type": each.media_type, "data": each.data} for each in message.images]
+    return [*({"type": "image", "source": each} for each in sources), {"type": "text", "text": message.text}]
 
 
 def _tool_use(call: ToolCall) -> Block:

@@ -1,13 +1,15 @@
 """OpenAI's Chat Completions, which most servers speak. A server gets only the fields that it is known to take."""
 
+import itertools
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
 from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
+from nexforge.base.images import Image
 from nexforge.events import Emit, Role
 from nexforge.providers.caching import cache_key_of
 from nexforge.providers.dialects import Body, Options, field_named_in
@@ -60,13 +62,12 @@ def refused_part(words: str, sent: Body) -> str:
 
 def _messages(request: Request, endpoint: Endpoint) -> Iterator[Body]:
     previous: Message | None = None
-    for message in request.messages:
+    for message in _with_images_after_results(request.messages):
         match message:
             case UserMessage():
                 if endpoint.traits.has_strict_turns and isinstance(previous, ToolMessage):
                     yield {"role": "assistant", "content": "I have the results."}
-                urls = [{"url": f"data:{image.media_type};base64,{image.data}"} for image in message.images]
-                images = [{"type": "image_url", "image_url": url} for url in urls]
+                images = [{"type": "image_url", "image_url": {"url": image.url}} for image in message.images]
                 content = [{"type": "text", "text": message.text}, *images] if images else message.text
                 yield {"role": "user", "content": content}
             case ToolMessage():
@@ -74,6 +75,27 @@ def _messages(request: Request, endpoint: Endpoint) -> Iterator[Body]:
             case AssistantMessage():
                 yield _assistant(message, endpoint)
         previous = message
+
+
+def _with_images_after_results(messages: Sequence[Message]) -> Iterator[Message]:
+    """Here only a user's message can hold a picture, and none may come between the results of one step."""
+    shown: tuple[Image, ...] = ()
+    for message, following in itertools.zip_longest(messages, messages[1:]):
+        if isinstance(message, ToolMessage):
+            shown += message.images
+            yield message
+            if shown and not isinstance(following, ToolMessage | UserMessage):
+                yield UserMessage(_caption(shown), images=shown)
+                shown = ()
+        elif shown and isinstance(message, UserMessage):
+            yield UserMessage(f"{_caption(shown)}\n\n{message.text}", images=shown + message.images)
+            shown = ()
+        else:
+            yield message
+
+
+def _caption(images: Sequence[Image]) -> str:
+    return f"[From the tool results above, not from the user: {', '.join(image.name for image in images)}]"
 
 
 def _assistant(message: AssistantMessage, endpoint: Endpoint) -> Body:

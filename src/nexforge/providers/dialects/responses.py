@@ -85,18 +85,22 @@ def _all_items(messages: Sequence[Message], has_patch_items: bool) -> Iterator[B
     for message in messages:
         match message:
             case UserMessage():
-                urls = [f"data:{image.media_type};base64,{image.data}" for image in message.images]
-                images = [{"type": "input_image", "image_url": url, "detail": "auto"} for url in urls]
-                content = [{"type": "input_text", "text": message.text}, *images] if images else message.text
-                yield {"role": "user", "content": content}
+                yield {"role": "user", "content": _content(message)}
             case ToolMessage() if calls.get(message.call_id, {}).get("type") == PATCH_ITEM:
                 result = {"status": "failed" if message.has_failed else "completed", "output": message.text}
                 yield {"type": f"{PATCH_ITEM}_output", "call_id": message.call_id, **result}
             case ToolMessage():
-                yield {"type": "function_call_output", "call_id": message.call_id, "output": message.text}
+                yield {"type": "function_call_output", "call_id": message.call_id, "output": _content(message)}
             case AssistantMessage():
                 calls = {call.id: _call_item(call, has_patch_items) for call in message.calls}
                 yield from _items_of_reply(message, list(calls.values()))
+
+
+def _content(message: UserMessage | ToolMessage) -> str | list[Block]:
+    if not message.images:
+        return message.text
+    images = [{"type": "input_image", "image_url": image.url, "detail": "auto"} for image in message.images]
+    return [{"type": "input_text", "text": message.text}, *images]
 
 
 def _items_of_reply(message: AssistantMessage, calls: list[Block]) -> Iterator[Block]:

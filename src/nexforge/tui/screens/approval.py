@@ -13,7 +13,9 @@ from nexforge.base.wording import t
 from nexforge.chat.allowed import COMMAND_SUBJECTS
 from nexforge.chat.approval_question import Choice, choice_lines, choices_for
 from nexforge.tui.screens.confirm import Confirm
-from nexforge.tui.widgets.plain import diff_lines, plain
+from nexforge.tui.widgets.diff_lines import diff_lines
+from nexforge.tui.widgets.diff_view import DiffView
+from nexforge.tui.widgets.plain import plain
 from nexforge.tui.widgets.prompt import Prompt
 
 # A letter is an answer only if no other key follows it for so long. Else it begins a message.
@@ -25,7 +27,7 @@ class Approval(Confirm):
 
     def __init__(self, proposal: Proposal, prompt: Prompt, was_asked_for: bool) -> None:
         if proposal.subject == "edit":
-            super().__init__(t("app.approve_edit"), Content("\n").join(diff_lines(proposal.detail)))
+            super().__init__(t("app.approve_edit"), DiffView(diff_lines(proposal.detail)))
         else:
             body = plain(f"$ {proposal.detail}" if proposal.subject in COMMAND_SUBJECTS else proposal.detail)
             super().__init__(t(f"app.approve_{proposal.subject}"), body)

@@ -5,6 +5,7 @@ from textual.binding import Binding
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.screen import ModalScreen
+from textual.widget import Widget
 from textual.widgets import Static
 
 from nexforge.base.wording import t
@@ -20,7 +21,7 @@ class Confirm(ModalScreen[Choice | None]):
         Binding("n,N,ｎ,escape,ctrl+c", "dismiss('no')"),
     ]
 
-    def __init__(self, title: str, body: Content | str) -> None:
+    def __init__(self, title: str, body: Widget | Content | str) -> None:
         super().__init__(classes="dialog brief" if isinstance(body, str) else "dialog")
         self._heading = title
         self.keys_line = t("app.yes_no")
@@ -30,7 +31,7 @@ class Confirm(ModalScreen[Choice | None]):
         with Vertical() as box:
             box.border_title = plain(self._heading)
             box.border_subtitle = plain(self.keys_line)
-            yield VerticalScroll(Static(self._body))
+            yield VerticalScroll(self._body if isinstance(self._body, Widget) else Static(self._body))
             yield from self.below_body()
 
     def below_body(self) -> ComposeResult:

@@ -8,14 +8,16 @@ from textual.binding import Binding
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content
 from textual.screen import ModalScreen
-from textual.widgets import OptionList, Static
+from textual.widgets import OptionList
 
 from nexforge.base.errors import UserError
 from nexforge.base.wording import t
 from nexforge.goal.service import FileDiff, GoalDiff
-from nexforge.tui.widgets.plain import numbered_diff, plain
+from nexforge.tui.widgets.diff_lines import numbered_diff
+from nexforge.tui.widgets.diff_view import DiffView
+from nexforge.tui.widgets.plain import plain
 
-MAX_FILES, MAX_LINES = 2000, 3000
+MAX_FILES, MAX_LINES, MAX_LINE_CHARACTERS = 2000, 3000, 2000
 _MARKS = {"added": ("+", "$success"), "changed": ("~", "$primary"), "removed": ("-", "$error")}
 
 
@@ -33,7 +35,7 @@ class DiffScreen(ModalScreen[None]):
         """A chat has no rounds to `load`."""
         super().__init__()
         self._diff, self._load, self._number = diff, load, diff.round or 0
-        self._box, self._files, self._lines = Vertical(), OptionList(), Static()
+        self._box, self._files, self._lines = Vertical(), OptionList(), DiffView(line_limit=MAX_LINE_CHARACTERS)
         self._pane = VerticalScroll(self._lines, can_focus=False)
 
     def compose(self) -> ComposeResult:
@@ -63,9 +65,7 @@ class DiffScreen(ModalScreen[None]):
         if event.option_index < len(self._diff.files):
             text = await asyncio.to_thread(self._diff.files[event.option_index].text)
             lines = numbered_diff(text, MAX_LINES)
-            if len(lines) >= MAX_LINES:
-                lines.append(plain(t("diff.cut"), "$warning"))
-            self._lines.update(Content("\n").join(lines))
+            self._lines.show(lines, plain(t("diff.cut"), "$warning") if len(lines) >= MAX_LINES else None)
             self._pane.scroll_home(animate=False)
 
     def _show(self, files: list[FileDiff], if_none: str) -> None:
@@ -80,7 +80,7 @@ class DiffScreen(ModalScreen[None]):
         self._box.border_title = plain(f"{title} · {counts}" if files else title)
         self._files.set_options(self._row(each) for each in files[:MAX_FILES])
         self._files.display = bool(files)
-        self._lines.update(plain("" if files else if_none, "$quiet"))
+        self._lines.show([], None if files else plain(if_none, "$quiet"))
         if files:
             self._files.highlighted = 0
             self._files.focus()

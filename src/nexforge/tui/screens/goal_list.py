@@ -12,13 +12,13 @@ from textual.widgets import Static
 from nexforge.base.text import one_line
 from nexforge.base.wording import t
 from nexforge.display.figures import duration, short_id
-from nexforge.display.goal_text import STEP_KEYS, aligned, cells_of, headings, keys_line, next_steps, state_of
+from nexforge.display.goal_text import STEP_KEYS, aligned, cells_of, headings, keys_line, next_steps
 from nexforge.events import GoalSummary
 from nexforge.tui.screens.live_list import LiveList
+from nexforge.tui.widgets.endings import goal_row
 from nexforge.tui.widgets.plain import plain
 
 MAX_GOALS, MAX_ROWS = 200, 12
-_COLOURS = {"running": "$primary", "achieved": "$success", "failed": "$error", "stopped": "$quiet"}
 
 
 def _steps_for(goal: GoalSummary) -> list[str]:
@@ -76,7 +76,7 @@ class GoalList(LiveList[tuple[str, str] | None]):
             chosen_id = self._drawn[self._options.highlighted or 0][1] if self._drawn else self._chosen_id
             self._drawn = drawn
             self._heading.update(plain(f" {heading}" if rows else f" {t('away.no_goals')}"))
-            self._options.set_options([_coloured(row, goal) for row, goal in zip(rows, self._goals, strict=True)])
+            self._options.set_options([goal_row(row, goal) for row, goal in zip(rows, self._goals, strict=True)])
             self._options.styles.height = min(len(rows), MAX_ROWS)
             if rows:
                 self._options.highlighted = ids.index(chosen_id) if chosen_id in ids else 0
@@ -92,9 +92,3 @@ class GoalList(LiveList[tuple[str, str] | None]):
         place = f"{short_id(goal.id)} · {goal.branch or t('app.in_checkout')}"
         lines = [plain(place, "$quiet"), plain(one_line(happening, 200)), plain(keys_line(_steps_for(goal)), "$accent")]
         self._details.update(Content("\n").join(lines))
-
-
-def _coloured(row: str, goal: GoalSummary) -> Content:
-    state = state_of(goal)
-    colour = "bold $warning" if state == t("away.needs_you") else _COLOURS.get(goal.status, "$warning")
-    return plain(state, colour) + plain(row[len(state) :])

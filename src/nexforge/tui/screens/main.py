@@ -24,12 +24,14 @@ from nexforge.tui import screen_events
 from nexforge.tui.garbage import collect_unless_typing
 from nexforge.tui.widgets.activity import Activity
 from nexforge.tui.widgets.completions import Completions
+from nexforge.tui.widgets.endings import Endings
 from nexforge.tui.widgets.goal_view import SIDE_BY_SIDE_COLUMNS, GoalView
 from nexforge.tui.widgets.note import Note
 from nexforge.tui.widgets.plan_panel import PlanPanel
 from nexforge.tui.widgets.prompt import Prompt
 from nexforge.tui.widgets.status_bar import StatusBar
 from nexforge.tui.widgets.transcript import Transcript
+from nexforge.tui.widgets.user_message import UserMessageCard
 from nexforge.tui.widgets.waiting import Waiting
 from nexforge.version import __version__
 
@@ -124,7 +126,7 @@ class MainScreen(Screen[None]):
             case events.Notice(text, level):
                 await front.add(Note(text, level))
             case screen_events.UserWrote(text) | events.UserSpoke(text):
-                await front.add(Note(text, "user"))
+                await front.add(UserMessageCard(text))
                 front.follow()
             case screen_events.Listing(title, text):
                 await front.add(Note(text, "card", title))
@@ -151,15 +153,18 @@ class MainScreen(Screen[None]):
                 self.activity.count_down(seconds)
                 if seconds:
                     await front.add(Note(f"{off_peak_line(event)}\n{t('goal.off_peak_skip_app')}"))
-            case screen_events.GoalEndedElsewhere(text, result):
+            case screen_events.GoalsEndedElsewhere(goals):
                 for pane in dict.fromkeys((front, self.chat)):
-                    await pane.add(_ending_card(result, text))
+                    await pane.add(_ending_card(goals[0], goals[0].text) if len(goals) == 1 else Endings(goals))
             case events.GoalResult():
                 await self._end_goal(event)
             case _:
                 await self.goal.show(event)
                 if isinstance(event, events.Progress):
                     self._show_stage(event)
+
+    def on_prompt_folded(self) -> None:
+        self.activity.flash(t("app.paste_hint"))
 
     def on_transcript_left_the_end(self) -> None:
         self.activity.rest(t("activity.approve_scroll"))

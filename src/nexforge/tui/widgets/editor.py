@@ -43,19 +43,27 @@ class Editor(TextArea):
             event.stop()
 
     def on_paste(self, event: events.Paste) -> None:
-        event.text = visible(unix_lines(event.text))
+        event.text = self.as_pasted(event.text)
+
+    def as_pasted(self, text: str) -> str:
+        return visible(unix_lines(text))
+
+    @property
+    def whole_text(self) -> str:
+        """What is sent."""
+        return self.text
 
     def take_key(self, key: str) -> bool:
         if key in NEW_LINE_KEYS:
             self.insert("\n")
         elif key != "enter":
             return False
-        elif self.text.strip():
+        elif self.whole_text.strip():
             self.submit()
         return True
 
     def submit(self) -> None:
-        self.post_message(self.Submitted(self.text.strip()))
+        self.post_message(self.Submitted(self.whole_text.strip()))
 
     def fill(self, text: str) -> None:
         self.text = text

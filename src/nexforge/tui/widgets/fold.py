@@ -3,10 +3,11 @@
 from abc import abstractmethod
 
 from textual.content import Content
-from textual.widgets import Static
+
+from nexforge.tui.widgets.fitted import Fitted
 
 
-class Fold(Static):
+class Fold(Fitted):
     unfolded = False
 
     def on_click(self) -> None:

@@ -18,6 +18,7 @@ from nexforge.tui.widgets.requirement_list import RequirementList
 from nexforge.tui.widgets.terms_card import TermsCard
 from nexforge.tui.widgets.tool_card import ToolCard
 from nexforge.tui.widgets.transcript import Transcript
+from nexforge.tui.widgets.user_message import UserMessageCard
 
 SIDE_BY_SIDE_COLUMNS = 110
 
@@ -57,7 +58,7 @@ class GoalView(Vertical):
         self._alone = None
         self._chart.clear()
         self.developer.border_title = plain(t("role.developer"))
-        await self.director.add(Note(goal, "user", title=t("page.goal")))
+        await self.director.add(UserMessageCard(goal, title=t("page.goal")))
 
     def zoom(self) -> None:
         """Both panes, the director alone, the developer alone."""
@@ -71,7 +72,7 @@ class GoalView(Vertical):
 
     async def show(self, event: events.Event) -> None:
         checks_pane = self.developer if self._round else self.director
-        if not isinstance(event, events.ProofProgress):
+        if not isinstance(event, events.ProofProgress | events.CheckPrinted):
             await checks_pane.end_progress()
         match event:
             case events.Progress(_, number, max_rounds, checks, _, done, milestones):
@@ -111,6 +112,8 @@ class GoalView(Vertical):
                 card = ToolCard(label, command, shows_output=False)
                 card.styles.margin = (int(not isinstance([None, *checks_pane.entries.children][-1], ToolCard)), 0, 0, 0)
                 await checks_pane.start_card(command, card)
+            case events.CheckPrinted(command, text):
+                checks_pane.show_output(command, text)
             case events.CheckFinished(command, passed, exit_code, output, objection):
                 cause = t("check.timed_out") if exit_code is None else objection
                 lines = failure_lines(event)

@@ -11,6 +11,7 @@ from nexforge.providers.messages import AssistantMessage, Message, ToolMessage, 
 from nexforge.tui.widgets.note import MAX_SHOWN_CHARACTERS, Note
 from nexforge.tui.widgets.reply import Reply
 from nexforge.tui.widgets.tool_card import ToolCard
+from nexforge.tui.widgets.user_message import UserMessageCard
 
 SHOWN_MESSAGES = 40
 
@@ -22,7 +23,7 @@ def widgets_for(messages: Sequence[Message]) -> Iterator[Widget]:
         yield Note(t("session.earlier", count=f"{len(messages) - len(shown):,}"))
     for at, message in enumerate(shown):
         if isinstance(message, UserMessage) and message.text:
-            yield Note(message.text, "user")
+            yield UserMessageCard(message.text)
         elif isinstance(message, AssistantMessage):
             if message.text.strip():
                 yield Reply("assistant", clip(message.text, MAX_SHOWN_CHARACTERS))

@@ -1,4 +1,4 @@
-"""A fixed piece of a transcript: the user's message, a notice, a result."""
+"""A fixed piece of a transcript: a notice, a list, a result."""
 
 from textual.content import Content
 from textual.widgets import Static
@@ -15,7 +15,7 @@ class Note(Static):
     Note.warning { color: $warning; }
     Note.kept { color: $success; }
     Note.error { color: $error; }
-    Note.user, Note.card { color: $foreground; background: $surface; padding: 0 1; border-left: outer $secondary; }
+    Note.card { color: $foreground; background: $surface; padding: 0 1; border-left: outer $secondary; }
     Note.gold { border-left: outer $accent; background: $accent 9%; }
     Note.achieved { border-left: outer $success; background: $success 9%; }
     Note.failed { border-left: outer $error; background: $error 9%; }

@@ -4,19 +4,28 @@ import asyncio
 import time
 from collections.abc import Callable, Mapping
 
-from textual import events, work
+from rich.text import Text
+from textual import work
+from textual.message import Message
+from textual.widgets.text_area import Edit, EditResult, Location
 
 from nexforge.chat.completion import FileNames, open_mention
 from nexforge.chat.dropped_images import with_images_mentioned
 from nexforge.chat.typed import holds_key
+from nexforge.tui.theme import palette_of
 from nexforge.tui.widgets.completions import Completions
 from nexforge.tui.widgets.editor import Editor
+from nexforge.tui.widgets.pastes import Pastes, is_long
 
 
 class Prompt(Editor):
     DEFAULT_CSS = "Prompt { height: auto; max-height: 10; }"
 
+    class Folded(Message):
+        """A sign that a paste has become a label."""
+
     def __init__(self, completions: Completions, commands: Callable[[], Mapping[str, str]], files: FileNames) -> None:
+        self._pastes = Pastes()
         super().__init__()
         self.last_key_at = 0.0
         self.has_unused_tab = False  # the last key was Tab, and there was nothing to complete
@@ -26,8 +35,39 @@ class Prompt(Editor):
         self._draft = ""
         self.take_back: Callable[[], str] = str  # the last message that is still waiting, if there is one
 
-    def on_paste(self, event: events.Paste) -> None:
-        event.text = with_images_mentioned(event.text, self.get_text_range((0, 0), self.cursor_location))
+    def as_pasted(self, text: str) -> str:
+        text = super().as_pasted(with_images_mentioned(text, self.get_text_range((0, 0), self.cursor_location)))
+        if not is_long(text):
+            return text
+        self.post_message(self.Folded())
+        return self._pastes.label_for(text)
+
+    @property
+    def whole_text(self) -> str:
+        return self._pastes.unfolded(self.text)
+
+    def fill(self, text: str) -> None:
+        super().fill(self._pastes.folded(text))
+
+    def edit(self, edit: Edit) -> EditResult:
+        """A label goes whole or stays whole. Half of one would be sent in place of its text."""
+        start, end = self._outside_label(edit.top, to_its_end=False), self._outside_label(edit.bottom, to_its_end=True)
+        if (start, end) != (edit.top, edit.bottom):
+            edit = Edit(edit.text, end if edit.top == edit.bottom else start, end, maintain_selection_offset=False)
+        return super().edit(edit)
+
+    def _outside_label(self, place: Location, to_its_end: bool) -> Location:
+        row, column = self.clamp_visitable(place)
+        for start, end in self._pastes.spans_in(self.document[row]):
+            if start < column < end:
+                return row, end if to_its_end else start
+        return place
+
+    def get_line(self, line_index: int) -> Text:
+        line = super().get_line(line_index)
+        for start, end in self._pastes.spans_in(line.plain):
+            line.stylize(palette_of(self.app.theme).accent, start, end)
+        return line
 
     def on_text_area_changed(self) -> None:
         self._offer()
@@ -57,7 +97,7 @@ class Prompt(Editor):
 
     def submit(self) -> None:
         super().submit()
-        if self._sent[-1:] != [self.text] and not holds_key(self.text):
+        if self._sent[-1:] != [self.text] and not holds_key(self.whole_text):
             self._sent.append(self.text)
         self._position = len(self._sent)
         self.last_key_at = 0
@@ -112,4 +152,4 @@ class Prompt(Editor):
         if self._position == len(self._sent):
             self._draft = self.text
         self._position = position
-        self.fill([*self._sent, self._draft][position])
+        super().fill([*self._sent, self._draft][position])

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from textual.content import Content
 
 from nexforge.base.text import command_in_one_line, lines_of
+from nexforge.events import SYNTAX_ERROR
 from nexforge.tui.widgets.fold import Fold
-from nexforge.tui.widgets.plain import diff_lines, plain
+from nexforge.tui.widgets.plain import plain
 
-FOLDED_DIFF_LINES = 14
+FOLDED_DIFF_LINES, FOLDED_LINE_CHARACTERS = 14, 300
 FOLDED_OUTPUT_LINES = 3
 
 
@@ -30,6 +31,17 @@ class ToolCard(Fold):
     def on_mount(self) -> None:
         self.redraw()
 
+    def show_output(self, last_lines: str) -> None:
+        """While it runs. With as many rows as before, nothing else on the screen moves."""
+        is_as_tall = len(lines_of(last_lines)) == len(lines_of(self._output)) and not self.unfolded
+        self._output = last_lines
+        if self.is_attached:
+            self.update(self.drawn(), layout=not is_as_tall)
+
+    def cut_short(self) -> None:
+        """What it has printed stays."""
+        self.finish(False, self._output)
+
     def finish(self, ok: bool, output: str, diff: str = "", summary: Sequence[str] = ()) -> None:
         """While it is folded, a `summary` is shown in place of the output's last lines."""
         self._ok, self._output, self._diff, self._summary = ok, output, diff, summary
@@ -40,21 +52,37 @@ class ToolCard(Fold):
         mark = {None: plain("● ", "$primary"), True: plain("✓ ", "$success"), False: plain("✗ ", "$error")}[self._ok]
         subject = self._subject if self.unfolded else command_in_one_line(self._subject, 120)
         heading = Content.assemble(mark, plain(self._tool, "bold"), " ", plain(subject))
-        if self._diff:
-            body = diff_lines(self._diff)
-            body = body[body[0].plain == self._subject :]
-            shown = body if self.unfolded else body[:FOLDED_DIFF_LINES]
-        else:
-            body = [plain(line if self.unfolded else line[:200], "$quiet") for line in lines_of(self._output)]
-            if self.unfolded:
-                shown = body
-            elif self._shows_output or not self._ok:
-                shown = body[-FOLDED_OUTPUT_LINES:]
-            else:
-                shown = []
-            if self._summary:
-                shown = [*map(plain, self._summary), *(body if self.unfolded else [])]
-                body = [*map(plain, self._summary), *body]
-        if hidden := len(body) - len(shown):
+        rows, hidden = self._diff_rows() if self._diff else self._output_rows()
+        if hidden:
             heading += plain(f"  ▸ +{hidden}", "$quiet")
-        return Content("\n").join([heading, *shown])
+        return Content("\n").join([heading, *rows])
+
+    def _diff_rows(self) -> tuple[list[Content], int]:
+        """Also says how many lines are hidden. While it is folded, only a changed line wraps."""
+        from nexforge.tui.widgets.diff_lines import diff_lines  # not before the prompt takes keys
+
+        lines = diff_lines(self._diff)
+        lines = lines[lines[0].text == self._subject :]
+        shown = lines if self.unfolded else lines[:FOLDED_DIFF_LINES]
+        rows: list[Content] = []
+        for line in shown if self.room else ():
+            if self.unfolded:
+                rows += line.rows(self.room)
+            elif line.is_changed:
+                rows += line.rows(self.room, FOLDED_LINE_CHARACTERS)
+            else:
+                rows.append(line.drawn(FOLDED_LINE_CHARACTERS))
+        remarks = [plain(line, "$warning") for line in lines_of(self._output) if SYNTAX_ERROR in line]
+        return [*rows, *remarks], len(lines) - len(shown)
+
+    def _output_rows(self) -> tuple[list[Content], int]:
+        """Also says how many lines are hidden."""
+        lines = lines_of(self._output)
+        if self.unfolded or self._ok is None:
+            shown = lines
+        elif (self._shows_output or not self._ok) and not self._summary:
+            shown = lines[-FOLDED_OUTPUT_LINES:]
+        else:
+            shown = []
+        rows = [plain(line if self.unfolded else line[:200], "$quiet") for line in shown]
+        return [*map(plain, self._summary), *rows], len(lines) - len(shown)

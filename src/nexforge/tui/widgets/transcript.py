@@ -18,6 +18,7 @@ from nexforge.tui.widgets.plain import plain
 from nexforge.tui.widgets.reply import Reply
 from nexforge.tui.widgets.thinking import Thinking
 from nexforge.tui.widgets.tool_card import ToolCard
+from nexforge.tui.widgets.user_message import UserMessageCard
 
 # Every mounted widget takes memory, so past the first mark the oldest go, down to the second.
 PRUNE_ABOVE, PRUNE_TO = 300, 200
@@ -70,7 +71,7 @@ class Transcript(VerticalScroll, Growing, can_focus=False):
     async def add(self, widget: Widget, after: Widget | None = None) -> None:
         if isinstance(widget, Fold):
             widget.unfolded = self.unfolded
-        if not self.entries.children and isinstance(widget, Note):
+        if not self.entries.children and isinstance(widget, Note | UserMessageCard):
             widget.add_class("attached")
         await self.entries.mount(widget, after=after)
         if len(self.entries.children) > PRUNE_ABOVE:
@@ -126,6 +127,8 @@ class Transcript(VerticalScroll, Growing, can_focus=False):
                 await self.start_card(HANDOFF, card)
             case events.HandedOff(_, text):
                 self.finish_card(HANDOFF, True, text)
+            case events.ToolPrinted(_, call_id, text):
+                self.show_output(call_id, text)
             case events.ToolFinished(_, call_id, _, ok, output, diff):
                 self.finish_card(call_id, ok, output, diff)
 
@@ -136,6 +139,10 @@ class Transcript(VerticalScroll, Growing, can_focus=False):
             card.add_class("inner")
             after, outer.last_inner = outer.last_inner or outer, card
         await self.add(card, after if after and after.is_attached else None)
+
+    def show_output(self, key: str, last_lines: str) -> None:
+        if card := self._cards.get(key):
+            card.show_output(last_lines)
 
     def finish_card(self, key: str, ok: bool, output: str, diff: str = "", summary: Sequence[str] = ()) -> None:
         if card := self._cards.pop(key, None):
@@ -150,8 +157,8 @@ class Transcript(VerticalScroll, Growing, can_focus=False):
     def settle(self) -> None:
         """Closes whatever an interrupted turn left open."""
         self.end_reply()
-        for key in list(self._cards):
-            self.finish_card(key, False, "")
+        while self._cards:
+            self._cards.popitem()[1].cut_short()
 
     async def clear(self) -> None:
         self.settle()
