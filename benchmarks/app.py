@@ -4,7 +4,10 @@ import itertools
 import json
 import random
 import statistics
+import sys
 import time
+from functools import partial
+from pathlib import Path
 
 from benchmarks.programs import EMPTY_APP, OURS
 from benchmarks.rig import Row, ms, running, staged
@@ -15,6 +18,7 @@ FEW, MANY = 10, 10_000
 KEYS = 300  # in each run
 TOKENS_A_SECOND = 100
 LIVE_STEPS = 125
+FLOOD, FLOOD_BYTES = Path(__file__).with_name("flood.py"), 10_000_000  # a second
 CLEAR = "\x15"
 PARAGRAPH = (
     "## Step {0}\n\nThe parser in `src/parse_{0}.py` reads **each line** twice, which is why large files are slow. "
@@ -65,25 +69,41 @@ def opening(installed, name, shown="", messages=0):
     return seconds
 
 
-def typing(installed, messages):
-    """In the long chat the last steps happen before the user's eyes, so that the pane holds all that it can."""
+def timed_keys(terminal, shown):
+    """The seconds from each key to the screen, once `shown` is there."""
     seeded, delays = random.Random(0), []
-    steps = iter([Say(f"Step {n} is next.", "list_jobs", {}) for n in range(LIVE_STEPS if messages == MANY else 0)])
-    with staged(installed, lambda body: next(steps, None) or streaming(body)) as (stage, server):
-        keep_a_chat(stage, server, messages)
-        with in_terminal(stage, stage.nf()) as terminal:
-            terminal.until_it_takes_keys()
-            terminal.read(1)
-            terminal.type(f"{CLEAR}Go on\r")
-            terminal.expect("Streaming")
-            ends = time.perf_counter() + len(streaming(None).text) / 4 / TOKENS_A_SECOND
-            for number in range(1, KEYS + 1):
-                delays.append(terminal.key_to_screen())
-                terminal.type(CLEAR * (number % 40 == 0))
-                terminal.read(seeded.uniform(0.05, 0.15))
-            if time.perf_counter() > ends:
-                raise RuntimeError("the stream ended before the keys did")
+    terminal.until_it_takes_keys()
+    terminal.read(1)
+    terminal.type(f"{CLEAR}Go on\r")
+    terminal.expect(shown)
+    ends = time.perf_counter() + len(streaming(None).text) / 4 / TOKENS_A_SECOND
+    for number in range(1, KEYS + 1):
+        delays.append(terminal.key_to_screen())
+        terminal.type(CLEAR * (number % 40 == 0))
+        terminal.read(seeded.uniform(0.05, 0.15))
+        if time.perf_counter() > ends:  # a slow app gets fewer
+            return delays[:-1]
     return delays
+
+
+def typing(installed, messages, floods=False):
+    """In the long chat the last steps happen before the user's eyes, so that the pane holds all that it can."""
+    steps = [Say(f"Step {n} is next.", "list_jobs", {}) for n in range(LIVE_STEPS if messages == MANY else 0)]
+    if floods:
+        steps.append(Say("", "run_shell", {"command": f"{sys.executable} {FLOOD} {FLOOD_BYTES}", "timeout": 600}))
+    replies = iter(steps)
+    with staged(installed, lambda body: next(replies, None) or streaming(body)) as (stage, server):
+        keep_a_chat(stage, server, messages)
+        with in_terminal(stage, stage.nf("--auto")) as terminal:
+            delays = timed_keys(terminal, "flooding" if floods else "Streaming")
+            if floods and (rate := float((stage.project / "rate").read_text())) < 0.98 * FLOOD_BYTES:
+                raise RuntimeError(f"the command could print only {rate:,.0f} bytes a second")
+            return delays
+
+
+def typing_in_bare_app(installed, widget):
+    with staged(installed, streaming) as (stage, _), in_terminal(stage, stage.streaming_app(widget)) as terminal:
+        return timed_keys(terminal, "Streaming")
 
 
 def measure_opening(installed, runs):
@@ -111,9 +131,21 @@ def measure_opening(installed, runs):
 
 
 def measure_keys(installed, runs):
-    delays = {FEW: [], MANY: []}
-    for _, messages in itertools.product(range(max(runs // 4, 1)), delays):
-        delays[messages] += typing(installed, messages)
-    few, many = (statistics.quantiles(each, n=100) for each in delays.values())
-    figure = f"{ms(many[98])} with {MANY:,} messages, {ms(few[98])} with {FEW} (medians {ms(many[49])}, {ms(few[49])})"
-    return [Row("key to screen at p99, while text streams", figure, "under 30 ms", max(few[98], many[98]) < 0.03)]
+    """The target goes by the faster of two bare apps: one with Textual's Markdown, and one with plain text."""
+    bare = {f"bare, {widget}": partial(typing_in_bare_app, installed, widget) for widget in ("Markdown", "Log")}
+    ours = {
+        f"while text streams, with {FEW} messages": partial(typing, installed, FEW),
+        f"while text streams, with {MANY:,} messages": partial(typing, installed, MANY),
+        f"while a command prints {FLOOD_BYTES // 10**6} MB a second there": partial(typing, installed, MANY, True),
+    }
+    delays = {name: [] for name in bare | ours}
+    for _, (name, measure) in itertools.product(range(max(runs // 4, 1)), (bare | ours).items()):
+        delays[name] += measure()
+    p99 = {name: statistics.quantiles(each, n=100)[98] for name, each in delays.items()}
+    fastest = min(p99[name] for name in bare)
+    rows = []
+    for name, each in delays.items():
+        figure = f"{ms(p99[name])}: {p99[name] / fastest:.2f} times (median {ms(statistics.median(each))})"
+        target = "" if name in bare else "at most 1.5 times"
+        rows.append(Row(f"key to screen at p99, {name}", figure, target, name in bare or p99[name] <= 1.5 * fastest))
+    return rows

@@ -92,6 +92,9 @@ class Stage:
             return [self._program(OURS, "python"), "-c", _EMPTY_APP]
         return self.nf() if name == OURS else self._nexforge_cli()
 
+    def streaming_app(self, widget):
+        return [self._program(OURS, "python"), str(ROOT / "benchmarks/bare_app.py"), self.url, widget]
+
     def one_shot(self, name):
         if name == OURS:
             return self.nf("--auto", "-p", TASK)

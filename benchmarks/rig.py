@@ -21,7 +21,8 @@ class Row:
     is_met: bool
 
     def __str__(self):
-        return f"| {self.measure} | {self.figure} | {self.target} | {'met' if self.is_met else '**missed**'} |"
+        verdict = "met" if self.is_met else "**missed**"
+        return f"| {self.measure} | {self.figure} | {self.target} | {verdict if self.target else ''} |"
 
 
 @contextlib.contextmanager

@@ -15,7 +15,7 @@ from nexforge.tools.browser_session import BrowserSession, find_browser
 from nexforge.tools.editing import refuse_mask
 from nexforge.tools.job_table import Job
 from nexforge.tools.kept_files import SCREENSHOTS, keep_file
-from nexforge.tools.shell import run_background
+from nexforge.tools.shell import report, run_background
 from nexforge.tools.tool import Access, Ask, Result, ToolError, tool
 from nexforge.tools.workspace import Workspace
 
@@ -66,10 +66,11 @@ async def browser(
         await ask("command", server)
     lines = [address, *(f"{step.action} {step.target} {step.value}".strip() for step in steps)]
     await ask("browser", "\n".join(filter(None, lines)) or "screenshot", "browser")
-    session, started = await _session(workspace, program, server, has_url=bool(url))
+    session = await _session(workspace, program, server, has_url=bool(url))
     taken = [{"action": step.action, "target": step.target, "value": str(step.value)} for step in steps]
     order = {"url": address, "steps": taken, "screenshot": screenshot, "width": width, "height": height}
     page = msgspec.json.decode(await session.ask(order), type=_Page)
+    started = _server_report(workspace, has_failed=bool(page.failure)) if server else ""
     told = "\n".join(filter(None, [started, _in_words(page, workspace)]))
     if page.failure:
         raise ToolError(f"{clip(workspace.keys.mask(page.failure.strip()), 1000)}\n{told}".rstrip())
@@ -88,19 +89,19 @@ async def _cleared(workspace: Workspace, url: str, ask: Ask) -> str:
     return str(address)
 
 
-async def _session(workspace: Workspace, program: str, server: str, has_url: bool) -> tuple[BrowserSession, str]:
-    """Also says how the server has started. Without a network each command has a loopback of its own."""
-    jobs, sandbox, started = workspace.jobs, workspace.active_sandbox, ""
+async def _session(workspace: Workspace, program: str, server: str, has_url: bool) -> BrowserSession:
+    """Without a network each command has a loopback of its own, so there the browser and the server are one job."""
+    jobs, sandbox = workspace.jobs, workspace.active_sandbox
     is_cut_off = bool(sandbox and not sandbox.network)
-    for job in jobs.running if server else ():
+    for job in jobs.running:
         if job.command == server:
             await job.stop()
     if server and not is_cut_off:
-        started = await run_background.function(workspace, server)
+        await run_background.function(workspace, server)
     own_server = server if is_cut_off else ""
     session = jobs.browser
     if session and not (session.task.done() or own_server) and session.is_confined == bool(sandbox):
-        return session, started
+        return session
     if not has_url:
         raise ToolError("No page is open. Give a url.")
     if is_cut_off and not server:
@@ -109,9 +110,14 @@ async def _session(workspace: Workspace, program: str, server: str, has_url: boo
         await session.stop()
     jobs.browser = session = BrowserSession(workspace, program, own_server)
     if own_server:
-        job_id = jobs.add(Job(server, session.task, session.output), workspace.owner, workspace.keys.environment())
-        started = f"Job {job_id}: running."
-    return session, started
+        jobs.add(Job(server, session.task, session.output), workspace.owner, workspace.keys.environment())
+    return session
+
+
+def _server_report(workspace: Workspace, has_failed: bool) -> str:
+    """Of the newest job. Its output matters only if something has gone wrong."""
+    job_id, job = list(workspace.jobs.jobs.items())[-1]
+    return report(job_id, job) if has_failed or job.task.done() else f"Job {job_id}: running."
 
 
 def _in_words(page: _Page, workspace: Workspace) -> str:
