@@ -284,3 +284,14 @@ async def test_the_commands_that_call_a_model_or_ask_a_question_work_in_a_thread
         await editor.open()
         await editor.say("/resume-work")
         assert "The handoff." in world.to_developer[-1].text
+
+
+async def test_a_commands_last_lines_reach_the_editor_while_it_runs(world):
+    world.script(developer=[shell("echo step $((6 * 7)); sleep 100")])
+    async with open_editor(world, "--auto") as editor:
+        turn = editor.begin("Run it")
+        await until(lambda: editor.calls and "step 42" in str(editor.calls[0].content))
+        assert editor.calls[0].status == "in_progress"
+        await editor.cancel()
+        await turn
+        assert editor.calls[0].status == "failed" and "step 42" in str(editor.calls[0].content)

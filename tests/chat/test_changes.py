@@ -239,3 +239,21 @@ async def test_prove_shows_the_witness_and_the_model_learns_of_it(world):
         assert not world.model.requests and "test_greeting.py::test_greet" in world.seen(Replied)[0].text
         await face.type("Well?")
     assert "Proved" in world.to_developer[0].news
+
+
+async def test_rewind_says_which_files_it_will_delete(world):
+    world.script(developer=[FIX, write("new.txt", "new"), REPORT])
+    async with open_face(world) as face:
+        await face.type("Fix it")
+        await face.type("/rewind", 0, BOTH, True)
+    assert "as they were: greeting.py\n\nDelete, since they did not exist then: new.txt" in face.questions[-1][1]
+    assert "Put back: greeting.py\nDeleted: new.txt" in world.notices
+
+
+@pytest.mark.parametrize(("name", "cause"), [("a\0b.md", "NUL"), ("x" * 300, "x" * 300)], ids=["NUL", "too long"])
+async def test_export_to_an_impossible_name_is_a_plain_error(world, name, cause):
+    world.script(developer=[REPORT])
+    async with open_face(world) as face:
+        await face.type("Hello")
+        with pytest.raises(UserError, match=cause):
+            await face.type(f"/export {name}")

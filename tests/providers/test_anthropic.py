@@ -155,3 +155,12 @@ async def test_writes_to_the_cache_are_billed_at_their_own_price(world, anthropi
     world.configure(models={"pricing": {"claude-sonnet-5-5": prices}})
     await send(world)
     assert world.seen(Usage)[0].cost_usd == (80 + 100 + 1000 + 7000) / 1e6
+
+
+async def test_a_picture_goes_inside_its_tool_result(world, anthropic):
+    server = anthropic(message(USE | {"input": {"path": "a.png"}}, stop="tool_use"), message(TEXT))
+    world.put("a.png", picture())
+    await send(world)
+    [result] = json.loads(server.asked[1].body)["messages"][-1]["content"]
+    image, text = result["content"]
+    assert image["source"]["media_type"] == "image/png" and "40x30" in text["text"]

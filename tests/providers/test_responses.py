@@ -156,3 +156,12 @@ async def test_the_server_corrects_the_choice_of_dialect_once(world, monkeypatch
     with answering(world, monkeypatch, "deepseek", model, *answers) as server:
         assert [(await complete(world)).text for _ in range(2)] == [ANSWER, ANSWER]
     assert "".join(each.path[1] for each in server.asked) == paths
+
+
+async def test_a_picture_goes_inside_its_calls_output(world, monkeypatch):
+    world.put("a.png", picture())
+    read = function_call("read_file", path="a.png")
+    with answering(world, monkeypatch, "openai", "gpt-6-sol", response(read), response(TEXT)) as server:
+        await send(world)
+    text, image = server.bodies[1]["input"][-1]["output"]
+    assert "40x30" in text["text"] and image["image_url"].startswith("data:image/png;base64,")

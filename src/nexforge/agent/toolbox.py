@@ -15,6 +15,7 @@ from msgspec.structs import replace
 
 from nexforge.agent.call_guards import GuardedCall
 from nexforge.base.errors import UserError
+from nexforge.base.line_diff import with_huge_lines_abridged
 from nexforge.base.text import characters_in_bytes, clip, one_line
 from nexforge.base.threads import finish_in_thread
 from nexforge.events import Emit, Notice, Role, ToolFinished, ToolPrinted, ToolStarted
@@ -136,7 +137,7 @@ class Toolbox(Struct, frozen=True):
                     if_interrupted(ToolMessage(call.id, f"{INTERRUPTED} It had printed:\n{printed}", is_error=True))
                 raise
         output = self._capped(keys.mask(result.text), call.name, room)
-        diff = clip(keys.mask(result.diff), MAX_RESULT_CHARACTERS)
+        diff = clip(result.diff, MAX_RESULT_CHARACTERS)
         self.emit(ToolFinished(self.role, call.id, call.name, ok, output, diff))
         outcome = f"{self.role}: {call.name} {'succeeded' if ok else 'failed'}"
         debug(self.workspace.places, keys, outcome, output.partition("\n")[0])
@@ -222,9 +223,10 @@ class Toolbox(Struct, frozen=True):
             return result if isinstance(result, Result) else Result(result)
         if self.show_plan:
             self.show_plan(result)
-        await ask("edit", result.shown, can_be_undone=result.can_be_undone)
+        diff = with_huge_lines_abridged(workspace.keys.mask(result.shown))
+        await ask("edit", diff, can_be_undone=result.can_be_undone)
         async with self.writing(result.paths, ""):
-            return Result(await finish_in_thread(result.carry_out), diff=result.shown)
+            return Result(await finish_in_thread(result.carry_out), diff=diff)
 
     async def _with_remarks(self, call: GuardedCall, workspace: Workspace, ok: bool, output: str) -> str:
         """The result of a call that has run, with what the sandbox and the hooks say of it."""

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from nexforge.base.text import lines_of
 
 CONTEXT_LINES = 2
+HUGE_LINE, KEPT_AROUND_A_CHANGE = 1000, 40  # characters
 MAX_COMPARED_PAIRS = 20_000**2  # of lines, between the first and the last that differ. Each takes one bit of memory
 
 
@@ -67,3 +68,27 @@ def _range(start: int, end: int) -> str:
     if end - start == 1:
         return str(end)
     return f"{start + 1},{end - start}" if end > start else f"{start},0"
+
+
+def with_huge_lines_abridged(diff: str) -> str:
+    """For a person. Where one huge line replaces another, most of the start and the end that they share is left out."""
+    lines = diff.split("\n")
+    for at in range(len(lines) - 1):
+        old, new = lines[at : at + 2]
+        if not (old[:1] + new[:1] == "-+" and min(len(old), len(new)) > HUGE_LINE):
+            continue
+        from rapidfuzz.distance import Postfix, Prefix
+
+        start = 1 + Prefix.similarity(old[1:], new[1:])
+        end = Postfix.similarity(old[start:], new[start:])
+        for place, line in ((at, old), (at + 1, new)):
+            stop = len(line) - end
+            lines[place] = line[0] + abridged(line[1:start]) + line[start:stop] + abridged(line[stop:])
+    return "\n".join(lines)
+
+
+def abridged(same: str) -> str:
+    """A stretch of a line that has not changed."""
+    if len(same) <= 2 * KEPT_AROUND_A_CHANGE + 3:
+        return same
+    return f"{same[:KEPT_AROUND_A_CHANGE]} … {same[-KEPT_AROUND_A_CHANGE:]}"

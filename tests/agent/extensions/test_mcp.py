@@ -7,7 +7,7 @@ import pytest
 from nexforge.agent.toolbox import Proposal
 from tests.loopback import closed_port, free_port, is_open
 from tests.scripted_model import call
-from tests.world import ACHIEVED, CHECK, FIX, GOAL, PLAN, REPORT, SAMPLE_SERVER, eventually, until
+from tests.world import ACHIEVED, CHECK, FIX, GOAL, PLAN, REPORT, ROOT, SAMPLE_SERVER, eventually, picture, until
 
 pytestmark = pytest.mark.slow
 
@@ -119,3 +119,12 @@ async def test_a_tool_that_a_server_adds_is_heard_of(world):
     async with connected(world, SAMPLE_SERVER) as chat:
         await world.told(chat, call("mcp__sample__unlock"))
         await until(lambda: "mcp__sample__answer" in [tool.name for tool in chat.extensions.tools()])
+
+
+async def test_a_tools_picture_reaches_the_model_scaled(world):
+    world.put("shot.png", picture((3136, 200)))
+    camera = SAMPLE_SERVER | {"args": [str(ROOT / "tests/agent/extensions/picture_server.py")]}
+    async with connected(world, camera) as chat:
+        [told] = await world.told(chat, call("mcp__sample__shoot"))
+    assert "Here.\n[picture 1 of shoot: 3136x200 pixels, scaled to 1568x100]\n[A picture that cannot be shown" in told
+    assert str(world.to_developer[-1].messages).count("data:image/png") == 1

@@ -7,10 +7,10 @@ from typing import NamedTuple
 from rich._wrap import divide_line
 from textual.content import Content
 
+from nexforge.base.line_diff import abridged
 from nexforge.display.changed_words import Span, changed_spans
 from nexforge.tui.widgets.plain import plain
 
-KEPT_AROUND_A_CHANGE = 40  # characters, where a line is too long to be shown whole
 _COLOURS = {"+": "$success", "-": "$error"}
 
 
@@ -33,11 +33,11 @@ class DiffLine(NamedTuple):
         parts, end = [], 0
         for start, next_end in self.changed:
             same = self.text[end:start]
-            parts.append(plain(_abridged(same) if is_too_long else same, colour))
+            parts.append(plain(abridged(same) if is_too_long else same, colour))
             parts.append(plain(self.text[start:next_end].replace("\t", "→   "), f"bold {colour} on {colour} 25%"))
             end = next_end
         rest = self.text[end:]
-        parts.append(plain(_abridged(rest) if is_too_long and self.changed else rest, colour))
+        parts.append(plain(abridged(rest) if is_too_long and self.changed else rest, colour))
         whole = Content.assemble(*parts)
         return whole[:limit] + plain("…", "$quiet") if limit is not None and len(whole) > limit else whole
 
@@ -51,12 +51,6 @@ class DiffLine(NamedTuple):
         for row in text.divide(divide_line(text.plain, max(width - len(mark), 4))):
             yield mark + row
             mark = Content(" " * len(mark))
-
-
-def _abridged(text: str) -> str:
-    if len(text) <= 2 * KEPT_AROUND_A_CHANGE + 3:
-        return text
-    return f"{text[:KEPT_AROUND_A_CHANGE]} … {text[-KEPT_AROUND_A_CHANGE:]}"
 
 
 def diff_lines(diff: str) -> list[DiffLine]:

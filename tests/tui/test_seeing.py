@@ -1,0 +1,107 @@
+"""What the app shows of running commands, long lines, long pastes and endings."""
+
+import pytest
+
+from nexforge import Terms
+from nexforge.commands import Merge
+from nexforge.tui.widgets.endings import Endings
+from tests.scripted_model import call, say
+from tests.tui.user import open_app
+from tests.world import ACHIEVED, CHECK, FIX, GOAL, PLAN, REPORT, keep_goals_in_this_process, shell
+
+pytestmark = pytest.mark.slow
+
+LOG = "".join(f"log line {number}\n" for number in range(150))
+LABEL = "[Paste 1: 150 lines]"
+
+
+async def test_a_commands_last_lines_show_while_it_runs_and_stay_after_esc(world):
+    world.configure(ui={"mode": "auto"})
+    world.script(developer=[shell("seq 1001 $((1000 + 42)); sleep 100")])
+    async with open_app(world, (80, 24)) as user:
+        await user.send("Run it")
+        await user.see("1042")
+        assert "1038" in user.screen and "1037" not in user.screen
+        await user.press("escape")
+        await user.see("✗ run_shell")
+        assert "1041" in user.screen and "▸ +39" in user.screen
+
+
+@pytest.mark.parametrize("words", [20, 3000])
+async def test_the_change_in_a_long_line_is_seen_in_the_question_the_card_and_the_diff(world, words):
+    world.put("words.py", f"TEXT = '{'long ' * words}before{' more' * words}'\n")
+    world.script(developer=[call("edit_file", path="words.py", search="before", replace="afterwards"), REPORT])
+    async with open_app(world, (80, 24)) as user:
+        await user.send("Change it")
+        await user.see("y  yes")
+        assert "afterwards" in user.screen
+        await user.press("y", "enter")
+        await user.see(REPORT.text)
+        assert "before" in user.screen and "afterwards" in user.screen
+        await user.send("/diff")
+        await user.until(lambda: "1 + TEXT" in user.screen and "afterwards" in user.screen)
+
+
+async def test_a_long_paste_is_one_label_that_is_sent_whole_each_time(world):
+    world.script(developer=[say("Read once."), say("Read twice.")])
+    async with open_app(world, (80, 24)) as user:
+        await user.paste("Why? ")
+        await user.paste(LOG)
+        await user.press("left", "left", "!")
+        await user.see(f"Why? {LABEL}!")
+        await user.press("enter")
+        await user.see("Read once.")
+        assert user.screen.count("log line") == 5 and "145 more lines" in user.screen
+        await user.press("up", "enter")
+        await user.see("Read twice.")
+        assert [request.news for request in world.to_developer] == [f"Why? {LOG}!"] * 2
+
+
+async def test_a_label_goes_whole_and_the_large_editor_shows_its_text(world):
+    async with open_app(world, (80, 24)) as user:
+        prompt = user.app.screen.prompt
+        await user.paste(LOG)
+        await user.press("backspace")
+        assert prompt.text == ""
+        await user.press("ctrl+underscore", "f2")
+        await user.see("log line 149")
+        await user.press("escape")
+        await user.until(lambda: user.app.screen is prompt.screen and prompt.text == LABEL)
+        assert prompt.whole_text == LOG
+
+
+async def ended_unseen(world, text):
+    world.script([PLAN, ACHIEVED], [FIX, REPORT])
+    goal = await world.goals.start(Terms(text=text, checks=[CHECK], worktree=True), approved=True)
+    await goal.wait()
+    return goal
+
+
+async def test_several_endings_are_one_list_and_a_merged_one_offers_no_merge(world):
+    world.make_repository()
+    first, second = await ended_unseen(world, "The first goal"), await ended_unseen(world, "The second goal")
+    await second.send(Merge())
+    for goal in (first, second):
+        goal.mark_as_unseen()
+    async with open_app(world, (80, 24)) as user:
+        await user.see("2 goals ended while you were away")
+        [row] = [line for line in user.screen.split("\n") if "The second goal" in line]
+        assert "Merged" in row and "The first goal" in user.screen and len(user.app.screen.query(Endings)) == 1
+    second.mark_as_unseen()
+    async with open_app(world, (80, 24)) as user:
+        await user.see("F9: d diff")
+        assert "m merge" not in user.screen and "| merge" not in user.screen
+
+
+async def test_the_plan_can_still_be_read_after_the_ending(world, monkeypatch):
+    keep_goals_in_this_process(monkeypatch)
+    world.script([say(f"MILESTONE 1: Names appear\nCHECK: {CHECK}\nNEXT: Do it."), ACHIEVED], [FIX, REPORT])
+    async with open_app(world, (80, 24)) as user:
+        await user.plan(GOAL)
+        await user.send("ok")
+        await user.until(
+            lambda: user.app.context.goal.session.goal.status().archive and not user.app.context.goal.is_on
+        )
+        await user.press("ctrl+b")
+        await user.until(lambda: "Names appear" in user.app.screen.plan_panel._plan)
+        assert "No plan yet" not in user.screen
