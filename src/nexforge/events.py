@@ -520,6 +520,7 @@ class GoalResult(Event, frozen=True, tag="result"):
     worktree: str = _LEFT_OUT
     unpriced_tokens: int = _LEFT_OUT  # if there are any. `cost_usd` leaves them out
     metric: Metric = _LEFT_OUT  # of a goal with a number
+    screenshots: int = _LEFT_OUT  # how many the review page has, if any
 
 
 class GoalSummary(GoalResult, frozen=True, tag="result"):

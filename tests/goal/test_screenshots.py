@@ -4,6 +4,7 @@ import base64
 import json
 
 from nexforge.commands import Rollback, Terms
+from nexforge.display.reports.ending import result_lines
 from nexforge.goal.output.receipt_files import without_pictures
 from tests.scripted_model import say
 from tests.world import ACHIEVED, CHECK, FIX, GO_ON, PLAN, meanwhile, picture, write
@@ -34,6 +35,7 @@ async def test_the_last_named_is_kept_as_it_was_and_leaves_the_named_tests_stand
         ("written", ("README.md",)),
     ]
     assert is_shown("blue", goal) and not is_shown("red", goal) and "uses the &lt;name&gt;" in goal.review_page()
+    assert "Screenshots: 1. `nf goal review` shows them." in result_lines(result)
     archive = world.project / result.archive
     [shot] = json.loads((archive / "receipt.json").read_bytes())["screenshots"]
     assert (shot["requirement"], shot["round"]) == (1, 2) and (archive / shot["file"]).read_bytes() == picture(

@@ -24,7 +24,7 @@ from nexforge.system.claude_calls import as_claude_tool
 from nexforge.system.hooks import Hooks
 from nexforge.system.live_output import watching
 from nexforge.system.log import debug, explain
-from nexforge.tools.browsing import browser
+from nexforge.tools.browsing import browser, browsing_in_words
 from nexforge.tools.builtin import ALL_TOOLS, COMMAND_TOOLS, ESSENTIAL_TOOLS
 from nexforge.tools.chat_sandbox import ChatSandbox
 from nexforge.tools.kept_files import OUTPUTS, keep_file
@@ -266,6 +266,8 @@ def _is_always_proposed(tool: Tool) -> bool:
 def subject_of(call: ToolCall) -> str:
     """What a call is about, for its line on the screen."""
     given = arguments_of(call) or {}
+    if call.name == browser.name:
+        return " · ".join(browsing_in_words(given))
     edits = given.get("edits")
     if call.name == apply_patch.name:
         edits = [arguments for _, arguments in plain_calls(call.name, given) if "path" in arguments]

@@ -70,6 +70,7 @@ class BrowserSession:
     def __init__(self, project: Project, program: str, server: str = "") -> None:
         self.is_confined = bool(project.active_sandbox)
         self.output = _Answers()
+        self.last_text = ""  # of the page, as the model was told it
         self._project = project
         reading, writing = os.pipe()
         self._input, self._orders = os.fdopen(reading, "rb"), os.fdopen(writing, "wb", buffering=0)

@@ -2,7 +2,8 @@
 
 import asyncio
 import contextlib
-from typing import Annotated, Literal
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -64,12 +65,15 @@ async def browser(
     if server:
         refuse_mask(server, "")
         await ask("command", server)
-    lines = [address, *(f"{step.action} {step.target} {step.value}".strip() for step in steps)]
-    await ask("browser", "\n".join(filter(None, lines)) or "screenshot", "browser")
-    session = await _session(workspace, program, server, has_url=bool(url))
     taken = [{"action": step.action, "target": step.target, "value": str(step.value)} for step in steps]
     order = {"url": address, "steps": taken, "screenshot": screenshot, "width": width, "height": height}
+    await ask("browser", "\n".join(browsing_in_words(order)), "browser")
+    session = await _session(workspace, program, server, has_url=bool(url))
     page = msgspec.json.decode(await session.ask(order), type=_Page)
+    if screenshot and not (url or steps) and page.text == session.last_text:
+        page.text = "(as in the last result)"
+    else:
+        session.last_text = page.text
     started = _server_report(workspace, has_failed=bool(page.failure)) if server else ""
     told = "\n".join(filter(None, [started, _in_words(page, workspace)]))
     if page.failure:
@@ -77,6 +81,19 @@ async def browser(
     if not page.screenshot:
         return Result(told)
     return await asyncio.to_thread(_with_screenshot, workspace, told, page.screenshot)
+
+
+def browsing_in_words(given: Mapping[str, Any]) -> list[str]:
+    """For the user: a line for each thing that a call does. The arguments may be wrong in any way."""
+    steps = given["steps"] if isinstance(given.get("steps"), list) else []
+    lines = [str(given.get("url") or "")]
+    lines += [f"{name} {given[name]}" for name in ("width", "height") if given.get(name)]
+    for step in steps:
+        if isinstance(step, dict):
+            lines.append(" ".join(str(step[name]) for name in Step.__struct_fields__ if step.get(name)))
+    if given.get("screenshot"):
+        lines.append("screenshot")
+    return list(filter(None, lines)) or ["read the page"]
 
 
 async def _cleared(workspace: Workspace, url: str, ask: Ask) -> str:

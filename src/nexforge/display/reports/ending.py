@@ -25,10 +25,12 @@ def ending_report(result: GoalResult, command: str = SHELL_COMMAND) -> list[Bloc
     blocks += requirements_report(result.requirements, is_brief=True, is_at_work=is_at_work)
     blocks += open_milestones_report(result.open_milestones, SHOWN_IN_ENDING)
     blocks += proof_report(result.proof, result.findings, with_witnesses=not has_table(result.requirements))
+    # Other goals may have ended since one in a worktree did.
+    goal_id = result.id if result.branch and command == SHELL_COMMAND else ""
+    if result.screenshots:
+        review = f"{command} review --id {short_id(goal_id)}" if goal_id else f"{command} review"
+        blocks.append(Paragraph(t("result.screenshots", count=result.screenshots, command=review)))
     if result.best_round is not None:
-        # Other goals may have ended since one in a worktree did.
-        needs_id = result.branch and command == SHELL_COMMAND
-        goal_id = result.id if needs_id else ""
         blocks.append(Paragraph(best_round_line(result.best_round, result.rounds, command, goal_id)))
     if result.branch:
         blocks.append(Paragraph(t("result.branch", branch=result.branch)))

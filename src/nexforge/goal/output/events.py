@@ -29,6 +29,7 @@ from nexforge.goal.machine.state import Ending, Stage, State
 from nexforge.goal.measuring.descriptions import problem_sentence
 from nexforge.goal.output.metric import metric_of, number_events
 from nexforge.goal.output.rollback import rollback_text
+from nexforge.goal.output.screenshots import standing_screenshots
 from nexforge.goal.requirement_rows import abridged_rows_of, lacking_in_words, rows_of
 from nexforge.proof.check_result import CheckResult, result_of
 from nexforge.proof.descriptions import failure_text
@@ -166,6 +167,8 @@ def result_for(state: State, archive: str | None = None) -> GoalResult:
     if is_achieved:
         result = replace(result, open_milestones=tuple(each.title for each in state.milestones if each.state != "done"))
     result = replace(result, unpriced_tokens=state.unpriced_tokens) if state.unpriced_tokens else result
+    if screenshots := standing_screenshots(state):
+        result = replace(result, screenshots=len(screenshots))
     result = replace(result, metric=metric_of(state, state.number)) if state.number else result
     return replace(result, branch=state.start.branch.name) if state.start.branch else result
 

@@ -24,15 +24,20 @@ class ShownScreenshot(Struct, frozen=True):
     caption: str
 
 
-def shown_screenshots(state: State, snapshots: Snapshots) -> dict[ShownScreenshot, bytes]:
-    """Each requirement has those of the last report that named any for it. Blocking."""
+def standing_screenshots(state: State) -> list[Screenshot]:
+    """Each requirement has those of the last report that named any for it. Those of the whole goal come last."""
     standing = state.screenshots
     if state.number:  # only the work of a kept round stands
         standing = tuple(each for each in standing if each.round in metric_of(state, state.number).kept_rounds)
     last_round = {each.requirement: each.round for each in standing}
     newest = [each for each in standing if each.round == last_round[each.requirement]][-MAX_SHOWN:]
+    return sorted(newest, key=lambda each: (not each.requirement, each.requirement))
+
+
+def shown_screenshots(state: State, snapshots: Snapshots) -> dict[ShownScreenshot, bytes]:
+    """Blocking."""
     shown = {}
-    for each in sorted(newest, key=lambda each: each.requirement):
+    for each in standing_screenshots(state):
         if data := snapshots.content(Version(each.digest, PLAIN_FILE)):
             file = f"{SCREENSHOT_FOLDER}/{each.digest[:12]}.{each.media_type.removeprefix('image/')}"
             shown[ShownScreenshot(each.requirement, each.round, file, _caption(each, state))] = data
