@@ -52,6 +52,7 @@ TOKENS_PER_DOLLAR = 200_000
 VISIBLE_DEVIATIONS = 2  # in a goal with a number, a gain of so many standard deviations is kept nine times in ten
 GAIN_WITNESS = "measure: "  # with the measure's command, the id of the witness that a confirmed gain is
 SYNTAX_ERROR = "now has a syntax error"  # in that line of an edit's output which tells of one
+DECLINED = "The user declined this"  # how the error begins of a call to which the user has said no
 INNER_CALL = " in "  # in the id of a call that is made in a second context, before the id of the call that asked
 _LEFT_OUT: Any = msgspec.UNSET  # of the JSON
 
@@ -530,6 +531,7 @@ class GoalSummary(GoalResult, frozen=True, tag="result"):
     stage: str = ""
     max_rounds: int = 0
     merged: bool = False  # the checkout has all of its branch
+    committed: bool = False  # of a goal in the checkout
     last_event: str = ""  # in words
     last_event_age: float | None = None  # in seconds
 

@@ -13,7 +13,7 @@ MARKED = {
     "PROTECT: tests/**": "Must not change: tests/**",
     "## UNPROTECT: a.cfg": "May change: a.cfg",
     "ROLLBACK: 2": "Back to the files of round: 2",
-    "CHANGE_TEST: a::b | it changed": "An old test may change: a::b | it changed",
+    "CHANGE_TEST: a::b | it changed": "An old test may change: a::b · it changed",
     "NO_TEST：documents": "No test can show this: documents",
     "**GOAL_ACHIEVED** — all is there.": "The goal is met, if the checks agree. all is there.",
     "GOAL_BLOCKED: which one?": "Cannot go on: which one?",
@@ -23,7 +23,7 @@ MARKED = {
     "TARGET: 30%": "Its target: 30%",
     "CARRY: two steps": "Kept for one more round: two steps",
     "DISCARD: it cheats": "This round is rejected: it cheats",
-    "1. MILESTONE 2 (done): parser | verify: `make`": "Milestone 2 (done): parser · verified by `make`",
+    "1. MILESTONE 2 (done): parser | verify: `make`": "Milestone 2 (done): parser · to verify: `make`",
 }
 RAW = re.compile(r"[A-Z_]{4,}")
 

@@ -39,7 +39,8 @@ def test_a_conflict_is_resolved_only_when_asked_and_both_histories_stay(night, w
     assert refused.returncode == 1 and "--resolve" in refused.stderr and len(world.model.requests) == asked
     assert goal(world, "merge", "--resolve", "--yes").returncode == 0
     assert world.read("list.txt") == "first\nmine\nalpha\n" and len(world.model.requests) == asked + 3
-    assert sorted(world.git("rev-parse", "HEAD^@").split()) == sorted(before)
+    assert world.git("rev-parse", "HEAD^1", "HEAD^2^1").split() == before
+    assert world.git("log", "-1", "--format=%s").startswith("Merge branch") and not world.git("diff", "HEAD^2")
     assert "mine.txt" not in goal(world, "diff").stdout and goal(world, "verify").returncode == 0
 
 

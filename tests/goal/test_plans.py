@@ -48,7 +48,7 @@ async def test_the_plan_stands_alone_with_its_count_its_records_and_where_to_res
         "> Now the README.\n\n`nf goal resume` goes on here, and `nf goal run --file plan.md` anywhere else.\n\n"
     )
     assert GOAL in text and f"```sh\n{CHECK}\n```" in text and counts(world) == ["0/0", "0/3", "1/3"]
-    assert "Milestone 1 is done (1/3)" in world.notices
+    assert "Milestone 1 is done: Use the name · 1/3" in world.notices
 
 
 async def test_no_word_finishes_a_milestone_or_keeps_it_finished_while_its_check_fails(world):

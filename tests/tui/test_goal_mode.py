@@ -101,7 +101,7 @@ async def test_skip_ends_the_developers_turn_and_stop_archives_the_goal(world):
         await user.send("/goal stop")
         await user.until(lambda: statuses(world) == ["stopped"] and "🎯" not in user.status_bar)
         await user.send("/help")
-        await user.see("/goal archive clean [N]")
+        await user.see("/export [FILE]")
 
 
 async def test_the_panes_stack_when_narrow_and_max_changes_the_running_goal(world):

@@ -1,11 +1,13 @@
 """What the app shows of running commands, long lines, long pastes and endings."""
 
 import pytest
+from rich.cells import cell_len
 
 from nexforge import Terms
 from nexforge.commands import Merge
+from nexforge.tui.widgets.diff_lines import DiffLine
 from nexforge.tui.widgets.endings import Endings
-from tests.scripted_model import call, say
+from tests.scripted_model import Reply, call, say
 from tests.tui.user import open_app
 from tests.world import ACHIEVED, CHECK, FIX, GOAL, PLAN, REPORT, keep_goals_in_this_process, shell
 
@@ -24,7 +26,7 @@ async def test_a_commands_last_lines_show_while_it_runs_and_stay_after_esc(world
         assert "1038" in user.screen and "1037" not in user.screen
         await user.press("escape")
         await user.see("✗ run_shell")
-        assert "1041" in user.screen and "▸ +39" in user.screen
+        assert "1041" in user.screen and "▸ lines: 39" in user.screen
 
 
 @pytest.mark.parametrize("words", [20, 3000])
@@ -105,3 +107,35 @@ async def test_the_plan_can_still_be_read_after_the_ending(world, monkeypatch):
         await user.press("ctrl+b")
         await user.until(lambda: "Names appear" in user.app.screen.plan_panel._plan)
         assert "No plan yet" not in user.screen
+
+
+@pytest.mark.parametrize("width", range(20, 32))
+def test_wrapping_loses_no_character_and_no_row_is_too_wide(width):
+    line = DiffLine("+a few words,   then 很长的一句话 and_one_very_long_name_of_a_thing   ")
+    rows = [row.plain for row in line.rows(width)]
+    assert "".join(row[1:] for row in rows) == line.text[1:] and max(map(cell_len, rows)) <= width
+
+
+async def test_a_no_is_shown_as_the_users_own_and_a_files_underscores_stay(world):
+    both = Reply(calls=[*FIX.calls, *shell("touch ran").calls])
+    world.script(developer=[both, say("I left pkg/__init__.py alone.")])
+    async with open_app(world, (80, 24)) as user:
+        await user.send("Fix it")
+        await user.see("y  yes")
+        await user.press("n", "enter")
+        await user.see("pkg/__init__.py")
+        assert "You declined this." in user.screen and "Error" not in user.screen
+    assert "not run, since the user declined" in world.to_developer[-1].news and not world.has("ran")
+
+
+async def test_quitting_names_the_jobs_that_end_and_the_next_chat_shows_an_own_commands_output(world):
+    world.configure(ui={"mode": "auto"})
+    world.script(developer=[call("run_background", command="sleep 100"), REPORT])
+    async with open_app(world, (80, 24)) as user:
+        await user.send("Serve it")
+        await user.see(REPORT.text)
+        await user.send("!echo $((6 * 7))!")
+        await user.until(lambda: "42!" in user.screen and not user.app.context.is_working)
+        assert "ended with NexForge: sleep 100" in user.app.context._farewell()
+    async with open_app(world, (80, 24)) as user:
+        await user.see("42!")

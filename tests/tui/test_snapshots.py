@@ -86,7 +86,7 @@ def test_chat(world, matches):
 def test_help(matches):
     async def scene(user):
         await user.press("f1")
-        await user.see("/goal status")
+        await user.see("Ctrl+O")
 
     assert matches(scene)
 

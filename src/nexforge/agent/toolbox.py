@@ -274,4 +274,7 @@ def subject_of(call: ToolCall) -> str:
     if isinstance(edits, list):
         return ", ".join(dict.fromkeys(str(edit.get("path")) for edit in edits if isinstance(edit, dict)))
     named = [given[name] for name in _SUBJECTS if given.get(name)]
-    return "  ".join(map(str, named or [one_line(str(value), 60) for value in given.values()][:3]))
+    others = [
+        name if value is True else one_line(str(value), 60) for name, value in given.items() if value is not False
+    ]
+    return "  ".join(map(str, named or others[:3]))

@@ -18,11 +18,11 @@ from nexforge.base.prompts import prompt
 from nexforge.base.text import one_line
 from nexforge.base.wording import t
 from nexforge.config.settings import Context
-from nexforge.events import Notice, Replied
+from nexforge.events import DECLINED, Notice, Replied
 from nexforge.providers.client import ModelClient
 from nexforge.providers.failures import Fault, ModelError
 from nexforge.providers.known_models import writes_patches
-from nexforge.providers.messages import ANY_TEXT, AssistantMessage, Form, ToolCall, UserMessage
+from nexforge.providers.messages import ANY_TEXT, AssistantMessage, Form, ToolCall, ToolMessage, UserMessage
 from nexforge.tools.editing import multi_edit
 from nexforge.tools.patching import apply_patch
 
@@ -30,6 +30,7 @@ MAX_STEPS = 500
 MAX_TEXT_TOOL_STEPS = 30  # a model with no tool calling of its own can vary a useless call without end
 MAX_SIDE_BY_SIDE = 8
 MAX_SENT_BACK = 3  # by hooks, in one turn
+NOT_RUN = "Error: not run, since the user declined an earlier call of this step."
 
 
 class TurnFailure(Struct, frozen=True):
@@ -125,7 +126,12 @@ class Agent(Struct, frozen=True):
     async def _run_calls(
         self, reply: AssistantMessage, history: History, repeats: Repeats, room: int
     ) -> TurnFailure | None:
+        is_declined = False
         for batch in self._batches(reply.calls):
+            if is_declined:  # the rest was planned on the strength of that call
+                for call in batch:
+                    history.add(ToolMessage(call.id, NOT_RUN, is_error=True))
+                continue
             runs = [self.fitted_toolbox.run(call, reply.cut_off, room, if_interrupted=history.add) for call in batch]
             results = await asyncio.gather(*runs)
             for call, result in zip(batch, results, strict=True):
@@ -134,6 +140,7 @@ class Agent(Struct, frozen=True):
                 warning = f"\n\n{prompt(advice, count=count, limit=INTERRUPT_AT)}" if count >= WARN_AT else ""
                 told = unless_known(call, result, history.context)
                 history.add(replace(told, text=told.text + warning))
+                is_declined |= has_failed and result.text.startswith(f"Error: {DECLINED}")
                 if has_failed and count >= INTERRUPT_AT:
                     what = self.toolbox.workspace.keys.mask(f"{call.name} {call.arguments}")
                     error_text = one_line(result.text, 200)

@@ -33,6 +33,8 @@ def choice_lines(proposal: Proposal) -> dict[str, str]:
         return lines | {"y": t("approval.yes_once")}
     if proposal.subject == "edit":
         always = t("approval.always_edit")
+    elif proposal.subject == "browser":
+        always = t("approval.always_browser")
     elif proposal.subject in COMMAND_SUBJECTS and not rule_for(proposal).is_prefix:
         always = t("approval.always_exact")
     else:

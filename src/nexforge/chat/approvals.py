@@ -11,6 +11,7 @@ from nexforge.base.text import clip
 from nexforge.chat.allowed import Allowed, Rule, rule_for
 from nexforge.config.places import Places
 from nexforge.config.settings import Mode
+from nexforge.events import DECLINED
 from nexforge.system.hooks import Hooks
 
 MAX_REASON_CHARACTERS = 20_000
@@ -26,7 +27,7 @@ class Reason(Struct, frozen=True):
 Answer = Literal["yes", "always", "no", "nobody"] | Rule | Reason
 
 _REFUSALS: dict[Answer, str] = {
-    "no": "The user declined this. Do not try it another way; ask what they want instead.",
+    "no": f"{DECLINED}. Do not try it another way; ask what they want instead.",
     "nobody": "Refused: this needs the user's approval (--auto), and nobody can be asked. Say what you would do.",
 }
 
@@ -49,7 +50,7 @@ class Approvals:
                 return None
             answer = await self._ask_with_hook(hooks, proposal)
         if isinstance(answer, Reason):
-            return f"The user declined this, and says: {clip(answer.text, MAX_REASON_CHARACTERS)}"
+            return f"{DECLINED}, and says: {clip(answer.text, MAX_REASON_CHARACTERS)}"
         if answer == "nobody" and proposal.must_ask:
             return NOBODY_TO_ASK
         if isinstance(answer, Rule):

@@ -56,9 +56,9 @@ def wait(goal: Goal, as_json: bool, names_id: bool) -> int:
 
 
 def _as_it_stands(goal: Goal, result: events.GoalResult) -> events.GoalResult:
-    """It may have ended long ago, and have been merged since."""
-    summary = goal.summary() if result.branch and result.archive else None
-    return summary if summary and summary.merged else result
+    """It may have ended long ago, and have been merged or committed since."""
+    summary = goal.summary() if result.archive else None
+    return summary if summary and (summary.merged or summary.committed) else result
 
 
 async def attach(goal: Goal, names_id: bool) -> int:

@@ -75,7 +75,7 @@ def in_short(event: Event) -> str:
         case events.ProofProgress():
             return proof_progress_line(event)
         case events.ToolPrinted(text=text) | events.CheckPrinted(text=text):
-            return last_line(text, 160)
+            return t("away.prints", line=last_line(text, 140))
         case events.AwaitingApproval():
             return t("stage.approval")
         case events.GoalResult():

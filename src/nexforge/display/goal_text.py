@@ -18,6 +18,8 @@ STEP_KEYS = {
 def state_of(goal: GoalSummary) -> str:
     if goal.merged:
         return t("away.merged")
+    if goal.committed:
+        return t("away.committed")
     if goal.status == "running" and goal.stage == "approval":
         return t("away.needs_you")
     return t(f"status.{goal.status}")
@@ -56,6 +58,8 @@ def next_steps(result: GoalResult) -> list[str]:
         return ["resume", "discard"] if result.archive and result.branch else []
     if isinstance(result, GoalSummary) and result.merged:
         return ["diff", "continue" if result.status == "achieved" else "resume", "discard"]
+    if isinstance(result, GoalSummary) and result.committed and result.status == "achieved":
+        return ["diff", "pr", "continue"]
     if result.status != "achieved":
         return ["diff", "resume", *(["merge", "pr"] if result.branch else []), "discard"]
     return ["diff", "merge" if result.branch else "commit", "pr", "continue", "discard"]

@@ -44,6 +44,8 @@ def _in_words(line: str, as_markdown: bool) -> str:
         name, rest = marker
         if name in ("GOAL_ACHIEVED", "USER_PAUSE"):
             rest = re.sub(r"^.*?(?:ACHIEVED|PAUSE)[\s*_.。!！:：,，;；—–-]*", "", line)
+        elif name == "CHANGE_TEST":
+            rest = rest.replace(" | ", " · ", 1)
         elif name in _TAKE_CODE and as_markdown and rest and "`" not in rest:
             rest = f"`{rest}`"  # else its stars and underscores would be taken for emphasis
     elif found := NUMBER_MARKER.fullmatch(line[:MAX_LINE_CHARACTERS]):

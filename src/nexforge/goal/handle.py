@@ -53,7 +53,7 @@ from nexforge.goal.store.journal import count_facts
 from nexforge.goal.stored import StoredGoal, running_status
 from nexforge.goal.terms import changes_for, terms_shown, well_formed
 from nexforge.goal.worktree.finding import is_there
-from nexforge.goal.worktree.history import is_merged
+from nexforge.goal.worktree.history import is_committed, is_merged
 from nexforge.proof.running.sandbox import confine, sandbox_for
 from nexforge.system.process_tree import MARK_VARIABLE
 from nexforge.system.sandbox import Sandbox
@@ -118,6 +118,7 @@ class Goal:
             age = round(age, 1)
         status.update(text=state.start.goal, stage=state.stage.value, max_rounds=state.max_rounds)
         status.update(merged=bool(status["archive"]) and is_merged(self._stored.places, self.id))
+        status.update(committed=bool(status["archive"]) and is_committed(self._stored.places, self.id))
         return GoalSummary(**status, last_event=last, last_event_age=age)
 
     async def events(self, after: int = 0, *, follow: bool = True) -> AsyncIterator[Event]:

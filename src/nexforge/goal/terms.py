@@ -27,6 +27,7 @@ from nexforge.goal.requirement_terms import requirement_typed, waived_by
 from nexforge.goal.roles.check_scripts import require_within_limits
 from nexforge.goal.roles.off_peak import has_peak_hours
 from nexforge.goal.roles.outside import checked_developer, outside_command
+from nexforge.goal.worktree.creating import count_uncommitted
 from nexforge.proof.protection.globs import plain_glob
 from nexforge.proof.protection.holdout import holdout_at
 from nexforge.proof.running.pipes import warning_about
@@ -273,7 +274,7 @@ def terms_shown(config: Config, state: State) -> TermsShown:
         require=state.require,
         branch=branch.name if branch else "",
         base=branch.base if branch else "",
-        uncommitted=branch.uncommitted if branch else 0,
+        uncommitted=_left_in_checkout(config, state),
         borrowed=record_of(config.places).borrowed if config.places.worktree else (),
         setup=state.setup,
         requirements=rows_of(state),
@@ -329,3 +330,10 @@ def _sandbox_warnings(config: Config, state: State, sandbox: str, outside: str) 
             yield t("outside.offline", name=outside)
     elif servers := [server.name for server in config.settings.mcp.servers if server.enabled]:
         yield t("terms.servers_unconfined", names=", ".join(servers))
+
+
+def _left_in_checkout(config: Config, state: State) -> int:
+    """How many changed files the worktree does not have. A goal that has been moved goes by today's."""
+    if not state.start.branch:
+        return 0
+    return count_uncommitted(config.places.of_checkout) if state.moved_onto else state.start.branch.uncommitted

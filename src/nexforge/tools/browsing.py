@@ -86,7 +86,7 @@ async def browser(
 def browsing_in_words(given: Mapping[str, Any]) -> list[str]:
     """For the user: a line for each thing that a call does. The arguments may be wrong in any way."""
     steps = given["steps"] if isinstance(given.get("steps"), list) else []
-    lines = [str(given.get("url") or "")]
+    lines = [str(given.get("url") or ""), f"$ {given['server']}" if given.get("server") else ""]
     lines += [f"{name} {given[name]}" for name in ("width", "height") if given.get(name)]
     for step in steps:
         if isinstance(step, dict):

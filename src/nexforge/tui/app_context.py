@@ -1,11 +1,16 @@
 """How the app's commands and keys show things and ask questions."""
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable, Callable
+
+from rich.text import Text
 
 from nexforge import events
 from nexforge.agent.toolbox import Proposal
 from nexforge.base.errors import UserError
+from nexforge.base.prompts import prompt
+from nexforge.base.text import listed, one_line, visible
 from nexforge.base.wording import t
 from nexforge.chat import session as saved
 from nexforge.chat.approval_question import Choice
@@ -13,7 +18,7 @@ from nexforge.chat.command_context import CommandContext
 from nexforge.chat.command_table import Table
 from nexforge.chat.commands import chats
 from nexforge.config.loading import Config
-from nexforge.display.figures import spoken_result
+from nexforge.display.figures import short_id, spoken_result
 from nexforge.goal.service import FileDiff, GoalDiff
 from nexforge.tui.chat_driver import ChatDriver
 from nexforge.tui.goal_mode import GoalMode
@@ -172,5 +177,18 @@ class AppContext(CommandContext):
         """Without a question, as at a hang-up. Goals run on."""
         await self.chat_driver.stop()
         await self.goal.stop_following()
+        farewell = self._farewell()
         await self.aclose()
-        self._app.exit()
+        self._app.exit(message=Text(visible(farewell)) if farewell else None)
+
+    def _farewell(self) -> str:
+        """What goes on without the app, and what ends with it. It is printed in the shell."""
+        lines = []
+        with contextlib.suppress(UserError, OSError):
+            for goal in self.goal.goals.open_goals():
+                if goal.has_worker:
+                    lines += [t("away.detached", id=short_id(goal.id)), t("away.how_to_watch", id=short_id(goal.id))]
+        if jobs := [one_line(job.command, 80) for job in self.chat.workspace.jobs.running]:
+            lines.append(t("app.jobs_ended", commands=self.config.keys.mask(listed(jobs, 5))))
+            self.chat.learn(prompt("jobs_ended"), is_busy=False)
+        return "\n".join(lines)

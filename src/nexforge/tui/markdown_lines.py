@@ -72,6 +72,8 @@ def _inline(node: SyntaxTreeNode, palette: Palette) -> Text:
         case "code_inline":
             return Text.assemble((node.content.expandtabs(4), palette.accent))
     text = Text.assemble(*(_inline(child, palette) for child in node.children))
+    if node.type == "strong" and node.markup == "__" and text.plain.isidentifier():  # as in `__init__.py`
+        return Text.assemble("__", text, "__")
     text.stylize(_EMPHASES.get(node.type, ""))
     if address := node.attrs.get("href") or node.attrs.get("src"):
         text = text or Text(str(address))

@@ -66,6 +66,11 @@ class BranchWork:
                 commit, label = await self._picked(head, selection, target)
             elif not head or is_ancestor(self._worktree, head, last):
                 commit, label = await self._as_it_is(last, head)
+                if head and not self._goes_on_from(head, commit):
+                    parents, tree = [head, commit], tree_of(self._worktree, commit)
+                    commit = await finish_in_thread(
+                        make_commit, self._worktree, tree, parents, self._merge_message(label)
+                    )
             else:
                 commit, label = await self._merged(head, last, target)
         finally:
@@ -75,6 +80,11 @@ class BranchWork:
             names = [git_line(self._worktree, "rev-parse", "--short", each) for each in selection.dropped[:20]]
             warnings.append(t("next.dropped_stay_away", target=target, names=listed(names, 5)))
         return CheckedCommit(commit, label, warnings)
+
+    def _goes_on_from(self, head: str, commit: str) -> bool:
+        """Not if it has only merged `head` in. The user's own commits would then leave their branch's main line."""
+        own_line = git_line(self._worktree, "rev-list", "--first-parent", "--parents", f"{head}..{commit}", "--")
+        return not own_line or own_line.split("\n")[-1].split()[1:2] == [head]
 
     async def _as_it_is(self, commit: str, head: str) -> tuple[str, Label]:
         worktree, state = self._worktree, self._state

@@ -21,7 +21,7 @@ from nexforge.goal.store.folder import GoalFolder
 from nexforge.goal.store.journal import goal_id_in
 from nexforge.goal.stored import StoredGoal
 from nexforge.goal.worktree.finding import is_there, worktrees_of
-from nexforge.goal.worktree.history import commits_on_branch, followers_of
+from nexforge.goal.worktree.history import commits_on_branch, followers_of, is_committed, is_merged
 from nexforge.goal.worktree.removing import (
     ignored_only_here,
     remove_abandoned_worktrees,
@@ -37,10 +37,13 @@ STARTING_SECONDS = 3600  # a younger worktree with no goal may be about to get o
 
 def question(goal: StoredGoal) -> str:
     if not (branch := goal.read_state().start.branch):
-        return goal.rollback_question("0")
+        committed = t("next.discard_committed") if is_committed(goal.places, goal.id) else ""
+        return joined_lines(committed, goal.rollback_question("0"))
     _require_discardable(goal, branch.name)
     is_alone = len(record_of(goal.places).goals) == 1
-    return t("next.discard_question" if is_alone else "next.discard_follower_question", branch=branch.name)
+    merged = t("next.discard_merged") if is_merged(goal.places, goal.id) else ""
+    asked = t("next.discard_question" if is_alone else "next.discard_follower_question", branch=branch.name)
+    return joined_lines(merged, asked)
 
 
 def discard(goal: StoredGoal, step: Discard, command_name: str) -> str:

@@ -66,7 +66,7 @@ def commit_message(state: State, label: Label) -> str:
     elif has_proof:
         findings = result.findings and _without_files(result.findings, label.differing)
         report = proof_report(result.proof, findings, with_witnesses=not has_table(rows))
-        parts.append("\n".join(as_lines(report)) or result.reason)
+        parts.append("\n".join(map(_wrapped, as_lines(report))) or result.reason)
     else:
         parts.append(_wrapped(t("worktree.not_as_proved")))
     if result.status == "achieved" or label.kind == "failing":
@@ -95,5 +95,11 @@ def checks_paragraph(state: State, label: Label) -> str:
     return visible("\n".join([heading, *rows]))
 
 
-def _wrapped(sentence: str) -> str:
-    return textwrap.fill(sentence, MAX_TITLE_CHARACTERS)
+def _wrapped(text: str) -> str:
+    """Each line keeps its indentation, and no name is cut."""
+    lines = []
+    for line in text.split("\n"):
+        indent = line[: len(line) - len(line.lstrip(" "))]
+        wrapper = textwrap.TextWrapper(MAX_TITLE_CHARACTERS, "", indent, break_long_words=False, break_on_hyphens=False)
+        lines.append(wrapper.fill(line))
+    return "\n".join(lines)

@@ -1,9 +1,11 @@
 """Which commits of a branch are one goal's to deliver. Goals that follow each other share the branch."""
 
+import contextlib
 import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from nexforge.base.errors import UserError
 from nexforge.config.places import Places
 from nexforge.config.worktrees import record_of
 from nexforge.goal.output.commit_message import GOAL_TRAILER
@@ -11,6 +13,7 @@ from nexforge.goal.worktree.commits import tip_of
 from nexforge.system.git import commit_named, git, git_line
 
 MAX_REFLOG_ENTRIES = 2000
+RECENT_COMMITS = 200
 PICKED_FROM = "(cherry picked from commit {})"
 
 _GOAL = re.compile(rf"^{GOAL_TRAILER}(\w+)$", re.MULTILINE)
@@ -81,6 +84,16 @@ def is_merged(places: Places, goal_id: str) -> bool:
     # By the trailer, since the commit may have been picked, and its branch may be gone.
     found = git_line(checkout, "rev-list", "-1", f"--grep=^{GOAL_TRAILER}{goal_id}$", f"{record.base}..HEAD", "--")
     return bool(found) or not _commits_between(checkout, "HEAD", record.tip)
+
+
+def is_committed(places: Places, goal_id: str) -> bool:
+    """Of a goal in the checkout: whether one of the last commits there is its own."""
+    if places.worktree or not (goal_id and places.repository):
+        return False
+    with contextlib.suppress(UserError):  # there is no git
+        messages = git_line(places.project, "log", f"-{RECENT_COMMITS}", "--format=%B", "--no-show-signature")
+        return f"{GOAL_TRAILER}{goal_id}" in messages.split("\n")
+    return False
 
 
 def _commits_between(folder: Path, older: str, newer: str) -> set[str]:

@@ -14,7 +14,8 @@ CONDITIONAL = {"conditional", "elsif", "if", "if_modifier", "unless", "unless_mo
 
 # A value of the same type, so that the caller goes on with it and does not raise.
 WRONG_VALUE = (
-    "->(v_) { case v_ when true, false, nil then !v_ when ::Numeric then v_ + 1 when ::String then 'x' + v_[1..-2].to_s"
+    "->(v_) { case v_ when true, false, nil then !v_ when ::Numeric then v_ + 1 when ::String then"
+    " 'x' + (v_.include?(10.chr) ? v_.reverse : v_)[1..-2].to_s"
     " when ::Array then v_.empty? ? [nil] : v_.drop(1) + v_.take(1) * 2 when ::Hash then v_.drop(1).to_h end }.(({}))"
 )
 

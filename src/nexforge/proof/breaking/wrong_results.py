@@ -56,19 +56,23 @@ _NOTHING |= {"ruby": "nil", "php": "null"}
 _WHOLE_NUMBER_TYPE = re.compile(
     r"(?:unsigned |signed |const )*(?:u?int\d*(?:_t)?|[iuf](?:\d+|size)|long(?: long)?|size_t|double|float\d*|short)"
 )
-# A value of the same type, so that the caller goes on with it and does not raise.
+# A value of the same type, so that the caller goes on with it and does not raise. A text of several lines is reversed,
+# since a test of a page or a report asserts only that some words are in it.
 _PYTHON_WRONG = (
-    "(lambda v: not v if isinstance(v, bool) else v + 1 if isinstance(v, (int, float)) else 'x' + v[1:-1] if"
-    " isinstance(v, str) else v[1:] + v[:1] * 2 if isinstance(v, (list, bytes)) and v else True if v is None"
+    "(lambda v: not v if isinstance(v, bool) else v + 1 if isinstance(v, (int, float)) else"
+    " 'x' + v[1:-1][:: -1 if '\\n' in v else 1] if isinstance(v, str) else"
+    " v[1:] + v[:1] * 2 if isinstance(v, (list, bytes)) and v else True if v is None"
     " else None)(({}))"
 )
 _SCRIPT_WRONG = (
     "((v{any}) => typeof v == 'boolean' ? !v : typeof v == 'number' ? v + 1 : typeof v == 'string' ?"
-    " 'x' + v.slice(1, -1) : Array.isArray(v) && v.length ? v.concat(v) : v == null ? true : undefined)(({{}}))"
+    " 'x' + (v.indexOf('\\n') < 0 ? v.slice(1, -1) : v.slice(1, -1).split('').reverse().join('')) :"
+    " Array.isArray(v) && v.length ? v.concat(v) : v == null ? true : undefined)(({{}}))"
 )
 _PHP_WRONG = (
     "(static function ($v) { return is_bool($v) ? !$v : (is_int($v) || is_float($v) ? $v + 1 : (is_string($v) ?"
-    " 'x' . substr($v, 1, -1) : (is_array($v) ? ($v ? array_slice($v, 1) : [0]) :"
+    " 'x' . (strpos($v, chr(10)) === false ? substr($v, 1, -1) : strrev(substr($v, 1, -1))) :"
+    " (is_array($v) ? ($v ? array_slice($v, 1) : [0]) :"
     " ($v === null ? true : null)))); })({})"
 )
 # For any other declared type, such as a class, PHP itself would refuse a wrong value, whatever the tests assert.

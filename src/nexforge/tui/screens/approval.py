@@ -57,7 +57,7 @@ class Approval(Confirm):
             self._letter = typed
             if answer != "always":  # "a" is a word and the answer lasts, so only Enter confirms it
                 self._timer = self.set_timer(SECONDS_ALONE, lambda: self._answer(answer))
-            self.query_one("Vertical").border_subtitle = plain(t(f"app.answering_{answer}"))
+            self.query_one("Vertical").border_subtitle = plain(t(f"app.answering_{answer}"), "bold reverse")
             return True
         if typed or (key != "escape" and self._prompt.text):
             self._prompt.insert(self._letter)

@@ -45,6 +45,7 @@ class MainScreen(Screen[None]):
     DEFAULT_CSS = """
     MainScreen.wide #body { layout: horizontal; }
     MainScreen.wide PlanPanel { width: 35%; }
+    MainScreen.narrow PlanPanel.over-goal { dock: top; height: 100%; background: $background; }
     """
     HORIZONTAL_BREAKPOINTS = [(0, "narrow"), (SIDE_BY_SIDE_COLUMNS, "wide")]
     BINDINGS = [
@@ -148,6 +149,7 @@ class MainScreen(Screen[None]):
                 self.activity.rest(t("activity.question_waits"))
             case screen_events.GoalOpened(text):
                 self.chat.display, self.goal.display = False, True
+                self.plan_panel.add_class("over-goal")
                 await self.goal.open(text)
             case events.OffPeakWait(_, seconds):
                 self.activity.count_down(seconds)
@@ -155,13 +157,23 @@ class MainScreen(Screen[None]):
                     await front.add(Note(f"{off_peak_line(event)}\n{t('goal.off_peak_skip_app')}"))
             case screen_events.GoalsEndedElsewhere(goals):
                 for pane in dict.fromkeys((front, self.chat)):
-                    await pane.add(_ending_card(goals[0], goals[0].text) if len(goals) == 1 else Endings(goals))
+                    card = _ending_card(goals[0], goals[0].text) if len(goals) == 1 else Endings(goals)
+                    card.styles.margin = (1, 0)  # it may come between the steps of a turn
+                    await pane.add(card)
             case events.GoalResult():
                 await self._end_goal(event)
             case _:
                 await self.goal.show(event)
                 if isinstance(event, events.Progress):
                     self._show_stage(event)
+
+    def on_editor_submitted(self) -> None:
+        self._uncover_goal()
+
+    def _uncover_goal(self) -> None:
+        """In a narrow window the plan would hide an answer or an ending."""
+        if self.has_class("narrow") and self.goal.display:
+            self.plan_panel.display = False
 
     def on_prompt_folded(self) -> None:
         self.activity.flash(t("app.paste_hint"))
@@ -171,6 +183,7 @@ class MainScreen(Screen[None]):
 
     def _open_chat(self) -> None:
         self.chat.display, self.goal.display = True, False
+        self.plan_panel.remove_class("over-goal")
         self.prompt.placeholder = t("app.ask")
         self.activity.rest()
 
@@ -207,7 +220,8 @@ class MainScreen(Screen[None]):
         for pane in panes:
             await pane.add(_ending_card(result))
             pane.follow()
-        self.goal.show_both()
+        self._uncover_goal()
+        self.goal.show_ending(is_final=not paused)
         if result.status == "achieved":  # a long ending pushes its headline out of a small pane
             self.activity.rest(t("activity.achieved", ending=ending_title(result.status, result.proof)))
         elif result.cause == "requirements_open":

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rich._wrap import divide_line
+from rich.cells import chop_cells
 from textual.content import Content
 
 from nexforge.base.line_diff import abridged
@@ -34,7 +35,7 @@ class DiffLine(NamedTuple):
         for start, next_end in self.changed:
             same = self.text[end:start]
             parts.append(plain(abridged(same) if is_too_long else same, colour))
-            parts.append(plain(self.text[start:next_end].replace("\t", "→   "), f"bold {colour} on {colour} 25%"))
+            parts.append(plain(self.text[start:next_end].replace("\t", "→   "), f"{colour} reverse"))
             end = next_end
         rest = self.text[end:]
         parts.append(plain(abridged(rest) if is_too_long and self.changed else rest, colour))
@@ -48,9 +49,19 @@ class DiffLine(NamedTuple):
             yield number + line
             return
         mark, text = number + line[:1] + " " * bool(self.number), line[1:]
-        for row in text.divide(divide_line(text.plain, max(width - len(mark), 4))):
+        for row in text.divide(_breaks_in(text.plain, max(width - len(mark), 4))):
             yield mark + row
             mark = Content(" " * len(mark))
+
+
+def _breaks_in(text: str, room: int) -> list[int]:
+    """Between words where it can. Spaces may be what has changed, so none hangs over the edge."""
+    breaks, start = [], 0
+    for end in [*divide_line(text, room - 1), len(text)]:
+        for piece in chop_cells(text[start:end], room):
+            start += len(piece)
+            breaks.append(start)
+    return breaks[:-1]
 
 
 def diff_lines(diff: str) -> list[DiffLine]:

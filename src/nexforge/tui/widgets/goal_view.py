@@ -66,8 +66,9 @@ class GoalView(Vertical):
         self._alone = order[(order.index(self._alone) + 1) % len(order)]
         self._lay_out()
 
-    def show_both(self) -> None:
-        self._alone = None
+    def show_ending(self, is_final: bool) -> None:
+        """Where the panes are one above the other, an ending needs the room of both."""
+        self._alone = self.director if is_final and self.has_class("narrow") else None
         self._lay_out()
 
     async def show(self, event: events.Event) -> None:

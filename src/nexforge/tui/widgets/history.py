@@ -7,6 +7,7 @@ from textual.widget import Widget
 from nexforge.agent.toolbox import subject_of
 from nexforge.base.text import clip
 from nexforge.base.wording import t
+from nexforge.chat.typed import own_command_in
 from nexforge.providers.messages import AssistantMessage, Message, ToolMessage, UserMessage
 from nexforge.tui.widgets.note import MAX_SHOWN_CHARACTERS, Note
 from nexforge.tui.widgets.reply import Reply
@@ -24,6 +25,11 @@ def widgets_for(messages: Sequence[Message]) -> Iterator[Widget]:
     for at, message in enumerate(shown):
         if isinstance(message, UserMessage) and message.text:
             yield UserMessageCard(message.text)
+            if message.attached and (command := own_command_in(message.text)):
+                output = "\n".join(message.attached.split("\n")[2:-1])  # what is inside its code block
+                card = ToolCard("run_shell", command, shows_output=True)
+                card.finish(not output.startswith("Error: "), output)
+                yield card
         elif isinstance(message, AssistantMessage):
             if message.text.strip():
                 yield Reply("assistant", clip(message.text, MAX_SHOWN_CHARACTERS))

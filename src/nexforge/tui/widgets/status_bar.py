@@ -10,6 +10,7 @@ from nexforge.display.figures import Meter
 from nexforge.events import Balance, ContextFilled, Role, Usage
 from nexforge.tui.widgets.plain import plain
 
+COLUMNS_FOR_LABELS = 110
 _DOT = plain(" · ", "$line")
 _ROLES: dict[Role, str] = {"director": "$accent", "developer": "$primary"}
 _STYLES = {"green": "$success", "yellow": "$caution", "orange": "$warning", "red": "$error"}
@@ -76,7 +77,10 @@ class StatusBar(Widget):
             parts.append(plain(t("app.other_goals", count=self._other_goals), "$accent"))
         parts += [plain(self._meter.cost), plain(t("app.cache", share=self._meter.cache_share), "$quiet")]
         if self._balance:
-            parts.append(plain(self._balance.text, "$error" if self._balance.empty else "$quiet"))
+            balance = self._balance.text
+            if self.size.width >= COLUMNS_FOR_LABELS:
+                balance = t("app.balance", amount=balance)
+            parts.append(plain(balance, "$error" if self._balance.empty else "$quiet"))
         lines = [_DOT.join(parts), _DOT.join(self._gauges())]
         whole = _DOT.join(lines)
         return lines if 0 < self.size.width < whole.cell_length else [whole]
@@ -87,7 +91,7 @@ class StatusBar(Widget):
         return [plain(f"{t(f'role.{role}')} ", style) + gauge(self._filled.get(role)) for role, style in _ROLES.items()]
 
     def _with_keys(self, line: Content) -> Content:
-        for keys in (t("app.keys_goal" if self._goal_mode else "app.keys"), t("app.keys_short")):
+        for keys in (t("app.keys_goal" if self._goal_mode else "app.keys"), t("app.keys_short"), "F1"):
             hint = plain(keys, "$quiet")
             if (gap := self.size.width - line.cell_length - hint.cell_length) >= 2:
                 return Content.assemble(line, " " * gap, hint)

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from textual.content import Content
 
 from nexforge.base.text import command_in_one_line, lines_of
-from nexforge.events import SYNTAX_ERROR
+from nexforge.base.wording import t
+from nexforge.events import DECLINED, SYNTAX_ERROR
 from nexforge.tui.widgets.fold import Fold
 from nexforge.tui.widgets.plain import plain
 
@@ -44,7 +45,7 @@ class ToolCard(Fold):
 
     def finish(self, ok: bool, output: str, diff: str = "", summary: Sequence[str] = ()) -> None:
         """While it is folded, a `summary` is shown in place of the output's last lines."""
-        self._ok, self._output, self._diff, self._summary = ok, output, diff, summary
+        self._ok, self._output, self._diff, self._summary = ok, output if ok else _for_the_user(output), diff, summary
         if self.is_attached:
             self.redraw()
 
@@ -54,7 +55,7 @@ class ToolCard(Fold):
         heading = Content.assemble(mark, plain(self._tool, "bold"), " ", plain(subject))
         rows, hidden = self._diff_rows() if self._diff else self._output_rows()
         if hidden:
-            heading += plain(f"  ▸ +{hidden}", "$quiet")
+            heading += plain(f"  {t('app.hidden_lines', count=hidden)}", "$quiet")
         return Content("\n").join([heading, *rows])
 
     def _diff_rows(self) -> tuple[list[Content], int]:
@@ -86,3 +87,11 @@ class ToolCard(Fold):
             shown = []
         rows = [plain(line if self.unfolded else line[:200], "$quiet") for line in shown]
         return [*map(plain, self._summary), *rows], len(lines) - len(shown)
+
+
+def _for_the_user(error: str) -> str:
+    """What the model is told of the user's own no."""
+    if error.startswith(f"Error: {DECLINED}"):
+        reason = error.partition(", and says: ")[2]
+        return t("app.declined_because", reason=reason) if reason else t("app.declined")
+    return error
