@@ -1,10 +1,12 @@
 """A goal in a worktree of its own."""
 
 import asyncio
+import os
 import re
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
@@ -14,7 +16,10 @@ from hypothesis import strategies as st
 from nexforge import Goals, Terms, UserError, events
 from nexforge.base.storage import remove
 from nexforge.commands import Approve, Pause, Rollback, Stop
-from nexforge.goal.worktree.creating import slug_of
+from nexforge.config.worktrees import update_record
+from nexforge.goal.worktree.creating import create_worktree, slug_of
+from nexforge.goal.worktree.finding import is_there, naming_lock, this_process, worktrees_of
+from nexforge.goal.worktree.removing import remove_abandoned_worktrees
 from tests.parts import need
 from tests.scripted_model import call, hang
 from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, PLAN, PYTEST, REPORT, RIGHT, WRONG, shell, until, write
@@ -348,3 +353,22 @@ async def test_a_goal_whose_worktree_is_gone_never_touches_the_checkout(world):
 @given(st.text(max_size=80))
 def test_any_goal_gives_a_plain_branch_name(text):
     assert re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", slug_of(text)) and len(slug_of(text)) <= 32
+
+
+def test_two_that_clear_an_abandoned_worktree_leave_the_new_one_of_its_name(world):
+    checkout = world.places
+    places = create_worktree(checkout, GOAL)
+    update_record(places, starter=(os.getpid(), 0.0))
+    with ThreadPoolExecutor() as pool:
+        with naming_lock(checkout):
+            late = pool.submit(remove_abandoned_worktrees, checkout)
+            assert not wait([late], timeout=0.3).done
+            update_record(places, starter=this_process())  # as when the other has removed it, and made it anew
+        assert late.result() == [] and is_there(places)
+
+
+async def test_the_worktree_of_an_ended_goal_is_not_abandoned_though_its_starter_was_killed(world):
+    await world.run(FIX, worktree=True)
+    [(places, _)] = worktrees_of(world.places)
+    update_record(places, starter=(os.getpid(), 0.0))
+    assert remove_abandoned_worktrees(world.places) == [] and is_there(places)

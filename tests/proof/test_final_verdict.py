@@ -29,6 +29,13 @@ async def test_a_new_test_is_a_witness_once_it_notices_a_break(world):
     assert (verdict.findings.witnesses, verdict.findings.unnoticed) == ((TEST_MUL,), ())
 
 
+async def test_a_test_that_looks_for_words_in_a_page_is_a_witness(world):
+    code = ADD + "def mul(a, b):\n    return os.linesep.join([a, b, a])\n"
+    test = with_mul_test("assert 'title' in mul('<p>', 'title').strip()")
+    verdict = await verdict_on(world, ("import os\n" + ADD, ADDS), ("import os\n" + code, test))
+    assert verdict.findings.witnesses == (TEST_MUL,)
+
+
 async def test_a_changed_line_that_no_test_notices_is_named(world):
     code = MUL + "def half(a):\n    return a / 2\n"
     verdict = await verdict_on(world, (ADD, ADDS), (code, with_mul_test("assert mul(2, 3) == 6")))

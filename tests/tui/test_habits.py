@@ -59,7 +59,7 @@ async def test_shift_tab_accepts_edits_and_diff_and_rewind_work_by_keys(world):
         await user.press("right", "escape")
         assert world.read("greeting.py") == RIGHT
         await user.send("/rewind")
-        for shown, key in (("which message", "enter"), ("Only the files", "enter"), ("Put these files", "y")):
+        for shown, key in (("which message", "enter"), ("Only the files", "enter"), ("Take back the changes", "y")):
             await user.see(shown)
             await user.press(key)
         await user.see("Taken back: greeting.py")

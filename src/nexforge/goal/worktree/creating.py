@@ -6,8 +6,6 @@ import shutil
 import unicodedata
 from pathlib import Path
 
-from filelock import FileLock
-
 from nexforge.base.errors import UserError
 from nexforge.base.storage import write_json
 from nexforge.base.text import number_suffixes
@@ -15,7 +13,7 @@ from nexforge.base.wording import t
 from nexforge.config.places import Places
 from nexforge.config.worktrees import WORKTREE_VERSION, WorktreeRecord, beside_worktree, worktrees_folder
 from nexforge.goal.machine.facts import Ticket
-from nexforge.goal.worktree.finding import places_in, this_process
+from nexforge.goal.worktree.finding import naming_lock, places_in, this_process
 from nexforge.goal.worktree.submodules import check_out_submodules
 from nexforge.system.git import commit_named, current_branch, git, git_line, git_names, try_git
 from nexforge.system.git_files import git_settings_as_variables
@@ -47,7 +45,7 @@ def create_worktree(checkout: Places, goal: str, ticket: Ticket | None = None) -
     folder, depth = worktrees_folder(checkout), len(checkout.project.relative_to(top).parts)
     folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     folder.mkdir(exist_ok=True)
-    with FileLock(folder / ".lock"):  # goals that start at once would take the same name
+    with naming_lock(checkout):  # goals that start at once would take the same name
         branch = free_branch(checkout, ticket.name if ticket else goal)
         places = places_in(checkout, (folder / branch[len("nf/") :]).resolve(), depth)
         record = WorktreeRecord(WORKTREE_VERSION, branch, depth, base, base_branch, base, starter=this_process())

@@ -4,6 +4,8 @@ import contextlib
 import os
 from pathlib import Path
 
+from filelock import FileLock
+
 from nexforge.base.errors import UserError
 from nexforge.config.places import Places
 from nexforge.config.worktrees import WorktreeRecord, read_record, worktrees_folder
@@ -26,6 +28,11 @@ def worktrees_of(places: Places) -> list[tuple[Places, WorktreeRecord]]:
             record = read_record(file)
             found.append((places_in(places.of_checkout, file.with_suffix("").resolve(), record.depth), record))
     return found
+
+
+def naming_lock(checkout: Places) -> FileLock:
+    """Held while a worktree's name is taken or freed."""
+    return FileLock(worktrees_folder(checkout) / ".lock")
 
 
 def is_there(places: Places) -> bool:

@@ -10,11 +10,13 @@ from nexforge.base.storage import discard, remove
 from nexforge.base.text import listed
 from nexforge.base.wording import t
 from nexforge.config.places import Places
-from nexforge.config.worktrees import beside_worktree, record_of
+from nexforge.config.worktrees import WorktreeRecord, beside_worktree, record_of
+from nexforge.goal.store.archive import archive_folders
 from nexforge.goal.store.folder import GoalFolder
+from nexforge.goal.store.journal import goal_id_in
 from nexforge.goal.worktree.commits import undo_trial_merge
 from nexforge.goal.worktree.environment import ignored_in, is_made_by_tools
-from nexforge.goal.worktree.finding import is_alive, is_there, worktrees_of
+from nexforge.goal.worktree.finding import is_alive, is_there, naming_lock, worktrees_of
 from nexforge.goal.worktree.submodules import checked_out_submodules
 from nexforge.snapshots.git_base import files_at
 from nexforge.snapshots.placing import SetAsideFolder, move
@@ -75,16 +77,27 @@ def set_aside_from(places: Places, names: list[str]) -> str:
 
 def remove_abandoned_worktrees(checkout: Places) -> list[str]:
     """Those whose making was cut short, before any goal began. Returns what to tell the user."""
-    told = []
+    told: list[str] = []
+    if not _abandoned(checkout):
+        return told
+    with naming_lock(checkout):  # else a second remover would take the new worktree that has got the freed name
+        for places, record in _abandoned(checkout):
+            with contextlib.suppress(UserError, OSError):
+                remove_worktree(places)
+                told.append(t("worktree.abandoned", branch=record.branch))
+    return told
+
+
+def _abandoned(checkout: Places) -> list[tuple[Places, WorktreeRecord]]:
+    found = []
     for places, record in worktrees_of(checkout):
         if not record.starter or is_alive(record.starter):
             continue
-        if is_there(places) and GoalFolder(places).has_goal:
-            continue
-        with contextlib.suppress(UserError, OSError):  # another process is at it too
-            remove_worktree(places)
-            told.append(t("worktree.abandoned", branch=record.branch))
-    return told
+        # A kill can come when the goal has begun and the record still names its starter. It may have ended since.
+        is_kept = is_there(places) and GoalFolder(places).has_goal
+        if not (is_kept or any(goal_id_in(folder) in record.goals for folder in archive_folders(checkout))):
+            found.append((places, record))
+    return found
 
 
 def remove_worktree(places: Places, with_branch: bool = False) -> None:
