@@ -139,3 +139,12 @@ async def test_quitting_names_the_jobs_that_end_and_the_next_chat_shows_an_own_c
         assert "ended with NexForge: sleep 100" in user.app.context._farewell()
     async with open_app(world, (80, 24)) as user:
         await user.see("42!")
+
+
+async def test_a_new_syntax_error_is_shown_beneath_its_edit(world):
+    world.configure(ui={"mode": "auto"})
+    world.script(developer=[call("write_file", path="a.json", content="[\n1,,]"), REPORT])
+    async with open_app(world, (80, 24)) as user:
+        await user.send("Write it")
+        await user.see(REPORT.text)
+        assert "a.json now has a syntax error at line 2. The model" in user.screen

@@ -1,5 +1,6 @@
 """One tool call or check: what it is, how it went, and its diff or output."""
 
+import re
 from collections.abc import Sequence
 
 from textual.content import Content
@@ -12,6 +13,7 @@ from nexforge.tui.widgets.plain import plain
 
 FOLDED_DIFF_LINES, FOLDED_LINE_CHARACTERS = 14, 300
 FOLDED_OUTPUT_LINES = 3
+_SYNTAX_ERROR = re.compile(rf"^(.+?) {SYNTAX_ERROR} at line (\d+)", re.MULTILINE)
 
 
 class ToolCard(Fold):
@@ -73,8 +75,9 @@ class ToolCard(Fold):
                 rows += line.rows(self.room, FOLDED_LINE_CHARACTERS)
             else:
                 rows.append(line.drawn(FOLDED_LINE_CHARACTERS))
-        remarks = [plain(line, "$warning") for line in lines_of(self._output) if SYNTAX_ERROR in line]
-        return [*rows, *remarks], len(lines) - len(shown)
+        for name, number in _SYNTAX_ERROR.findall(self._output):
+            rows.append(plain(t("app.syntax_error", name=name, line=number), "$warning"))
+        return rows, len(lines) - len(shown)
 
     def _output_rows(self) -> tuple[list[Content], int]:
         """Also says how many lines are hidden."""
