@@ -74,7 +74,9 @@ def timed_keys(terminal, shown):
     seeded, delays = random.Random(0), []
     terminal.until_it_takes_keys()
     terminal.read(1)
-    terminal.type(f"{CLEAR}Go on\r")
+    terminal.type(CLEAR)
+    terminal.read(0.2)  # a bare app would obey it only after the letters behind it
+    terminal.type("Go on\r")
     terminal.expect(shown)
     ends = time.perf_counter() + len(streaming(None).text) / 4 / TOKENS_A_SECOND
     for number in range(1, KEYS + 1):
