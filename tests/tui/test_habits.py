@@ -62,7 +62,7 @@ async def test_shift_tab_accepts_edits_and_diff_and_rewind_work_by_keys(world):
         for shown, key in (("which message", "enter"), ("Only the files", "enter"), ("Take back the changes", "y")):
             await user.see(shown)
             await user.press(key)
-        await user.see("Taken back: greeting.py")
+        await user.see("Put back: greeting.py")
         assert REPORT.text not in user.screen and user.app.context.screen.prompt.text == "Fix it"
     assert world.read("greeting.py") == WRONG
 

@@ -7,6 +7,7 @@ from nexforge import Terms
 from nexforge.commands import Merge
 from nexforge.tui.widgets.diff_lines import DiffLine
 from nexforge.tui.widgets.endings import Endings
+from nexforge.tui.widgets.note import Note
 from tests.scripted_model import Reply, call, say
 from tests.tui.user import open_app
 from tests.world import ACHIEVED, CHECK, FIX, GOAL, PLAN, REPORT, keep_goals_in_this_process, shell
@@ -148,3 +149,11 @@ async def test_a_new_syntax_error_is_shown_beneath_its_edit(world):
         await user.send("Write it")
         await user.see(REPORT.text)
         assert "a.json now has a syntax error at line 2. The model" in user.screen
+
+
+async def test_news_that_comes_while_the_app_closes_is_no_crash(world):
+    async with open_app(world) as user:
+        chat = user.app.screen.chat
+        user.app.exit()
+        await chat.add(Note("late"))
+    assert user.app.return_code == 0

@@ -69,6 +69,8 @@ class Transcript(VerticalScroll, Growing, can_focus=False):
         self.entries.hide_entries(above=self.scroll_y - self.size.height)
 
     async def add(self, widget: Widget, after: Widget | None = None) -> None:
+        if not self.entries.is_attached:  # news has come while the app closes
+            return
         if isinstance(widget, Fold):
             widget.unfolded = self.unfolded
         if not self.entries.children and isinstance(widget, Note | UserMessageCard):
