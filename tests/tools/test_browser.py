@@ -91,12 +91,17 @@ async def test_a_browser_that_cannot_start_says_why(world, shop, monkeypatch):
 
 
 @pytest.mark.slow
-async def test_a_developers_screenshot_reaches_the_review_page_and_is_no_change(world, shop):
+@pytest.mark.parametrize("worktree", [False, True])
+async def test_a_developers_screenshot_reaches_the_review_page_and_is_no_change(world, shop, worktree):
+    world.make_repository()
+
     def report(request):
         return say(f"{REPORT.text} See {request.news.split('pixels: ')[1].split()[0]}.")
 
     world.script([PLAN, ACHIEVED], [FIX, call("browser", **shop, screenshot=True), report])
-    goal = await world.goals.start(Terms(text="Greet by name", checks=[CHECK], max_rounds=1), approved=True)
+    goal = await world.goals.start(
+        Terms(text="Greet by name", checks=[CHECK], max_rounds=1, worktree=worktree), approved=True
+    )
     world.events += [event async for event in goal.events()]
     assert all(each.ok for each in world.seen(ToolFinished)) and goal.status().status == "achieved"
     assert goal.review_page().count('<img src="data:image/png;base64,') == 1

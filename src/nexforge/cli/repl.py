@@ -74,6 +74,7 @@ class Repl(CommandContext):
 
     def show(self, event: events.Event) -> None:
         if isinstance(event, events.ToolFinished) and event.call_id == OWN_CALL:
+            self._printer.end_line()
             show(event.output.removesuffix("\n"))
             return
         self._printer(event)
