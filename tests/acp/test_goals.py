@@ -214,3 +214,15 @@ async def test_a_backlogs_morning_is_a_table_in_the_thread(world):
     async with open_editor(world) as editor:
         await editor.begin("/backlog")
         assert "| Add alpha | Landed" in editor.text
+
+
+async def test_several_endings_that_nobody_saw_are_one_list(world):
+    world.make_repository()
+    for text in ("The first goal", "The second goal"):
+        (await world.run(FIX, text=text, worktree=True)).mark_as_unseen()
+    world.script(developer=[REPORT])
+    async with open_editor(world) as editor:
+        await editor.prompt("Hello")
+        assert "2 goals ended while you were away" in editor.text and "every check passes" not in editor.text
+        assert "The first goal" in editor.text and "The second goal" in editor.text
+    assert not world.goals.unseen_ids()

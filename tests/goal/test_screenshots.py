@@ -62,3 +62,4 @@ async def test_a_picture_that_the_model_may_not_read_is_not_kept(world):
     world.put("../private.png", picture(colour="green"))
     goal, _ = await run(world, [GO_ON], [FIX, say("MET 1: ../private.png, missing.png")], 1)
     assert "<img" not in goal.review_page()
+    assert "not on the review page: ../private.png, missing.png" in str([event async for event in goal.events()])

@@ -52,7 +52,7 @@ async def test_a_page_is_opened_used_and_seen_and_nothing_is_left_running(world,
     world.configure(goal={"sandbox_network": has_network})
     wrong = [{"action": "evaluate", "value": "6 * 7"}, {"action": "click", "target": "p["}]
     calls = [
-        call("browser", **shop),
+        call("browser", **shop, screenshot=True),
         call("browser", steps=BUY, screenshot=True, width=400),
         call("browser", steps=wrong),
     ]
@@ -61,6 +61,7 @@ async def test_a_page_is_opened_used_and_seen_and_nothing_is_left_running(world,
         assert processes_in(world.project)
         assert is_open(int(shop["url"].partition(":")[2])) == has_network
     assert "missing is not defined" in opened and 'button "Add"' in opened and KEY not in opened
+    assert "No screenshot" in opened and len(list(world.project.glob(".nexforge/screenshots/*"))) == 1
     assert "Added 茶" in used and "no stock" in used and "missing" not in used and "400x800" in used
     assert "data:image/png" in json.dumps(world.to_developer[-1].messages) and not world.seen(Proposal)
     assert failed.startswith("Error: Step 2 (click) failed") and "Value: 42" in failed and "Added 茶" in failed
@@ -93,6 +94,7 @@ async def test_a_browser_that_cannot_start_says_why(world, shop, monkeypatch):
 @pytest.mark.slow
 @pytest.mark.parametrize("worktree", [False, True])
 async def test_a_developers_screenshot_reaches_the_review_page_and_is_no_change(world, shop, worktree):
+    world.put("index.html", "<h1>Shop</h1>")
     world.make_repository()
 
     def report(request):

@@ -157,3 +157,12 @@ async def test_news_that_comes_while_the_app_closes_is_no_crash(world):
         user.app.exit()
         await chat.add(Note("late"))
     assert user.app.return_code == 0
+
+
+async def test_a_checks_last_lines_show_in_the_goals_pane_while_it_runs(world):
+    world.script([say("CHECK: echo step $((6 * 7)); sleep 100\nNEXT: Do it.")])
+    world.drop_tests()
+    async with open_app(world) as user:
+        await user.plan(GOAL)
+        await user.send("ok")
+        await user.see("step 42")

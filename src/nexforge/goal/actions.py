@@ -13,6 +13,7 @@ from nexforge.agent.toolbox import Toolbox
 from nexforge.agent.turn import Agent
 from nexforge.base.errors import UserError
 from nexforge.base.prompts import prompt
+from nexforge.base.text import listed
 from nexforge.base.threads import finish_in_thread
 from nexforge.base.wording import t
 from nexforge.config.loading import Config
@@ -31,7 +32,7 @@ from nexforge.goal.roles.developer_history import TRANSCRIPT, DeveloperHistory
 from nexforge.goal.roles.director import MAX_STEPS, Director
 from nexforge.goal.roles.director_history import KEPT_OF_THRESHOLD
 from nexforge.goal.roles.off_peak import wait_for_off_peak
-from nexforge.goal.roles.screenshots import with_evidence
+from nexforge.goal.roles.screenshots import MAX_SCREENSHOTS, with_evidence
 from nexforge.goal.rollback import plan_rollback, roll_back, target_named
 from nexforge.goal.setting_up import set_up
 from nexforge.proof.running.sandbox import confine, sandbox_for
@@ -217,7 +218,10 @@ class Actions:
         try:
             fact = await self._developer_for(state).work(state)
             if isinstance(fact, facts.Reported):
-                return await asyncio.to_thread(with_evidence, fact, state, self._workspace, self._snapshots)
+                fact, not_kept = await asyncio.to_thread(with_evidence, fact, state, self._workspace, self._snapshots)
+                if not_kept:
+                    told = t("review.screenshots_not_kept", names=listed(not_kept, 5), limit=MAX_SCREENSHOTS)
+                    self._emit(Notice(told, "warning"))
             return fact
         finally:
             self._authorship.end_turn()

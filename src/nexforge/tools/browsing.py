@@ -70,6 +70,7 @@ async def browser(
     await ask("browser", "\n".join(browsing_in_words(order)), "browser")
     session = await _session(workspace, program, server, has_url=bool(url))
     page = msgspec.json.decode(await session.ask(order), type=_Page)
+    shows_a_key = workspace.keys.mask(page.text) != page.text.encode(errors="replace").decode()
     if screenshot and not (url or steps) and page.text == session.last_text:
         page.text = "(as in the last result)"
     else:
@@ -80,6 +81,8 @@ async def browser(
         raise ToolError(f"{clip(workspace.keys.mask(page.failure.strip()), 1000)}\n{told}".rstrip())
     if not page.screenshot:
         return Result(told)
+    if shows_a_key:  # in a picture it cannot be masked
+        return Result(f"{told}\nNo screenshot was taken, since the page shows a key or another secret.")
     return await asyncio.to_thread(_with_screenshot, workspace, told, page.screenshot)
 
 

@@ -4,7 +4,7 @@ import base64
 import contextlib
 import re
 
-from nexforge.base.images import IMAGE_SUFFIXES
+from nexforge.base.images import IMAGE_SUFFIXES, Image
 from nexforge.base.text import unix_lines
 from nexforge.config.places import FOLDER
 from nexforge.goal.machine.facts import Met, Reported, Screenshot
@@ -23,22 +23,35 @@ _PICTURE = re.compile(rf"(?<![\w./\\-])[\w./\\-]{{1,300}}(?:{_SUFFIXES})(?![a-z0
 _FROM_BROWSER = re.compile(rf"{re.escape(FOLDER)}/{SCREENSHOTS}/[0-9a-f]+\.png")
 
 
-def with_evidence(fact: Reported, state: State, workspace: Workspace, snapshots: Snapshots) -> Reported:
-    """With what its `MET` lines name. A screenshot of the browser's counts wherever it is named. Blocking."""
+def with_evidence(
+    fact: Reported, state: State, workspace: Workspace, snapshots: Snapshots
+) -> tuple[Reported, list[str]]:
+    """With what its `MET` lines name, and the browser's screenshots wherever they are named. Blocking.
+
+    Also gives the names of the pictures that could not be kept.
+    """
     lines = unix_lines(fact.report).split("\n")
     said = evidence_in(lines, by_director=False) if state.requirements else ()
     named = [(met.number, name) for met in said for name in _pictures_in(met.evidence)]
     for_requirements = {name for _, name in named}
     named += [(0, name) for name in _FROM_BROWSER.findall(fact.report) if name not in for_requirements]
-    screenshots = []
-    for number, name in list(dict.fromkeys(named))[:MAX_SCREENSHOTS]:
-        with contextlib.suppress(ToolError, OSError):  # its name then stays in the evidence, as one that names nothing
-            image = image_in(workspace, name)
+    screenshots: list[Screenshot] = []
+    not_kept = []
+    for number, name in dict.fromkeys(named):
+        if len(screenshots) < MAX_SCREENSHOTS and (image := _image_named(name, workspace)):
             digest = snapshots.keep(base64.b64decode(image.data))
             screenshots.append(Screenshot(number, state.round, digest, image.media_type))
+        else:
+            not_kept.append(workspace.keys.mask(name))
     pictured = {each.requirement for each in screenshots}
     met = [_without_screenshots(each) if each.number in pictured else each for each in said]
-    return Reported(fact.report, tuple(filter(None, met)), tuple(screenshots))
+    return Reported(fact.report, tuple(filter(None, met)), tuple(screenshots)), not_kept
+
+
+def _image_named(name: str, workspace: Workspace) -> Image | None:
+    with contextlib.suppress(ToolError, OSError):
+        return image_in(workspace, name)
+    return None
 
 
 def _pictures_in(words: str) -> list[str]:
