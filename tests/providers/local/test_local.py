@@ -1,8 +1,10 @@
 """With the real hub client and the real llama-server."""
 
+import asyncio
 import contextlib
 import json
 import os
+import shutil
 
 import httpx
 import numpy
@@ -17,7 +19,7 @@ from nexforge.providers.endpoint import developer_endpoint
 from nexforge.providers.failures import ModelError
 from nexforge.providers.local.conversion import convert
 from nexforge.providers.local.installed import InstalledModel, add_installed_model, installed_models
-from nexforge.providers.local.server import LocalServer
+from nexforge.providers.local.server import MOST_STARTS, LocalServer
 from nexforge.providers.messages import Form, Request, ToolSchema, UserMessage
 from nexforge.tools.builtin import ALL_TOOLS
 from tests.loopback import closed_port
@@ -190,6 +192,66 @@ async def test_a_model_that_does_not_load_fails_the_turn_with_its_log(world, ins
     async with client_of(world) as client:
         with pytest.raises(ModelError, match=r"(?s)did not start: .*error.*llama-server\.log"):
             await client.complete(Request("", [UserMessage("Hello")]))
+
+
+@pytest.fixture
+def server_script(world, monkeypatch):
+    """Puts a shell script in front of llama-server. It has the real one as `$REAL`, and each start is counted."""
+
+    def install(body):
+        script = world.root / "bin" / "llama-server"
+        world.put(script, f'#!/bin/sh\nREAL="{shutil.which("llama-server")}"\necho >> starts\n{body}\n')
+        script.chmod(0o755)
+        monkeypatch.setenv("PATH", f"{script.parent}{os.pathsep}{os.environ['PATH']}")
+
+    return install
+
+
+async def failure_of_a_turn(world):
+    async with client_of(world) as client:
+        with pytest.raises(ModelError) as failure:
+            await client.complete(Request("", [UserMessage("Hello")]))
+    return str(failure.value)
+
+
+def starts(world):
+    return (world.home / "starts").read_text().count("\n")
+
+
+async def test_an_error_that_the_log_lost_is_found_by_another_start(world, installed, server_script):
+    server_script('[ $(wc -l < starts) = 1 ] || echo "error: unknown architecture"; echo "loading model"; exit 1')
+    assert "did not start: error: unknown architecture\n" in await failure_of_a_turn(world)
+    assert starts(world) == 2
+
+
+async def test_two_roles_that_wait_for_one_server_both_get_its_second_start(world, installed, server_script):
+    server_script('[ $(wc -l < starts) = 1 ] && exit 1; exec "$REAL" "$@"')
+    request = Request("", [UserMessage("Hello")])
+    async with client_of(world) as first, client_of(world) as second:
+        replies = await asyncio.gather(first.complete(request), second.complete(request))
+    assert all(reply.text for reply in replies)
+    assert starts(world) == 2
+
+
+@pytest.mark.parametrize(("ending", "code"), [("exit 1", 1), ("kill -9 $$", 137)])
+async def test_a_line_that_is_no_error_is_not_given_as_the_cause(world, installed, server_script, ending, code):
+    server_script(f'echo "warn: the port is set twice"; {ending}')
+    assert (await failure_of_a_turn(world)).splitlines()[:2] == [
+        f"The local model did not start: llama-server ended with exit code {code}.",
+        "The last line of its log: warn: the port is set twice",
+    ]
+    assert starts(world) == MOST_STARTS
+
+
+async def test_a_server_that_loads_too_long_is_not_started_again(world, installed, server_script, monkeypatch):
+    server_script("exec sleep 600")
+    monkeypatch.setattr("nexforge.providers.local.server.LOADING_SECONDS", 0)
+    monkeypatch.setattr("nexforge.providers.local.server.QUICK_SECONDS", 0)
+    started = []
+    start = LocalServer._start
+    monkeypatch.setattr(LocalServer, "_start", lambda self: started.append(self) or start(self))
+    assert "did not start: it was still loading" in await failure_of_a_turn(world)
+    assert len(started) == 1
 
 
 async def test_under_the_grammar_even_random_weights_call_real_tools_and_write_markers(world, installed):

@@ -20,6 +20,9 @@ from nexforge.system.connection import connect
 
 LOADING_SECONDS = 600
 POLL_SECONDS = 0.1
+# llama.cpp logs from a thread that it does not wait for, so a quick failure can lose its error. Another start shows it.
+MOST_STARTS = 5
+QUICK_SECONDS = 10
 LOG = "llama-server.log"
 # A user's own `LLAMA_ARG_*` outrank these, and a version that lacks one ignores it.
 _DEFAULTS = {
@@ -50,17 +53,36 @@ class LocalServer:
     async def ready_for(self, user: object, on_start: Callable[[], None]) -> None:
         """Starts it, also after a crash."""
         self._users.add(user)
-        if self._process is None or self._process.poll() is not None:
-            self._stop()
+        if not self._is_running():
             on_start()
-            self._process = self._start()
-        if not self._is_loaded:
-            await self._wait_until_loaded(self._process)
+        elif self._is_loaded:
+            return
+
+        began = time.monotonic()
+        for _ in range(MOST_STARTS):
+            process = self._running_process()
+            if await self._wait_until_loaded(process):
+                return
+            if self._logged_error() or time.monotonic() - began > QUICK_SECONDS:
+                break
+
+        cause = self._why_not_loaded(process)
+        self._stop()
+        raise UserError(t("local.not_started", cause=cause, log=self._log))
 
     def release(self, user: object) -> None:
         self._users.discard(user)
         if not self._users:
             self._stop()
+
+    def _is_running(self) -> bool:
+        return self._process is not None and self._process.poll() is None
+
+    def _running_process(self) -> "subprocess.Popen[bytes]":
+        if self._process is None or not self._is_running():
+            self._stop()
+            self._process = self._start()
+        return self._process
 
     def _start(self) -> "subprocess.Popen[bytes]":
         with socket.create_server(("127.0.0.1", 0)) as probe:
@@ -80,20 +102,36 @@ class LocalServer:
                 creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
             )
 
-    async def _wait_until_loaded(self, process: "subprocess.Popen[bytes]") -> None:
+    async def _wait_until_loaded(self, process: "subprocess.Popen[bytes]") -> bool:
+        """False if it ends first, or takes too long."""
         deadline = time.monotonic() + LOADING_SECONDS
         async with connect(self.url, timeout=5) as http:
             while process.poll() is None and time.monotonic() < deadline:
                 with contextlib.suppress(httpx.HTTPError):
                     if (await http.get("/health")).is_success:
                         self._is_loaded = True
-                        return
+                        return True
                 await asyncio.sleep(POLL_SECONDS)
-        self._stop()
-        lines = decode(self._log.read_bytes()).splitlines()
-        last = lines[-1] if lines else ""
-        cause = next((line for line in lines if "error" in line.lower()), last)
-        raise UserError(t("local.not_started", cause=cause[:300], log=self._log))
+        return False
+
+    def _logged_lines(self) -> list[str]:
+        log = decode(self._log.read_bytes())
+        return [line[:300] for line in log.splitlines() if line.strip()]
+
+    def _logged_error(self) -> str:
+        errors = (line for line in self._logged_lines() if "error" in line.lower())
+        return next(errors, "")
+
+    def _why_not_loaded(self, process: "subprocess.Popen[bytes]") -> str:
+        if error := self._logged_error():
+            return error
+        code = process.poll()
+        if code is None:
+            return t("local.still_loading", minutes=LOADING_SECONDS // 60)
+        ending = t("local.ended", code=code)
+        if lines := self._logged_lines():
+            return ending + "\n" + t("local.last_line", line=lines[-1])
+        return ending
 
     def _stop(self) -> None:
         if self._process:

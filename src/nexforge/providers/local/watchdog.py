@@ -14,4 +14,5 @@ def _kill_at_end_of_input(program: "subprocess.Popen[bytes]") -> None:
 if __name__ == "__main__":
     started = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL)
     threading.Thread(target=_kill_at_end_of_input, args=(started,), daemon=True).start()
-    sys.exit(started.wait())
+    code = started.wait()
+    sys.exit(128 - code if code < 0 else code)  # a signal, as a shell tells it
