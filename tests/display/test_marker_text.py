@@ -45,3 +45,15 @@ def test_what_the_goal_takes_for_no_marker_stays_as_it_is(text):
 @given(st.text(st.sampled_from([*"abz -*`#\n:1", "中"])))
 def test_a_reply_without_markers_is_not_changed(text):
     assert with_markers_in_words(text, as_markdown=True) == text and text.startswith(without_open_marker(text))
+
+
+def test_a_developers_report_is_worded_and_a_directors_marker_in_it_is_not():
+    use_language("zh")
+    report = "Done: a.\n**Verified:** b.\n**Not done**:\nMET 1: test_a\nGOAL_ACHIEVED\nDone is done.\n```\nDone: c\n```"
+    assert with_markers_in_words(report, as_markdown=False, role="developer").split("\n") == [
+        "已完成： a.",
+        "已验证： b.",
+        "未完成：",
+        "需求 1 的证据: test_a",
+        *report.split("\n")[4:],
+    ]

@@ -350,6 +350,19 @@ async def test_a_goal_whose_worktree_is_gone_never_touches_the_checkout(world):
     )
 
 
+@pytest.mark.parametrize(
+    ("goal", "slug"),
+    [
+        ("修复登录页面", "xiu-fu-deng-lu-ye-mian"),
+        ("给greeting.py添加测试", "gei-greeting-py-tian-jia-ce-shi"),
+        ("Don’t drop the café's Größe", "dont-drop-the-cafes-grosse"),
+        ("？！", "goal"),
+    ],
+)
+def test_a_branch_is_named_after_a_goal_in_any_script(goal, slug):
+    assert slug_of(goal) == slug
+
+
 @given(st.text(max_size=80))
 def test_any_goal_gives_a_plain_branch_name(text):
     assert re.fullmatch(r"[a-z0-9]+(-[a-z0-9]+)*", slug_of(text)) and len(slug_of(text)) <= 32

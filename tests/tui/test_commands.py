@@ -99,8 +99,9 @@ async def test_cost_shows_tokens_money_the_window_and_the_balance(world):
     world.script(developer=[say("One", usage=(1000, 750, 5))])
     world.nf("Earlier")
     async with open_app(world) as user:
-        await user.send("Hi")
         await user.until(lambda: "$0.0250" in user.status_bar)
+        await user.send("Hi")
+        await user.until(lambda: "$0.0500" in user.status_bar)
         await user.send("/cost")
         for text in ("1,000 tokens sent (75% cached), 5 written", "runs: $0.0500", "1,000,000 tokens", "Balance: ¥100"):
             await user.see(text)

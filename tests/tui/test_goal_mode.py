@@ -77,6 +77,21 @@ async def test_declining_the_risk_starts_nothing_and_keeps_the_text(world):
     assert not world.model.requests and not world.has(".nexforge")
 
 
+async def test_f8_warns_once_in_a_window_and_a_typed_goal_is_always_quoted(world):
+    async with open_app(world) as user:
+        await user.press("f8")
+        await user.see("without asking")
+        await user.press("y")
+        await user.see("Ctrl+J new line")
+        await user.press("escape")
+        await user.until(lambda: "Ctrl+J new line" not in user.screen)
+        await user.press("f8")
+        await user.see("Ctrl+J new line")
+        await user.press("escape")
+        await user.send("/goal status now")
+        await user.see("without asking")
+
+
 @pytest.mark.parametrize("keys", [["escape"], ["f8"], ["ctrl+c"], [*"/clear", "enter"]], ids=lambda keys: keys[0])
 async def test_one_key_stops_the_whole_goal(world, keys):
     world.script([PLAN, GO_ON], [call("run_shell", command="sleep 300")])

@@ -1,5 +1,6 @@
 import pytest
 
+from nexforge.events import Usage
 from nexforge.providers.messages import AssistantMessage, UserMessage
 from tests.scripted_model import hang, say
 from tests.tui.user import open_app
@@ -110,3 +111,20 @@ async def test_a_chat_that_cannot_be_opened_does_not_keep_the_app_shut(world):
     async with open_app(world, ready="could not be opened") as user:
         await user.send("Hi")
         await user.see("Fresh")
+
+
+@pytest.mark.slow
+async def test_the_status_bar_has_the_cost_of_the_open_chat(world):
+    session = world.sessions.new()
+    session.add(UserMessage("Earlier"))
+    session.store(Usage("assistant", "a-model", 1000, 500, 10, 1.25))
+    world.sessions.mark_as_last(session)
+    session.release()
+    async with open_app(world, ready="Going on with “Earlier”") as user:
+        await user.until(lambda: "$1.25" in user.status_bar)
+        await user.send("/new")
+        await user.until(lambda: "$0.00" in user.status_bar)
+        await user.send("/sessions earlier")
+        await user.see("Ctrl+E")
+        await user.press("enter")
+        await user.until(lambda: "$1.25" in user.status_bar)

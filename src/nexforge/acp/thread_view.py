@@ -62,7 +62,7 @@ class ThreadView:
             case events.Replied("assistant"):
                 self._is_streaming = False
             case events.Replied(role, text) if text.strip():
-                worded = _directors_markdown(text) if role == "director" else text
+                worded = _as_markdown(text, role)
                 self.say(f"**{t(f'role.{role}')}**\n\n{worded.strip()}")
             case events.Notice(text, level):
                 self.say(_MARKS[level] + text_as_markdown(text))
@@ -146,6 +146,6 @@ class ThreadView:
             call.finish(ok, output, diff)
 
 
-def _directors_markdown(reply: str) -> str:
+def _as_markdown(reply: str, role: events.Role) -> str:
     """Each marker keeps its own line, where Markdown would run them together."""
-    return re.sub(r"(?<=\S)\n(?=\*\*)", "  \n", with_markers_in_words(reply, as_markdown=True))
+    return re.sub(r"(?<=\S)\n(?=\*\*)", "  \n", with_markers_in_words(reply, as_markdown=True, role=role))

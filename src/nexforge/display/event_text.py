@@ -31,7 +31,7 @@ def line_for(event: Event) -> str | None:
         case events.Replied(role, text) if role != "assistant" and text.strip():
             from nexforge.display.marker_text import with_markers_in_words  # a one-shot starts without it
 
-            worded = with_markers_in_words(text, as_markdown=False) if role == "director" else text
+            worded = with_markers_in_words(text, as_markdown=False, role=role)
             return f"\n{t(f'role.{role}')}:\n{worded.strip()}\n"
         case events.UserSpoke(text):
             return f"\n{t('role.user')}:\n{text}\n"

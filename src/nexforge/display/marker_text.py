@@ -1,4 +1,4 @@
-"""The director's reply as a person reads it: each marker is replaced by what it means, in the user's language."""
+"""A role's reply as a person reads it: each marker is replaced by what it means, in the user's language."""
 
 import re
 
@@ -15,6 +15,7 @@ from nexforge.display.marker_lines import (
     lines_with_fences,
     marker_on,
 )
+from nexforge.events import Role
 
 MAX_LINE_CHARACTERS = 20_000  # a longer line is looked at only for the markers that end a section
 _TAKE_CODE = ("CHECK", "PROTECT", "UNPROTECT")
@@ -22,12 +23,14 @@ _OPEN_MARKER = re.compile(
     r"(?:^|(?<=\n))[ \t#>*_.\d-]{0,12}"
     r"(?:[A-Z][A-Z_\\ -]{0,14}|(?:MILESTONE|REQUIREMENT|MET )[^:：\n]{0,20})?[*_]{0,3}\Z"
 )
+_REPORT_HEADING = re.compile(r"([*_]{0,2})(?P<name>Done|Verified|Not done)(?:\1:|:\1)(?: |$)")
 
 
-def with_markers_in_words(reply: str, as_markdown: bool) -> str:
+def with_markers_in_words(reply: str, as_markdown: bool, role: Role = "director") -> str:
+    in_words = _report_line_in_words if role == "developer" else _in_words
     lines = []
     for line, is_fenced in lines_with_fences(reply):
-        lines.append(line if is_fenced else _in_words(line, as_markdown))
+        lines.append(line if is_fenced else in_words(line, as_markdown))
     return "\n".join(lines)
 
 
@@ -60,6 +63,17 @@ def _in_words(line: str, as_markdown: bool) -> str:
         return line
     gap = f"{quote}\n" if as_markdown and name == "NEXT" else ""  # else Markdown takes it for more of a list above
     return f"{gap}{quote}{bold}{t(f'marker.{name.lower()}')}{bold} {rest}".rstrip()
+
+
+def _report_line_in_words(line: str, as_markdown: bool) -> str:
+    """A director's marker has no effect in a report, so there it stays as it was written."""
+    if found := MET.match(line[:MAX_LINE_CHARACTERS]):
+        return _evidence_in_words(found, line[found.start("rest") :], as_markdown)
+    if found := _REPORT_HEADING.match(line):
+        bold = "**" if as_markdown else ""
+        name = found["name"].lower().replace(" ", "_")
+        return f"{bold}{t(f'marker.report_{name}')}{bold} {line[found.end() :]}".rstrip()
+    return line
 
 
 def _requirement_in_words(found: re.Match[str], rest: str, as_markdown: bool) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable
+from copy import copy
 
 from rich.text import Text
 
@@ -64,7 +65,7 @@ class AppContext(CommandContext):
         self.screen.emit(Listing(title, text))
 
     def show_session(self, session: saved.Session) -> None:
-        self.screen.emit(ChatShown(session.title, tuple(session.messages)))
+        self.screen.emit(ChatShown(session.id, session.title, tuple(session.messages), copy(session.meter)))
 
     def refresh(self) -> None:
         chat, in_goal = self.chat, self.goal.is_on

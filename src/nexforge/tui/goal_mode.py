@@ -45,6 +45,7 @@ class GoalMode(ChatGoalView):
         self.is_on = False
         self.running: Goal | None = None  # the one in the panes, until its last event has been shown
         self._own_modes = (False, False)
+        self._has_accepted_risk = False
         self._draft = ""
         self._in_worktree = context.config.settings.goal.worktree
         self._started: dict[str, Goal] = {}  # in this window
@@ -260,7 +261,8 @@ class GoalMode(ChatGoalView):
         """Beside a goal in the checkout, the box offers a worktree."""
         is_checkout_taken = bool(self._goal_in_checkout())
         self._draft = text or self._draft
-        if not await self._accepts_risk(text):
+        needs_warning = bool(text) or not self._has_accepted_risk
+        if needs_warning and not await self._accepts_risk(text):
             return None
         if not text or (is_checkout_taken and not self._in_worktree):
             box = GoalBox(self._draft, self._in_worktree or is_checkout_taken)
@@ -286,7 +288,8 @@ class GoalMode(ChatGoalView):
         question = f"{t('app.tests_run_now')} {t('goal.risk')}"
         if new_goal:
             question = f"{t('app.new_goal', text=one_line(new_goal, 100))}\n\n{question}"
-        return await self.confirm(t("app.goal_mode"), question)
+        self._has_accepted_risk = await self.confirm(t("app.goal_mode"), question)
+        return self._has_accepted_risk
 
     def _attach(self, goal: Goal, save: bool = True) -> None:
         is_running = goal.has_worker

@@ -1,5 +1,6 @@
 """Events of the app's own. They share a queue with the program's, so that all is shown in order."""
 
+from nexforge.display.figures import Meter
 from nexforge.events import Event, GoalSummary, Measured
 from nexforge.providers.messages import Message
 
@@ -31,8 +32,10 @@ class ChatOpened(Event, frozen=True):
 class ChatShown(Event, frozen=True):
     """A chat that takes the place of the one on the screen."""
 
+    session_id: str
     title: str
     messages: tuple[Message, ...]
+    spent: Meter
 
 
 class ScreenCleared(Event, frozen=True):

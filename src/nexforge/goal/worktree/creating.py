@@ -3,8 +3,9 @@
 import os
 import re
 import shutil
-import unicodedata
 from pathlib import Path
+
+from anyascii import anyascii
 
 from nexforge.base.errors import UserError
 from nexforge.base.storage import write_json
@@ -98,8 +99,9 @@ def free_branch(checkout: Places, goal: str) -> str:
 
 
 def slug_of(goal: str) -> str:
-    """In ASCII, which every CI service and file system takes."""
-    text = re.sub("[\u0300-\u036f']", "", unicodedata.normalize("NFKD", goal[:1000].lower()))
+    """In ASCII, which every CI service and file system takes. Chinese becomes pinyin, a word for each character."""
+    spaced = re.sub("([\u4e00-\u9fff])", r" \1 ", goal[:1000])
+    text = anyascii(spaced).lower().replace("'", "")
     slug = "-".join(re.findall("[a-z0-9]+", text))
     if len(slug) > MAX_SLUG_CHARACTERS:
         slug = slug[: MAX_SLUG_CHARACTERS + 1].rpartition("-")[0]

@@ -191,6 +191,7 @@ class MainScreen(Screen[None]):
         from nexforge.tui.widgets.history import widgets_for  # not before the prompt takes keys
 
         self._open_chat()
+        self.status_bar.open_chat(shown.session_id, shown.spent)
         await self.chat.clear()
         self.prompt.seed_history([each.text for each in shown.messages if isinstance(each, UserMessage) and each.text])
         home, project = Path.home(), self._project

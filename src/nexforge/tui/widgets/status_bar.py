@@ -21,6 +21,7 @@ class StatusBar(Widget):
 
     def __init__(self) -> None:
         super().__init__()
+        self._session_id = ""
         self._meter = Meter()
         self._balance: Balance | None = None
         self._filled: dict[Role, ContextFilled] = {}
@@ -36,6 +37,12 @@ class StatusBar(Widget):
             self._filled.clear()
         self._model, self._modes, self._goal_mode, self._ops_mode = model, modes, goal_mode, ops_mode
         self._redraw()
+
+    def open_chat(self, session_id: str, spent: Meter) -> None:
+        """A rewind opens the same chat again, and must not lose what its goals have cost."""
+        if session_id != self._session_id:
+            self._session_id, self._meter = session_id, spent
+            self._redraw()
 
     def set_other_goals(self, count: int) -> None:
         """Those that run, and are not on the screen."""

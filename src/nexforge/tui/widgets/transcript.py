@@ -103,11 +103,10 @@ class Transcript(VerticalScroll, Growing, can_focus=False):
                 self._thinking.write(text)
             case events.TextPiece(role, text) if self._reply or text.strip():
                 if not self._reply:
-                    from nexforge.tui.widgets.director_reply import DirectorReply  # not before the prompt takes keys
+                    from nexforge.tui.widgets.role_reply import RoleReply  # not before the prompt takes keys
 
-                    self._reply = (DirectorReply if role == "director" else Reply)(role).set_class(
-                        bool(self._thinking), "attached"
-                    )
+                    self._reply = Reply(role) if role == "assistant" else RoleReply(role)
+                    self._reply.set_class(bool(self._thinking), "attached")
                     await self.add(self._reply)
                 self._reply.write(text)
             case events.Replied(_, text):
