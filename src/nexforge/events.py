@@ -299,6 +299,7 @@ class CheckView(Struct, frozen=True):
     missing: str = ""  # the program for want of which it cannot run
     baseline_timed_out: bool = False  # the verdict is then "failed"
     latest_timed_out: bool = False
+    allowed_count: int = 0  # of the tests that fail in its latest run, and may
 
 
 class Metric(Struct, frozen=True):

@@ -5,7 +5,7 @@ import pytest
 
 from tests.scripted_model import call, hang, http_error, say
 from tests.tui.user import open_app
-from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, PLAN, REPORT, RIGHT
+from tests.world import ACHIEVED, CHECK, FIX, GO_ON, GOAL, PLAN, PYTEST, REPORT, RIGHT
 
 pytestmark = pytest.mark.slow
 
@@ -275,3 +275,16 @@ async def test_a_rollback_pauses_a_running_goal_first(world):
         await user.press("y")
         await user.see("Files put back: 1")
         assert world.goals.status().status == "paused" and world.read("greeting.py") != RIGHT
+
+
+async def test_a_check_whose_old_failure_is_allowed_is_not_shown_as_mended(world):
+    world.put("test_old.py", "def test_old():\n    assert False\n")
+    world.script([say(f"CHECK: {PYTEST}\nNEXT: Do it."), hang()], [FIX, REPORT])
+    async with open_app(world, (200, 40)) as user:
+        await user.plan(GOAL)
+        await user.send("/allow-failing test_old")
+        await user.see("Allowed to go on failing (1): test_old")
+        await user.send("ok")
+        await user.see("no new failure · old ones that still fail: 1")
+        await user.press("escape")
+        await user.until(lambda: "🎯" not in user.status_bar)

@@ -35,6 +35,8 @@ def check_state(check: CheckView) -> str:
     if check.missing:
         return t("check.cannot_run", program=check.missing)
     baseline, latest = verdicts_of(check)
+    if latest == "passed" and check.allowed_count:  # "passes · failed at the start" would read as mended
+        return t("check.nothing_new", count=check.allowed_count)
     parts = []
     if latest:
         parts.append(t(f"check.{latest}"))

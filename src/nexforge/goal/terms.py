@@ -245,6 +245,8 @@ def terms_shown(config: Config, state: State) -> TermsShown:
         warnings += measure_warnings(state, state.number)
     baseline = [result for result in state.baseline if result.command in state.checks]
     allowed = [test for result in baseline for test in result.allowed]
+    if not allowed and len(baseline) < len(state.checks):  # until a check has run, there are only the names as typed
+        allowed = list(state.allow_failing)
     if state.off_peak and not off_peak:
         warnings.append(t("terms.no_peak_hours"))
     if outside:

@@ -49,6 +49,10 @@ def progress_of(state: State) -> Progress:
         result = result_of(command, results)
         return result is not None and result.exit_code is None
 
+    def allowed_count(command: str) -> int:
+        result = result_of(command, state.latest)
+        return len(result.allowed) if result else 0
+
     missing = {result.command: result.missing for result in state.unrunnable}
     checks = (
         CheckView(
@@ -58,6 +62,7 @@ def progress_of(state: State) -> Progress:
             missing.get(each, ""),
             baseline_timed_out=has_timed_out(each, state.baseline),
             latest_timed_out=has_timed_out(each, state.latest),
+            allowed_count=allowed_count(each),
         )
         for each in state.checks
     )
