@@ -39,38 +39,33 @@ MAX_SHOWN_FLAGS = 8
 
 
 def progress_of(state: State) -> Progress:
-    def verdict(command: str, results: tuple[CheckResult, ...]) -> Verdict | None:
-        result = result_of(command, results)
-        if result is None:
-            return None
-        return "passed" if result.passed else "failed"
-
-    def has_timed_out(command: str, results: tuple[CheckResult, ...]) -> bool:
-        result = result_of(command, results)
-        return result is not None and result.exit_code is None
-
-    def allowed_count(command: str) -> int:
-        result = result_of(command, state.latest)
-        return len(result.allowed) if result else 0
-
-    missing = {result.command: result.missing for result in state.unrunnable}
-    checks = (
-        CheckView(
-            each,
-            verdict(each, state.baseline),
-            verdict(each, state.latest),
-            missing.get(each, ""),
-            baseline_timed_out=has_timed_out(each, state.baseline),
-            latest_timed_out=has_timed_out(each, state.latest),
-            allowed_count=allowed_count(each),
-        )
-        for each in state.checks
-    )
+    checks = tuple(_check_view(command, state) for command in state.checks)
     milestones = as_shown(state)
     counts = len(state.inbox), count_done(milestones), len(milestones)
     requirements = abridged_rows_of(state) if state.requirements else ()
-    progress = Progress(state.stage.value, state.round, state.max_rounds, tuple(checks), *counts, requirements)
+    progress = Progress(state.stage.value, state.round, state.max_rounds, checks, *counts, requirements)
     return replace(progress, metric=metric_of(state, state.number)) if state.number else progress
+
+
+def _check_view(command: str, state: State) -> CheckView:
+    baseline = result_of(command, state.baseline)
+    latest = result_of(command, state.latest)
+    missing = {result.command: result.missing for result in state.unrunnable}
+    return CheckView(
+        command,
+        _verdict(baseline),
+        _verdict(latest),
+        missing.get(command, ""),
+        baseline_timed_out=baseline is not None and baseline.exit_code is None,
+        latest_timed_out=latest is not None and latest.exit_code is None,
+        allowed_count=len(latest.allowed) if latest else 0,
+    )
+
+
+def _verdict(result: CheckResult | None) -> Verdict | None:
+    if result is None:
+        return None
+    return "passed" if result.passed else "failed"
 
 
 def opening_events(state: State) -> Iterator[Event]:
